@@ -1,0 +1,17 @@
+# Linters, and the Python programs that cross-check graft's reports. Apart from the main
+# environment, because TensorBoard and LibTorch need different versions of protobuf.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - clang-tools=22.1
+  - mypy=1.20
+  - pillow=12.3
+  - pytest=9.1
+  - python=3.12
+  - pyyaml=6.0
+  - ruff=0.16
+  - shellcheck=0.11
+  - tensorboard=2.20
+  - types-pyyaml=6.0
+  - wandb=0.25

@@ -1,0 +1,24 @@
+# graft_add_library(<row> SOURCES <file>... [PUBLIC <target>...] [PRIVATE <target>...])
+#
+# One row of core/, as the static library graft::<row>. Its headers are included as "<row>/x.h"
+# through a folder that holds only that row, so a row cannot include one that it does not link.
+function(graft_add_library row)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  set(view "${CMAKE_CURRENT_BINARY_DIR}/include")
+  file(MAKE_DIRECTORY "${view}")
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${view}/${row}" SYMBOLIC)
+
+  add_library(graft_${row} STATIC ${arg_SOURCES})
+  add_library(graft::${row} ALIAS graft_${row})
+  target_include_directories(graft_${row} PUBLIC "${view}")
+  target_link_libraries(graft_${row} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# graft_find_library(<name> <header>) defines external::<name> for a library with no CMake package.
+function(graft_find_library name header)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  add_library(external::${name} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(external::${name} PROPERTIES IMPORTED_LOCATION "${${name}_LIBRARY}"
+                        INTERFACE_INCLUDE_DIRECTORIES "${${name}_INCLUDE_DIR}")
+endfunction()

@@ -1,0 +1,17 @@
+// JSON whose objects keep their order. Headers include this; sources add <nlohmann/json.hpp>.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+namespace graft::core {
+
+using Json = nlohmann::ordered_json;
+
+/// On one line, or indented. Bytes that are not UTF-8, as in some file names, are replaced.
+std::string to_text(const Json& json, bool indented = false);
+
+/// Parses text from a file. Returns a discarded value if it is not JSON or nests beyond reason.
+Json parse_json(std::string_view text);
+
+}  // namespace graft::core

@@ -1,0 +1,61 @@
+// What the process knows about its machine and its own installation.
+#pragma once
+
+#include <chrono>
+
+#include "base/text.h"
+
+namespace graft::core {
+
+/// The release of graft, such as "1.0.0".
+std::string version();
+
+/// An environment variable, or "" if it is not set.
+std::string environment(const char* name);
+
+/// The folder that holds bin/, lib/ and share/ of the running program.
+fs::path install_prefix();
+
+/// $XDG_CACHE_HOME/graft.
+fs::path cache_folder();
+
+/// $XDG_DATA_HOME/graft.
+fs::path data_folder();
+
+/// The cores that this process may use, by its affinity mask and its cgroup's quota.
+int usable_cores();
+
+/// The most main memory that this process has held, in bytes.
+int64_t peak_memory();
+
+std::string host_name();
+
+/// Seconds since 1970.
+double wall_time();
+
+/// The local time as "20260131-235959".
+std::string time_stamp();
+
+/// `path`, or if that is taken the first free one of `path`-2, `path`-3, ...
+fs::path unused_path(const fs::path& path);
+
+/// Runs a program from PATH in `folder`, with all its output on standard error, or nowhere if
+/// `quiet`. Returns its exit status, 128 + the signal that ended it, or 127 if it cannot start.
+int run_program(std::vector<std::string> arguments, const fs::path& folder = ".", bool quiet = false);
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  /// The seconds so far; the watch starts again.
+  double lap() {
+    const double elapsed = seconds();
+    start_ = Clock::now();
+    return elapsed;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace graft::core

@@ -1,0 +1,76 @@
+// Putting messages together.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace graft::core {
+
+namespace fs = std::filesystem;
+
+namespace detail {
+template <class Part>
+void print(std::ostream& out, const Part& part) { out << part; }
+inline void print(std::ostream& out, const fs::path& path) { out << path.string(); }
+}  // namespace detail
+
+/// Joins its arguments as a stream prints them; paths come without quotes.
+template <class... Parts>
+std::string str(const Parts&... parts) {
+  std::ostringstream out;
+  (detail::print(out, parts), ...);
+  return out.str();
+}
+
+/// The items with `separator` between them.
+template <class Items>
+std::string join(const Items& items, std::string_view separator = ", ") {
+  std::string text;
+  std::string_view gap;
+  for (const auto& item : items) {
+    text += str(gap, item);
+    gap = separator;
+  }
+  return text;
+}
+
+/// "a, b, c and 5 more".
+std::string join_some(const std::vector<std::string>& items, size_t most = 3);
+
+std::vector<std::string> split(std::string_view text, char separator);
+
+/// The candidate that `word` is most likely a misspelling of, or "" if none is close.
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+
+/// " Did you mean 'x'?", or "" if no candidate is close.
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates);
+
+/// Whether `text` fits a shell pattern with *, ? and [...].
+bool matches(const std::string& pattern, const std::string& text);
+
+/// 1234567 -> "1,234,567".
+std::string with_commas(int64_t number);
+
+/// A number to `digits` significant digits.
+std::string rounded(double number, int digits = 4);
+
+/// "42 s", "3 min 05 s", "2 h 10 min".
+std::string duration_text(double seconds);
+
+/// "[2, 3]".
+std::string shape_text(const std::vector<int64_t>& shape);
+
+/// "step-00000100".
+std::string step_name(int64_t step);
+
+/// The step in such a name, or -1 if it is not one.
+int64_t step_in(std::string_view name);
+
+/// A word as it must be typed in a shell.
+std::string shell_word(const std::string& word);
+
+}  // namespace graft::core

@@ -1,0 +1,107 @@
+// Typed access to a config. Reading a key declares it, so each option has its type, default, range
+// and help in one place, next to the code that it steers, and whatever nothing read is unknown.
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "config/length.h"
+#include "config/option.h"
+
+namespace graft::core {
+
+class Section;
+
+class Config {
+ public:
+  explicit Config(Node root) : root_(std::move(root)) {}
+  Config(const Config&) = delete;
+  Config& operator=(const Config&) = delete;
+
+  Section root();
+  /// Puts defaults underneath what the user wrote.
+  void add_defaults(Node defaults);
+  /// Fails on a key that nothing has read, and names the nearest known one.
+  void reject_unknown() const;
+
+  /// Every key that was read, with its value. Read again, it means the same from any folder.
+  const Json& resolved() const { return resolved_; }
+  /// Every option that was read, under its full key.
+  const std::vector<Option>& options() const { return options_; }
+
+ private:
+  friend class Section;
+  using Path = std::vector<std::string>;
+
+  const Node* find(const Path& path) const;
+  void record(const Path& path, Json value);
+  void reject_unknown(const Node& node, const Path& path) const;
+  [[noreturn]] void fail_unknown(const Node& node, const Path& path) const;
+
+  Node root_;
+  Json resolved_ = Json::object();
+  std::vector<Option> options_;
+  std::set<Path> read_;
+  std::set<Path> sections_;
+};
+
+/// A view of one section. A key that is absent or null takes its default.
+class Section {
+ public:
+  static constexpr std::nullopt_t required = std::nullopt;
+
+  /// A subsection, present or not. `name` is taken literally, dots included.
+  Section operator[](const std::string& name) const;
+  /// The view of the component that this section selects: it hides what another one left behind.
+  Section own() const;
+  /// Whether the section is there and not null.
+  bool present() const;
+  bool has(const std::string& name) const;
+  /// The names of its entries, without those that are null. The resolved config keeps the nulls,
+  /// since they may remove a default.
+  std::vector<std::string> names() const;
+  /// The full key of the section, or of an entry.
+  std::string key(const std::string& name = "") const;
+  /// Throws an InputError that says where the entry was given: "file:3: a.b <complaint>".
+  [[noreturn]] void fail(const std::string& name, const std::string& complaint) const;
+
+  /// Dots in the option's name lead into subsections.
+  Json read(const Option& option) const;
+
+  bool flag(const std::string& name, bool fallback, const std::string& help) const;
+  int64_t integer(const std::string& name, std::optional<int64_t> fallback, Range range, const std::string& help) const;
+  double real(const std::string& name, std::optional<double> fallback, Range range, const std::string& help) const;
+  std::optional<int64_t> optional_integer(const std::string& name, Range range, const std::string& help) const;
+  std::optional<double> optional_real(const std::string& name, Range range, const std::string& help) const;
+  /// With the default "", it may be absent.
+  std::string text(const std::string& name, const std::optional<std::string>& fallback, const std::string& help) const;
+  /// The first choice is the default.
+  std::string choice(const std::string& name, const std::vector<std::string>& choices, const std::string& help) const;
+  /// Absolute; empty if it is optional and absent.
+  fs::path path(const std::string& name, bool is_required, const std::string& help) const;
+  Length length(const std::string& name, const std::optional<std::string>& fallback, const std::string& help, Option::Type type = Option::Type::length) const;
+
+  std::vector<int64_t> integers(const std::string& name, const std::vector<int64_t>& fallback, Range range, const std::string& help) const;
+  std::vector<double> reals(const std::string& name, const std::vector<double>& fallback, Range range, const std::string& help) const;
+  std::vector<std::string> texts(const std::string& name, const std::string& help, Option::Type type = Option::Type::text) const;
+  std::vector<Length> lengths(const std::string& name, const std::string& help) const;
+  /// The entry `name` of a section whose keys are the user's to choose, taken literally.
+  Json entry(const std::string& name, Option::Type type, const std::string& help) const;
+
+ private:
+  friend class Config;
+  Section(Config& config, Config::Path path, std::optional<size_t> owner) : config_(&config), path_(std::move(path)), owner_(owner) {}
+
+  Config::Path below(const Config::Path& names) const;
+  const Node* find(const Config::Path& path) const;
+  Json read_at(const Config::Path& path, Option option) const;
+
+  Config* config_;
+  Config::Path path_;
+  std::optional<size_t> owner_;  ///< The depth of the section that own() was called on.
+};
+
+/// The dotted keys whose values differ between two resolved configs, as {key: {"from", "to"}}.
+Json differences(const Json& before, const Json& after);
+
+}  // namespace graft::core

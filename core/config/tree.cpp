@@ -1,0 +1,255 @@
+#include "config/tree.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/system.h"
+
+namespace graft::core {
+namespace {
+
+constexpr uint64_t largest_file = 1 << 20;
+constexpr int deepest_nesting = 32;
+constexpr size_t most_values = 100'000;  // Counted after aliases are expanded.
+constexpr size_t most_text = 16 << 20;   // Likewise.
+constexpr size_t longest_extends_chain = 16;
+
+/// Copies yaml-cpp's graph into a tree, within the limits above.
+class Converter {
+ public:
+  Converter(std::string name, fs::path folder, bool numbered) : name_(std::move(name)), folder_(std::move(folder)), numbered_(numbered) {}
+
+  std::string origin(const YAML::Mark& mark) const { return numbered_ && !mark.is_null() ? str(name_, ':', mark.line + 1) : name_; }
+
+  Node convert(const YAML::Node& yaml, int depth) {
+    Node node{.origin = origin(yaml.Mark()), .folder = folder_};
+    if (depth > deepest_nesting) throw InputError(node.origin, ": the config nests more than ", deepest_nesting, " levels deep");
+    if (yaml.IsScalar()) {
+      node.kind = Node::Kind::scalar;
+      node.text = yaml.Scalar();
+    }
+    charge(node.text);
+    if (yaml.IsSequence()) {
+      node.kind = Node::Kind::list;
+      for (const YAML::Node& item : yaml) node.children.push_back(convert(item, depth + 1));
+    } else if (yaml.IsMap()) {
+      node.kind = Node::Kind::map;
+      convert_entries(yaml, node, depth);
+    }
+    return node;
+  }
+
+ private:
+  void charge(const std::string& text) {
+    text_ += text.size();
+    if (++values_ > most_values || text_ > most_text) {
+      throw InputError(name_, ": with its aliases expanded, the config is past the limit of ", with_commas(most_values), " values or ", most_text >> 20, " MiB");
+    }
+  }
+
+  void convert_entries(const YAML::Node& yaml, Node& map, int depth) {
+    std::vector<Node> merged;
+    for (const auto& entry : yaml) {
+      const std::string place = origin(entry.first.Mark());
+      if (!entry.first.IsScalar()) throw InputError(place, ": a key must be a plain word");
+      Node child = convert(entry.second, depth + 1);
+      child.key = entry.first.Scalar();
+      child.origin = place;
+      charge(child.key);
+      if (const Node* earlier = map.find(child.key)) throw InputError(place, ": the key '", child.key, "' is given twice; the first is at ", earlier->origin);
+      if (child.key != "<<") {
+        map.children.push_back(std::move(child));
+      } else if (child.kind == Node::Kind::list) {
+        merged = std::move(child.children);
+      } else {
+        merged.push_back(std::move(child));
+      }
+    }
+    for (const Node& source : merged) {  // YAML's merge key: the map's own entries win.
+      if (!source.is_map()) throw InputError(source.origin, ": '<<' needs a section to merge");
+      for (const Node& child : source.children) {
+        if (map.find(child.key) == nullptr) map.children.push_back(child);
+      }
+    }
+  }
+
+  std::string name_;
+  fs::path folder_;
+  bool numbered_;
+  size_t values_ = 0;
+  size_t text_ = 0;
+};
+
+/// yaml-cpp reads some tab-indented lines as something else than was meant, without a word.
+void reject_tab_indents(const std::string& text, const std::string& name) {
+  int number = 0;
+  for (const std::string& line : split(text, '\n')) {
+    ++number;
+    const size_t content = line.find_first_not_of(" \t\r");
+    if (content != std::string::npos && line[content] != '#' && line.find('\t') < content) {
+      throw InputError(name, ':', number, ": this line is indented with a tab; YAML needs spaces");
+    }
+  }
+}
+
+bool names_another_component(const Node& base, const Node& over) {
+  return std::ranges::any_of(std::array{"plugin", "source", "use"}, [&](const char* selector) {
+    const Node* before = base.find(selector);
+    const Node* after = over.find(selector);
+    return before != nullptr && after != nullptr && before->text != after->text;
+  });
+}
+
+void mark_children_stale(Node& node, uint64_t level_bit = 2) {
+  for (Node& child : node.children) {
+    child.stale |= level_bit;
+    mark_children_stale(child, level_bit << 1);
+  }
+}
+
+Node load_with_parents(const fs::path& path, std::vector<fs::path> chain) {
+  const std::string text = read_file(path, largest_file);
+  const fs::path real = fs::canonical(path);
+  if (std::ranges::find(chain, real) != chain.end()) throw InputError(path, " extends itself, through ", chain.back());
+  if (chain.size() >= longest_extends_chain) throw InputError(path, ": more than ", longest_extends_chain, " files extend one another");
+  chain.push_back(real);
+
+  Node own = parse_yaml(text, path.string(), normal_path(path).parent_path());
+  if (!own.is_map()) throw InputError(path, " is not a config: it should hold sections such as 'model:' and 'data:'");
+  Node result{.kind = Node::Kind::map, .origin = path.string()};
+  if (const Node* extends = own.find("extends"); extends != nullptr && extends->kind != Node::Kind::null) {
+    for (const Node& parent : extends->kind == Node::Kind::list ? extends->children : std::vector{*extends}) {
+      if (parent.kind != Node::Kind::scalar) throw InputError(parent.origin, ": extends must name a file or a list of files");
+      const fs::path file = parent.text.starts_with("~/") ? fs::path(environment("HOME") + parent.text.substr(1)) : path.parent_path() / parent.text;
+      if (!fs::exists(file)) throw InputError(parent.origin, ": extends names ", file, ", which does not exist");
+      merge(result, load_with_parents(file, chain));
+    }
+  }
+  std::erase_if(own.children, [](const Node& child) { return child.key == "extends"; });
+  merge(result, own);
+  return result;
+}
+
+void emit(YAML::Emitter& out, const Json& json) {
+  if (json.is_object()) {
+    if (json.empty()) out << YAML::Flow;
+    out << YAML::BeginMap;
+    for (const auto& [key, value] : json.items()) {
+      out << YAML::Key << key << YAML::Value;
+      emit(out, value);
+    }
+    out << YAML::EndMap;
+  } else if (json.is_array()) {
+    out << YAML::Flow << YAML::BeginSeq;
+    for (const Json& item : json) emit(out, item);
+    out << YAML::EndSeq;
+  } else if (json.is_null()) {
+    out << YAML::Null;
+  } else {
+    out << (json.is_string() ? json.get<std::string>() : json.dump());
+  }
+}
+
+}  // namespace
+
+const Node* Node::find(std::string_view name) const {
+  const auto found = std::ranges::find(children, name, &Node::key);
+  return is_map() && found != children.end() ? &*found : nullptr;
+}
+
+Node* Node::find(std::string_view name) { return const_cast<Node*>(std::as_const(*this).find(name)); }
+
+const Node* Node::at(std::string_view dotted) const {
+  const Node* node = this;
+  for (const std::string& part : split(dotted, '.')) node = node == nullptr ? nullptr : node->find(part);
+  return node;
+}
+
+Node parse_yaml(const std::string& text, const std::string& name, const fs::path& folder, bool numbered) {
+  Converter converter(name, folder, numbered);
+  if (numbered) reject_tab_indents(text, name);
+  try {
+    std::vector<YAML::Node> documents = YAML::LoadAll(text);
+    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
+    if (documents.size() > 1) throw InputError(converter.origin(documents[1].Mark()), ": a second YAML document begins here; a config has one");
+    return converter.convert(documents.empty() ? YAML::Node() : documents[0], 0);
+  } catch (const YAML::Exception& error) {
+    throw InputError(converter.origin(error.mark), ": not valid YAML: ", error.msg);
+  }
+}
+
+Node load_config_file(const fs::path& path) { return load_with_parents(path, {}); }
+
+void merge(Node& base, const Node& over) {
+  if (!base.is_map() || !over.is_map()) {
+    base = over;
+    return;
+  }
+  if (names_another_component(base, over)) mark_children_stale(base);
+  base.stale = over.stale;
+  for (const Node& child : over.children) {
+    if (Node* existing = base.find(child.key)) {
+      merge(*existing, child);
+    } else {
+      base.children.push_back(child);
+    }
+  }
+}
+
+Node nested(const std::string& dotted, Node value) {
+  const std::vector<std::string> parts = split(dotted, '.');
+  for (size_t i = parts.size(); i-- > 0;) {
+    if (parts[i].empty() || parts.size() > deepest_nesting) throw InputError("'", dotted, "' is not a config key; write it like train.steps");
+    value.key = parts[i];
+    Node parent{.kind = Node::Kind::map, .origin = value.origin, .folder = value.folder};
+    parent.children.push_back(std::move(value));
+    value = std::move(parent);
+  }
+  return value;
+}
+
+void apply_overrides(Node& root, std::span<const std::string> overrides) {
+  // Gathered first, so that `a.option=1 a.use=b` means the same in either order.
+  Node all{.kind = Node::Kind::map};
+  for (const std::string& override : overrides) {
+    const size_t equals = override.find('=');
+    if (equals == std::string::npos) throw InputError("'", override, "' is not an override; write it like train.steps=100");
+    const std::string text = override.substr(equals + 1);
+    // Only a list, a map, a quoted string or null is parsed: a path or pattern may hold ':', '#' or '*'.
+    Node value{.kind = Node::Kind::scalar, .text = text, .origin = "the command line", .folder = fs::current_path()};
+    if (text.empty() || text == "null" || text == "~" || std::string_view("[{\"'").find(text[0]) != std::string::npos) {
+      value = parse_yaml(text, value.origin, value.folder, false);
+    }
+    merge(all, nested(override.substr(0, equals), std::move(value)));
+  }
+  merge(root, all);
+}
+
+Node from_json(const Json& json, const std::string& origin) {
+  Node node{.origin = origin, .folder = fs::current_path()};
+  if (json.is_structured()) {
+    node.kind = json.is_object() ? Node::Kind::map : Node::Kind::list;
+    for (const auto& [key, value] : json.items()) {
+      node.children.push_back(from_json(value, origin));
+      if (json.is_object()) node.children.back().key = key;
+    }
+  } else if (!json.is_null()) {
+    node.kind = Node::Kind::scalar;
+    node.text = json.is_string() ? json.get<std::string>() : json.dump();
+  }
+  return node;
+}
+
+std::string to_yaml(const Json& json) {
+  YAML::Emitter out;
+  out.SetNullFormat(YAML::LowerNull);
+  emit(out, json);
+  return str(out.c_str(), '\n');
+}
+
+}  // namespace graft::core

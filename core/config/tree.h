@@ -1,0 +1,53 @@
+// A config as it was written: untyped text that remembers where each piece came from.
+#pragma once
+
+#include <span>
+
+#include "base/json.h"
+#include "base/text.h"
+
+namespace graft::core {
+
+struct Node {
+  enum class Kind : uint8_t { null, scalar, list, map };
+
+  Kind kind = Kind::null;
+  std::string key;             ///< Its name in the map that holds it.
+  std::string text;            ///< Of a scalar.
+  std::vector<Node> children;  ///< Of a list or a map, in order.
+  std::string origin;          ///< "file.yaml:12", or "the command line".
+  fs::path folder;             ///< Where a relative path starts.
+  /// Bit k is set if the section k levels up has named another `plugin`, `source` or `use` since
+  /// this key was given. The new component never sees the key, but the host's own keys in that
+  /// section (a term's `weight`, an optimizer's `schedule`) live on.
+  uint64_t stale = 0;
+
+  const Node* find(std::string_view name) const;
+  Node* find(std::string_view name);
+  /// Follows a dotted key.
+  const Node* at(std::string_view dotted) const;
+  bool is_map() const { return kind == Kind::map; }
+};
+
+/// Parses YAML. `name` is for messages, which add the line if `numbered`.
+Node parse_yaml(const std::string& text, const std::string& name, const fs::path& folder, bool numbered = true);
+
+/// Reads a config file, merged over those that it `extends`.
+Node load_config_file(const fs::path& path);
+
+/// Merges `over` into `base`: maps key by key, anything else by replacement.
+void merge(Node& base, const Node& over);
+
+/// `value` under a dotted key, inside as many maps as that takes.
+Node nested(const std::string& dotted, Node value);
+
+/// Applies overrides of the form `a.b=value`, where the value is YAML.
+void apply_overrides(Node& root, std::span<const std::string> overrides);
+
+/// Reads a resolved config, as a checkpoint stores it.
+Node from_json(const Json& json, const std::string& origin);
+
+/// Writes a resolved config as YAML.
+std::string to_yaml(const Json& json);
+
+}  // namespace graft::core

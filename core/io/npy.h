@@ -1,0 +1,12 @@
+// NumPy's .npy format.
+#pragma once
+
+#include "io/safetensors.h"
+
+namespace graft::core {
+
+/// Where the array lies in the file, which is checked to hold all of it. Fortran order, big-endian
+/// numbers and objects are InputErrors that say how to save the array instead.
+StoredArray read_npy_header(const File& file);
+
+}  // namespace graft::core

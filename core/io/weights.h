@@ -1,0 +1,32 @@
+// Files of named tensors: safetensors, NumPy's .npy, and what torch.save writes.
+#pragma once
+
+#include "base/text.h"
+#include "io/array.h"
+
+namespace graft::core {
+
+struct Weights {
+  /// "safetensors", "npy", "torch" or "torch-legacy".
+  std::string format;
+  /// The top-level key that holds the model's tensors, or "" if they are at the top.
+  std::string under;
+  /// What wrappers put before every name, such as "module." or "_orig_mod."; or "".
+  std::string prefix;
+  /// The model's tensors, row-major, under their names as stored.
+  Arrays tensors;
+  /// Every tensor in the file, named by the dotted path of keys and indices that leads to it.
+  Arrays everything;
+};
+
+/// Whether the bytes begin like one of those formats.
+bool is_weights(std::string_view first_bytes);
+
+/// Picks the format by content, and runs nothing from the file. The one array of a .npy file is
+/// named after the file. A file that cannot be read in full is an InputError that names it.
+Weights read_weights(const fs::path& path);
+
+/// Writes a state dict that `torch.load(path, weights_only=True)` reads, atomically.
+void write_torch_file(const fs::path& path, const Arrays& arrays);
+
+}  // namespace graft::core

@@ -1,0 +1,1 @@
+graft_add_plugin(dcgan SOURCES dcgan.cpp networks.cpp)

@@ -1,0 +1,1 @@
+graft_add_plugin(losses SOURCES adversarial.cpp supervised.cpp)

@@ -1,0 +1,74 @@
+# shellcheck shell=bash
+# Creates conda environments in the user's cache folder. Source this file, then:
+#   prefix=$(ensure_environment environment.yml)
+
+graft_cache=${XDG_CACHE_HOME:-$HOME/.cache}/graft
+
+say() { printf 'graft: %s\n' "$*" >&2; }
+
+fail() {
+  say "$*"
+  exit 1
+}
+
+# Prints the path of micromamba, downloaded from its makers' releases and checked.
+# GRAFT_MICROMAMBA_URL names a mirror, and GRAFT_MICROMAMBA_SHA256 another build's checksum.
+download_micromamba() {
+  local version=2.9.0-0 platform sum
+  case $(uname -sm) in
+    "Linux x86_64") platform=linux-64 sum=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3 ;;
+    "Linux aarch64") platform=linux-aarch64 sum=9f93b974adcb4d166996af969b6cd371287d1a3e52733704727884d9b74cb7a7 ;;
+    *) fail "graft runs on Linux, on x86-64 or aarch64; this is $(uname -sm)." ;;
+  esac
+  local url=${GRAFT_MICROMAMBA_URL:-https://github.com/mamba-org/micromamba-releases/releases/download/$version/micromamba-$platform}
+  local program=$graft_cache/bin/micromamba-$version
+  local partial=$program.$$.partial
+  if [[ ! -x $program ]]; then
+    say "found no micromamba, mamba or conda; downloading $url"
+    mkdir -p "${program%/*}" || exit
+    if command -v curl >/dev/null; then
+      curl --fail --location --progress-bar --output "$partial" "$url"
+    else
+      wget --output-document "$partial" "$url"
+    fi || {
+      rm -f "$partial"
+      fail "cannot download $url (this needs curl or wget). Install micromamba, mamba or conda, and try again."
+    }
+    if [[ $(sha256sum <"$partial") != "${GRAFT_MICROMAMBA_SHA256:-$sum}  -" ]]; then
+      rm -f "$partial"
+      fail "$url does not have the expected SHA-256, so it was not used."
+    fi
+    chmod +x "$partial" && mv "$partial" "$program" || exit
+  fi
+  printf '%s\n' "$program"
+}
+
+create_environment() {
+  local file=$1 prefix=$2 tool
+  tool=$(type -P micromamba || type -P mamba || type -P conda || download_micromamba) || exit
+  say "setting up ${file##*/} in $prefix; this happens once and takes a few minutes"
+  if [[ ${tool##*/} == micromamba* ]]; then
+    "$tool" create --yes --root-prefix "$graft_cache/mamba" --prefix "$prefix" --file "$file"
+  else
+    CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$tool" env create --prefix "$prefix" --file "$file"
+  fi >&2 </dev/null || fail "${tool##*/} could not create the environment. Run the same command again to retry."
+}
+
+# Prints the prefix of the environment that a file describes. The prefix is named by the file's
+# content, so clones share it and a changed file gets a new one.
+ensure_environment() {
+  local file=$1 sum prefix
+  sum=$(sha256sum <"$file") || exit
+  prefix=$graft_cache/envs/${sum:0:12}
+  if [[ ! -e $prefix/.complete ]]; then
+    mkdir -p "$graft_cache/envs" || fail "cannot create $graft_cache; set XDG_CACHE_HOME to a folder that you can write."
+    (
+      flock --nonblock 9 || { say "waiting for another set-up to finish" && flock 9; }
+      [[ ! -e $prefix/.complete ]] || exit 0
+      rm -rf "$prefix" # What an interrupted set-up left.
+      create_environment "$file" "$prefix" 9>&-
+      touch "$prefix/.complete"
+    ) 9>"$prefix.lock" || exit
+  fi
+  printf '%s\n' "$prefix"
+}

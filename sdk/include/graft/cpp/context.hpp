@@ -1,0 +1,107 @@
+// What a running hook is given. abi/context.h and abi/host.h state the exact rules.
+#pragma once
+
+#include <graft/cpp/map.hpp>
+#include <string_view>
+
+namespace graft {
+
+/// How an image artefact is laid out.
+struct ImageLayout {
+  int64_t columns = 0;   ///< 0 means floor(sqrt(N)).
+  bool animate = false;  ///< Also add it to the run's GIF.
+};
+
+class Context {
+ public:
+  explicit Context(graft_context* context) : context_(context) {}
+
+  bool training() const { return context_->training != 0; }
+  int64_t step() const { return context_->step; }
+  int64_t total_steps() const { return context_->total_steps; }
+  int rank() const { return context_->rank; }
+  int world_size() const { return context_->world_size; }
+  std::string_view phase() const { return context_->phase; }
+  /// Samples in this micro-batch; in sample(), how many to make.
+  int64_t batch_size() const { return context_->batch_size; }
+  /// The part of the global batch that this micro-batch stands for.
+  double share() const { return context_->share; }
+  MapView batch() const { return MapView(context_->batch); }
+  /// Tensors handed from one phase to the later ones.
+  Map carried() const { return Map(context_->carried); }
+
+  /// Whether a term will read the slot. Skip the work that feeds no wanted slot.
+  bool wants(const char* slot) const { return host().slot_wanted(context_, slot) != 0; }
+  /// Fills a slot: fill("reconstruction", {{"prediction", y}, {"target", x}}).
+  void fill(const char* slot, std::initializer_list<std::pair<const char*, Arg>> fields) const {
+    for (const auto& [field, value] : fields) detail::check(host().slot_set(context_, slot, field, &value));
+  }
+
+  /// Standard normal numbers. `shape` starts with the sample axis; `index` picks one of a series.
+  Tensor normal(const char* name, Ints shape, std::optional<int64_t> index = {}) const {
+    return draw(GRAFT_DRAW_NORMAL, index ? GRAFT_DRAW_INDEXED : 0, name, shape, 0, index.value_or(0));
+  }
+  /// Uniform numbers in [0, 1). `shape` starts with the sample axis.
+  Tensor uniform(const char* name, Ints shape, std::optional<int64_t> index = {}) const {
+    return draw(GRAFT_DRAW_UNIFORM, index ? GRAFT_DRAW_INDEXED : 0, name, shape, 0, index.value_or(0));
+  }
+  /// Integers in [0, limit). `shape` starts with the sample axis.
+  Tensor integers(const char* name, Ints shape, int64_t limit) const {
+    return draw(GRAFT_DRAW_INTEGER, 0, name, shape, limit, 0);
+  }
+  /// Uniform numbers in [0, 1) that all samples of the step share.
+  Tensor shared_uniform(const char* name, Ints shape) const {
+    return draw(GRAFT_DRAW_UNIFORM, GRAFT_DRAW_SHARED, name, shape, 0, 0);
+  }
+
+  /// Names a tensor for `graft probe`.
+  void publish(const char* name, const Tensor& tensor) const {
+    detail::check(host().publish(context_, name, tensor.handle()));
+  }
+  /// Logs the mean of `value`; `flags` are GRAFT_METRIC_* bits.
+  void metric(const char* name, const Tensor& value, uint32_t flags = 0) const {
+    detail::check(host().metric(context_, name, value.handle(), flags));
+  }
+  /// Combines `tensor` in place over all ranks.
+  void all_reduce(const Tensor& tensor, uint32_t reduction = GRAFT_REDUCE_SUM) const {
+    detail::check(host().all_reduce(context_, tensor.handle(), reduction));
+  }
+
+  /// In sample(): real samples, the same ones each time.
+  MapView input() const {
+    const graft_map* batch = nullptr;
+    detail::check(host().sample_input(context_, &batch));
+    return MapView(batch);
+  }
+  /// Reports progress, and throws if the run is stopping. Call it in long loops.
+  void progress(int64_t done, int64_t total) const { detail::check(host().progress(context_, done, total)); }
+
+  /// images [N, C, H, W] in [0, 1] -> a PNG grid.
+  void emit_images(const char* name, const Tensor& images, ImageLayout layout = {}) const {
+    emit(GRAFT_ARTEFACT_IMAGE, name, images, layout, 0);
+  }
+  /// clips [N, C, L] in [-1, 1] -> WAV files.
+  void emit_audio(const char* name, const Tensor& clips, int64_t sample_rate) const {
+    emit(GRAFT_ARTEFACT_AUDIO, name, clips, {}, sample_rate);
+  }
+  void emit_text(const char* name, const std::string& text) const { emit(GRAFT_ARTEFACT_TEXT, name, text, {}, 0); }
+  void emit_tensor(const char* name, const Tensor& tensor) const { emit(GRAFT_ARTEFACT_TENSOR, name, tensor, {}, 0); }
+
+ private:
+  Tensor draw(uint32_t distribution, uint32_t flags, const char* name, Ints shape, int64_t limit, int64_t index) const {
+    const graft_draw request{sizeof(graft_draw), distribution, flags, static_cast<uint32_t>(shape.items().size()), name, shape.items().data(), limit, index};
+    graft_tensor* tensor = nullptr;
+    detail::check(host().draw(context_, &request, &tensor));
+    return Tensor::adopt(tensor);
+  }
+
+  void emit(uint32_t kind, const char* name, const Arg& value, ImageLayout layout, int64_t sample_rate) const {
+    const uint32_t flags = layout.animate ? GRAFT_ARTEFACT_ANIMATE : 0;
+    const graft_artefact artefact{sizeof(graft_artefact), kind, name, value, flags, static_cast<uint32_t>(layout.columns), sample_rate};
+    detail::check(host().emit(context_, &artefact));
+  }
+
+  graft_context* context_;
+};
+
+}  // namespace graft

@@ -14,8 +14,18 @@ struct TypeFacts {
 };
 
 const TypeFacts& facts(DType dtype) {
-  static constexpr std::array<TypeFacts, 12> table{{{"bool", 1}, {"uint8", 1}, {"int8", 1}, {"int16", 2}, {"int32", 4}, {"int64", 8},
-      {"float16", 2}, {"bfloat16", 2}, {"float32", 4}, {"float64", 8}, {"complex64", 8}, {"complex128", 16}}};
+  static constexpr std::array<TypeFacts, 12> table{{{"bool", 1},
+                                                    {"uint8", 1},
+                                                    {"int8", 1},
+                                                    {"int16", 2},
+                                                    {"int32", 4},
+                                                    {"int64", 8},
+                                                    {"float16", 2},
+                                                    {"bfloat16", 2},
+                                                    {"float32", 4},
+                                                    {"float64", 8},
+                                                    {"complex64", 8},
+                                                    {"complex128", 16}}};
   return table.at(static_cast<size_t>(dtype) - 1);
 }
 
@@ -30,7 +40,8 @@ std::string dtype_name(DType dtype) { return facts(dtype).name; }
 size_t byte_count(DType dtype, const Shape& shape) {
   auto bytes = static_cast<int64_t>(element_size(dtype));
   for (const int64_t length : shape) {
-    if (length < 0 || __builtin_mul_overflow(bytes, length, &bytes)) throw InputError("the shape ", shape_text(shape), " is impossible");
+    if (length < 0 || __builtin_mul_overflow(bytes, length, &bytes))
+      throw InputError("the shape ", shape_text(shape), " is impossible");
   }
   return static_cast<size_t>(bytes);
 }
@@ -44,7 +55,8 @@ Array::Array(DType dtype, Shape shape, std::shared_ptr<void> data)
 
 Array Array::operator[](int64_t index) const {
   Shape rest(shape_.begin() + 1, shape_.end());
-  std::byte* first = static_cast<std::byte*>(data()) + (static_cast<size_t>(index) * byte_count(dtype_, rest));
+  std::byte* first =
+      static_cast<std::byte*>(data()) + (static_cast<size_t>(index) * byte_count(dtype_, rest));
   return {dtype_, std::move(rest), std::shared_ptr<void>(data_, first)};
 }
 

@@ -51,7 +51,9 @@ class Array {
   size_t size() const { return bytes_ / element_size(dtype_); }
   void* data() const { return data_.get(); }
   template <class T>
-  std::span<T> as() const { return {static_cast<T*>(data()), bytes_ / sizeof(T)}; }
+  std::span<T> as() const {
+    return {static_cast<T*>(data()), bytes_ / sizeof(T)};
+  }
 
   /// A view of entry `index` of the first axis.
   Array operator[](int64_t index) const;

@@ -1,26 +1,27 @@
 #include "io/safetensors.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "io/bounds.h"
 
 namespace graft::core {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr uint64_t largest_header = 32 << 20;
-constexpr size_t highest_rank = 64;
-
 /// In the order of DType. The format has no name for complex128.
-constexpr std::array<std::string_view, 11> dtype_codes{"BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64", "C64"};
+constexpr std::array<std::string_view, 11> dtype_codes{"BOOL", "U8",   "I8",  "I16", "I32", "I64",
+                                                       "F16",  "BF16", "F32", "F64", "C64"};
 
 int64_t count_in(const nlohmann::json& value) {
-  if (!value.is_number_unsigned() || value.get<int64_t>() < 0) throw InputError("it has a size that is no count");
+  if (!value.is_number_unsigned() || value.get<int64_t>() < 0)
+    throw InputError("it has a size that is no count");
   return value;
 }
 
@@ -30,12 +31,14 @@ StoredArray parse_entry(const nlohmann::json& entry, uint64_t data_start, uint64
   if (found == dtype_codes.end()) throw InputError("its type ", code, " is not supported");
   StoredArray stored{static_cast<DType>(found - dtype_codes.begin() + 1), {}, 0};
   const nlohmann::json& shape = entry.at("shape");
-  if (!shape.is_array() || shape.size() > highest_rank) throw InputError("its shape is no list of at most ", highest_rank, " sizes");
+  if (!shape.is_array() || shape.size() > bounds::rank)
+    throw InputError("its shape is no list of at most ", bounds::rank, " sizes");
   for (const nlohmann::json& length : shape) stored.shape.push_back(count_in(length));
 
   const auto begin = static_cast<uint64_t>(count_in(entry.at("data_offsets").at(0)));
   const auto end = static_cast<uint64_t>(count_in(entry.at("data_offsets").at(1)));
-  if (begin > end || end - begin != byte_count(stored.dtype, stored.shape)) throw InputError("its offsets do not fit its shape");
+  if (begin > end || end - begin != byte_count(stored.dtype, stored.shape))
+    throw InputError("its offsets do not fit its shape");
   if (end > data_size) throw InputError("it ends after the file does, so the file is truncated");
   stored.offset = data_start + begin;
   return stored;
@@ -46,12 +49,14 @@ StoredArray parse_entry(const nlohmann::json& entry, uint64_t data_start, uint64
 SafetensorsReader::SafetensorsReader(File file) : file_(std::move(file)) {
   uint64_t length = 0;
   file_.read_at(0, &length, sizeof length);
-  if (length < 2 || length > largest_header) {
-    throw InputError(file_.path(), " is not a safetensors file, or its header is past the limit of ", largest_header >> 20, " MiB");
+  if (length < 2 || length > bounds::safetensors_header) {
+    throw InputError(file_.path(), " is not a safetensors file, or its header is past the limit of ",
+                     bounds::safetensors_header >> 20, " MiB");
   }
   // Not Json, whose ordered objects take quadratic time to fill. Nothing here recurses into it.
   const auto header = nlohmann::json::parse(file_.read_at(sizeof length, length), nullptr, false);
-  if (!header.is_object()) throw InputError(file_.path(), " is not a safetensors file: its header is no JSON object");
+  if (!header.is_object())
+    throw InputError(file_.path(), " is not a safetensors file: its header is no JSON object");
 
   const uint64_t data_start = sizeof length + length;
   const uint64_t data_size = file_.size() - data_start;
@@ -62,7 +67,8 @@ SafetensorsReader::SafetensorsReader(File file) : file_(std::move(file)) {
         if (!entry.is_null()) entry.get_to(metadata_);
         continue;
       }
-      const StoredArray& stored = entries_.emplace(name, parse_entry(entry, data_start, data_size)).first->second;
+      const StoredArray& stored =
+          entries_.emplace(name, parse_entry(entry, data_start, data_size)).first->second;
       claimed += byte_count(stored.dtype, stored.shape);
       if (claimed > data_size) throw InputError("it overlaps another");
     } catch (const InputError& error) {
@@ -88,19 +94,24 @@ Arrays SafetensorsReader::read_all() const {
 
 Arrays read_safetensors(const fs::path& path) { return SafetensorsReader(File::read(path)).read_all(); }
 
-std::string write_safetensors(File& file, const Arrays& arrays, const std::map<std::string, std::string>& metadata) {
+std::string write_safetensors(File& file, const Arrays& arrays,
+                              const std::map<std::string, std::string>& metadata) {
   // The widest types come first, which aligns every tensor without gaps.
   std::vector<const Arrays::value_type*> order;
   for (const auto& entry : arrays) order.push_back(&entry);
-  std::ranges::stable_sort(order, std::greater{}, [](const auto* entry) { return element_size(entry->second.dtype()); });
+  std::ranges::stable_sort(order, std::greater{},
+                           [](const auto* entry) { return element_size(entry->second.dtype()); });
 
   nlohmann::json header = nlohmann::json::object();
   if (!metadata.empty()) header["__metadata__"] = metadata;
   size_t offset = 0;
   for (const auto* entry : order) {
     const auto& [name, array] = *entry;
-    if (array.dtype() == DType::c128) throw Error("cannot save '", name, "': safetensors has no complex128; store it with view_as_real");
-    header[name] = {{"dtype", dtype_codes.at(static_cast<size_t>(array.dtype()) - 1)}, {"shape", array.shape()}, {"data_offsets", {offset, offset + array.bytes()}}};
+    if (array.dtype() == DType::c128)
+      throw Error("cannot save '", name, "': safetensors has no complex128; store it with view_as_real");
+    header[name] = {{"dtype", dtype_codes.at(static_cast<size_t>(array.dtype()) - 1)},
+                    {"shape", array.shape()},
+                    {"data_offsets", {offset, offset + array.bytes()}}};
     offset += array.bytes();
   }
   std::string text = header.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -118,7 +129,8 @@ std::string write_safetensors(File& file, const Arrays& arrays, const std::map<s
   return hasher.digest();
 }
 
-void write_safetensors(const fs::path& path, const Arrays& arrays, const std::map<std::string, std::string>& metadata) {
+void write_safetensors(const fs::path& path, const Arrays& arrays,
+                       const std::map<std::string, std::string>& metadata) {
   make_folder(path.parent_path());
   AtomicFile out(path);
   write_safetensors(out.file(), arrays, metadata);

@@ -33,9 +33,11 @@ class SafetensorsReader {
 Arrays read_safetensors(const fs::path& path);
 
 /// Writes to an open file and returns the checksum of what it wrote. Equal content gives equal bytes.
-std::string write_safetensors(File& file, const Arrays& arrays, const std::map<std::string, std::string>& metadata = {});
+std::string write_safetensors(File& file, const Arrays& arrays,
+                              const std::map<std::string, std::string>& metadata = {});
 
 /// Writes a whole file, atomically, and creates its folder if need be.
-void write_safetensors(const fs::path& path, const Arrays& arrays, const std::map<std::string, std::string>& metadata = {});
+void write_safetensors(const fs::path& path, const Arrays& arrays,
+                       const std::map<std::string, std::string>& metadata = {});
 
 }  // namespace graft::core

@@ -1,0 +1,24 @@
+// The image decoders behind decode_image(). Their errors do not name the file.
+#pragma once
+
+#include "io/image.h"
+#include "io/orientation.h"
+
+namespace graft::core {
+
+struct StoredImage {
+  Image image;
+  Orientation orientation;
+};
+
+StoredImage decode_jpeg(std::string_view bytes, const ScaleHint& hint);
+StoredImage decode_png(std::string_view bytes);
+StoredImage decode_webp(std::string_view bytes);
+StoredImage decode_bmp(std::string_view bytes);
+
+bool is_bmp(std::string_view bytes);
+
+/// Refuses a picture without pixels, or with more than the limit.
+void check_pixel_count(Size size);
+
+}  // namespace graft::core

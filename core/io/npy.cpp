@@ -1,0 +1,90 @@
+#include "io/npy.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "io/bounds.h"
+#include "io/bytes.h"
+
+namespace graft::core {
+namespace {
+
+/// In the order of DType. NumPy has no bfloat16.
+constexpr std::array<std::string_view, 12> dtype_codes{"b1", "u1", "i1", "i2", "i4", "i8",
+                                                       "f2", "",   "f4", "f8", "c8", "c16"};
+
+[[noreturn]] void malformed() { throw InputError("its header is malformed"); }
+
+std::string_view without_leading(std::string_view text, std::string_view letters) {
+  return text.substr(std::min(text.find_first_not_of(letters), text.size()));
+}
+
+/// The header is a Python dict. This is the text from a key's value on.
+std::string_view value_of(std::string_view header, std::string_view key) {
+  for (const char quote : {'\'', '"'}) {
+    const size_t found = header.find(str(quote, key, quote));
+    if (found != std::string_view::npos) return without_leading(header.substr(found + key.size() + 2), ": ");
+  }
+  malformed();
+}
+
+DType parse_dtype(std::string_view text) {
+  if (text.starts_with('[')) throw InputError("it holds records; save each field as an array of its own");
+  if (text.size() < 4) malformed();
+  const size_t end = text.find(text[0], 3);
+  if (end > 32) malformed();
+  const std::string_view code = text.substr(2, end - 2);
+  if (code.starts_with('O'))
+    throw InputError("it holds Python objects; save an array of numbers, such as numpy.stack(items)");
+  const auto* found = std::ranges::find(dtype_codes, code);
+  if (found == dtype_codes.end())
+    throw InputError("its type ", code,
+                     " is not supported; save array.astype('float32') or array.astype('int64')");
+  const auto dtype = static_cast<DType>(found - dtype_codes.begin() + 1);
+  if (text[1] == '>' && element_size(dtype) > 1)
+    throw InputError("its numbers are big-endian; save array.astype('<", code, "')");
+  return dtype;
+}
+
+Shape parse_shape(std::string_view text) {
+  if (!text.starts_with('(')) malformed();
+  Shape shape;
+  text = without_leading(text.substr(1), " ");
+  while (!text.starts_with(')')) {
+    if (shape.size() == bounds::rank) throw InputError("its axes are past the limit of ", bounds::rank);
+    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), shape.emplace_back());
+    if (failure != std::errc()) malformed();
+    text = without_leading(text.substr(end - text.data()), "L, ");  // Python 2 wrote 3L.
+  }
+  return shape;
+}
+
+StoredArray parse(const File& file) {
+  const std::string start = read_start(file, 12);
+  if (!start.starts_with("\x93NUMPY")) throw InputError("it is not a .npy file");
+  Cursor in(start);
+  const int version = in.seek(6).u8();
+  if (version < 1 || version > 3)
+    throw InputError("version ", version, " of the .npy format is not supported");
+  const uint64_t length = in.seek(8).number(version == 1 ? 2 : 4);
+  if (length > bounds::npy_header)
+    throw InputError("its header is past the limit of ", bounds::npy_header >> 20, " MiB");
+  const std::string header = read_range(file, in.position(), length);
+
+  StoredArray stored{parse_dtype(value_of(header, "descr")), parse_shape(value_of(header, "shape")),
+                     in.position() + length};
+  if (!value_of(header, "fortran_order").starts_with("False") && stored.shape.size() > 1) {
+    throw InputError("it is in Fortran order; save numpy.ascontiguousarray(array)");
+  }
+  require_range(file, stored.offset, byte_count(stored.dtype, stored.shape));
+  return stored;
+}
+
+}  // namespace
+
+StoredArray read_npy_header(const File& file) {
+  return naming(file.path(), [&] { return parse(file); });
+}
+
+}  // namespace graft::core

@@ -18,7 +18,8 @@ constexpr uint64_t npy_header = 1 << 20;
 constexpr uint64_t zip_directory = 64 << 20;
 
 constexpr uint64_t pickle_bytes = 1 << 30;
-constexpr size_t pickle_steps = 1 << 25;
+constexpr size_t pickle_steps = 1 << 24;
+constexpr size_t pickle_stack = 1 << 20;
 constexpr size_t pickle_objects = 1 << 21;
 constexpr size_t pickle_depth = 200;
 constexpr size_t tensors = 1 << 17;

@@ -219,7 +219,12 @@ class Machine {
     throw InputError("its pickle is damaged at byte ", in_.position(), ": ", cause);
   }
 
-  void push(Value value) { stack_.push_back(value); }
+  void push(Value value) {
+    if (stack_.size() == bounds::pickle_stack)
+      throw InputError("its pickle's stack is past the limit of ", with_commas(bounds::pickle_stack),
+                       " values");
+    stack_.push_back(value);
+  }
 
   void require(size_t count) const {
     if (stack_.size() - (marks_.empty() ? 0 : marks_.back()) < count)

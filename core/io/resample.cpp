@@ -9,7 +9,8 @@
 
 #include "base/error.h"
 
-#ifdef __x86_64__
+// Clang fails to emit the templates that such clones use.
+#if defined(__x86_64__) && !defined(__clang__)
 #define ALSO_FOR_AVX2 __attribute__((target_clones("avx2", "default")))
 #else
 #define ALSO_FOR_AVX2

@@ -1,0 +1,16 @@
+find_package(JPEG REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
+
+graft_add_test(io
+  SOURCES audio_test.cpp files_test.cpp image_test.cpp weights_test.cpp
+  LIBRARIES graft::io JPEG::JPEG LibArchive::LibArchive PNG::PNG ZLIB::ZLIB)
+
+# For scripts/check_formats.py.
+add_executable(io_probe EXCLUDE_FROM_ALL probe.cpp)
+target_link_libraries(io_probe PRIVATE graft::io)
+
+# scripts/fuzz builds these with clang. Here they only get compile commands, for clang-tidy.
+add_library(io_fuzz_targets OBJECT EXCLUDE_FROM_ALL ../fuzz/samples.cpp ../fuzz/weights.cpp)
+target_link_libraries(io_fuzz_targets PRIVATE graft::io)

@@ -1,0 +1,166 @@
+// IDX, .npy and tar.
+#include <archive.h>
+#include <archive_entry.h>
+#include <zlib.h>
+
+#include "inputs.h"
+#include "io/idx.h"
+#include "io/npy.h"
+#include "io/tar.h"
+#include "io/weights.h"
+
+namespace graft::core {
+namespace {
+
+using namespace std::string_literals;
+
+class Files : public testing::Test {
+ public:
+  fs::path file(std::string_view content) const { return scratch.write("sample", content); }
+
+  std::string gzipped(const std::string& content) const {
+    gzFile out = gzopen((scratch / "packed").c_str(), "wb");
+    gzfwrite(content.data(), 1, content.size(), out);
+    gzclose(out);
+    return read_file(scratch / "packed");
+  }
+
+  std::string idx_refusal(std::string_view content) const {
+    return input_error([&] { read_idx(file(content)); });
+  }
+  std::string npy_refusal(std::string_view content) const {
+    return input_error([&] { read_npy_header(File::read(file(content))); });
+  }
+  std::string tar_refusal(std::string_view content) const {
+    return input_error([&] { scan_tar(file(content), [](const TarMember&) {}); });
+  }
+
+  Scratch scratch;
+  Random random{Key(1)};
+};
+
+std::string idx(const Array& array, int code) {
+  std::string bytes = big(code, 3) + big(array.shape().size(), 1);
+  for (const int64_t length : array.shape()) bytes += big(length, 4);
+  const std::string data = bytes_of(array);
+  const size_t width = element_size(array.dtype());
+  for (Cursor in(data); in.left() > 0;) bytes += big(in.number(width), width);
+  return bytes;
+}
+
+TEST_F(Files, IdxRoundTripsAndRefusesEveryCut) {
+  for (const auto& [code, dtype] : std::map<int, DType>{{8, DType::u8},
+                                                        {9, DType::i8},
+                                                        {11, DType::i16},
+                                                        {12, DType::i32},
+                                                        {13, DType::f32},
+                                                        {14, DType::f64}}) {
+    const Array array = noise(random, dtype, {1 + random.below(3), 1 + random.below(4)});
+    for (const std::string& bytes : {idx(array, code), gzipped(idx(array, code))}) {
+      EXPECT_TRUE(identical(read_idx(file(bytes)), array));
+      for (size_t length = 0; length < bytes.size(); ++length) {
+        ASSERT_THAT(idx_refusal(bytes.substr(0, length)), HasSubstr("sample: it is truncated"))
+            << length << " of " << bytes.size();
+      }
+    }
+  }
+}
+
+TEST_F(Files, IdxRefusesDamageAndExcess) {
+  const std::string huge = "\0\0\x08\2"s + big(1 << 20, 4) + big(1 << 20, 4);
+  EXPECT_THAT(idx_refusal(huge), HasSubstr("truncated"));
+  EXPECT_THAT(idx_refusal(gzipped(huge)), HasSubstr("past the limit"));
+  EXPECT_THAT(idx_refusal("<html>"), HasSubstr("not an IDX file"));
+  const std::string whole = idx(floats({2}, {1, 2}), 13);
+  EXPECT_THAT(idx_refusal(whole + "x"), HasSubstr("longer than its shape [2]"));
+  std::string packed = gzipped(whole);
+  EXPECT_THAT(idx_refusal(packed.replace(packed.size() - 8, 4, "sum?")), HasSubstr("damaged"));
+}
+
+std::string npy(const std::string& type, const std::string& shape, const std::string& data,
+                const std::string& fortran = "False", int version = 1) {
+  const std::string header =
+      str("{'descr': ", type, ", 'fortran_order': ", fortran, ", 'shape': (", shape, "), }  \n");
+  return "\x93NUMPY" + little(version, 2) + little(header.size(), version == 1 ? 2 : 4) + header + data;
+}
+
+TEST_F(Files, NpyRoundTripsAndRefusesEveryCut) {
+  const std::map<std::string, DType> types{{"'|b1'", DType::boolean}, {"'|u1'", DType::u8},
+                                           {"'<i8'", DType::i64},     {"'<f2'", DType::f16},
+                                           {"'<f4'", DType::f32},     {"'<c16'", DType::c128}};
+  for (const auto& [type, dtype] : types) {
+    const Array array = noise(random, dtype, random_shape(random));
+    const std::string shape = join(array.shape()) + (array.shape().size() == 1 ? "," : "");
+    const std::string bytes =
+        npy(type, shape, bytes_of(array), "False", 1 + static_cast<int>(random.below(3)));
+    const Weights weights = read_weights(file(bytes));
+    EXPECT_EQ(weights.format, "npy");
+    EXPECT_TRUE(identical(weights.tensors.at("sample"), array));
+    for (size_t length = 6; length < bytes.size(); ++length)
+      ASSERT_THAT(npy_refusal(bytes.substr(0, length)), HasSubstr("sample: it is truncated"));
+  }
+}
+
+TEST_F(Files, NpySaysHowToSaveWhatItCannotRead) {
+  EXPECT_THAT(npy_refusal(npy("'<f4'", "2, 2", "", "True")), HasSubstr("ascontiguousarray"));
+  EXPECT_THAT(npy_refusal(npy("'>f4'", "", "")), HasSubstr("astype('<f4')"));
+  EXPECT_THAT(npy_refusal(npy("'|O'", "", "")), HasSubstr("Python objects"));
+  EXPECT_THAT(npy_refusal(npy("'<u2'", "", "")), HasSubstr("type u2 is not supported"));
+  EXPECT_THAT(npy_refusal(npy("[('x', '<f4')]", "", "")), HasSubstr("records"));
+  EXPECT_THAT(npy_refusal(npy("'<f4'", "-1,", "")), HasSubstr("impossible"));
+  EXPECT_THAT(npy_refusal("\x93NUMPY\2\0\xFF\xFF\xFF\xFF"s), HasSubstr("past the limit"));
+}
+
+using Contents = std::map<std::string, std::string>;
+
+/// A folder, the files, and a hard link named "link" to the first of them.
+std::string tar(const Contents& files, int (*set_format)(archive*)) {
+  std::string bytes(1 << 16, '\0');
+  size_t size = 0;
+  archive* out = archive_write_new();
+  set_format(out);
+  archive_write_set_options(out, "hdrcharset=BINARY");
+  archive_write_open_memory(out, bytes.data(), bytes.size(), &size);
+  const auto add = [&](const std::string& name, unsigned type, const std::string& content,
+                       const char* target) {
+    archive_entry* entry = archive_entry_new();
+    archive_entry_set_pathname(entry, name.c_str());
+    archive_entry_set_filetype(entry, type);
+    archive_entry_set_size(entry, std::ssize(content));
+    if (target != nullptr) archive_entry_set_hardlink(entry, target);
+    archive_write_header(out, entry);
+    archive_write_data(out, content.data(), content.size());
+    archive_entry_free(entry);
+  };
+  add("folder", AE_IFDIR, "", nullptr);
+  for (const auto& [name, content] : files) add(name, AE_IFREG, content, nullptr);
+  add("link", AE_IFREG, "", files.begin()->first.c_str());
+  archive_write_free(out);
+  return bytes.substr(0, size);
+}
+
+TEST_F(Files, TarMembersAreFoundAndCutsRefused) {
+  Contents files;
+  for (const std::string& name : {"a.jpg"s, "café.cls"s, "folder/" + std::string(200, 'x')})
+    files[name] = bytes_of(noise(random, DType::u8, {random.below(9000)}));
+  files["empty"] = "";
+  Contents expected = files;
+  expected["link"] = files["a.jpg"];
+  for (const auto format : {archive_write_set_format_gnutar, archive_write_set_format_pax}) {
+    const std::string bytes = tar(files, format);
+    Contents found;
+    scan_tar(file(bytes),
+             [&](const TarMember& member) { found[member.name] = bytes.substr(member.offset, member.size); });
+    EXPECT_EQ(found, expected);
+    for (size_t length = 0; length <= bytes.size() - 1024; length += 256) {
+      ASSERT_THAT(tar_refusal(bytes.substr(0, length)),
+                  HasSubstr(length < 512 ? "sample: it is" : "sample: it is truncated"))
+          << length;
+    }
+    EXPECT_THAT(tar_refusal(gzipped(bytes)), HasSubstr("sample: it is compressed"));
+  }
+  EXPECT_THAT(tar_refusal(std::string(2000, 'x')), HasSubstr("not a tar archive"));
+}
+
+}  // namespace
+}  // namespace graft::core

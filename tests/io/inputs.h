@@ -1,0 +1,45 @@
+// The sample files of the format tests, and random arrays.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "base/random.h"
+#include "io/bytes.h"
+#include "support/support.h"
+
+namespace graft::core {
+
+inline fs::path input(const fs::path& name) { return source_dir() / "tests/io/inputs" / name; }
+
+/// The right reading of each file in a folder of inputs, or "error".
+inline nlohmann::json expected_in(const std::string& folder) {
+  return nlohmann::json::parse(read_file(input("expected.json"))).at(folder);
+}
+
+inline std::string bytes_of(const Array& array) { return {array.as<char>().data(), array.bytes()}; }
+
+inline Array noise(Random& random, DType dtype, Shape shape) {
+  Array array(dtype, std::move(shape));
+  for (uint8_t& byte : array.as<uint8_t>()) byte = static_cast<uint8_t>(random.bits());
+  return array;
+}
+
+/// Of up to three axes, which may be empty.
+inline Shape random_shape(Random& random) {
+  Shape shape(random.below(4));
+  for (int64_t& length : shape) length = random.below(5);
+  return shape;
+}
+
+inline std::string little(uint64_t value, size_t width) {
+  std::string bytes;
+  append_number(bytes, value, width);
+  return bytes;
+}
+
+inline std::string big(uint64_t value, size_t width) {
+  const std::string bytes = little(value, width);
+  return {bytes.rbegin(), bytes.rend()};
+}
+
+}  // namespace graft::core

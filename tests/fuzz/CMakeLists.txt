@@ -1,0 +1,22 @@
+# A project of its own, which scripts/fuzz builds with clang. Its table arrives as FUZZ_TARGETS, a list
+# of <name>:<row>, and makes fuzz_<name> from <name>.cpp and graft::<row>.
+cmake_minimum_required(VERSION 3.25)
+project(graft VERSION 0.0.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=fuzzer-no-link,address,undefined
+                    -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+add_link_options(-fsanitize=fuzzer,address,undefined)
+
+include(../../cmake/Libraries.cmake)
+include(../../cmake/LibTorch.cmake)
+add_subdirectory(../../sdk sdk EXCLUDE_FROM_ALL)
+add_subdirectory(../../core core EXCLUDE_FROM_ALL)
+
+foreach(target IN LISTS FUZZ_TARGETS)
+  string(REPLACE ":" ";" target "${target}")
+  list(POP_FRONT target name row)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE graft::${row})
+endforeach()

@@ -40,8 +40,9 @@ std::string dtype_name(DType dtype) { return facts(dtype).name; }
 size_t byte_count(DType dtype, const Shape& shape) {
   auto bytes = static_cast<int64_t>(element_size(dtype));
   for (const int64_t length : shape) {
-    if (length < 0 || __builtin_mul_overflow(bytes, length, &bytes))
+    if (length < 0 || __builtin_mul_overflow(bytes, length, &bytes)) {
       throw InputError("the shape ", shape_text(shape), " is impossible");
+    }
   }
   return static_cast<size_t>(bytes);
 }

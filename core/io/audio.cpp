@@ -88,15 +88,17 @@ void check_container(std::string_view bytes) {
 }
 
 void check_length(int64_t frames) {
-  if (frames > bounds::audio_frames)
+  if (frames > bounds::audio_frames) {
     throw InputError("a clip of ", with_commas(frames), " frames is past the limit of ",
                      with_commas(bounds::audio_frames));
+  }
 }
 
 void check_rate(int64_t rate) {
-  if (rate < 1 || rate > bounds::sample_rate)
+  if (rate < 1 || rate > bounds::sample_rate) {
     throw InputError("a sample rate of ", rate, " Hz is not between 1 and ",
                      with_commas(bounds::sample_rate));
+  }
 }
 
 void read_mixed(SNDFILE* sound, int64_t channels, std::vector<float>& samples) {
@@ -133,8 +135,9 @@ Audio decode(std::string_view bytes) {
                      " frames can be read");
   }
   if (audio.samples.empty()) throw InputError("it has no frames");
-  if (!std::ranges::all_of(audio.samples, [](float sample) { return std::isfinite(sample); }))
+  if (!std::ranges::all_of(audio.samples, [](float sample) { return std::isfinite(sample); })) {
     throw InputError("it has samples that are NaN or infinite");
+  }
   return audio;
 }
 
@@ -157,8 +160,9 @@ std::vector<float> resample(std::span<const float> samples, int64_t from_rate, i
   const soxr_error_t failure =
       soxr_oneshot(static_cast<double>(from_rate), static_cast<double>(to_rate), 1, samples.data(),
                    samples.size(), nullptr, out.data(), out.size(), nullptr, nullptr, &quality, &one_thread);
-  if (failure != nullptr)
+  if (failure != nullptr) {
     throw InputError("cannot resample from ", from_rate, " Hz to ", to_rate, " Hz: ", failure);
+  }
   return out;
 }
 
@@ -190,8 +194,9 @@ std::string encode_wav(std::span<const float> samples, int64_t channels, int64_t
   wav += "data";
   append_number(wav, samples.size_bytes(), 4);
   for (size_t i = 0; i < frames; ++i) {
-    for (int64_t c = 0; c < channels; ++c)
+    for (int64_t c = 0; c < channels; ++c) {
       append_number(wav, std::bit_cast<uint32_t>(samples[(c * frames) + i]), 4);
+    }
   }
   return wav;
 }

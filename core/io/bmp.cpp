@@ -62,8 +62,9 @@ void read_masks(Cursor& in, Header& header) {
     in.seek(file_header_size + info_header_size);
     for (uint32_t& mask : header.masks) mask = in.u32();
   }
-  if (header.pixels_offset == 0)
+  if (header.pixels_offset == 0) {
     header.pixels_offset = std::max(in.position(), file_header_size + header.length);
+  }
 }
 
 Header read_header(std::string_view bytes) {
@@ -128,8 +129,9 @@ Image decode_rows(const Header& header, std::string_view data) {
   const size_t stride = (used + 3) / 4 * 4;
   if (data.size() < (stride * (header.size.height - 1)) + used) throw Truncated();
   Image image(header.size, 3);
-  for (int64_t y = 0; y < header.size.height; ++y)
+  for (int64_t y = 0; y < header.size.height; ++y) {
     decode_row(header, data.substr(y * stride, used), stored_row(image, header, y));
+  }
   return image;
 }
 
@@ -145,8 +147,9 @@ void follow_runs(const Header& header, std::string_view data, const Put& put) {
     const uint8_t count = in.u8();
     const uint8_t code = in.u8();
     if (count > 0) {
-      for (int i = 0; i < count && x < width; ++i)
+      for (uint8_t i = 0; i < count && x < width; ++i) {
         put(x++, y, packed_index(&code, i % (8 / header.bits), header.bits));
+      }
     } else if (code == end_of_row) {
       x = 0;
       ++y;
@@ -158,7 +161,7 @@ void follow_runs(const Header& header, std::string_view data, const Put& put) {
     } else {
       const size_t words = ((code * header.bits) + 15) / 16;
       const uint8_t* literal = unsigned_data(in.take(2 * words));
-      for (int i = 0; i < code && x < width; ++i) put(x++, y, packed_index(literal, i, header.bits));
+      for (uint8_t i = 0; i < code && x < width; ++i) put(x++, y, packed_index(literal, i, header.bits));
     }
   }
 }

@@ -28,8 +28,9 @@ class Stream {
     int status = Z_OK;
     gzerror(stream_.get(), &status);
     if (status == Z_BUF_ERROR) throw Truncated();
-    if (status != Z_OK)
+    if (status != Z_OK) {
       throw InputError(status == Z_ERRNO ? system_reason(errno) : "its gzip data are damaged");
+    }
     return got;
   }
 
@@ -73,8 +74,9 @@ Array read_array(File file) {
   const uint32_t magic = in.u32();
   const DType dtype = dtype_of(magic >> 8);
   Shape shape(magic & 0xFF);
-  if (shape.empty() || shape.size() > bounds::rank)
+  if (shape.empty() || shape.size() > bounds::rank) {
     throw InputError("it has ", shape.size(), " axes, not 1 to ", bounds::rank);
+  }
   for (int64_t& length : shape) length = in.u32();
 
   const size_t bytes = byte_count(dtype, shape);
@@ -86,8 +88,9 @@ Array read_array(File file) {
   Array array(dtype, shape);
   in.read(array.data(), bytes);
   // Reading on also takes zlib to the checksum.
-  if (char extra = 0; in.read_some(&extra, 1) != 0)
+  if (char extra = 0; in.read_some(&extra, 1) != 0) {
     throw InputError("it is longer than its shape ", shape_text(shape), " says");
+  }
 
   const size_t width = element_size(dtype);
   char* data = array.as<char>().data();

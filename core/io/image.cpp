@@ -25,8 +25,9 @@ StoredImage decode_at_full_size(std::string_view bytes) {
 }  // namespace
 
 void check_pixel_count(Size size) {
-  if (size.width <= 0 || size.height <= 0)
+  if (size.width <= 0 || size.height <= 0) {
     throw InputError("its size of ", size.width, 'x', size.height, " pixels is impossible");
+  }
   if (size.width > bounds::pixels / size.height) {
     throw InputError("its ", size.width, 'x', size.height, " pixels are past the limit of ",
                      with_commas(bounds::pixels));

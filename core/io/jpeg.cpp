@@ -41,8 +41,8 @@ class Decompressor {
   /// Runs calls to libjpeg. An error jumps out of them, so they must hold nothing with a destructor.
   template <class Calls>
   void call(const Calls& calls) {
-    if (setjmp(exit_) != 0)
-      throw_failure();  // NOLINT(modernize-avoid-setjmp-longjmp): libjpeg's way to fail.
+    // NOLINTNEXTLINE(modernize-avoid-setjmp-longjmp): libjpeg's way to fail.
+    if (setjmp(exit_) != 0) throw_failure();
     calls();
   }
 
@@ -72,8 +72,9 @@ class Decompressor {
 
   [[noreturn]] void throw_failure() {
     if (ran_out_) throw Truncated();
-    if (info.input_scan_number > bounds::jpeg_scans)
+    if (info.input_scan_number > bounds::jpeg_scans) {
       throw InputError("its scans are past the limit of ", bounds::jpeg_scans);
+    }
     std::array<char, JMSG_LENGTH_MAX> message{};
     errors_.format_message(reinterpret_cast<j_common_ptr>(&info), message.data());
     throw InputError("it cannot be decoded as JPEG: ", message.data());
@@ -107,8 +108,9 @@ Image rgb_from_cmyk(const Image& cmyk, bool adobe) {
   const uint8_t* in = cmyk.row(0);
   uint8_t* out = rgb.row(0);
   for (int64_t left = cmyk.width() * cmyk.height(); left > 0; --left, in += 4) {
-    for (int c = 0; c < 3; ++c)
+    for (int c = 0; c < 3; ++c) {
       *out++ = static_cast<uint8_t>((((in[c] ^ invert) * (in[3] ^ invert)) + 127) / 255);
+    }
   }
   return rgb;
 }
@@ -126,8 +128,9 @@ StoredImage decode_jpeg(std::string_view bytes, const ScaleHint& hint) {
   });
   const Size size{info.image_width, info.image_height};
   check_pixel_count(size);
-  if (info.out_color_space == JCS_UNKNOWN)
+  if (info.out_color_space == JCS_UNKNOWN) {
     throw InputError("its ", info.num_components, " channels are not grey, colour or CMYK");
+  }
   const Orientation orientation = orientation_of(info);
   info.scale_num = 1;
   info.scale_denom = hint ? reduction_for(hint(upright(size, orientation))) : 1;

@@ -35,15 +35,18 @@ DType parse_dtype(std::string_view text) {
   const size_t end = text.find(text[0], 3);
   if (end > 32) malformed();
   const std::string_view code = text.substr(2, end - 2);
-  if (code.starts_with('O'))
+  if (code.starts_with('O')) {
     throw InputError("it holds Python objects; save an array of numbers, such as numpy.stack(items)");
+  }
   const auto* found = std::ranges::find(dtype_codes, code);
-  if (found == dtype_codes.end())
+  if (found == dtype_codes.end()) {
     throw InputError("its type ", code,
                      " is not supported; save array.astype('float32') or array.astype('int64')");
+  }
   const auto dtype = static_cast<DType>(found - dtype_codes.begin() + 1);
-  if (text[1] == '>' && element_size(dtype) > 1)
+  if (text[1] == '>' && element_size(dtype) > 1) {
     throw InputError("its numbers are big-endian; save array.astype('<", code, "')");
+  }
   return dtype;
 }
 
@@ -65,11 +68,13 @@ StoredArray parse(const File& file) {
   if (!start.starts_with("\x93NUMPY")) throw InputError("it is not a .npy file");
   Cursor in(start);
   const int version = in.seek(6).u8();
-  if (version < 1 || version > 3)
+  if (version < 1 || version > 3) {
     throw InputError("version ", version, " of the .npy format is not supported");
+  }
   const uint64_t length = in.seek(8).number(version == 1 ? 2 : 4);
-  if (length > bounds::npy_header)
+  if (length > bounds::npy_header) {
     throw InputError("its header is past the limit of ", bounds::npy_header >> 20, " MiB");
+  }
   const std::string header = read_range(file, in.position(), length);
 
   StoredArray stored{parse_dtype(value_of(header, "descr")), parse_shape(value_of(header, "shape")),

@@ -19,11 +19,13 @@ class Machine {
 
   Document run() {
     for (auto op = static_cast<Op>(in_.u8()); op != Op::stop; op = static_cast<Op>(in_.u8())) {
-      if (++steps_ > bounds::pickle_steps)
+      if (++steps_ > bounds::pickle_steps) {
         throw InputError("its pickle is past the limit of ", with_commas(bounds::pickle_steps),
                          " instructions");
-      if (!control(op) && !plain_value(op) && !container(op) && !object(op))
+      }
+      if (!control(op) && !plain_value(op) && !container(op) && !object(op)) {
         damaged("an instruction is not of protocols 2 to 5");
+      }
     }
     document_.root = pop();
     document_.bytes = bytes_.substr(0, in_.position());
@@ -220,15 +222,17 @@ class Machine {
   }
 
   void push(Value value) {
-    if (stack_.size() == bounds::pickle_stack)
+    if (stack_.size() == bounds::pickle_stack) {
       throw InputError("its pickle's stack is past the limit of ", with_commas(bounds::pickle_stack),
                        " values");
+    }
     stack_.push_back(value);
   }
 
   void require(size_t count) const {
-    if (stack_.size() - (marks_.empty() ? 0 : marks_.back()) < count)
+    if (stack_.size() - (marks_.empty() ? 0 : marks_.back()) < count) {
       damaged("an instruction lacks its operands");
+    }
   }
 
   Value top() const {
@@ -301,8 +305,9 @@ class Machine {
   }
 
   Value make(Kind kind, Object content) {
-    if (document_.objects.size() == bounds::pickle_objects)
+    if (document_.objects.size() == bounds::pickle_objects) {
       throw InputError("its pickle is past the limit of ", with_commas(bounds::pickle_objects), " objects");
+    }
     document_.objects.push_back(std::move(content));
     return {kind, 0, std::ssize(document_.objects) - 1};
   }

@@ -28,8 +28,8 @@ class Reader {
   /// Runs calls to libpng. An error jumps out of them, so they must hold nothing with a destructor.
   template <class Calls>
   void call(const Calls& calls) {
-    if (setjmp(png_jmpbuf(png)) != 0)
-      throw_failure();  // NOLINT(modernize-avoid-setjmp-longjmp): libpng's way to fail.
+    // NOLINTNEXTLINE(modernize-avoid-setjmp-longjmp): libpng's way to fail.
+    if (setjmp(png_jmpbuf(png)) != 0) throw_failure();
     calls();
   }
 
@@ -103,8 +103,9 @@ StoredImage decode_png(std::string_view bytes) {
 }
 
 std::string encode_png(const Image& image) {
-  if (image.channels() != 1 && image.channels() != 3)
+  if (image.channels() != 1 && image.channels() != 3) {
     throw Error("cannot write a PNG file of ", image.channels(), " channels");
+  }
   png_image header{.version = PNG_IMAGE_VERSION,
                    .width = static_cast<uint32_t>(image.width()),
                    .height = static_cast<uint32_t>(image.height()),

@@ -90,8 +90,9 @@ Kernel make_kernel(Filter filter, float from, float to, int64_t inputs, int64_t 
 
 [[gnu::always_inline]] inline void round_to_bytes(const int32_t* __restrict sums, uint8_t* __restrict out,
                                                   int64_t count) {
-  for (int64_t i = 0; i < count; ++i)
+  for (int64_t i = 0; i < count; ++i) {
     out[i] = static_cast<uint8_t>(std::min(std::max((sums[i] + one_half) >> fraction_bits, 0), 255));
+  }
 }
 
 /// Mixes along `rows_at_once` rows that are `in_stride` apart. Each store spills into the place of

@@ -20,8 +20,9 @@ constexpr std::array<std::string_view, 11> dtype_codes{"BOOL", "U8",   "I8",  "I
                                                        "F16",  "BF16", "F32", "F64", "C64"};
 
 int64_t count_in(const nlohmann::json& value) {
-  if (!value.is_number_unsigned() || value.get<int64_t>() < 0)
+  if (!value.is_number_unsigned() || value.get<int64_t>() < 0) {
     throw InputError("it has a size that is no count");
+  }
   return value;
 }
 
@@ -31,14 +32,16 @@ StoredArray parse_entry(const nlohmann::json& entry, uint64_t data_start, uint64
   if (found == dtype_codes.end()) throw InputError("its type ", code, " is not supported");
   StoredArray stored{static_cast<DType>(found - dtype_codes.begin() + 1), {}, 0};
   const nlohmann::json& shape = entry.at("shape");
-  if (!shape.is_array() || shape.size() > bounds::rank)
+  if (!shape.is_array() || shape.size() > bounds::rank) {
     throw InputError("its shape is no list of at most ", bounds::rank, " sizes");
+  }
   for (const nlohmann::json& length : shape) stored.shape.push_back(count_in(length));
 
   const auto begin = static_cast<uint64_t>(count_in(entry.at("data_offsets").at(0)));
   const auto end = static_cast<uint64_t>(count_in(entry.at("data_offsets").at(1)));
-  if (begin > end || end - begin != byte_count(stored.dtype, stored.shape))
+  if (begin > end || end - begin != byte_count(stored.dtype, stored.shape)) {
     throw InputError("its offsets do not fit its shape");
+  }
   if (end > data_size) throw InputError("it ends after the file does, so the file is truncated");
   stored.offset = data_start + begin;
   return stored;
@@ -55,8 +58,9 @@ SafetensorsReader::SafetensorsReader(File file) : file_(std::move(file)) {
   }
   // Not Json, whose ordered objects take quadratic time to fill. Nothing here recurses into it.
   const auto header = nlohmann::json::parse(file_.read_at(sizeof length, length), nullptr, false);
-  if (!header.is_object())
+  if (!header.is_object()) {
     throw InputError(file_.path(), " is not a safetensors file: its header is no JSON object");
+  }
 
   const uint64_t data_start = sizeof length + length;
   const uint64_t data_size = file_.size() - data_start;
@@ -107,8 +111,9 @@ std::string write_safetensors(File& file, const Arrays& arrays,
   size_t offset = 0;
   for (const auto* entry : order) {
     const auto& [name, array] = *entry;
-    if (array.dtype() == DType::c128)
+    if (array.dtype() == DType::c128) {
       throw Error("cannot save '", name, "': safetensors has no complex128; store it with view_as_real");
+    }
     header[name] = {{"dtype", dtype_codes.at(static_cast<size_t>(array.dtype()) - 1)},
                     {"shape", array.shape()},
                     {"data_offsets", {offset, offset + array.bytes()}}};

@@ -43,8 +43,9 @@ class Scanner {
       member = {name == nullptr ? "" : name, static_cast<uint64_t>(archive_filter_bytes(archive_.get(), 0)),
                 static_cast<uint64_t>(archive_entry_size(entry))};
       link_target = target == nullptr ? "" : target;
-      if (archive_entry_sparse_count(entry) > 0)
+      if (archive_entry_sparse_count(entry) > 0) {
         fail("its file '", member.name, "' is sparse; pack it without --sparse");
+      }
       if (member.offset > size_ || member.size > size_ - member.offset) fail("it is truncated");
       end_ = member.offset + ((member.size + block_size - 1) / block_size * block_size);
       if (target != nullptr || archive_entry_filetype(entry) == AE_IFREG) return true;
@@ -100,9 +101,10 @@ void scan_tar(const fs::path& path, const std::function<void(const TarMember&)>&
     }
     if (!targets) targets = members_by_name(path);
     const auto found = targets->find(scanner.link_target);
-    if (found == targets->end())
+    if (found == targets->end()) {
       scanner.fail("its file '", scanner.member.name, "' is a link to '", scanner.link_target,
                    "', which it lacks");
+    }
     visit({scanner.member.name, found->second.offset, found->second.size});
   }
 }

@@ -24,8 +24,9 @@ class Budget {
   explicit Budget(const File& file) : limit_(bounds::expansion(file.size())), left_(limit_) {}
 
   void spend(uint64_t bytes) {
-    if (bytes > left_)
+    if (bytes > left_) {
       throw InputError("it would expand past the limit of ", limit_ >> 20, " MiB for a file of its size");
+    }
     left_ -= bytes;
   }
 
@@ -54,8 +55,9 @@ struct Axis {
 /// Copies a run of `run` bytes from each place that the axes reach, and returns the end of the copy.
 std::byte* gather(const std::byte* in, std::span<const Axis> axes, size_t run, std::byte* out) {
   if (axes.empty()) return std::copy_n(in, run, out);
-  for (int64_t i = 0; i < axes[0].length; ++i)
+  for (int64_t i = 0; i < axes[0].length; ++i) {
     out = gather(in + (i * axes[0].stride), axes.subspan(1), run, out);
+  }
   return out;
 }
 
@@ -66,8 +68,9 @@ void apply_pending_operations(const TorchTensor& tensor, const Array& array) {
   const std::span bytes = array.as<uint8_t>();
   for (size_t i = 0; i < bytes.size() / width; ++i) {
     const bool imaginary = complex && i % 2 == 1;
-    if (tensor.negated != (imaginary && tensor.conjugated))
+    if (tensor.negated != (imaginary && tensor.conjugated)) {
       bytes[((i + 1) * width) - 1] ^= 0x80;  // The sign bit.
+    }
   }
 }
 
@@ -85,8 +88,9 @@ Array row_major(const TorchTensor& tensor, const Array& storage) {
 
   std::byte* first = storage.as<std::byte>().data() + (tensor.offset * width);
   const bool pending = tensor.conjugated || tensor.negated;
-  if (axes.empty() && !pending)
+  if (axes.empty() && !pending) {
     return {tensor.dtype, tensor.shape, std::shared_ptr<void>(std::make_shared<Array>(storage), first)};
+  }
   Array copy(tensor.dtype, tensor.shape);
   gather(first, axes, run, copy.as<std::byte>().data());
   if (pending) apply_pending_operations(tensor, copy);
@@ -103,10 +107,12 @@ TorchContent load(std::vector<TorchTensor> tensors, const Sources& sources, cons
     const TorchTensor& tensor = tensors[i];
     if (!tensor.obstacle.empty()) continue;
     const auto source = sources.find(tensor.storage_key);
-    if (source == sources.end())
+    if (source == sources.end()) {
       throw InputError("the values of its tensor '", join(tensor.path, "."), "' are missing");
-    if (!fits(tensor, source->second.size))
+    }
+    if (!fits(tensor, source->second.size)) {
       throw InputError("its tensor '", join(tensor.path, "."), "' reaches past its storage");
+    }
     tensor_budget.spend(byte_count(tensor.dtype, tensor.shape));
     if (!users.contains(tensor.storage_key)) storage_budget.spend(source->second.size);
     users[tensor.storage_key].push_back(i);
@@ -234,8 +240,9 @@ TorchContent read_legacy_torch(const File& file) {
   uint64_t offset = head.size;
   for (const TorchStorage& storage : head.storages) {
     uint64_t size = 0;
-    if (__builtin_mul_overflow(Cursor(read_range(file, offset, 8)).u64(), storage.element_size, &size))
+    if (__builtin_mul_overflow(Cursor(read_range(file, offset, 8)).u64(), storage.element_size, &size)) {
       throw Truncated();
+    }
     offset += 8;
     require_range(file, offset, size);
     sources[storage.key] = {size, [&file, offset, size](void* out) { file.read_at(offset, out, size); }};

@@ -36,8 +36,9 @@ int64_t count_in(Value value) {
 
 Shape counts_in(const Document& document, Value value) {
   if (value.kind != Kind::sequence) malformed();
-  if (document.items(value).size() > bounds::rank)
+  if (document.items(value).size() > bounds::rank) {
     throw InputError("a tensor's axes are past the limit of ", bounds::rank);
+  }
   Shape counts;
   for (const Value count : document.items(value)) counts.push_back(count_in(count));
   return counts;
@@ -82,9 +83,10 @@ TorchTensor dense_tensor(const Document& document, std::span<const Value> argume
   const std::span id = document.items(document.object(arguments[0]).head);
   const std::string_view type = short_name(document, has_dtype ? item(arguments, 6) : item(id, id_class));
   const std::optional<DType> dtype = has_dtype ? dtype_named(type) : dtype_of_storage(type);
-  if (!dtype)
+  if (!dtype) {
     return {.obstacle =
                 str("has the type ", type.substr(0, 40), "; convert it first, as with .float() or .long()")};
+  }
 
   TorchTensor tensor{.storage_key = storage_key(document, id),
                      .dtype = *dtype,
@@ -94,8 +96,9 @@ TorchTensor dense_tensor(const Document& document, std::span<const Value> argume
   if (tensor.shape.size() != tensor.strides.size()) malformed();
   // Before PyTorch 0.4, a storage could itself be a view: (key, offset, size).
   const std::span view = document.items(item(id, id_view));
-  if (!view.empty() && __builtin_add_overflow(tensor.offset, count_in(item(view, 1)), &tensor.offset))
+  if (!view.empty() && __builtin_add_overflow(tensor.offset, count_in(item(view, 1)), &tensor.offset)) {
     malformed();
+  }
   read_pending_operations(document, item(arguments, has_dtype ? 7 : 6), tensor);
   return tensor;
 }
@@ -110,8 +113,9 @@ std::optional<TorchTensor> tensor_from(const Document& document, Value function,
   const std::span items = document.items(arguments);
   if (name == "_rebuild_tensor" || name == "_rebuild_tensor_v2") return dense_tensor(document, items, false);
   if (name == "_rebuild_tensor_v3") return dense_tensor(document, items, true);
-  if (name.starts_with("_rebuild_from_type"))
+  if (name.starts_with("_rebuild_from_type")) {
     return tensor_from(document, item(items, 0), item(items, 2), wrappers + 1);
+  }
   if (name.starts_with("_rebuild_parameter") || name == "Parameter" ||
       name == "_rebuild_device_tensor_from_cpu_tensor") {
     const pickle::Object& data = document.object(item(items, 0));
@@ -119,8 +123,9 @@ std::optional<TorchTensor> tensor_from(const Document& document, Value function,
   }
   if (name == "_rebuild_sparse_tensor") return TorchTensor{.obstacle = "is sparse; save its .to_dense()"};
   if (name == "_rebuild_qtensor") return TorchTensor{.obstacle = "is quantised; save its .dequantize()"};
-  if (name == "_rebuild_meta_tensor_no_storage")
+  if (name == "_rebuild_meta_tensor_no_storage") {
     return TorchTensor{.obstacle = "is on the meta device, and has no values"};
+  }
   return TorchTensor{
       .obstacle = str("is of a special kind (", name.substr(0, 40), "); save a plain tensor on the CPU")};
 }
@@ -142,9 +147,10 @@ class Finder {
   };
 
   void count_work() {
-    if (++work_ > bounds::pickle_steps)
+    if (++work_ > bounds::pickle_steps) {
       throw InputError("its shared references unfold past the limit of ", with_commas(bounds::pickle_steps),
                        " values");
+    }
   }
 
   /// The value under a key of a dict.
@@ -211,30 +217,34 @@ class Finder {
       if (!skipped) descend({key, of_module}, value);
     };
     if (short_name(document_, document_.object(dict).head) == "OrderedDict") {
-      for (const Value pair : initial_items(dict))
+      for (const Value pair : initial_items(dict)) {
         visit_entry(item(document_.items(pair), 0), item(document_.items(pair), 1));
+      }
     }
     for (const auto& [key, value] : document_.object(dict).entries) visit_entry(key, value);
   }
 
   void descend(Step step, Value value) {
     count_work();
-    if (path_.size() == bounds::pickle_depth)
+    if (path_.size() == bounds::pickle_depth) {
       throw InputError("its objects nest past the limit of ", bounds::pickle_depth, " levels");
+    }
     path_.push_back(step);
     visit(value);
     path_.pop_back();
   }
 
   void record(TorchTensor tensor) {
-    if (tensors_.size() == bounds::tensors)
+    if (tensors_.size() == bounds::tensors) {
       throw InputError("its tensors are past the limit of ", with_commas(bounds::tensors));
+    }
     bool within_module = false;
     for (const auto& [key, of_module] : path_) {
       name_bytes_ += key.length + sizeof(std::string);
-      if (name_bytes_ > bounds::tensor_name_bytes)
+      if (name_bytes_ > bounds::tensor_name_bytes) {
         throw InputError("the names of its tensors are past the limit of ", bounds::tensor_name_bytes >> 20,
                          " MiB");
+      }
       std::string name =
           key.kind == Kind::text ? std::string(document_.text(key)) : std::to_string(key.number);
       if (within_module) {

@@ -49,8 +49,9 @@ struct Pickler {
 
 Shape row_major_strides(const Shape& shape) {
   Shape strides(shape.size(), 1);
-  for (size_t axis = shape.size(); axis > 1; --axis)
+  for (size_t axis = shape.size(); axis > 1; --axis) {
     strides[axis - 2] = strides[axis - 1] * std::max<int64_t>(shape[axis - 1], 1);
+  }
   return strides;
 }
 
@@ -100,8 +101,9 @@ void write_torch_file(const fs::path& path, const Arrays& arrays) {
   archive.add("archive/data.pkl", state_dict_pickle(arrays));
   archive.add("archive/byteorder", "little");
   size_t storage_key = 0;
-  for (const auto& [name, array] : arrays)
+  for (const auto& [name, array] : arrays) {
     archive.add(str("archive/data/", storage_key++), {array.as<char>().data(), array.bytes()});
+  }
   archive.add("archive/version", "3\n");
   archive.finish();
   out.commit();

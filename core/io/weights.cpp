@@ -68,13 +68,12 @@ struct Selection {
   /// Returns whether there was a key that is known to hold a model.
   bool enter_model_key() {
     const std::set<std::string> keys = branches();
+    auto found = keys.end();
     for (const std::string_view wanted : model_keys) {
-      const auto found = std::ranges::find(keys, wanted, lower_case);
-      if (found == keys.end()) continue;
-      enter(*found);
-      return true;
+      if (found == keys.end()) found = std::ranges::find(keys, wanted, lower_case);
     }
-    return false;
+    if (found != keys.end()) enter(*found);
+    return found != keys.end();
   }
 
   void drop_branches(std::span<const std::string_view> words) {
@@ -108,22 +107,25 @@ Selection select_model(const std::vector<TorchTensor>& tensors) {
 }
 
 Weights from_torch(std::string format, TorchContent content, const fs::path& path) {
-  if (content.tensors.empty())
+  if (content.tensors.empty()) {
     throw InputError("it has no tensors in dicts, lists or modules; save the model's state_dict()");
+  }
   Weights weights{.format = std::move(format)};
   for (size_t i = 0; i < content.tensors.size(); ++i) {
     TorchTensor& tensor = content.tensors[i];
     if (tensor.path.empty()) tensor.path = {path.stem()};
     if (!tensor.obstacle.empty()) continue;
     const std::string name = join(tensor.path, ".");
-    if (!weights.everything.emplace(name, content.arrays[i]).second)
+    if (!weights.everything.emplace(name, content.arrays[i]).second) {
       throw InputError("two of its tensors are named '", name, "'");
+    }
   }
   const Selection model = select_model(content.tensors);
   if (!model.tensors.empty()) weights.under = join(std::span(model.tensors[0]->path).first(model.depth), ".");
   for (const TorchTensor* tensor : model.tensors) {
-    if (!tensor->obstacle.empty())
+    if (!tensor->obstacle.empty()) {
       throw InputError("its tensor '", join(tensor->path, "."), "' ", tensor->obstacle);
+    }
     weights.tensors.emplace(join(std::span(tensor->path).subspan(model.depth), "."),
                             content.arrays[tensor - content.tensors.data()]);
   }
@@ -143,12 +145,15 @@ Array read_npy(const File& file) {
 
 std::string_view why_unknown(std::string_view start) {
   if (start.empty()) return "it is empty";
-  if (start.starts_with("version https://git-lfs"))
+  if (start.starts_with("version https://git-lfs")) {
     return "it is a Git LFS pointer; fetch the weights with git lfs pull";
-  if (start.starts_with("<!") || start.starts_with("<html"))
+  }
+  if (start.starts_with("<!") || start.starts_with("<html")) {
     return "it is a web page, perhaps from a failed download";
-  if (start.starts_with('\x80'))
+  }
+  if (start.starts_with('\x80')) {
     return "it is truncated, or a plain pickle; save the weights with torch.save";
+  }
   if (start.size() > 262 && start.substr(257, 5) == "ustar") {
     return "it is a tar archive; if it is from PyTorch 0.1, load it there and save it again with a later "
            "torch.save";
@@ -160,8 +165,9 @@ Weights read_by_content(const fs::path& path) {
   File file = File::read(path);
   const std::string start = read_start(file, 512);
   if (is_zip(start)) return naming(path, [&] { return from_torch("torch", read_torch_zip(file), path); });
-  if (is_legacy_torch(start))
+  if (is_legacy_torch(start)) {
     return naming(path, [&] { return from_torch("torch-legacy", read_legacy_torch(file), path); });
+  }
   if (is_npy(start)) return from_flat("npy", {{path.stem(), read_npy(file)}});
   if (is_safetensors(start)) return from_flat("safetensors", SafetensorsReader(std::move(file)).read_all());
   throw InputError(path, ": ", why_unknown(start));

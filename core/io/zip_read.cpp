@@ -29,8 +29,9 @@ Extent locate_directory(const File& file) {
       tail.size() < end_size ? std::string::npos : tail.rfind(end_magic, tail.size() - end_size);
   if (end == std::string::npos) throw InputError("it is truncated: the zip directory at its end is missing");
   Cursor in(tail);
-  if (end < locator64_size || in.seek(end - locator64_size).take(4) != locator64_magic)
+  if (end < locator64_size || in.seek(end - locator64_size).take(4) != locator64_magic) {
     return {in.seek(end + 12).u32(), in.u32()};
+  }
 
   in.take(4);
   const std::string record = read_range(file, in.u64(), end64_size);
@@ -96,16 +97,18 @@ void inflate_member(const File& file, uint64_t offset, const Member& member, uin
     stream.avail_out = std::min(step, member.size - stream.total_out);
     status = inflate(&stream, Z_NO_FLUSH);
   }
-  if (status != Z_STREAM_END || stream.total_out != member.size)
+  if (status != Z_STREAM_END || stream.total_out != member.size) {
     throw InputError("its compressed data are damaged");
+  }
 }
 
 }  // namespace
 
 std::map<std::string, Member> read_directory(const File& file) {
   const Extent extent = locate_directory(file);
-  if (extent.size > bounds::zip_directory)
+  if (extent.size > bounds::zip_directory) {
     throw InputError("its zip directory is past the limit of ", bounds::zip_directory >> 20, " MiB");
+  }
   const std::string directory = read_range(file, extent.offset, extent.size);
   std::map<std::string, Member> members;
   for (Cursor in(directory); in.left() > 0;) members.insert(read_entry(in));

@@ -75,8 +75,9 @@ void Writer::finish() {
   append_number(end, version_with_zip64, 2);
   append_number(end, version_with_zip64, 2);
   append_number(end, 0, 8);  // Disks
-  for (const uint64_t number : {members_, members_, directory_.size(), position_})
+  for (const uint64_t number : {members_, members_, directory_.size(), position_}) {
     append_number(end, number, 8);
+  }
 
   end += locator64_magic;
   append_number(end, 0, 4);

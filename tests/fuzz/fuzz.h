@@ -15,8 +15,9 @@ void fuzz(std::string_view bytes);
 /// The path of a file in memory that holds `bytes` until the next call.
 inline fs::path as_file(std::string_view bytes) {
   static File file(memfd_create("input", 0), "input");
-  if (ftruncate(file.descriptor(), 0) != 0 || lseek(file.descriptor(), 0, SEEK_SET) != 0)
+  if (ftruncate(file.descriptor(), 0) != 0 || lseek(file.descriptor(), 0, SEEK_SET) != 0) {
     throw Error("cannot empty the input file");
+  }
   file.write(bytes);
   return str("/proc/self/fd/", file.descriptor());
 }

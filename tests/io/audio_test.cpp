@@ -25,8 +25,9 @@ double rms(std::span<const float> samples) {
 
 Samples tone(double hertz, double rate, size_t length) {
   Samples samples(length);
-  for (size_t i = 0; i < length; ++i)
+  for (size_t i = 0; i < length; ++i) {
     samples[i] = static_cast<float>(std::sin(2 * std::numbers::pi * hertz * static_cast<double>(i) / rate));
+  }
   return samples;
 }
 
@@ -101,9 +102,10 @@ TEST(Fourier, AgreesWithTheDefinitionAtAnySize) {
     transform(spectrum);
     for (size_t k = 0; k < size; ++k) {
       std::complex<double> sum;
-      for (size_t j = 0; j < size; ++j)
+      for (size_t j = 0; j < size; ++j) {
         sum += signal[j] * std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(j * k % size) /
                                                static_cast<double>(size));
+      }
       ASSERT_LT(std::abs(spectrum[k] - sum), 1e-11) << "bin " << k << " of " << size;
     }
   }
@@ -152,8 +154,9 @@ TEST(Mel, RefusesSettingsThatMakeNoSense) {
                                                  {"lowest", {.min_frequency = 9000}},
                                                  {"half the sample rate", {.rate = 8000}},
                                                  {"floor", {.floor = 0}}};
-  for (const auto& entry : cases)
+  for (const auto& entry : cases) {
     EXPECT_THAT(input_error([&] { const MelSpectrogram mel(entry.second); }), HasSubstr(entry.first));
+  }
 }
 
 }  // namespace

@@ -96,8 +96,9 @@ TEST_F(Files, NpyRoundTripsAndRefusesEveryCut) {
     const Weights weights = read_weights(file(bytes));
     EXPECT_EQ(weights.format, "npy");
     EXPECT_TRUE(identical(weights.tensors.at("sample"), array));
-    for (size_t length = 6; length < bytes.size(); ++length)
+    for (size_t length = 6; length < bytes.size(); ++length) {
       ASSERT_THAT(npy_refusal(bytes.substr(0, length)), HasSubstr("sample: it is truncated"));
+    }
   }
 }
 
@@ -141,8 +142,9 @@ std::string tar(const Contents& files, int (*set_format)(archive*)) {
 
 TEST_F(Files, TarMembersAreFoundAndCutsRefused) {
   Contents files;
-  for (const std::string& name : {"a.jpg"s, "café.cls"s, "folder/" + std::string(200, 'x')})
+  for (const std::string& name : {"a.jpg"s, "café.cls"s, "folder/" + std::string(200, 'x')}) {
     files[name] = bytes_of(noise(random, DType::u8, {random.below(9000)}));
+  }
   files["empty"] = "";
   Contents expected = files;
   expected["link"] = files["a.jpg"];

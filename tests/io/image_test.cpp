@@ -30,8 +30,9 @@ Image grey(Size size, const Bytes& pixels) {
 double mean_of(const Image& image, Size corner, int64_t channel) {
   double sum = 0;
   for (int64_t y = 0; y < corner.height; ++y) {
-    for (int64_t x = 0; x < corner.width; ++x)
+    for (int64_t x = 0; x < corner.width; ++x) {
       sum += image.row(y)[(x * image.channels()) + (channel % image.channels())];
+    }
   }
   return sum / 255 / static_cast<double>(corner.width * corner.height);
 }
@@ -197,8 +198,9 @@ TEST(Exif, TurnsAPictureInAllEightWays) {
                                number(0x112, 2) + number(3, 2) + number(1, 4) + number(value, 2);
       EXPECT_EQ(values(with(exif)), expected[value - 1]);
       EXPECT_EQ(with(exif).width(), value <= 4 ? 3 : 2);
-      for (size_t length = 0; length < exif.size(); ++length)
+      for (size_t length = 0; length < exif.size(); ++length) {
         EXPECT_EQ(values(with(exif.substr(0, length))), expected[0]);
+      }
     }
   }
 }
@@ -245,8 +247,9 @@ TEST(Bmp, ReadsRunsLiteralsAndJumps) {
   const std::string runs = bmp({5, 2}, 8, 1, palette, "\2\1\0\3\2\0\2.\0\0\0\2\3\0\1\2\0\1"s);
   EXPECT_EQ(letters(runs), "aaacabbcac");
   EXPECT_EQ(letters(bmp({8, 1}, 4, 2, palette, "\3\x12\0\5\x20\x10\x20."s)), "bcbcabac");
-  for (size_t length = 18; length < runs.size(); ++length)
+  for (size_t length = 18; length < runs.size(); ++length) {
     EXPECT_EQ(refusal(runs.substr(0, length)), "picture: it is truncated");
+  }
 }
 
 TEST(Bmp, RefusesWhatItCannotHold) {

@@ -53,8 +53,9 @@ int main(int count, char** words) try {
   using namespace graft::core;
   const std::map<std::string, void (*)(const Arguments&)> commands{
       {"image", decode_and_resize}, {"convert", convert}, {"time", time_crops}};
-  if (count < 2 || !commands.contains(words[1]))
+  if (count < 2 || !commands.contains(words[1])) {
     throw InputError("usage: io_probe image|convert|time ARGS...");
+  }
   commands.at(words[1])({words + 2, words + count});
   return 0;
 } catch (const std::exception& error) {

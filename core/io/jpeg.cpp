@@ -107,9 +107,9 @@ Image rgb_from_cmyk(const Image& cmyk, bool adobe) {
   const int invert = adobe ? 0 : 255;
   const uint8_t* in = cmyk.row(0);
   uint8_t* out = rgb.row(0);
-  for (int64_t left = cmyk.width() * cmyk.height(); left > 0; --left, in += 4) {
+  for (int64_t left = cmyk.width() * cmyk.height(); left > 0; --left, in += 4, out += 3) {
     for (int c = 0; c < 3; ++c) {
-      *out++ = static_cast<uint8_t>((((in[c] ^ invert) * (in[3] ^ invert)) + 127) / 255);
+      out[c] = static_cast<uint8_t>((((in[c] ^ invert) * (in[3] ^ invert)) + 127) / 255);
     }
   }
   return rgb;

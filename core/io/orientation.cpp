@@ -65,7 +65,7 @@ Image upright(const Image& image, Orientation orientation) {
     uint8_t* out = turned.row(y);
     for (int64_t x = 0; x < width; ++x) {
       const uint8_t* pixel = corner + (y * down) + (x * right);
-      for (int64_t c = 0; c < channels; ++c) *out++ = pixel[c];
+      for (int64_t c = 0; c < channels; ++c) out[(x * channels) + c] = pixel[c];
     }
   }
   return turned;

@@ -2,7 +2,7 @@
 # an unpacked archive, or a pip wheel's `torch` folder or its share/cmake.
 #
 # LibTorch's own CMake package is not used. For a wheel it demands a CUDA toolkit, for conda's build
-# a protobuf compiler, and graft needs neither: it compiles no CUDA code and only links libraries.
+# a protobuf compiler, and graft needs neither: it compiles no device code.
 set(torch_hints "")
 foreach(place IN LISTS Torch_ROOT Torch_DIR CMAKE_PREFIX_PATH)
   string(REGEX REPLACE "/share/cmake(/Torch)?/?$" "" place "${place}")
@@ -15,18 +15,19 @@ if(NOT TORCH_CPU_LIBRARY)
 endif()
 
 cmake_path(GET TORCH_CPU_LIBRARY PARENT_PATH torch_lib)
-cmake_path(GET torch_lib PARENT_PATH torch_root)
-file(STRINGS "${torch_root}/share/cmake/Torch/TorchConfigVersion.cmake" torch_version REGEX "set\\(PACKAGE_VERSION ")
+cmake_path(GET torch_lib PARENT_PATH GRAFT_TORCH_ROOT)
+file(STRINGS "${GRAFT_TORCH_ROOT}/share/cmake/Torch/TorchConfigVersion.cmake" torch_version REGEX "set\\(PACKAGE_VERSION ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" GRAFT_TORCH_VERSION "${torch_version}")
 if(GRAFT_TORCH_VERSION VERSION_LESS 2.10)
-  message(FATAL_ERROR "graft needs LibTorch 2.10 or later, but ${torch_root} has ${GRAFT_TORCH_VERSION}.")
+  message(FATAL_ERROR "graft needs LibTorch 2.10 or later, but ${GRAFT_TORCH_ROOT} has ${GRAFT_TORCH_VERSION}.")
 elseif(GRAFT_TORCH_VERSION VERSION_GREATER_EQUAL 2.15)
-  message(WARNING "graft is tested with LibTorch 2.10 to 2.14; ${torch_root} has ${GRAFT_TORCH_VERSION}.")
+  message(WARNING "graft is tested with LibTorch 2.10 to 2.14; ${GRAFT_TORCH_ROOT} has ${GRAFT_TORCH_VERSION}.")
 endif()
-message(STATUS "LibTorch ${GRAFT_TORCH_VERSION}: ${torch_root}")
+message(STATUS "LibTorch ${GRAFT_TORCH_VERSION}: ${GRAFT_TORCH_ROOT}")
 
 add_library(graft::torch INTERFACE IMPORTED GLOBAL)
-target_include_directories(graft::torch INTERFACE "${torch_root}/include")
+target_include_directories(graft::torch INTERFACE
+  "${GRAFT_TORCH_ROOT}/include" "${GRAFT_TORCH_ROOT}/include/torch/csrc/api/include")
 # libtorch.so has no code, but it loads the GPU back ends, which register themselves.
 target_link_libraries(graft::torch INTERFACE
   -Wl,--push-state,--no-as-needed "${torch_lib}/libtorch.so" -Wl,--pop-state "${TORCH_CPU_LIBRARY}" "${torch_lib}/libc10.so")

@@ -1,7 +1,7 @@
 find_package(spdlog REQUIRED)
 graft_find_library(xxhash xxhash.h)
 
-graft_add_library(base
+graft_add_library(base HOT
   SOURCES file.cpp hash.cpp json.cpp log.cpp random.cpp system.cpp text.cpp
   PUBLIC nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE external::xxhash spdlog::spdlog)

@@ -27,6 +27,16 @@ class Interrupted : public Error {
   Interrupted() : Error("interrupted") {}
 };
 
+/// Repeats the failure of another rank, which has reported it already.
+class PeerError : public Error {
+ public:
+  PeerError(int status, const std::string& message) : Error(message), status_(status) {}
+  int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
 /// The system's words for an errno value.
 inline std::string system_reason(int code) { return std::generic_category().message(code); }
 

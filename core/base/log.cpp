@@ -16,6 +16,7 @@ struct State {
   std::mutex mutex;
   std::atomic<bool> verbose = false;
   bool stdout_reserved = false;
+  int rank = 0;
   std::function<void()> eraser;
   std::unique_ptr<spdlog::logger> file;
   std::vector<std::string> backlog;
@@ -44,9 +45,11 @@ void write(Level level, const std::string& message) {
   if (level == Level::error) line.insert(0, "error: ");
   State& log = state();
   const std::scoped_lock lock(log.mutex);
+  to_file(log, line);
+  if (log.rank != 0 && level != Level::error) return;
+  if (log.rank != 0) line.insert(0, str("[rank ", log.rank, "] "));
   if (log.eraser) log.eraser();
   (level == Level::info && !log.stdout_reserved ? std::cout : std::cerr) << line + '\n' << std::flush;
-  to_file(log, line);
 }
 
 void record(const std::string& message) {
@@ -61,6 +64,11 @@ bool verbose() { return state().verbose; }
 void reserve_stdout() {
   const std::scoped_lock lock(state().mutex);
   state().stdout_reserved = true;
+}
+
+void set_rank(int rank) {
+  const std::scoped_lock lock(state().mutex);
+  state().rank = rank;
 }
 
 void open_file(const fs::path& path) {

@@ -28,6 +28,9 @@ bool verbose();
 /// Sends all messages to standard error, which leaves standard output to a command's result.
 void reserve_stdout();
 
+/// For all ranks but the first: only errors reach the terminal, and they name the rank.
+void set_rank(int rank);
+
 /// Appends all messages to `path` too, starting with those that came before.
 void open_file(const fs::path& path);
 

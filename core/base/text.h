@@ -18,13 +18,13 @@ void print(std::ostream& out, const Part& part) { out << part; }
 inline void print(std::ostream& out, const fs::path& path) { out << path.string(); }
 }  // namespace detail
 
-/// Joins its arguments as a stream prints them; paths come without quotes.
-template <class... Parts>
-std::string str(const Parts&... parts) {
+/// Joins its arguments as a stream prints them; paths come without quotes. It is an object, so
+/// that a LibTorch argument does not bring c10::str into the lookup.
+inline constexpr auto str = [](const auto&... parts) -> std::string {
   std::ostringstream out;
   (detail::print(out, parts), ...);
   return out.str();
-}
+};
 
 /// The items with `separator` between them.
 template <class Items>

@@ -20,6 +20,15 @@ Length length_of(const Json& value, Type type) {
   return parse_length(text, type == Type::time ? Length::Unit::seconds : Length::Unit::steps).value_or(Length{});
 }
 
+Json placeholder(const Option& option) {
+  const double number = std::clamp(1.0, option.range.min, option.range.max);
+  Json value = option.choices.empty() ? "" : option.choices[0];
+  if (option.type == Type::flag) value = false;
+  if (option.type == Type::integer) value = static_cast<int64_t>(number);
+  if (option.type == Type::real) value = number;
+  return option.list ? Json::array({value}) : value;
+}
+
 void add_differences(const Json& before, const Json& after, const std::string& key, Json& found) {
   if (before == after) return;
   const auto section = [](const Json& value) { return value.is_object() || value.is_null(); };
@@ -123,6 +132,11 @@ bool Section::present() const { return find(path_) != nullptr; }
 
 bool Section::has(const std::string& name) const { return find(below({name})) != nullptr; }
 
+bool Section::has_section(const std::string& name) const {
+  const Node* node = find(below({name}));
+  return node != nullptr && node->is_map();
+}
+
 std::vector<std::string> Section::names() const {
   const Node* node = find(path_);
   if (node == nullptr) return {};
@@ -148,10 +162,7 @@ void Section::fail(const std::string& name, const std::string& complaint) const 
   throw InputError(node == nullptr ? "" : node->origin + ": ", key(name), " ", complaint);
 }
 
-Json Section::read_at(const Config::Path& path, Option option) const {
-  option.name = join(path, ".");
-  const Node* node = find(path);
-  if (node == nullptr && option.required) {
+void Section::fail_missing(const Config::Path& path, const Option& option) const {
     // A misspelling is the likelier cause, and reject_unknown() would come too late to say so.
     for (size_t depth = 0; depth < path.size(); ++depth) {
       Config::Path place(path.begin(), path.begin() + static_cast<ptrdiff_t>(depth));
@@ -165,8 +176,16 @@ Json Section::read_at(const Config::Path& path, Option option) const {
       }
     }
     throw InputError("the config lacks ", option.name, " (", option.type_text(), "): ", option.help);
-  }
+}
+
+Json Section::read_at(const Config::Path& path, Option option) const {
+  option.name = join(path, ".");
+  const Node* node = find(path);
   Json value = node == nullptr ? option.fallback : option.parse(*node, option.name);
+  if (node == nullptr && option.required) {
+    if (!config_->listing_) fail_missing(path, option);
+    value = placeholder(option);
+  }
   if (!value.is_null()) config_->record(path, value);
   if (config_->read_.insert(path).second) config_->options_.push_back(std::move(option));
   return value;

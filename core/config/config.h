@@ -21,6 +21,9 @@ class Config {
   Section root();
   /// Puts defaults underneath what the user wrote.
   void add_defaults(Node defaults);
+  /// From now on a required key that is absent reads as a placeholder, so that its reader can go on
+  /// to declare the rest of its options.
+  void only_list() { listing_ = true; }
   /// Fails on a key that nothing has read, and names the nearest known one.
   void reject_unknown() const;
 
@@ -39,6 +42,7 @@ class Config {
   [[noreturn]] void fail_unknown(const Node& node, const Path& path) const;
 
   Node root_;
+  bool listing_ = false;
   Json resolved_ = Json::object();
   std::vector<Option> options_;
   std::set<Path> read_;
@@ -57,6 +61,8 @@ class Section {
   /// Whether the section is there and not null.
   bool present() const;
   bool has(const std::string& name) const;
+  /// For a key that may hold either a value or a section.
+  bool has_section(const std::string& name) const;
   /// The names of its entries, without those that are null. The resolved config keeps the nulls,
   /// since they may remove a default.
   std::vector<std::string> names() const;
@@ -94,6 +100,7 @@ class Section {
 
   Config::Path below(const Config::Path& names) const;
   const Node* find(const Config::Path& path) const;
+  [[noreturn]] void fail_missing(const Config::Path& path, const Option& option) const;
   Json read_at(const Config::Path& path, Option option) const;
 
   Config* config_;

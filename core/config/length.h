@@ -18,6 +18,14 @@ struct Length {
   int64_t steps(double steps_per_epoch) const;
 };
 
+/// What lengths are measured against.
+struct Timeline {
+  int64_t total_steps = 0;
+  double steps_per_epoch = 1;
+
+  int64_t steps(const Length& length) const { return length.steps(steps_per_epoch); }
+};
+
 /// Takes a bare number in `bare_unit`, and a time also as "H:MM:SS". Empty if `text` is no length.
 std::optional<Length> parse_length(const std::string& text, Length::Unit bare_unit = Length::Unit::steps);
 

@@ -230,12 +230,12 @@ void apply_overrides(Node& root, std::span<const std::string> overrides) {
   merge(root, all);
 }
 
-Node from_json(const Json& json, const std::string& origin) {
+Node tree_of(const Json& json, const std::string& origin) {
   Node node{.origin = origin, .folder = fs::current_path()};
   if (json.is_structured()) {
     node.kind = json.is_object() ? Node::Kind::map : Node::Kind::list;
     for (const auto& [key, value] : json.items()) {
-      node.children.push_back(from_json(value, origin));
+      node.children.push_back(tree_of(value, origin));
       if (json.is_object()) node.children.back().key = key;
     }
   } else if (!json.is_null()) {

@@ -45,7 +45,7 @@ Node nested(const std::string& dotted, Node value);
 void apply_overrides(Node& root, std::span<const std::string> overrides);
 
 /// Reads a resolved config, as a checkpoint stores it.
-Node from_json(const Json& json, const std::string& origin);
+Node tree_of(const Json& json, const std::string& origin);
 
 /// Writes a resolved config as YAML.
 std::string to_yaml(const Json& json);

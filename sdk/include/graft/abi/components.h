@@ -56,8 +56,8 @@ typedef struct graft_model {
   /* Optional. Sets how much `context->batch`, still in main memory, counts against the other
    * micro-batches: its tokens, say. Without this hook it counts by its samples. */
   graft_error* (*weigh)(void* self, graft_context* context, double* weight);
-  /* Optional. Translates the tensors of a weights file that is no checkpoint: it reads `foreign`
-   * and adds tensors to `own`, under names with or without the network in front. */
+  /* Optional. Translates the tensors that `init` or --weights brings, but not those of a resume: it
+   * reads `foreign` and fills `own`, under names with or without the network in front. */
   graft_error* (*import_weights)(void* self, const graft_map* foreign, graft_map* own);
 } graft_model;
 

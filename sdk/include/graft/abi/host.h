@@ -154,7 +154,7 @@ typedef struct graft_host {
    * model's metric is logged as `train/<name>` or `val/<name>`, a loss's below its term. */
   graft_error* (*metric)(graft_context* context, const char* name, graft_tensor* value, uint32_t flags);
   /* Combines `tensor` in place over all ranks by a GRAFT_REDUCE_*. All ranks must make the same
-   * calls in the same order. */
+   * calls in the same order. Outside training, where ranks go their own ways, it does nothing. */
   graft_error* (*all_reduce)(graft_context* context, graft_tensor* tensor, uint32_t reduction);
   /* In `sample`, `evaluate` and `summarize`: hands over an artefact. */
   graft_error* (*emit)(graft_context* context, const graft_artefact* artefact);

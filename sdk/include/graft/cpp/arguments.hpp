@@ -54,6 +54,7 @@ class List {
   List(const std::vector<T>& items) : items_(items) {}
 
   bool none() const { return none_; }
+  bool single() const { return single_; }
   std::span<const T> items() const { return single_ ? std::span<const T>(&one_, 1) : items_; }
   std::vector<T> vector() const { return {items().begin(), items().end()}; }
 
@@ -110,7 +111,9 @@ struct Arg : graft_value {
   Arg(Format format) : Arg(GRAFT_VALUE_FORMAT, static_cast<int64_t>(format)) {}
   Arg(const Tensor& tensor);
   Arg(const Tensors& list) : graft_value{GRAFT_VALUE_TENSORS, length(list.handles()), {.tensors = list.handles().data()}} {}
-  Arg(const Ints& list) : graft_value{list.none() ? GRAFT_VALUE_NONE : GRAFT_VALUE_INTS, length(list.items()), {.integers = list.items().data()}} {}
+  Arg(const Ints& list) : graft_value{list.none() ? GRAFT_VALUE_NONE : GRAFT_VALUE_INTS, length(list.items()), {.integers = list.items().data()}} {
+    if (list.single()) *this = Arg(list.items()[0]);  // The host repeats it as often as the schema says.
+  }
   Arg(const Floats& list) : graft_value{list.none() ? GRAFT_VALUE_NONE : GRAFT_VALUE_FLOATS, length(list.items()), {.reals = list.items().data()}} {}
   Arg(const std::vector<int64_t>& list) : Arg(Ints(list)) {}
   Arg(const std::vector<double>& list) : Arg(Floats(list)) {}

@@ -85,7 +85,11 @@ template <class T, class Body>
 graft_error* in_context(void* self, graft_context* context, const Body& body) {
   return guarded([&] {
     const TrainingMode mode(context->training != 0);
-    std::invoke(body, *static_cast<T*>(self), Context(context));
+    if constexpr (std::invocable<Body, const Context&>) {
+      body(Context(context));  // A static member.
+    } else {
+      std::invoke(body, *static_cast<T*>(self), Context(context));
+    }
   });
 }
 

@@ -1,0 +1,21 @@
+// Something that a model made for people to look at, on its way to a file.
+#pragma once
+
+#include "io/array.h"
+
+namespace graft::core {
+
+struct Artefact {
+  /// In the order of the GRAFT_ARTEFACT_* codes.
+  enum class Kind : uint8_t { image, audio, text, tensor };
+
+  Kind kind = Kind::text;
+  std::string name;
+  Array array;  ///< float32 [N, C, H, W] for images, float32 [N, C, L] for audio.
+  std::string text;
+  int64_t columns = 0;
+  int64_t sample_rate = 0;
+  bool animate = false;
+};
+
+}  // namespace graft::core

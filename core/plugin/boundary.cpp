@@ -1,0 +1,52 @@
+#include "plugin/boundary.h"
+
+#include <c10/util/Exception.h>
+
+#include <memory>
+
+#include "base/log.h"
+
+namespace graft::core {
+
+std::string describe(const std::exception& error) {
+  const std::string advice = "; lower train.micro_batch_size";
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return "out of memory" + advice;
+  const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
+  if (from_torch == nullptr || log::verbose()) return error.what();
+
+  const std::string line = split(from_torch->what_without_backtrace(), '\n')[0];
+  const bool out_of_memory = dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr || line.find("can't allocate memory") != std::string::npos;
+  if (!out_of_memory) return line;
+  const size_t amount = line.find(" to allocate ");
+  return str("out of memory", amount == std::string::npos ? "" : " while trying" + line.substr(amount, line.find(". ", amount) - amount), advice);
+}
+
+graft_error* current_error() noexcept {
+  const auto make = [](uint32_t code, const std::string& message) { return new graft_error{code, message}; };
+  try {
+    throw;
+  } catch (const Interrupted& error) {
+    return make(GRAFT_ERROR_INTERRUPTED, error.what());
+  } catch (const InputError& error) {
+    return make(GRAFT_ERROR_INPUT, error.what());
+  } catch (const std::exception& error) {
+    return make(GRAFT_ERROR_FAILED, describe(error));
+  } catch (...) {
+    return make(GRAFT_ERROR_FAILED, "an unknown exception");
+  }
+}
+
+void throw_error(graft_error* error, const std::string& prefix) {
+  const std::unique_ptr<graft_error> owned(error);
+  if (owned->code == GRAFT_ERROR_INTERRUPTED) throw Interrupted();
+  if (owned->code == GRAFT_ERROR_INPUT) throw InputError(prefix, owned->message);
+  throw Error(prefix, owned->message);
+}
+
+std::vector<std::string> read_strings(const char* const* list) {
+  std::vector<std::string> strings;
+  for (; list != nullptr && *list != nullptr; ++list) strings.emplace_back(*list);
+  return strings;
+}
+
+}  // namespace graft::core

@@ -1,0 +1,79 @@
+#include "plugin/library.h"
+
+#include <sys/mman.h>
+
+#include <boost/dll/shared_library.hpp>
+#include <map>
+#include <mutex>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "plugin/boundary.h"
+#include "plugin/host_table.h"
+
+namespace graft::core {
+namespace {
+
+/// A file in memory: it leaves nothing behind, and needs no folder that is writable and executable.
+File private_copy(const std::string& bytes, const std::string& hash, const fs::path& original) {
+  File copy(memfd_create(str(original.stem().string().substr(0, 64), '-', hash, ".so").c_str(), MFD_CLOEXEC), original);
+  if (copy.descriptor() < 0) throw Error("cannot make a private copy of ", original, ": ", system_reason(errno));
+  copy.write(bytes);
+  return copy;
+}
+
+graft_entry_function open_entry(File copy) {
+  // By process number rather than "self", so that a debugger finds it. The descriptor stays open,
+  // or the next library would get the same name, and with it this one's code.
+  const fs::path name = fs::canonical("/proc/self") / "fd" / std::to_string(copy.release());
+  try {
+    const auto mode = boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local | static_cast<boost::dll::load_mode::type>(RTLD_NODELETE);
+    const boost::dll::shared_library library(name, mode);
+    if (!library.has(GRAFT_ENTRY_SYMBOL)) throw InputError(copy.path(), " is not a graft plugin: it does not export " GRAFT_ENTRY_SYMBOL);
+    return &library.get<std::remove_pointer_t<graft_entry_function>>(GRAFT_ENTRY_SYMBOL);
+  } catch (const std::system_error& error) {
+    // Boost wraps the loader's words: "... (dlerror: <name>: <words>): Bad file descriptor".
+    std::string reason = error.what();
+    if (const size_t start = reason.find("dlerror: "); start != std::string::npos) reason = reason.substr(start + 9, reason.rfind(')') - start - 9);
+    if (reason.starts_with(name.string())) reason.erase(0, name.string().size() + 2);
+    throw InputError("cannot load ", copy.path(), ": ", reason);
+  }
+}
+
+}  // namespace
+
+std::string libtorch_version() { return GRAFT_TORCH_VERSION; }
+
+std::string incompatibility(const Manifest& manifest) {
+  if (manifest.abi_major != GRAFT_ABI_MAJOR || manifest.abi_minor > GRAFT_ABI_MINOR) {
+    return str("needs plugin ABI ", manifest.abi_major, '.', manifest.abi_minor, ", but this graft has ABI ", GRAFT_ABI_MAJOR, '.', GRAFT_ABI_MINOR,
+               "; upgrade graft, or rebuild the plugin with this SDK");
+  }
+  if (!manifest.libtorch.empty() && manifest.libtorch != libtorch_version()) {
+    return str("links LibTorch ", manifest.libtorch, ", but this graft has LibTorch ", libtorch_version(), "; rebuild the plugin");
+  }
+  return "";
+}
+
+const Library& load_library(const fs::path& path) {
+  static std::mutex mutex;
+  static std::map<std::string, Library> loaded;
+  const std::scoped_lock lock(mutex);
+
+  const std::string bytes = read_file(path);
+  const std::string hash = hash_of(bytes);
+  if (const auto found = loaded.find(hash); found != loaded.end()) return found->second;
+
+  File copy = private_copy(bytes, hash, path);
+  Library library{path, hash, read_manifest(copy), {}};
+  if (const std::string reason = incompatibility(library.manifest); !reason.empty()) throw InputError(path, ' ', reason);
+  const graft_plugin* plugin = open_entry(std::move(copy))(&host_table());
+  if (plugin != nullptr) library.plugin = read_sized(plugin);
+  if (library.plugin.find == nullptr) throw InputError(path, ": its " GRAFT_ENTRY_SYMBOL " returned no plugin");
+
+  const std::string reason = incompatibility({.abi_major = library.plugin.abi_major, .abi_minor = library.plugin.abi_minor});
+  if (!reason.empty()) throw InputError(path, ' ', reason);
+  return loaded.emplace(hash, std::move(library)).first->second;
+}
+
+}  // namespace graft::core

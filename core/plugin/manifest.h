@@ -1,0 +1,28 @@
+// What a plugin says about itself, read from its file without loading it.
+#pragma once
+
+#include "base/file.h"
+
+namespace graft::core {
+
+struct Manifest {
+  struct Provision {
+    std::string kind;
+    std::string name;
+
+    bool operator==(const Provision&) const = default;
+  };
+
+  std::string name;
+  std::string version;
+  int abi_major = 0;
+  int abi_minor = 0;
+  std::string libtorch;  ///< Empty unless it links LibTorch.
+  std::vector<Provision> provides;
+};
+
+/// Also checks that the file is a whole shared library for this processor, because the dynamic
+/// loader crashes on a truncated one. Anything else is an InputError that names the file.
+Manifest read_manifest(const File& file);
+
+}  // namespace graft::core

@@ -1,0 +1,81 @@
+#include "plugin/model.h"
+
+#include <cmath>
+
+#include "plugin/modes.h"
+
+namespace graft::core {
+
+Tensor weighted_sum(const std::vector<TermValue>& terms) {
+  Tensor total;
+  for (const TermValue& term : terms) {
+    const Tensor part = term.weight == 1 ? term.value : term.value.mul(term.weight);
+    total = total.defined() ? total.add(part) : part;
+  }
+  return total;
+}
+
+Model::Model(Component component, const Section& options, const Section& sample_options) : Instance(std::move(component), options), hooks_(hooks<graft_model>()) {
+  check("its table of hooks", [&] { given(hooks_.forward, "forward"); });
+  setup_.sample_options = sample_options;
+  create(hooks_.create, hooks_.destroy);
+  check("create", [&] { setup_.structure.complete(); });
+}
+
+void Model::run_optional(const char* name, graft_error* (*hook)(void*, graft_context*), Call& call) const {
+  if (hook != nullptr) run(name, [&] { return hook(self_, &call); });
+}
+
+void Model::forward(Call& call) const {
+  const Override filling(call.structure, &structure());
+  run_optional("forward", hooks_.forward, call);
+  check("forward", [&] {
+    for (const std::string& slot : call.wanted) check_slot(*structure().find_slot(slot), call.slots[slot]);
+  });
+}
+
+Tensor Model::combine(Call& call, const std::vector<TermValue>& terms) const {
+  if (hooks_.loss == nullptr) return weighted_sum(terms);
+  std::vector<graft_term> views;
+  std::vector<const graft_term*> pointers;
+  views.reserve(terms.size());
+  pointers.reserve(terms.size());
+  for (const TermValue& term : terms) {
+    views.push_back({sizeof(graft_term), 0, term.name.c_str(), term.slot.c_str(), term.weight, lend(term.value), term.options});
+    pointers.push_back(&views.back());
+  }
+  return run_for_scalar("loss", [&](graft_tensor** total) { return hooks_.loss(self_, &call, pointers.data(), pointers.size(), total); });
+}
+
+double Model::weigh(Call& call) const {
+  auto weight = static_cast<double>(call.batch_size);
+  if (!weighs()) return weight;
+  const CpuScope on_cpu;
+  run("weigh", [&] { return hooks_.weigh(self_, &call, &weight); });
+  if (!std::isfinite(weight) || weight < 0) throw Error('[', name(), "] weigh: the weight must be 0 or more, but it is ", weight);
+  return weight;
+}
+
+Arrays Model::import_weights(const Arrays& foreign) const {
+  if (hooks_.import_weights == nullptr) return foreign;
+  const CpuScope on_cpu;
+  const c10::AutoGradMode no_gradients(false);
+  const Map theirs = to_map(foreign);
+  Map own;
+  run("import_weights", [&] { return hooks_.import_weights(self_, &theirs, &own); });
+  Arrays arrays;
+  check("import_weights", [&] { arrays = to_arrays(own); });
+  return arrays;
+}
+
+Loss::Loss(Component component, const Section& options) : Instance(std::move(component), options), hooks_(hooks<graft_loss>()) {
+  check("its table of hooks", [&] { given(hooks_.loss, "loss"); });
+  setup_.structure.networks = {options.key()};
+  create(hooks_.create, hooks_.destroy);
+}
+
+Tensor Loss::compute(Call& call, const std::string& kind, const Map& slot) const {
+  return run_for_scalar("loss", [&](graft_tensor** value) { return hooks_.loss(self_, &call, kind.c_str(), &slot, value); });
+}
+
+}  // namespace graft::core

@@ -1,0 +1,64 @@
+// Models and losses, as the rest of the host calls them.
+#pragma once
+
+#include "plugin/call.h"
+#include "plugin/instance.h"
+
+namespace graft::core {
+
+/// A term with its value for one micro-batch.
+struct TermValue {
+  std::string name;
+  std::string slot;
+  double weight;
+  Tensor value;
+  const Map* options;
+};
+
+/// Σ weight·value.
+Tensor weighted_sum(const std::vector<TermValue>& terms);
+
+/// An optional hook that the plugin lacks does nothing, or what the ABI says in its place.
+class Model : public Instance {
+ public:
+  Model(Component component, const Section& options, const Section& sample_options);
+
+  std::string help() const { return read_string(hooks_.help); }
+  const Structure& structure() const { return setup_.structure; }
+  const Map& methods() const { return setup_.methods; }
+  bool can_sample() const { return hooks_.sample != nullptr; }
+  bool weighs() const { return hooks_.weigh != nullptr; }
+
+  void build(const Json& data, ModelOpener opener) { Instance::build(hooks_.build, data, std::move(opener)); }
+  /// Leaves every wanted slot in `call.slots`, checked.
+  void forward(Call& call) const;
+  Tensor combine(Call& call, const std::vector<TermValue>& terms) const;
+  void sample(Call& call) const { run_optional("sample", hooks_.sample, call); }
+  void evaluate(Call& call) const { run_optional("evaluate", hooks_.evaluate, call); }
+  void summarize(Call& call) const { run_optional("summarize", hooks_.summarize, call); }
+  void after_update(Call& call) const { run_optional("after_update", hooks_.after_update, call); }
+  double weigh(Call& call) const;
+  Arrays import_weights(const Arrays& foreign) const;
+
+ private:
+  void run_optional(const char* name, graft_error* (*hook)(void*, graft_context*), Call& call) const;
+
+  graft_model hooks_;
+};
+
+class Loss : public Instance {
+ public:
+  /// Its tensors are named `<options.key()>.*`.
+  Loss(Component component, const Section& options);
+
+  std::string help() const { return read_string(hooks_.help); }
+  std::vector<std::string> slot_kinds() const { return read_strings(hooks_.slot_kinds); }
+
+  void build(const Json& data, ModelOpener opener) { Instance::build(hooks_.build, data, std::move(opener)); }
+  Tensor compute(Call& call, const std::string& kind, const Map& slot) const;
+
+ private:
+  graft_loss hooks_;
+};
+
+}  // namespace graft::core

@@ -1,0 +1,53 @@
+// Finding components by name on the plugin path.
+#pragma once
+
+#include "plugin/library.h"
+
+namespace graft::core {
+
+/// A model, loss or source in a loaded library.
+struct Component {
+  std::string kind;
+  std::string name;
+  const Library* library = nullptr;
+  const void* hooks = nullptr;
+};
+
+/// A file on the plugin path.
+struct PluginFile {
+  fs::path path;
+  Manifest manifest;    ///< Empty if it could not be read.
+  std::string problem;  ///< Why it cannot be used, naming the file; or "".
+};
+
+/// `first`, then GRAFT_PLUGIN_PATH, the user's data folder and the host's own plugins.
+std::vector<fs::path> plugin_search_path(std::vector<fs::path> first);
+
+class Registry {
+ public:
+  /// Reads the manifests in these folders, or of these files. It runs no plugin's code.
+  explicit Registry(std::vector<fs::path> search_path);
+
+  const std::vector<fs::path>& search_path() const { return search_path_; }
+  const std::vector<PluginFile>& files() const { return files_; }
+  std::vector<std::string> names(const std::string& kind) const;
+
+  /// Loads the first library that provides the component. If there is none, the InputError lists
+  /// what was found and where.
+  Component load(const std::string& kind, const std::string& name);
+  /// Those that load() has returned.
+  const std::vector<Component>& loaded() const { return loaded_; }
+
+  /// Adds advice to that error.
+  void set_advice(std::string advice) { advice_ = std::move(advice); }
+
+ private:
+  [[noreturn]] void fail_unknown(const std::string& kind, const std::string& name) const;
+
+  std::vector<fs::path> search_path_;
+  std::vector<PluginFile> files_;
+  std::vector<Component> loaded_;
+  std::string advice_;
+};
+
+}  // namespace graft::core

@@ -1,0 +1,39 @@
+// The audio transforms, in their fixed order: resample, crop or pad, mel spectrogram.
+#pragma once
+
+#include "base/random.h"
+#include "config/config.h"
+#include "io/audio.h"
+#include "io/mel.h"
+
+namespace graft::core {
+
+class AudioPipeline {
+ public:
+  explicit AudioPipeline(const Section& section);
+
+  const std::optional<int64_t>& rate() const { return rate_; }
+  const std::optional<int64_t>& length() const { return length_; }
+
+  /// Settles the sample rate, if the config has left it open. It comes before all that follows.
+  void settle_rate(int64_t fallback);
+  /// Adds the sample rate, the mel's settings and the axes that vary to a description of the data.
+  void describe(Json& description) const;
+
+  /// The clip at the settled rate.
+  std::vector<float> at_rate(Audio audio) const;
+  /// "audio" [1, L], and "mel" [bands, F] of those same samples if it is asked for.
+  Arrays apply(std::span<const float> clip, Key key) const;
+
+ private:
+  std::optional<int64_t> rate_;
+  std::optional<int64_t> length_;
+  std::string crop_;
+  std::optional<MelSettings> mel_settings_;
+  std::optional<double> max_frequency_;
+  std::optional<MelSpectrogram> mel_;
+  std::string mel_key_;
+  int64_t settled_rate_ = 0;
+};
+
+}  // namespace graft::core

@@ -1,0 +1,69 @@
+// A source with its transforms: numbered samples in, batches out.
+#pragma once
+
+#include <functional>
+
+#include "data/audio_pipeline.h"
+#include "data/image_pipeline.h"
+#include "data/sample_cache.h"
+#include "data/source.h"
+
+namespace graft::core {
+
+struct Sample {
+  int64_t index = 0;  ///< In the source.
+  std::optional<Image> image;  ///< Transformed, but still 8-bit.
+  Arrays fields;
+};
+
+/// Provides the memory of a batch's field.
+using BatchAllocator = std::function<Array(DType, const Shape&)>;
+
+class Dataset {
+ public:
+  /// Only reads options.
+  Dataset(const Section& section, Registry& registry);
+
+  /// Finds the data. Validation data is told the training data's description, so that classes and
+  /// sample rate agree.
+  void open(const Json& training = nullptr);
+  bool is_open() const { return size_ > 0; }
+
+  int64_t size() const { return size_; }
+  /// As abi/components.h specifies it.
+  const Json& description() const { return description_; }
+  std::string key() const { return section_.key(); }
+  /// "60,000 samples, 10 classes, image [1, 32, 32], label []"
+  std::string summary() const;
+
+  /// A function of its arguments, which threads may call at the same time. A bad sample is an
+  /// InputError that names it.
+  Sample get(int64_t index, Key key) const;
+  /// Stacks samples: images are normalised, and fields of varying length padded.
+  Arrays collate(const std::vector<Sample>& samples, const BatchAllocator& allocate = {}) const;
+
+ private:
+  /// The source's own number for a sample; they differ under `limit`.
+  int64_t stored_index(int64_t index) const;
+  Sample get_image(int64_t index, Key key, const ImagePipeline& pipeline) const;
+  Sample get_audio(int64_t index, Key key, const AudioPipeline& pipeline) const;
+  Audio read_audio(int64_t index, Key key, Arrays& fields) const;
+  /// Calls `action` on sample after sample until one is not bad.
+  void with_first_good(const std::function<void(int64_t)>& action) const;
+  void adopt_classes(const Json& training);
+  void check_shape(const Sample& sample, const std::string& field, const Shape& shape, const Shape& expected) const;
+  void collate_field(const std::vector<Sample>& samples, const std::string& field, const BatchAllocator& allocate, Arrays& batch) const;
+
+  Section section_;
+  std::unique_ptr<Source> source_;
+  std::optional<ImagePipeline> images_;
+  std::optional<AudioPipeline> audio_;
+  std::optional<int64_t> limit_;
+  mutable SampleCache cache_;
+
+  int64_t size_ = 0;
+  int64_t source_size_ = 0;
+  Json description_;
+};
+
+}  // namespace graft::core

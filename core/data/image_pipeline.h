@@ -1,0 +1,69 @@
+// The image transforms, in their fixed order: box, resize, pad, crop, flip, channels, normalise.
+// The geometry is planned first, so that only the pixels which survive are ever resampled.
+#pragma once
+
+#include "base/random.h"
+#include "config/config.h"
+#include "io/resample.h"
+
+namespace graft::core {
+
+/// Whole pixels.
+struct Rectangle {
+  int64_t left = 0;
+  int64_t top = 0;
+  Size size;
+};
+
+/// What will happen to one picture.
+struct ImagePlan {
+  Size full;          ///< The picture's own size.
+  Rectangle source;   ///< The part of it that is used.
+  Size resized;       ///< What that part is scaled to.
+  Rectangle window;   ///< The result, within the scaled part; beyond its edges it is black.
+  bool flip = false;
+  double decode_scale = 1;  ///< 1, 1/2, 1/4 or 1/8: how small the picture may be decoded.
+};
+
+class ImagePipeline {
+ public:
+  explicit ImagePipeline(const Section& section);
+
+  const std::optional<Size>& size() const { return size_; }
+  const std::optional<int64_t>& channels() const { return channels_; }
+
+  ImagePlan plan(Size full, Key key) const;
+  /// `image` may have been decoded smaller than `plan.full`. The result keeps 8-bit pixels.
+  Image apply(const Image& image, const ImagePlan& plan, int64_t channels) const;
+  /// Writes (pixel / 255 − mean) / std into float32 [C, H, W].
+  void normalise(const Image& image, const Array& planes) const;
+
+  /// One for each channel.
+  std::vector<double> mean(int64_t channels) const { return by_channel(mean_, "mean", channels); }
+  std::vector<double> deviation(int64_t channels) const { return by_channel(deviation_, "std", channels); }
+
+ private:
+  std::vector<double> by_channel(const std::vector<double>& values, const char* name, int64_t channels) const;
+  Rectangle random_part(const Rectangle& whole, Random& random) const;
+  Size scaled_size(Size source, Random& random) const;
+
+  Section section_;
+  std::optional<Size> size_;
+  std::optional<int64_t> channels_;
+  std::vector<int64_t> box_;
+  std::vector<int64_t> short_side_;
+  int64_t pad_;
+  std::string crop_;
+  std::vector<double> area_;
+  std::vector<double> aspect_;
+  Filter filter_;
+  bool flip_;
+  bool fast_decode_;
+  std::vector<double> mean_;
+  std::vector<double> deviation_;
+};
+
+/// From pixels that are stored one channel after the other.
+Image from_planes(const uint8_t* planes, Size size, int64_t channels);
+
+}  // namespace graft::core

@@ -1,0 +1,43 @@
+// Batches for training and for validation, and what happens to bad samples in each.
+#pragma once
+
+#include "data/dataset.h"
+#include "data/order.h"
+#include "data/prefetcher.h"
+
+namespace graft::core {
+
+/// The `data` section, apart from its data sets.
+struct LoaderSettings {
+  explicit LoaderSettings(const Section& data);
+
+  std::optional<int64_t> workers;
+  int64_t prefetch;
+  bool shuffle;
+  bool stop_on_error;
+  double max_bad_share;
+};
+
+/// A rank's part of the training batch at `position`. A bad sample gives way to another, which is
+/// the same on every run.
+Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition position, Share part, const BatchAllocator& allocate = {});
+
+/// The samples of `range` in their own order, with fixed augmentation. Bad ones are left out.
+Batch plain_batch(const Dataset& data, Key key, Share range, const BatchAllocator& allocate = {});
+
+/// Reports each bad sample of a data set once, and decides when there are too many.
+class BadSamples {
+ public:
+  BadSamples(const Dataset& data, const LoaderSettings& settings) : data_(&data), settings_(&settings) {}
+
+  /// Returns why the run must stop, or "".
+  std::string note(const Batch& batch);
+  int64_t count() const { return std::ssize(seen_); }
+
+ private:
+  const Dataset* data_;
+  const LoaderSettings* settings_;
+  std::set<int64_t> seen_;
+};
+
+}  // namespace graft::core

@@ -1,0 +1,64 @@
+// cifar10: the binary batches. A record is a label byte and three 32 × 32 colour planes.
+#include "base/error.h"
+#include "data/image_pipeline.h"
+#include "data/source.h"
+
+namespace graft::core {
+namespace {
+
+constexpr int64_t cifar_side = 32;
+constexpr size_t record_size = 1 + (3 * cifar_side * cifar_side);
+constexpr int64_t class_count = 10;
+
+class Cifar10 : public Source {
+ public:
+  explicit Cifar10(const Section& section)
+      : section_(section),
+        path_(section.path("path", true, "The folder of the binary batches, or one of them.")),
+        pattern_(section.choice("split", {"train", "test"}, "Which batches of a folder to read.") == "train" ? "data_batch_*.bin" : "test_batch.bin") {}
+
+  Content content() const override { return Content::images; }
+
+  Json open(const std::vector<std::string>& /*classes*/) override {
+    fs::path folder = path_.parent_path();
+    if (fs::is_directory(path_)) {
+      folder = fs::is_directory(path_ / "cifar-10-batches-bin") ? path_ / "cifar-10-batches-bin" : path_;
+      for (const fs::path& entry : list_folder(folder)) {
+        if (matches(pattern_, entry.filename())) add_batch(entry);
+      }
+      if (records_.empty()) section_.fail("path", str("is ", folder, ", which has no ", pattern_, ". graft reads the binary version of CIFAR-10, not the Python one."));
+    } else {
+      add_batch(path_);
+    }
+    const std::vector<std::string> names = read_class_names(folder / "batches.meta.txt");
+    return {{"size", records_.size() / record_size}, {"classes", std::ssize(names) == class_count ? names : numbered_classes(class_count)}};
+  }
+
+  RawSample read(int64_t index, Key /*key*/) const override {
+    const auto* record = reinterpret_cast<const uint8_t*>(records_.data()) + (static_cast<size_t>(index) * record_size);
+    return {.image = from_planes(record + 1, {cifar_side, cifar_side}, 3), .fields = {{"label", scalar_array(record[0])}}};
+  }
+
+ private:
+  void add_batch(const fs::path& file) {
+    const std::string bytes = read_file(file);
+    if (bytes.empty() || bytes.size() % record_size != 0) {
+      throw InputError(file, " is truncated, or no CIFAR-10 batch: its ", bytes.size(), " bytes are no whole number of ", record_size, "-byte records.");
+    }
+    for (size_t offset = 0; offset < bytes.size(); offset += record_size) {
+      if (const int label = static_cast<uint8_t>(bytes[offset]); label >= class_count) throw InputError(file, ": record ", offset / record_size, " has the label ", label, ", but CIFAR-10 has ten classes.");
+    }
+    records_ += bytes;
+  }
+
+  Section section_;
+  fs::path path_;
+  std::string pattern_;
+  std::string records_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_cifar10(const Section& section) { return std::make_unique<Cifar10>(section.own()); }
+
+}  // namespace graft::core

@@ -1,0 +1,102 @@
+// synthetic: generated samples with something to learn in them, for smoke tests and benchmarks.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "data/audio_pipeline.h"
+#include "data/image_pipeline.h"
+#include "data/source.h"
+
+namespace graft::core {
+namespace {
+
+constexpr double turn = 2 * std::numbers::pi;
+
+class Synthetic : public Source {
+ public:
+  explicit Synthetic(const Section& section) {
+    const Section own = section.own();
+    content_ = own.choice("content", {"images", "audio"}, "What to generate.") == "images" ? Content::images : Content::audio;
+    samples_ = own.integer("samples", 256, Range::at_least(1), "How many there are.");
+    classes_ = own.integer("classes", 10, {1, 1e6}, "The number of classes.");
+    seed_ = own.integer("seed", 0, Range::at_least(0), "Another seed gives other samples of the same classes.");
+    // They are made in the form that the transforms will ask for.
+    if (content_ == Content::images) {
+      const ImagePipeline pipeline(section);
+      size_ = pipeline.size().value_or(Size{32, 32});
+      channels_ = pipeline.channels().value_or(3);
+    } else {
+      const AudioPipeline pipeline(section);
+      rate_ = pipeline.rate().value_or(16000);
+      length_ = pipeline.length().value_or(rate_);
+    }
+  }
+
+  Content content() const override { return content_; }
+
+  Json open(const std::vector<std::string>& /*classes*/) override { return {{"size", samples_}, {"classes", numbered_classes(classes_)}}; }
+
+  RawSample read(int64_t index, Key /*key*/) const override {
+    Random random(Key(static_cast<uint64_t>(seed_)) / "synthetic" / index);
+    const int64_t label = index % classes_;
+    const double place = static_cast<double>(label) / static_cast<double>(classes_);
+    RawSample sample{.fields = {{"label", scalar_array(label)}}};
+    if (content_ == Content::images) {
+      sample.image = blob(place, random);
+    } else {
+      sample.audio = tone(place, random);
+    }
+    return sample;
+  }
+
+ private:
+  /// A soft spot on a dark ground. The class sets its colour, and its place on a circle.
+  Image blob(double place, Random& random) const {
+    const double centre_x = 0.5 + (0.25 * std::cos(turn * place)) + random.uniform(-0.05, 0.05);
+    const double centre_y = 0.5 + (0.25 * std::sin(turn * place)) + random.uniform(-0.05, 0.05);
+    const double radius = random.uniform(0.15, 0.3);
+    std::vector<double> colour;
+    for (int64_t c = 0; c < channels_; ++c) colour.push_back(0.6 + (0.3 * std::cos(turn * (place + (static_cast<double>(c) / 3)))));
+
+    Image image(size_, channels_);
+    for (int64_t y = 0; y < size_.height; ++y) {
+      uint8_t* pixel = image.row(y);
+      const double dy = ((static_cast<double>(y) + 0.5) / static_cast<double>(size_.height)) - centre_y;
+      for (int64_t x = 0; x < size_.width; ++x) {
+        const double dx = ((static_cast<double>(x) + 0.5) / static_cast<double>(size_.width)) - centre_x;
+        const double glow = std::max(0.0, 1 - (((dx * dx) + (dy * dy)) / (radius * radius)));
+        for (const double level : colour) *pixel++ = static_cast<uint8_t>(255 * (0.1 + (glow * level)));
+      }
+    }
+    return image;
+  }
+
+  /// A fading tone with one overtone. The class sets its pitch.
+  Audio tone(double place, Random& random) const {
+    const double cycles_per_sample = (0.01 + (0.1 * place)) * random.uniform(0.98, 1.02);
+    const double phase = random.uniform();
+    const double loudness = random.uniform(0.3, 0.6);
+    Audio audio{std::vector<float>(static_cast<size_t>(length_)), rate_, 1};
+    for (size_t i = 0; i < audio.samples.size(); ++i) {
+      const double angle = turn * (phase + (cycles_per_sample * static_cast<double>(i)));
+      const double fade = 1 - (0.7 * static_cast<double>(i) / static_cast<double>(length_));
+      audio.samples[i] = static_cast<float>(loudness * fade * (std::sin(angle) + (0.4 * std::sin(2 * angle))));
+    }
+    return audio;
+  }
+
+  Content content_;
+  int64_t samples_;
+  int64_t classes_;
+  int64_t seed_;
+  Size size_;
+  int64_t channels_ = 0;
+  int64_t rate_ = 0;
+  int64_t length_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_synthetic(const Section& section) { return std::make_unique<Synthetic>(section); }
+
+}  // namespace graft::core

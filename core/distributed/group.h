@@ -1,0 +1,56 @@
+// The ranks of a run. A single process is a group of one, whose collectives do nothing, so there
+// is one training loop for any number. Every rank must make the same calls in the same order.
+#pragma once
+
+#include <functional>
+
+#include "base/json.h"
+#include "distributed/ranks.h"
+#include "plugin/tensors.h"
+
+namespace graft::core {
+
+class Group {
+ public:
+  Group();
+  /// Meets the other ranks. `timeout` bounds, in seconds, this wait and every later one.
+  Group(Ranks ranks, double timeout);
+  Group(const Group&) = delete;
+  Group& operator=(const Group&) = delete;
+  ~Group();
+
+  int rank() const { return ranks_.rank; }
+  int size() const { return ranks_.size; }
+  /// Rank 0 writes the run folder.
+  bool is_main() const { return rank() == 0; }
+
+  /// From now on, tensors on GPUs go through NCCL.
+  void use_gpus();
+
+  /// Starts to combine a dense tensor in place by a GRAFT_REDUCE_SUM or MAX, and returns what waits for it.
+  std::function<void()> start_all_reduce(const Tensor& tensor, uint32_t reduction) const;
+  /// By any GRAFT_REDUCE_*, for a tensor with any strides.
+  void all_reduce(const Tensor& tensor, uint32_t reduction) const;
+  double all_reduce(double number, uint32_t reduction) const;
+  /// Gives every rank the values that rank 0 has.
+  void broadcast(const std::vector<Tensor>& tensors) const;
+  /// Every rank's value, in the order of the ranks.
+  std::vector<Json> gather(const Json& value) const;
+
+  /// Runs `action` on every rank and gathers the results. If it throws on any, it throws on all.
+  std::vector<Json> together(const std::function<Json()>& action) const;
+  /// Likewise, but only rank 0 runs it, and every rank gets that result.
+  Json on_main(const std::function<Json()>& action) const;
+
+ private:
+  struct Backends;
+
+  /// Runs a collective, and words its failure for people.
+  void talking(const std::function<void()>& action) const;
+
+  Ranks ranks_;
+  double timeout_ = 0;
+  std::unique_ptr<Backends> backends_;
+};
+
+}  // namespace graft::core

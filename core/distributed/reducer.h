@@ -1,0 +1,58 @@
+// Sums one network's gradients over the ranks, in buckets that leave while backward still runs.
+//
+// The buckets are fixed by the order of the parameters and always sent in the same order. That
+// keeps the ranks' collectives in step whichever parameters each has used, and makes the sums the
+// same on every run. c10d::Reducer rebuilds its buckets as it goes, which would change the bits.
+#pragma once
+
+#include <mutex>
+
+#include "distributed/group.h"
+
+namespace graft::core {
+
+class GradientReducer {
+ public:
+  /// With one rank it does nothing and takes no memory.
+  GradientReducer(const Group& group, std::vector<Tensor> parameters, int64_t bucket_bytes);
+  GradientReducer(const GradientReducer&) = delete;
+  GradientReducer& operator=(const GradientReducer&) = delete;
+  ~GradientReducer();
+
+  /// The next backward pass is the last of this update.
+  void arm();
+  /// Follows that pass, and sends the buckets that were waiting for unused parameters.
+  void flush();
+  /// Waits for the sums, and makes them the parameters' gradients. Returns, for each parameter, 1 if
+  /// it had a gradient on this rank and else 0; nothing if there is one rank.
+  std::vector<float> finish();
+  /// Takes the maximum of those flags over the ranks, and clears the gradients that no rank had.
+  void drop_unused(std::span<const float> used) const;
+
+ private:
+  struct Bucket {
+    Tensor flat;
+    size_t members = 0;
+    size_t waiting = 0;
+    std::function<void()> wait;
+  };
+  struct Member {
+    Tensor parameter;
+    Tensor view;
+    size_t bucket = 0;
+    bool ready = false;
+  };
+  class Hook;
+
+  void make_buckets(int64_t bucket_bytes);
+  void mark_ready(size_t index);
+
+  const Group* group_;
+  std::vector<Member> members_;
+  std::vector<Bucket> buckets_;
+  std::mutex mutex_;  ///< On a GPU, the hooks run on autograd's threads.
+  bool armed_ = false;
+  size_t sent_ = 0;
+};
+
+}  // namespace graft::core

@@ -1,0 +1,39 @@
+#include "optim/ema.h"
+
+#include <ATen/ops/_foreach_lerp.h>
+#include <c10/core/GradMode.h>
+
+namespace graft::core {
+
+Ema::Ema(EmaSettings settings, const std::vector<Variable>& parameters) : settings_(std::move(settings)) {
+  for (const Variable& parameter : parameters) {
+    names_.push_back(parameter.full_name());
+    weights_.push_back(parameter.tensor);
+    averages_.push_back(parameter.tensor.detach().clone());
+  }
+}
+
+void Ema::update() {
+  const c10::AutoGradMode no_gradients(false);
+  const double decay = settings_.decay_at(++updates_);
+  if (!weights_.empty()) at::_foreach_lerp_(averages_, weights_, 1 - decay);
+}
+
+void Ema::swap() {
+  for (size_t i = 0; i < weights_.size(); ++i) weights_[i].set_data(std::exchange(averages_[i], weights_[i].variable_data()));
+}
+
+NamedTensors Ema::averages() const {
+  NamedTensors named;
+  for (size_t i = 0; i < names_.size(); ++i) named[names_[i]] = averages_[i];
+  return named;
+}
+
+void Ema::restore(const Arrays& saved, int64_t updates) {
+  updates_ = updates;
+  for (size_t i = 0; i < names_.size(); ++i) {
+    if (const auto found = saved.find(names_[i]); found != saved.end()) assign(averages_[i], found->second, names_[i]);
+  }
+}
+
+}  // namespace graft::core

@@ -1,0 +1,29 @@
+#include "optim/loss_scale.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace graft::core {
+
+void LossScale::update(bool skipped) {
+  // Bounded, so that a streak of NaN losses, or of zero gradients, cannot carry it off.
+  constexpr double least = 1;
+  constexpr double most = 0x1p32;
+  if (growth_interval_ == 0) return;
+  good_updates_ = skipped ? 0 : good_updates_ + 1;
+  if (skipped) {
+    scale_ = std::max(least, scale_ / 2);
+  } else if (good_updates_ >= growth_interval_) {
+    scale_ = std::min(most, scale_ * 2);
+    good_updates_ = 0;
+  }
+}
+
+Json LossScale::save() const { return {{"scale", scale_}, {"good_updates", good_updates_}}; }
+
+void LossScale::restore(const Json& saved) {
+  scale_ = saved.at("scale");
+  good_updates_ = saved.at("good_updates");
+}
+
+}  // namespace graft::core

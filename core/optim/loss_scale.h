@@ -1,0 +1,26 @@
+// The dynamic loss scale that keeps float16 gradients from vanishing.
+#pragma once
+
+#include "base/json.h"
+
+namespace graft::core {
+
+class LossScale {
+ public:
+  /// With a `growth_interval` of 0 it stays as it is.
+  LossScale(double initial, int64_t growth_interval) : scale_(initial), growth_interval_(growth_interval) {}
+
+  double value() const { return scale_; }
+  /// Follows every update: a skipped one halves the scale, a run of good ones doubles it.
+  void update(bool skipped);
+
+  Json save() const;
+  void restore(const Json& saved);
+
+ private:
+  double scale_;
+  int64_t growth_interval_;
+  int64_t good_updates_ = 0;
+};
+
+}  // namespace graft::core

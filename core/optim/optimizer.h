@@ -1,0 +1,47 @@
+// One network's optimizer, on LibTorch's fused kernels.
+#pragma once
+
+#include "optim/settings.h"
+#include "plugin/variable.h"
+
+namespace graft::core {
+
+class Optimizer {
+ public:
+  /// Takes the trainable ones among `variables`, and turns gradients off for those that a group freezes.
+  Optimizer(OptimizerSettings settings, const std::vector<Variable>& variables);
+
+  const OptimizerSettings& settings() const { return settings_; }
+  /// The parameters that it trains, in the order of their declaration.
+  const std::vector<Variable>& parameters() const { return parameters_; }
+
+  /// Updates the parameters that have a gradient; the others are left alone, decay and counts included.
+  void step(double rate);
+
+  /// Moments and counts, named `<network>.<parameter>.<role>`.
+  const NamedTensors& state() const { return state_; }
+  /// Takes its own entries out of `saved`.
+  void restore(Arrays& saved);
+
+ private:
+  /// Parameters that one kernel call can update.
+  struct Batch {
+    double rate_scale;
+    double weight_decay;
+    std::vector<size_t> members;
+  };
+
+  /// The roles in each parameter's state.
+  std::vector<std::string> roles() const;
+  /// A parameter's state, which starts at zero when it is first needed.
+  const std::vector<Tensor>& state_of(size_t index);
+  void step(const Batch& batch, double rate);
+
+  OptimizerSettings settings_;
+  std::vector<Variable> parameters_;
+  std::vector<Batch> batches_;
+  std::vector<std::vector<Tensor>> by_parameter_;
+  NamedTensors state_;
+};
+
+}  // namespace graft::core

@@ -1,0 +1,57 @@
+// The section `optim.<network>`.
+#pragma once
+
+#include "optim/schedule.h"
+
+namespace graft::core {
+
+/// Treats some parameters differently. Where several groups take one, they apply in order.
+struct ParameterGroup {
+  explicit ParameterGroup(const Section& section);
+
+  bool takes(const std::string& name, int64_t rank) const;
+
+  std::string key;
+  std::vector<std::string> patterns;
+  std::optional<int64_t> max_rank;
+  std::optional<double> weight_decay;
+  double rate_scale;
+  bool frozen;
+};
+
+struct EmaSettings {
+  explicit EmaSettings(const Section& section);
+
+  bool enabled() const { return decay > 0; }
+  /// The decay of update `count`, counted from 1.
+  double decay_at(int64_t count) const;
+
+  double decay;
+  std::string warmup;
+  double inv_gamma;
+  double power;
+};
+
+struct OptimizerSettings {
+  enum class Kind : uint8_t { adam, adamw, sgd };
+
+  OptimizerSettings(const Section& section, int64_t batch_size);
+
+  /// The rate of a step, before the scales of single parameters.
+  double rate(int64_t step, const Timeline& timeline) const { return batch_factor * schedule.rate(step, timeline); }
+
+  Kind kind;
+  Schedule schedule;
+  double batch_factor = 1;
+  double weight_decay = 0;
+  double beta1 = 0;
+  double beta2 = 0;
+  double eps = 0;
+  double momentum = 0;
+  bool nesterov = false;
+  double clip_norm;
+  std::vector<ParameterGroup> groups;
+  EmaSettings ema;
+};
+
+}  // namespace graft::core

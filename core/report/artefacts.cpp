@@ -1,0 +1,80 @@
+#include "report/artefacts.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "io/audio.h"
+#include "io/safetensors.h"
+
+namespace graft::core {
+namespace {
+
+/// NaN becomes black.
+uint8_t to_level(float value) { return value > 0 ? static_cast<uint8_t>(std::lround(std::min(value, 1.0F) * 255)) : 0; }
+
+}  // namespace
+
+Image make_grid(const Array& images, int64_t columns) {
+  constexpr int64_t gap = 2;
+  const int64_t count = images.shape()[0];
+  const int64_t channels = images.shape()[1];
+  const int64_t height = images.shape()[2];
+  const int64_t width = images.shape()[3];
+  const int64_t colours = channels == 3 ? 3 : 1;
+  const int64_t tile_width = width * (channels / colours);
+  columns = std::min(count, columns > 0 ? columns : static_cast<int64_t>(std::sqrt(static_cast<double>(count))));
+  const int64_t rows = (count + columns - 1) / columns;
+
+  Image grid({(columns * (tile_width + gap)) + gap, (rows * (height + gap)) + gap}, colours);
+  std::memset(grid.pixels.data(), 255, grid.pixels.bytes());
+  const float* value = images.as<float>().data();
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t left = gap + ((i % columns) * (tile_width + gap));
+    const int64_t top = gap + ((i / columns) * (height + gap));
+    for (int64_t c = 0; c < channels; ++c) {
+      for (int64_t y = 0; y < height; ++y) {
+        uint8_t* out = grid.row(top + y) + (colours == 3 ? (3 * left) + c : left + (c * width));
+        for (int64_t x = 0; x < width; ++x) out[x * colours] = to_level(*value++);
+      }
+    }
+  }
+  return grid;
+}
+
+std::vector<fs::path> write_artefact(const Artefact& artefact, const Destination& destination) {
+  const auto& [folder, suffix, events, tag_prefix, step] = destination;
+  const std::string tag = tag_prefix + artefact.name;
+  std::vector<fs::path> files;
+  const auto next_file = [&](const std::string& ending) { return files.emplace_back(destination.folder / (artefact.name + destination.suffix + ending)); };
+  make_folder(folder);
+
+  switch (artefact.kind) {
+    case Artefact::Kind::image: {
+      const Image grid = make_grid(artefact.array, artefact.columns);
+      const std::string png = encode_png(grid);
+      write_file(next_file(".png"), png);
+      if (events != nullptr) events->image(step, tag, png, grid.size(), grid.channels());
+      break;
+    }
+    case Artefact::Kind::audio: {
+      const Shape& shape = artefact.array.shape();
+      for (int64_t i = 0; i < shape[0]; ++i) {
+        const std::string wav = encode_wav(artefact.array[i].as<float>(), shape[1], artefact.sample_rate);
+        write_file(next_file(shape[0] == 1 ? ".wav" : str('-', i, ".wav")), wav);
+        if (events != nullptr) events->audio(step, str(tag, '/', i), wav, artefact.sample_rate, shape[1], shape[2]);
+      }
+      break;
+    }
+    case Artefact::Kind::text:
+      write_file(next_file(".txt"), artefact.text);
+      if (events != nullptr) events->text(step, tag, artefact.text);
+      break;
+    case Artefact::Kind::tensor:
+      write_safetensors(next_file(".safetensors"), {{artefact.name, artefact.array}});
+      break;
+  }
+  return files;
+}
+
+}  // namespace graft::core

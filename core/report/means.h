@@ -1,0 +1,32 @@
+// Weighted means of named values.
+#pragma once
+
+#include <map>
+
+#include "base/json.h"
+
+namespace graft::core {
+
+using Values = std::map<std::string, double>;
+
+class Means {
+ public:
+  void add(const std::string& name, double value, double weight = 1);
+  /// Adds what save() returned, here or on another rank.
+  void add(const Json& saved);
+  Json save() const;
+  /// Those that have any weight.
+  Values values() const;
+
+ private:
+  struct Sum {
+    double total = 0;
+    double weight = 0;
+  };
+  std::map<std::string, Sum> sums_;
+};
+
+/// "a 0.5  b 2"
+std::string values_text(const Values& values);
+
+}  // namespace graft::core

@@ -1,0 +1,123 @@
+// graft-fetch [NAME]: brings an entry of the catalogue into the cache, and prints its folder.
+#include <sys/file.h>
+
+#include <functional>
+#include <iostream>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/system.h"
+#include "catalog.h"
+#include "transfer.h"
+
+namespace graft::core {
+namespace {
+
+/// One place that the files may come from.
+struct Supply {
+  std::string name;
+  std::function<void(const std::set<std::string>& files, const fs::path& folder)> bring;
+};
+
+std::vector<Supply> supplies_for(const CatalogEntry& entry) {
+  std::vector<Supply> supplies;
+  if (!entry.debian_folder.empty() && fs::is_directory(entry.debian_folder)) {
+    supplies.push_back({entry.debian_folder, [&](const std::set<std::string>& files, const fs::path& folder) {
+                          for (const std::string& file : files) fs::copy_file(entry.debian_folder / file, folder / file);
+                        }});
+  }
+  if (!entry.debian_package.empty()) {
+    supplies.push_back({"apt-get download " + entry.debian_package,
+                        [&](const std::set<std::string>& files, const fs::path& folder) { unpack_debian_package(entry.debian_package, files, folder); }});
+  }
+  for (const std::string& url : entry.urls) {
+    supplies.push_back({url, [&](const std::set<std::string>& files, const fs::path& folder) {
+                          for (const std::string& file : files) download(url + file, folder / file);
+                        }});
+  }
+  return supplies;
+}
+
+/// The files that `folder` lacks, or has with other content. One that was unpacked by hand counts.
+std::set<std::string> unverified(const CatalogEntry& entry, const fs::path& folder) {
+  std::set<std::string> names;
+  for (const auto& [name, sum] : entry.files) {
+    fs::path path = folder / name;
+    if (!fs::exists(path) && path.extension() == ".gz") path.replace_extension();
+    if (!fs::exists(path) || sha256_of(path) != sum) names.insert(name);
+  }
+  return names;
+}
+
+/// Only files that have passed their check leave the staging folder.
+void take_from(const Supply& supply, const CatalogEntry& entry, const std::set<std::string>& files, const fs::path& folder) {
+  const fs::path staging = folder / ".partial";
+  fs::remove_all(staging);
+  make_folder(staging);
+  supply.bring(files, staging);
+  for (const std::string& file : files) {
+    if (sha256_of(staging / file) != entry.files.at(file)) throw Error(file, " does not have the expected SHA-256");
+  }
+  for (const std::string& file : files) {
+    File::append(staging / file).sync();
+    move_path(staging / file, folder / file);
+  }
+}
+
+fs::path fetch(const std::string& name, const CatalogEntry& entry) {
+  fs::path folder = cache_folder() / "data" / name;
+  make_folder(folder);
+  const File lock = File::append(folder / ".lock");  // Every rank of a run comes here at once.
+  flock(lock.descriptor(), LOCK_EX);
+
+  std::set<std::string> wanted = unverified(entry, folder);
+  if (!wanted.empty()) fs::remove(folder / ".verified");
+  std::string failures;
+  for (const Supply& supply : supplies_for(entry)) {
+    if (wanted.empty()) break;
+    log::info("fetching ", name, " from ", supply.name);
+    try {
+      take_from(supply, entry, wanted, folder);
+      wanted.clear();
+    } catch (const std::exception& error) {
+      failures += str("\n  ", supply.name, ": ", error.what());
+    }
+  }
+  fs::remove_all(folder / ".partial");
+  if (!wanted.empty()) throw InputError("cannot fetch ", name, ".", failures, "\nPut ", join(wanted), " into ", folder, " and try again. ", entry.otherwise);
+
+  if (!entry.classes.empty()) write_file(folder / "classes.txt", join(entry.classes, "\n") + '\n');
+  write_file(folder / ".verified", "");
+  return folder;
+}
+
+void run(std::vector<std::string> arguments) {
+  std::erase(arguments, "--");
+  if (arguments.size() > 1) throw InputError("usage: graft fetch [NAME]");
+  log::reserve_stdout();
+  const std::map<std::string, CatalogEntry> catalog = read_catalog();
+  std::vector<std::string> names;
+  for (const auto& [name, entry] : catalog) {
+    names.push_back(name);
+    if (arguments.empty()) std::cout << name << "  " << entry.about << '\n';
+  }
+  if (arguments.empty()) return;
+  const std::string& name = arguments[0];
+  if (!catalog.contains(name)) throw InputError("the catalogue has no '", name, "'.", did_you_mean(name, names), " It has: ", join(names), ".");
+  std::cout << fetch(name, catalog.at(name)).string() << '\n';
+}
+
+}  // namespace
+}  // namespace graft::core
+
+int main(int argc, char** argv) {
+  using namespace graft::core;
+  try {
+    run({argv + 1, argv + argc});
+    return 0;
+  } catch (const std::exception& error) {
+    log::write(log::Level::error, error.what());
+    return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
+  }
+}

@@ -1,0 +1,18 @@
+// The ways in which files arrive, and their checksum. Each throws an Error that says why it failed.
+#pragma once
+
+#include <set>
+
+#include "base/text.h"
+
+namespace graft::core {
+
+void download(const std::string& url, const fs::path& to);
+
+/// Runs `apt-get download` in `folder`, and unpacks the files of these names there. It needs no root.
+void unpack_debian_package(const std::string& package, const std::set<std::string>& names, const fs::path& folder);
+
+/// Of the file's content: unpacked first, if its name ends in ".gz".
+std::string sha256_of(const fs::path& path);
+
+}  // namespace graft::core

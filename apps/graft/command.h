@@ -1,0 +1,77 @@
+// A subcommand's arguments and action. This thin layer keeps CLI11, which is slow to compile, in one file.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "train/commands.h"
+
+namespace CLI {
+class App;
+}
+
+namespace graft::core {
+
+class Command {
+ public:
+  Command(CLI::App& app, std::function<int()>& chosen) : app_(&app), chosen_(&chosen) {}
+
+  /// A new object for the arguments, which lives as long as the command.
+  template <class T>
+  T& make() {
+    const auto arguments = std::make_shared<T>();
+    owned_.push_back(arguments);
+    return *arguments;
+  }
+
+  /// A name that starts with dashes is an option; any other is positional.
+  void required(const char* name, fs::path& value, const char* help);
+  void optional(const char* name, fs::path& value, const char* help);
+  void optional(const char* name, std::string& value, const char* help);
+  /// At least 1.
+  void count(const char* name, int64_t& value, const char* help);
+  /// Separated by commas.
+  void numbers(const char* name, std::vector<int64_t>& values, const char* help);
+  void flag(const char* name, bool& value, const char* help);
+  /// `k=v...` and --plugin-path. It comes after the positional argument that they modify.
+  void overrides(Request& request);
+  /// FROM, its overrides, --weights and --no-ema.
+  void trained(TrainedRequest& request);
+
+  /// Sets what runs if this subcommand is chosen. It returns the exit status.
+  void action(std::function<int()> body);
+
+ private:
+  CLI::App* app_;
+  std::function<int()>* chosen_;
+  std::vector<std::shared_ptr<void>> owned_;
+};
+
+struct Subcommand {
+  const char* name;
+  void (*define)(Command&);
+  const char* help;
+};
+
+/// Parses the command line, runs the subcommand that it names, and returns the exit status.
+int run_command_line(std::vector<std::string> arguments, const std::vector<Subcommand>& subcommands);
+
+/// The program's own arguments, from its name on.
+const std::vector<std::string>& command_line();
+
+/// Writes a command's result to standard output.
+void print(const std::string& text);
+
+// Each is in the file of its name.
+void define_average(Command& command);
+void define_eval(Command& command);
+void define_export(Command& command);
+void define_fetch(Command& command);
+void define_inspect(Command& command);
+void define_plugins(Command& command);
+void define_probe(Command& command);
+void define_sample(Command& command);
+void define_status(Command& command);
+void define_train(Command& command);
+
+}  // namespace graft::core

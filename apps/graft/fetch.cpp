@@ -1,0 +1,18 @@
+#include <unistd.h>
+
+#include "data/catalog.h"
+#include "command.h"
+
+namespace graft::core {
+
+void define_fetch(Command& command) {
+  auto& name = command.make<std::string>();
+  command.optional("NAME", name, "An entry of the catalogue; without it, they are listed");
+  command.action([&]() -> int {
+    const fs::path program = fetch_program();
+    execl(program.c_str(), program.c_str(), "--", name.empty() ? nullptr : name.c_str(), nullptr);
+    throw Error("cannot run ", program, ": ", system_reason(errno));
+  });
+}
+
+}  // namespace graft::core

@@ -1,0 +1,56 @@
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/log.h"
+#include "base/system.h"
+#include "command.h"
+#include "distributed/launcher.h"
+#include "plugin/boundary.h"
+
+namespace graft::core {
+namespace {
+
+int run(std::vector<std::string> arguments) {
+  return run_command_line(std::move(arguments), {
+      {"train", define_train, "Train a model, or resume a run"},
+      {"sample", define_sample, "Write a model's samples"},
+      {"eval", define_eval, "Print validation metrics"},
+      {"average", define_average, "Average checkpoints of a run"},
+      {"export", define_export, "Write one network's weights for PyTorch"},
+      {"status", define_status, "Show how a run is doing"},
+      {"plugins", define_plugins, "List plugins, or show one's options, networks and slots"},
+      {"probe", define_probe, "Train on one given batch and write all that is computed"},
+      {"inspect", define_inspect, "Show what graft reads from a file, or from a config's data"},
+      {"fetch", define_fetch, "Bring a catalogued data set into the cache"}});
+}
+
+/// Reports the exception, and returns the exit status for it.
+int report(const std::exception& error) {
+  if (const auto* echo = dynamic_cast<const PeerError*>(&error)) {
+    // Under graft's own launcher, the rank that failed has just said so on the same terminal.
+    if (is_launched_rank()) {
+      log::record(error.what());
+    } else {
+      log::write(log::Level::error, error.what());
+    }
+    return echo->status();
+  }
+  log::write(log::Level::error, describe(error));
+  return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
+}
+
+}  // namespace
+}  // namespace graft::core
+
+int main(int argc, char** argv) {
+  using namespace graft::core;
+  try {
+    return run({argv, argv + argc});
+  } catch (const std::exception& error) {
+    const int status = report(error);
+    if (environment("WORLD_SIZE").empty() && environment("SLURM_PROCID").empty()) return status;
+    // The threads of a failed process group may still be running, and would meet the destructors.
+    std::ignore = std::fflush(nullptr);
+    std::_Exit(status);
+  }
+}

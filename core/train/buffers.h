@@ -1,0 +1,40 @@
+// The buffers of a model and its losses, which the host rolls back when it skips or repeats work.
+#pragma once
+
+#include "plugin/variable.h"
+
+namespace graft::core {
+
+class Buffers {
+ public:
+  using Copy = std::vector<Tensor>;
+
+  explicit Buffers(const std::vector<Variable>& variables);
+
+  const std::vector<Tensor>& tensors() const { return tensors_; }
+  Copy copy() const;
+  /// It does not count as a change in place, so a graph that has saved a buffer stays usable.
+  void restore(const Copy& copy) const;
+  /// A scalar that is finite unless a buffer has stopped being so. One that was built with
+  /// infinities, like an attention mask, is not watched.
+  Tensor health() const;
+
+ private:
+  std::vector<Tensor> tensors_;
+  std::vector<Tensor> watched_;
+};
+
+/// Puts the buffers back as they were when it was made.
+class BufferGuard {
+ public:
+  explicit BufferGuard(const Buffers& buffers) : buffers_(&buffers), before_(buffers.copy()) {}
+  BufferGuard(const BufferGuard&) = delete;
+  BufferGuard& operator=(const BufferGuard&) = delete;
+  ~BufferGuard() { buffers_->restore(before_); }
+
+ private:
+  const Buffers* buffers_;
+  Buffers::Copy before_;
+};
+
+}  // namespace graft::core

@@ -1,0 +1,48 @@
+// Which steps are saved, which are kept, and which are averaged at the end.
+#pragma once
+
+#include "checkpoint/store.h"
+#include "report/means.h"
+#include "train/settings.h"
+
+namespace graft::core {
+
+class CheckpointPlan {
+ public:
+  /// Checks that `average` can be carried out. `validations` is how often the run validates, in steps; 0 if never.
+  CheckpointPlan(const Settings& settings, const Timeline& timeline, int64_t validations);
+
+  /// Goes on from a checkpoint. `existing` are the steps that the run still has.
+  void restore(const Json& saved, int64_t step, const std::vector<int64_t>& existing);
+  Json save() const;
+
+  /// Takes in a step's validation. The metric to rank by must be in it.
+  void note_validation(int64_t step, const Values& metrics, const std::set<std::string>& higher_is_better);
+
+  /// Whether the step must be saved, leaving intervals in minutes aside.
+  bool wants(int64_t step) const;
+  Retention retention() const;
+  /// The steps to average once the run has ended; none if it does not.
+  std::vector<int64_t> to_average() const;
+
+ private:
+  struct Ranked {
+    int64_t step;
+    double value;
+  };
+
+  std::vector<int64_t> resolve_average(const Timeline& timeline, int64_t validations) const;
+
+  const Settings* settings_;
+  int64_t total_steps_;
+  int64_t every_;
+  std::vector<int64_t> averaged_;
+  std::set<int64_t> pinned_;
+
+  std::string metric_;
+  size_t ranking_size_ = 0;
+  bool higher_is_better_ = false;
+  std::vector<Ranked> ranking_;  ///< The best first.
+};
+
+}  // namespace graft::core

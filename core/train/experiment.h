@@ -1,0 +1,86 @@
+// All that a config describes: the model, its terms, its data and its settings.
+#pragma once
+
+#include "data/loader.h"
+#include "optim/settings.h"
+#include "train/origin.h"
+#include "train/settings.h"
+#include "train/terms.h"
+
+namespace graft::core {
+
+/// Where `init` takes pretrained weights from.
+struct InitSettings {
+  InitSettings(const Section& root, const Structure& structure);
+
+  std::map<std::string, fs::path> files;  ///< By network; "" stands for all.
+  std::vector<std::string> skip;
+};
+
+/// The constructor reads and checks the whole config, and touches no data and no tensor.
+class Experiment {
+ public:
+  explicit Experiment(const Origin& origin);
+
+  /// The resolved config, as runs keep it: without `plugin_path`.
+  Json saved_config() const;
+  /// The places that the user put on the plugin path.
+  Json own_plugin_path() const;
+  /// Name, version, path and hash of each component in use.
+  Json plugin_records() const;
+
+  /// Each opens its data set on first use. Without one in the config, it is an InputError.
+  const Dataset& train_data();
+  const Dataset& val_data();
+  bool has_val_data() const { return val_data_.has_value(); }
+
+  /// Makes the model's tensors on the run's device, with their initial values.
+  void build_model(Json data_description);
+  /// For the data that a checkpoint describes, which need not be at hand; without one, for data.train.
+  void build_model(const Origin& origin);
+  void build_losses();
+  const Json& data_description() const { return data_description_; }
+  /// Sets the timeline from the size of the training data.
+  void measure_timeline();
+
+  /// Those of the model, and of the losses that are built.
+  std::vector<Variable> variables() const;
+  std::vector<Variable> variables(const std::string& network) const;
+  const Structure& structure() const { return model.structure(); }
+
+  /// A context for hooks, with `batch` and `carried` empty.
+  Call new_call(int64_t step) const;
+  /// Runs a phase's forward, and those of its terms that `counts` accepts.
+  std::vector<TermValue> run_phase(Call& call, const Phase& phase, const std::function<bool(const Term&)>& counts) const;
+
+  Config config;
+  std::vector<fs::path> plugin_path;
+  Registry registry;
+  Settings settings;
+
+ private:
+  /// Models that plugins have opened. They come before those plugins, to outlive them.
+  std::vector<std::unique_ptr<Experiment>> opened_;
+
+ public:
+  Model model;
+  std::vector<Term> terms;
+  std::map<std::string, OptimizerSettings> optimizers;
+  LoaderSettings loader;
+  InitSettings init;
+  std::map<std::string, std::string> probe_renames;
+  Timeline timeline;
+  int rank = 0;
+  int world_size = 1;
+
+ private:
+  ModelOpener opener();
+
+  std::optional<Dataset> train_data_;
+  std::optional<Dataset> val_data_;
+  Json data_description_;
+  Map empty_batch_;
+  mutable Map nothing_carried_;
+};
+
+}  // namespace graft::core

@@ -1,0 +1,29 @@
+// Validation and sampling. Neither changes anything that training depends on.
+#pragma once
+
+#include "distributed/group.h"
+#include "report/means.h"
+#include "train/experiment.h"
+
+namespace graft::core {
+
+/// How a long job reaches the outside. Each member may be empty.
+struct Outlets {
+  /// `part` tells apart the artefacts of different validation batches.
+  std::function<void(const Artefact& artefact, const std::string& part)> artefact;
+  /// It may throw Interrupted.
+  std::function<void(int64_t done, int64_t total)> progress;
+};
+
+struct Validation {
+  Values metrics;  ///< Under the names of metrics.jsonl.
+  std::set<std::string> higher_is_better;
+};
+
+/// Each rank takes a part of data.val, and all get the result. If any is interrupted, all throw.
+Validation validate(Experiment& experiment, const Group& group, int64_t step, int64_t workers, const Outlets& outlets = {});
+
+/// Runs the model's sample hook. A `given` batch is its input and stands in for its draws.
+void sample(Experiment& experiment, int64_t step, const Outlets& outlets, const Map* given = nullptr, int64_t given_count = 0);
+
+}  // namespace graft::core

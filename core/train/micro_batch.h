@@ -1,0 +1,33 @@
+// A rank's batch, cut into the pieces that each make one forward pass.
+#pragma once
+
+#include "distributed/group.h"
+#include "train/buffers.h"
+#include "train/experiment.h"
+
+namespace graft::core {
+
+/// A forward pass that left something for a later stage, and can be run again to make it anew.
+struct Replay {
+  const Phase* phase;
+  std::shared_ptr<const Buffers::Copy> buffers;  ///< As that pass found them.
+};
+
+struct MicroBatch {
+  Map tensors;
+  Share samples;     ///< Its place in the global batch.
+  double share = 0;  ///< Of the global batch's weight.
+  Map carried;
+  std::vector<Replay> replays;
+};
+
+/// The sizes of the micro-batches of `count` samples, none above `limit` (0: no limit). Ranks whose
+/// collectives must pair up need equally many, so there are as many as `most` samples would take.
+std::vector<int64_t> micro_batch_sizes(int64_t count, int64_t most, int64_t limit);
+
+/// How much some samples count: their number, or what the model's `weigh` hook says.
+double weight_of(const Experiment& experiment, const Arrays& fields, Share part, Call call);
+
+std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& group, const Batch& batch, int64_t step);
+
+}  // namespace graft::core

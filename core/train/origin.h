@@ -1,0 +1,35 @@
+// What a command starts from: a config file, a run or a checkpoint.
+#pragma once
+
+#include "checkpoint/run_folder.h"
+#include "config/tree.h"
+
+namespace graft::core {
+
+/// The arguments that most commands share.
+struct Request {
+  fs::path from;
+  std::vector<std::string> overrides;
+  std::vector<fs::path> plugin_path;
+};
+
+struct Origin {
+  /// With the overrides applied.
+  Node config;
+  std::optional<Checkpoint> checkpoint;
+  std::vector<fs::path> plugin_path;
+  /// Where the run found its plugins. It is only ever suggested: a plugin is code, and a folder
+  /// that someone hands over must not choose what is loaded.
+  std::vector<std::string> suggested_path;
+};
+
+/// A checkpoint itself, or a run's newest sound one, checked. Anything else is an InputError.
+Checkpoint open_checkpoint(const fs::path& path);
+
+/// For commands that use weights: a run or checkpoint brings those, its config and its data's description.
+Origin open_origin(const Request& request);
+
+/// For training: a run stands for its config.yaml, and a checkpoint for its config.
+Origin open_config(const Request& request);
+
+}  // namespace graft::core

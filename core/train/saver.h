@@ -1,0 +1,31 @@
+// Saving in the background: training waits only while the tensors are copied.
+#pragma once
+
+#include <functional>
+#include <future>
+
+#include "checkpoint/store.h"
+#include "plugin/tensors.h"
+
+namespace graft::core {
+
+class Saver {
+ public:
+  explicit Saver(CheckpointStore store) : store_(std::move(store)) {}
+
+  /// Waits for the save before, if that is still under way. `first` runs on the saving thread, and
+  /// makes durable what the checkpoint will vouch for.
+  void save(Json state, const std::map<std::string, NamedTensors>& files, Retention retention, std::function<void()> first = {});
+  /// Throws the error of a save that has failed.
+  void check();
+  /// Returns once all is on the disk, or throws.
+  void wait();
+
+ private:
+  CheckpointStore store_;
+  /// Kept from one save to the next, so that copying into it takes no page faults.
+  Snapshot staging_;
+  std::future<void> writing_;  ///< Last: its destructor waits for the thread, which uses the others.
+};
+
+}  // namespace graft::core

@@ -1,0 +1,65 @@
+// The sections of the config that belong to the loop.
+#pragma once
+
+#include "config/config.h"
+
+namespace graft::core {
+
+struct TrainSettings {
+  explicit TrainSettings(const Section& section);
+
+  Length steps;
+  int64_t batch_size;
+  int64_t micro_batch_size;  ///< 0 means all of a rank's share.
+  std::string precision;
+  double loss_scale;
+  int64_t loss_scale_growth;
+  int64_t max_skips;
+  double max_time;  ///< In seconds; 0 means none.
+  std::string device;
+  int64_t threads;
+  std::optional<bool> deterministic;
+  bool cudnn_benchmark;
+  bool tf32;
+};
+
+struct CheckpointSettings {
+  explicit CheckpointSettings(const Section& section);
+
+  Length every;
+  int64_t keep;
+  std::vector<Length> keep_steps;
+  std::string best;
+  std::string best_mode;
+};
+
+struct AverageSettings {
+  explicit AverageSettings(const Section& section);
+  bool wanted() const { return !steps.empty() || last > 0 || best > 0; }
+
+  std::vector<Length> steps;
+  int64_t last;
+  int64_t best;
+  int64_t norm_batches;
+};
+
+struct Settings {
+  explicit Settings(const Section& root);
+
+  uint64_t seed;
+  TrainSettings train;
+  CheckpointSettings checkpoint;
+  AverageSettings average;
+  Length eval_every;
+  std::optional<int64_t> eval_batch_size;
+  bool eval_samples;
+  Length sample_every;
+  int64_t sample_count;
+  Length log_every;
+  Length histograms_every;
+  bool tensorboard;
+  double timeout;  ///< In seconds.
+  int64_t bucket_bytes;
+};
+
+}  // namespace graft::core

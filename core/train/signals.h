@@ -1,0 +1,18 @@
+// Signals only set flags here. The loop acts on them between steps, on all ranks together.
+#pragma once
+
+namespace graft::core {
+
+/// SIGINT, SIGTERM and SIGHUP ask to save and stop, and SIGUSR1 to save.
+void catch_signals();
+
+/// Until catch_signals(), there is nothing to save: the first three end the process, as usual.
+void expect_signals();
+
+/// The stop signal that has come, or 0.
+int stop_signal();
+
+/// Whether SIGUSR1 has come since the last call.
+bool take_save_request();
+
+}  // namespace graft::core

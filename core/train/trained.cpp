@@ -1,0 +1,121 @@
+// The commands that start from a trained model: sample, eval, export and average.
+#include "base/log.h"
+#include "report/artefacts.h"
+#include "progress/progress.h"
+#include "train/average.h"
+#include "train/commands.h"
+#include "train/device.h"
+#include "train/inference.h"
+#include "train/weights.h"
+
+namespace graft::core {
+namespace {
+
+struct Trained {
+  Trained(const TrainedRequest& request, bool with_losses) : origin(portable(open_origin(request), request)), experiment(origin) {
+    hardware = set_up_device(experiment.settings.train);
+    experiment.build_model(origin);
+    if (with_losses) experiment.build_losses();
+    experiment.measure_timeline();
+    load_trained(experiment, origin, request.weights, request.plain);
+  }
+
+  /// The device and threads that a run had say nothing of the machine that it is now used on.
+  static Origin portable(Origin origin, const Request& request) {
+    if (!origin.checkpoint) return origin;
+    const std::vector<std::string> neutral{"train.device=auto", "train.threads=0"};
+    apply_overrides(origin.config, neutral);
+    apply_overrides(origin.config, request.overrides);
+    return origin;
+  }
+
+  int64_t step() const { return origin.checkpoint ? origin.checkpoint->step() : 0; }
+
+  Validation validation(const Outlets& outlets = {}) { return validate(experiment, Group(), step(), experiment.loader.workers.value_or(hardware.workers), outlets); }
+
+  Origin origin;
+  Experiment experiment;
+  Hardware hardware;
+};
+
+std::vector<int64_t> best_steps(const CheckpointStore& store, const CheckpointSettings& settings, int64_t count) {
+  const std::string metric = settings.best.empty() ? "val/loss" : settings.best;
+  std::vector<std::pair<double, int64_t>> ranked;
+  for (const int64_t step : store.steps()) {
+    const Json state = Checkpoint(store.path_of(step)).state();
+    const Json value = state.at("validation").value(metric, Json());
+    const bool higher = settings.best_mode == "auto" ? std::ranges::count(state.at("higher_is_better"), Json(metric)) > 0 : settings.best_mode == "max";
+    if (value.is_number()) ranked.emplace_back(higher ? -value.get<double>() : value.get<double>(), step);
+  }
+  if (std::ssize(ranked) < count) throw InputError("--best ", count, ": only ", ranked.size(), " of the run's checkpoints have a value for ", metric);
+  std::ranges::sort(ranked);
+  std::vector<int64_t> steps;
+  for (const auto& [value, step] : std::span(ranked).first(static_cast<size_t>(count))) steps.push_back(step);
+  return steps;
+}
+
+/// Writing there would break the checksums of a checkpoint.
+void refuse_checkpoint_folder(const fs::path& out) {
+  if (fs::exists(out) && fs::exists(normal_path(out).parent_path() / state_file)) throw InputError("--out ", out, " is part of a checkpoint; name another file");
+}
+
+}  // namespace
+
+std::vector<fs::path> write_samples(const TrainedRequest& request, const fs::path& folder) {
+  Trained trained(request, false);
+  if (!trained.experiment.model.can_sample()) throw InputError("the model '", trained.experiment.model.name(), "' has no sample hook");
+  std::vector<fs::path> files;
+  ProgressBar bar;
+  sample(trained.experiment, trained.step(),
+         {[&](const Artefact& artefact, const std::string& /*part*/) { std::ranges::copy(write_artefact(artefact, {.folder = folder}), std::back_inserter(files)); },
+          [&](int64_t done, int64_t total) { bar.show("sample", done, total); }});
+  return files;
+}
+
+Json evaluate(const TrainedRequest& request) {
+  Trained trained(request, true);
+  ProgressBar bar;
+  Json result = {{"step", trained.step()}};
+  result.update(trained.validation({.progress = [&](int64_t done, int64_t total) { bar.show("validate", done, total); }}).metrics);
+  return result;
+}
+
+void export_network(const TrainedRequest& request, std::string network, const fs::path& out) {
+  const bool for_torch = out.extension() == ".pt" || out.extension() == ".pth";
+  if (!for_torch && out.extension() != ".safetensors") throw InputError("--out must end in .safetensors, .pt or .pth, but it is ", out);
+  refuse_checkpoint_folder(out);
+  const Trained trained(request, false);
+  const std::vector<std::string>& networks = trained.experiment.structure().networks;
+  if (network.empty()) network = networks.front();
+  if (std::ranges::count(networks, network) == 0) throw InputError("the model has no network '", network, "', only: ", join(networks));
+
+  Arrays arrays;
+  for (const Variable& variable : trained.experiment.variables(network)) arrays[variable.name] = to_array(variable.tensor);
+  make_folder(out.parent_path());
+  if (for_torch) {
+    write_torch_file(out, arrays);
+  } else {
+    write_safetensors(out, arrays, {{"format", "pt"}});
+  }
+  const bool ema = !request.plain && request.weights.empty() && trained.origin.checkpoint && trained.origin.checkpoint->state().at("ema_updates").contains(network);
+  log::info("wrote the ", arrays.size(), ema ? " EMA" : "", " tensors of '", network, "' to ", out);
+}
+
+void average_run(const AverageRequest& request, const fs::path& out) {
+  const RunFolder run{request.from};
+  if (!run.holds_run()) throw InputError(request.from, " is not a run folder");
+  refuse_checkpoint_folder(out);
+  Trained trained({request, {}, true}, false);
+  const CheckpointStore store = run.checkpoints();
+
+  std::vector<int64_t> steps = request.steps;
+  if (request.best > 0) steps = best_steps(store, trained.experiment.settings.checkpoint, request.best);
+  if (request.last > 0) {
+    steps = store.steps();
+    if (std::ssize(steps) < request.last) throw InputError("--last ", request.last, ": the run has only the checkpoints ", join(steps));
+    steps.erase(steps.begin(), steps.end() - request.last);
+  }
+  write_average(trained.experiment, store, steps, out);
+}
+
+}  // namespace graft::core

@@ -1,0 +1,298 @@
+#include "train/trainer.h"
+
+#include "base/log.h"
+#include "train/average.h"
+#include "train/signals.h"
+
+namespace graft::core {
+namespace {
+
+DataOrder order_for(Experiment& experiment, const Group& group) {
+  const int64_t size = experiment.train_data().size();
+  const int64_t batch = experiment.settings.train.batch_size;
+  if (batch > size) throw InputError("data.train has ", size, " samples, too few for one batch of ", batch, "; lower train.batch_size");
+  if (batch < group.size()) throw InputError("train.batch_size is ", batch, ", which leaves some of the ", group.size(), " ranks without a sample");
+  return {Key(experiment.settings.seed), size, batch, experiment.loader.shuffle};
+}
+
+Histogram histogram_of(const Tensor& values) {
+  constexpr int64_t bins = 30;
+  const Tensor wide = values.to(at::kDouble);
+  Histogram histogram{wide.min().item<double>(), wide.max().item<double>(), wide.sum().item<double>(), wide.square().sum().item<double>(), {}};
+  const Array counts = to_array(wide.cpu().histc(histogram.min < histogram.max ? bins : 1, histogram.min, histogram.max));
+  histogram.counts.assign(counts.as<double>().begin(), counts.as<double>().end());
+  return histogram;
+}
+
+}  // namespace
+
+Trainer::Trainer(Experiment& experiment, const Group& group, Hardware hardware, RunFolder run, const Stopwatch& since_start)
+    : experiment_(&experiment),
+      group_(&group),
+      hardware_(std::move(hardware)),
+      run_(std::move(run)),
+      since_start_(&since_start),
+      order_(order_for(experiment, group)),
+      eval_every_(experiment.has_val_data() ? experiment.timeline.steps(experiment.settings.eval_every) : 0),
+      stepper_(experiment, group),
+      plan_(experiment.settings, experiment.timeline, eval_every_),
+      bad_samples_(experiment.train_data(), experiment.loader),
+      saver_(run_.checkpoints()) {}
+
+void Trainer::restore(const Checkpoint& checkpoint, const std::vector<int64_t>& existing) {
+  const Json& state = checkpoint.state();
+  step_ = checkpoint.step();
+  position_ = order_.advance({state.at("position").at("epoch"), state.at("position").at("offset")}, 0);
+  reported_ = state.at("reported");
+  saved_ = std::ranges::count(existing, step_) > 0;
+  epochs_logged_ = state.at("means").at("epochs_logged");
+  line_.add(state["means"].at("line"));
+  epoch_.add(state["means"].at("epoch"));
+  for (const auto& [name, value] : state.at("validation").items()) validation_.metrics[name] = value.is_null() ? NAN : value.get<double>();
+  state.at("higher_is_better").get_to(validation_.higher_is_better);
+  stepper_.restore(checkpoint);
+  plan_.restore(state.at("ranking"), step_, existing);
+}
+
+void Trainer::save() {
+  collect_metrics();
+  since_save_.lap();
+  saved_ = true;
+  if (!reporter_) return;
+  Json state = {{"step", step_},
+                {"graft", version()},
+                {"position", {{"epoch", position_.epoch}, {"offset", position_.offset}}},
+                {"world_size", group_->size()},
+                {"threads", hardware_.threads},
+                {"reported", reported_},
+                {"validation", validation_.metrics},
+                {"higher_is_better", validation_.higher_is_better},
+                {"ranking", plan_.save()},
+                {"means", {{"line", line_.save()}, {"epoch", epoch_.save()}, {"epochs_logged", epochs_logged_}}}};
+  state.update(stepper_.state());
+  state.update({{"plugins", experiment_->plugin_records()}, {"plugin_path", experiment_->own_plugin_path()},
+                {"config", experiment_->saved_config()}, {"data", experiment_->data_description()}});
+  saver_.save(std::move(state), stepper_.tensors(), plan_.retention(), [reporter = &*reporter_] { reporter->sync(); });
+  log::record(str("saving step ", step_));
+}
+
+Wishes Trainer::own_wishes(bool abandon) {
+  const Settings& settings = experiment_->settings;
+  const Length& every = settings.checkpoint.every;
+  return {.signal = stop_signal(),
+          .save = take_save_request() || (every.is_time() && every.amount > 0 && since_save_.seconds() >= every.amount),
+          .out_of_time = settings.train.max_time > 0 && since_start_->seconds() >= settings.train.max_time,
+          .abandon = abandon};
+}
+
+bool Trainer::take_step(Prefetcher& batches, Wishes& wishes) {
+  Stopwatch watch;
+  std::vector<Batch> taken;
+  try {
+    for (int64_t round = experiment_->structure().batches_per_step(); round > 0; --round) {
+      const std::string reason = bad_samples_.note(taken.emplace_back(batches.next()));
+      if (!reason.empty() && !failure_) failure_ = std::make_exception_ptr(InputError(reason));
+    }
+  } catch (const std::exception&) {
+    if (group_->size() > 1) throw;  // Without a batch, this rank cannot go along to the verdict.
+    failure_ = std::current_exception();
+  }
+  if (failure_ && group_->size() == 1) return false;
+  data_seconds_ += watch.lap();
+
+  const int64_t step = step_ + 1;
+  StepObserver observer{.wishes = [&] { return own_wishes(failure_ != nullptr); }};
+  const int64_t histograms = experiment_->timeline.steps(experiment_->settings.histograms_every);
+  if (reporter_ && experiment_->settings.tensorboard && histograms > 0 && (is_due(step, histograms) || step == experiment_->timeline.total_steps)) {
+    observer.on_gradient = [&](const Variable& parameter, const Tensor& gradient) {
+      if (gradient.numel() > 0) reporter_->histogram(step, "grad/" + parameter.full_name(), histogram_of(gradient));
+    };
+  }
+  const StepResult result = stepper_.step(step, taken, observer);
+  wishes = result.wishes;
+  if (wishes.abandon) return false;
+  if (group_->size() == 1) wishes.add(own_wishes(false).encode());
+  if (!result.failure.empty()) failure_ = std::make_exception_ptr(Error(result.failure));
+
+  step_ = step;
+  position_ = order_.advance(position_, std::ssize(taken));
+  reported_ = saved_ = false;
+  validation_ = {};
+  fresh_.add(result.metrics.save());
+  compute_seconds_ += watch.lap();
+  ++timed_steps_;
+  if (reporter_) reporter_->step_done(step_, result.metrics.values());
+  return true;
+}
+
+bool Trainer::is_occasion(int64_t every) const { return is_due(step_, every) || (every > 0 && step_ == experiment_->timeline.total_steps); }
+
+std::function<void(int64_t, int64_t)> Trainer::progress(const std::string& label) {
+  return [this, label](int64_t done, int64_t total) {
+    if (stop_signal() != 0) throw Interrupted();
+    if (reporter_) reporter_->working(label, done, total);
+  };
+}
+
+Validation Trainer::run_validation() {
+  const auto write = [this](const Artefact& artefact, const std::string& part) {
+    if (reporter_) {
+      reporter_->validated(step_, artefact, part);
+    } else {
+      write_artefact(artefact, validation_destination(run_, step_, part));
+    }
+  };
+  return validate(*experiment_, *group_, step_, hardware_.workers, {write, progress("validate")});
+}
+
+void Trainer::run_sampling(bool for_run, bool for_validation) {
+  if (!experiment_->model.can_sample() || (!for_run && !for_validation)) return;
+  const Json completed = group_->on_main([&] {
+    const auto write = [&](const Artefact& artefact, const std::string& /*part*/) {
+      if (reporter_ && for_run) reporter_->sampled(step_, artefact);
+      if (reporter_ && for_validation) reporter_->validated(step_, artefact, "");
+    };
+    try {
+      sample(*experiment_, step_, {write, progress("sample")});
+      return true;
+    } catch (const Interrupted&) {
+      return false;
+    }
+  });
+  if (completed != true) throw Interrupted();
+}
+
+void Trainer::collect_metrics() {
+  for (const Json& part : group_->gather(std::exchange(fresh_, {}).save())) {
+    line_.add(part);
+    epoch_.add(part);
+  }
+}
+
+Values Trainer::performance() {
+  Values values{{"perf/peak_memory_mb", static_cast<double>(peak_memory()) / (1 << 20)}};
+  if (const double bad = group_->all_reduce(static_cast<double>(bad_samples_.count()), GRAFT_REDUCE_MAX); bad > 0) values["data/bad_samples"] = bad;
+  if (timed_steps_ == 0) return values;
+  const auto steps = static_cast<double>(std::exchange(timed_steps_, 0));
+  const double data = values["perf/data_seconds"] = std::exchange(data_seconds_, 0) / steps;
+  const double compute = values["perf/compute_seconds"] = std::exchange(compute_seconds_, 0) / steps;
+  values["perf/samples_per_second"] = static_cast<double>(order_.batch_size * experiment_->structure().batches_per_step()) / (data + compute);
+  return values;
+}
+
+bool Trainer::report(bool stopping) {
+  const Settings& settings = experiment_->settings;
+  const bool validating = is_occasion(eval_every_) || (eval_every_ > 0 && step_ == 0);
+  const bool sampling = is_occasion(experiment_->timeline.steps(settings.sample_every));
+  if (stopping && (validating || sampling)) return false;
+
+  Values line;
+  if (validating || sampling) {
+    try {
+      const AveragedWeights averaged(stepper_.learners());
+      const Stopwatch watch;
+      const Validation validation = validating ? run_validation() : Validation();
+      if (validating) line["perf/validation_seconds"] = watch.seconds();
+      run_sampling(sampling, validating && settings.eval_samples);
+      if (validating) plan_.note_validation(step_, validation.metrics, validation.higher_is_better);
+      validation_ = validation;
+    } catch (const Interrupted&) {
+      return false;
+    }
+    line.insert(validation_.metrics.begin(), validation_.metrics.end());
+  }
+
+  if (is_occasion(experiment_->timeline.steps(settings.log_every))) {
+    collect_metrics();
+    for (Values part : {std::exchange(line_, {}).values(), stepper_.gauges(step_), performance()}) line.merge(part);
+  }
+  if (reporter_ && !line.empty()) reporter_->log(step_, line);
+  if (position_.epoch > epochs_logged_) {
+    collect_metrics();
+    epochs_logged_ = position_.epoch;
+    const Values means = std::exchange(epoch_, {}).values();
+    if (reporter_) reporter_->epoch_done(step_, epochs_logged_, means);
+  }
+  return true;
+}
+
+Ending Trainer::loop() {
+  const int64_t total = experiment_->timeline.total_steps;
+  const auto make = [&data = experiment_->train_data(), order = order_, start = position_, allocate = batch_allocator(),
+                     part = share_of(order_.batch_size, group_->rank(), group_->size())](int64_t number) {
+    return training_batch(data, order, order.advance(start, number), part, allocate);
+  };
+  Prefetcher batches(make, (total - step_) * experiment_->structure().batches_per_step(), hardware_.workers, hardware_.workers * experiment_->loader.prefetch);
+
+  for (Wishes wishes;;) {
+    const bool was_reported = reported_;
+    try {
+      reported_ = reported_ || report(wishes.signal != 0 || failure_);
+      if (!reported_ && !failure_) wishes.signal = static_cast<int>(group_->all_reduce(std::max(wishes.signal, stop_signal()), GRAFT_REDUCE_MAX));
+    } catch (const Error&) {
+      // The weights are sound, so a validation or sample that fails need not cost the steps before it.
+      if (step_ == 0) throw;
+      failure_ = std::current_exception();
+    }
+    const bool stopping = !reported_ || wishes.signal != 0 || wishes.out_of_time || failure_;
+    if ((stopping || wishes.save || plan_.wants(step_) || (step_ > 0 && was_reported)) && (!saved_ || reported_ != was_reported)) save();
+    if (failure_) std::rethrow_exception(failure_);
+    if (reported_ && step_ == total) return {.finished = true};
+    if (stopping) return {.signal = wishes.signal};
+
+    saver_.check();
+    if (take_step(batches, wishes)) continue;
+    if (!saved_) save();
+    group_->together([&] {
+      if (failure_) std::rethrow_exception(failure_);
+      return Json();
+    });
+  }
+}
+
+void Trainer::average() {
+  const std::vector<int64_t> steps = plan_.to_average();
+  if (steps.empty()) return;
+  group_->on_main([&] {
+    write_average(*experiment_, run_.checkpoints(), steps, run_.average());
+    return Json();
+  });
+  if (eval_every_ == 0) return;
+  group_->broadcast(tensors_of(experiment_->variables()));
+  const Values averaged = validate(*experiment_, *group_, step_, hardware_.workers, {.progress = progress("validate")}).metrics;
+  if (!group_->is_main()) return;
+  for (const auto& [name, value] : averaged) {
+    if (validation_.metrics.contains(name)) log::info(name, ": last ", rounded(validation_.metrics[name]), ", averaged ", rounded(value));
+  }
+  write_file(fs::path(run_.average()).replace_extension(".json"), to_text({{"steps", steps}, {"last", validation_.metrics}, {"averaged", averaged}}, true) + '\n');
+}
+
+Ending Trainer::run(const fs::path& shelter) {
+  if (group_->is_main()) {
+    reporter_.emplace(run_, reported_ ? step_ : step_ - 1, experiment_->timeline.total_steps, experiment_->settings.tensorboard, shelter);
+    if (saved_) run_.checkpoints().retain(plan_.retention());
+  }
+  try {
+    Ending ending = loop();
+    group_->on_main([&] {
+      saver_.wait();
+      return Json();
+    });
+    try {
+      if (ending.finished) average();
+    } catch (const Interrupted&) {
+      ending = {.signal = static_cast<int>(group_->all_reduce(stop_signal(), GRAFT_REDUCE_MAX))};
+    }
+    if (!reporter_) return ending;
+    reporter_->finish(ending.finished ? "finished" : "stopped");
+    ending.samples = reporter_->latest_samples();
+    return ending;
+  } catch (const std::exception& error) {
+    if (reporter_) reporter_->finish("failed", describe(error));
+    saver_.wait();
+    if (saved_ && fs::exists(run_.checkpoints().path_of(step_))) log::info("the state after step ", step_, " is saved in ", run_.checkpoints().path_of(step_));
+    throw;
+  }
+}
+
+}  // namespace graft::core

@@ -1,0 +1,5 @@
+add_executable(bench-save save.cpp)
+target_link_libraries(bench-save PRIVATE graft::train)
+
+add_executable(bench-loader loader.cpp)
+target_link_libraries(bench-loader PRIVATE graft::data)

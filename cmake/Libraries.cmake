@@ -23,6 +23,9 @@ endfunction()
 
 # graft_find_library(<name> <header>) defines external::<name> for a library with no CMake package.
 function(graft_find_library name header)
+  if(TARGET external::${name})
+    return()
+  endif()
   find_library(${name}_LIBRARY ${name} REQUIRED)
   find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
   add_library(external::${name} UNKNOWN IMPORTED GLOBAL)

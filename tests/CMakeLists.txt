@@ -22,3 +22,11 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(io)
+add_subdirectory(plugins)
+add_subdirectory(abi)
+add_subdirectory(unit)
+add_subdirectory(e2e)
+
+# scripts/fuzz builds these with clang. Here they only get compile commands, for clang-tidy.
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/host.cpp fuzz/samples.cpp fuzz/weights.cpp)
+target_link_libraries(fuzz_targets PRIVATE graft::checkpoint graft::plugin)

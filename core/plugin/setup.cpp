@@ -95,6 +95,9 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
   if (state.role == GRAFT_ROLE_PARAMETER && initial.scalar_type() != at::kFloat) {
     throw Error("the parameter '", variable.full_name(), "' must be float32, but it is ", summary(initial));
   }
+  if (const uint32_t code = dtype_code(initial.scalar_type()); code == 0 || code == GRAFT_DTYPE_C128) {
+    throw Error("'", variable.full_name(), "' is ", summary(initial), ", which a checkpoint cannot hold");
+  }
   if (!setup.variable_names.insert(variable.full_name()).second) throw Error("the tensor '", variable.full_name(), "' is declared twice");
 
   // A dense copy: fused optimizers go wrong on tensors whose strides differ from their state's.

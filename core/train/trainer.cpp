@@ -85,6 +85,8 @@ Wishes Trainer::own_wishes(bool abandon) {
           .abandon = abandon};
 }
 
+int Trainer::joint_signal() const { return static_cast<int>(group_->all_reduce(stop_signal(), GRAFT_REDUCE_MAX)); }
+
 bool Trainer::take_step(Prefetcher& batches, Wishes& wishes) {
   Stopwatch watch;
   std::vector<Batch> taken;
@@ -198,6 +200,11 @@ bool Trainer::report(bool stopping) {
       validation_ = validation;
     } catch (const Interrupted&) {
       return false;
+    } catch (const Error&) {
+      // All ranks get here together. The weights are sound, so the steps so far need not be lost.
+      if (step_ == 0) throw;
+      failure_ = std::current_exception();
+      return false;
     }
     line.insert(validation_.metrics.begin(), validation_.metrics.end());
   }
@@ -226,16 +233,13 @@ Ending Trainer::loop() {
 
   for (Wishes wishes;;) {
     const bool was_reported = reported_;
-    try {
-      reported_ = reported_ || report(wishes.signal != 0 || failure_);
-      if (!reported_ && !failure_) wishes.signal = static_cast<int>(group_->all_reduce(std::max(wishes.signal, stop_signal()), GRAFT_REDUCE_MAX));
-    } catch (const Error&) {
-      // The weights are sound, so a validation or sample that fails need not cost the steps before it.
-      if (step_ == 0) throw;
-      failure_ = std::current_exception();
-    }
+    reported_ = reported_ || report(wishes.signal != 0 || failure_);
+    if (!reported_ && !failure_) wishes.signal = joint_signal();
     const bool stopping = !reported_ || wishes.signal != 0 || wishes.out_of_time || failure_;
-    if ((stopping || wishes.save || plan_.wants(step_) || (step_ > 0 && was_reported)) && (!saved_ || reported_ != was_reported)) save();
+    // A run that begins from another's checkpoint gets a copy of it. A step that was saved before its
+    // report is saved again after it.
+    const bool due = stopping || wishes.save || plan_.wants(step_) || was_reported;
+    if (due && (!saved_ || reported_ != was_reported)) save();
     if (failure_) std::rethrow_exception(failure_);
     if (reported_ && step_ == total) return {.finished = true};
     if (stopping) return {.signal = wishes.signal};
@@ -281,7 +285,7 @@ Ending Trainer::run(const fs::path& shelter) {
     try {
       if (ending.finished) average();
     } catch (const Interrupted&) {
-      ending = {.signal = static_cast<int>(group_->all_reduce(stop_signal(), GRAFT_REDUCE_MAX))};
+      ending = {.signal = joint_signal()};
     }
     if (!reporter_) return ending;
     reporter_->finish(ending.finished ? "finished" : "stopped");

@@ -36,9 +36,11 @@ class Trainer {
   /// Returns false if the data made the step impossible, and leaves the reason in `failure_`.
   bool take_step(Prefetcher& batches, Wishes& wishes);
   Wishes own_wishes(bool abandon);
+  /// The stop signal that any rank has had, or 0.
+  int joint_signal() const;
 
   bool is_occasion(int64_t every) const;
-  /// Validates, samples and logs, as far as each is due. Returns false if a stop signal came between.
+  /// Validates, samples and logs, as far as each is due. Returns false if a stop signal or a failure came between.
   bool report(bool stopping);
   Validation run_validation();
   void run_sampling(bool for_run, bool for_validation);

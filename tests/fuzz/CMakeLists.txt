@@ -14,6 +14,12 @@ include(../../cmake/LibTorch.cmake)
 add_subdirectory(../../sdk sdk EXCLUDE_FROM_ALL)
 add_subdirectory(../../core core EXCLUDE_FROM_ALL)
 
+# The manifest's reader alone, without the rest of its row, which needs LibTorch.
+add_library(host_parsers STATIC ../../core/plugin/manifest.cpp)
+add_library(graft::host_parsers ALIAS host_parsers)
+target_include_directories(host_parsers PUBLIC ../../core)
+target_link_libraries(host_parsers PUBLIC graft::checkpoint graft::config)
+
 foreach(target IN LISTS FUZZ_TARGETS)
   string(REPLACE ":" ";" target "${target}")
   list(POP_FRONT target name row)

@@ -10,7 +10,3 @@ graft_add_test(io
 # For scripts/check_formats.py.
 add_executable(io_probe EXCLUDE_FROM_ALL probe.cpp)
 target_link_libraries(io_probe PRIVATE graft::io)
-
-# scripts/fuzz builds these with clang. Here they only get compile commands, for clang-tidy.
-add_library(io_fuzz_targets OBJECT EXCLUDE_FROM_ALL ../fuzz/samples.cpp ../fuzz/weights.cpp)
-target_link_libraries(io_fuzz_targets PRIVATE graft::io)

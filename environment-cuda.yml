@@ -1,0 +1,39 @@
+# environment.yml with a LibTorch for CUDA, and the headers that its NCCL back end includes.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - libtorch=2.10.0=cuda130*
+  - cuda-version=13.0
+  - cuda-cudart-dev=13.0
+  - cuda-nvcc=13.0
+  - libcublas-dev=13
+  - libcusolver-dev=12
+  - libcusparse-dev=12
+  - nccl=2
+  - gcc=14.4
+  - gxx=14.4
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - cli11=2.7.2
+  - giflib=6.1.3
+  - indicators=2.3
+  - libarchive=3.8.9
+  - libboost-devel=1.91.0
+  - libcrc32c=1.1.2
+  - libcurl=8.23.0
+  - libjpeg-turbo=3.2.0
+  - libpng=1.6.59
+  - libsndfile=1.2.2
+  - libwebp-base=1.6.0
+  - nlohmann_json=3.12.0
+  - openssl=3.6
+  - soxr=0.1.3
+  - spdlog=1.17.0
+  - xxhash=0.8.3
+  - yaml-cpp=0.8.0
+  - zlib=1.3.2
+  # For the tests
+  - cpp-httplib=0.43.2
+  - gtest=1.18.0

@@ -4,6 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - clang-22=22.1 # For the headers that clang-tidy takes from the compiler.
   - clang-tools=22.1
   - mypy=1.20
   - pillow=12.3

@@ -13,7 +13,12 @@ namespace {
 
 Json measure(const std::string& folder, int64_t count, int64_t workers) {
   constexpr int64_t batch_size = 32;
-  Config config(tree_of({{"source", "image_folder"}, {"path", folder}, {"size", 224}, {"crop", "random_resized"}, {"flip", true}}, "bench-loader"));
+  Config config(tree_of({{"source", "image_folder"},
+                         {"path", folder},
+                         {"size", 224},
+                         {"crop", "random_resized"},
+                         {"flip", true}},
+                        "bench-loader"));
   Registry registry({});
   Dataset data(config.root(), registry);
   Stopwatch watch;
@@ -22,7 +27,9 @@ Json measure(const std::string& folder, int64_t count, int64_t workers) {
   if (count == 0) return result;
 
   const DataOrder order{Key(0), data.size(), batch_size, true};
-  Prefetcher batches([&](int64_t number) { return training_batch(data, order, order.advance({}, number), {0, batch_size}); }, count, workers, 2 * workers);
+  Prefetcher batches(
+      [&](int64_t number) { return training_batch(data, order, order.advance({}, number), {0, batch_size}); },
+      count, workers, 2 * workers);
   for (int64_t number = 0; number < count; ++number) batches.next();
   result["images_per_second"] = static_cast<double>(count * batch_size) / watch.seconds();
   return result;

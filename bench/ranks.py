@@ -13,7 +13,9 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def samples_per_second(ranks: int, steps: int) -> float:
     with tempfile.TemporaryDirectory() as run:
-        overrides = "model.generator_width=64 model.discriminator_width=64 model.latent_dim=100 train.threads=1"
+        overrides = (
+            "model.generator_width=64 model.discriminator_width=64 model.latent_dim=100 train.threads=1"
+        )
         overrides += f" train.batch_size={64 * ranks} train.steps={steps} log.every=1 log.tensorboard=false"
         overrides += " eval.every=0 sample.every=0 checkpoint.every=0"
         command = [str(ROOT / "build/bin/graft"), "train", str(ROOT / "configs/dcgan/smoke.yaml")]

@@ -24,7 +24,8 @@ void measure(const fs::path& folder) {
   std::map<std::string, NamedTensors> files;
   for (int64_t i = 0; i < tensors; ++i) {
     files[model_file][str("model.", i)] = to_tensor(filled(elements));
-    for (const char* moment : {".exp_avg", ".exp_avg_sq"}) files[optimizer_file][str("model.", i, moment)] = to_tensor(filled(elements));
+    for (const char* moment : {".exp_avg", ".exp_avg_sq"})
+      files[optimizer_file][str("model.", i, moment)] = to_tensor(filled(elements));
   }
   const Array from = filled(3 * tensors * elements);
   const Array to = filled(3 * tensors * elements);
@@ -37,8 +38,9 @@ void measure(const fs::path& folder) {
     saver.save({{"step", step}}, files, {.newest = 1});
     const double held = watch.lap();
     saver.wait();
-    std::cout << "save " << step << ": held up " << rounded(held, 3) << " s, " << rounded(held / copy, 3) << " x a memcpy of " << rounded(copy, 3)
-              << " s; on the disk " << rounded(watch.lap(), 3) << " s later\n";
+    std::cout << "save " << step << ": held up " << rounded(held, 3) << " s, " << rounded(held / copy, 3)
+              << " x a memcpy of " << rounded(copy, 3) << " s; on the disk " << rounded(watch.lap(), 3)
+              << " s later\n";
   }
 }
 
@@ -48,7 +50,8 @@ void measure(const fs::path& folder) {
 int main(int argc, char** argv) {
   using namespace graft::core;
   try {
-    if (argc != 2 || fs::exists(argv[1])) throw InputError("usage: bench-save FOLDER, which must not exist yet");
+    if (argc != 2 || fs::exists(argv[1]))
+      throw InputError("usage: bench-save FOLDER, which must not exist yet");
     measure(argv[1]);
     fs::remove_all(argv[1]);
     return 0;

@@ -99,7 +99,7 @@ def check_images(probe: Path, folder: Path, out: Path) -> Iterator[Outcome]:
 
 
 def report_speed(probe: Path, photos: Path) -> None:
-    """Times what torchvision's ImageFolder and RandomResizedCrop ask of Pillow, and graft on the same crops."""
+    """Times what torchvision's RandomResizedCrop asks of Pillow, and graft on the same crops."""
     pil = importlib.import_module("PIL.Image")
     rng = random.Random(0)
     crops: list[tuple[Path, int, int, int, int]] = []
@@ -127,9 +127,8 @@ def report_speed(probe: Path, photos: Path) -> None:
             image = pil.open(path).convert("RGB").crop((left, top, left + width, top + height))
             image.resize((224, 224), pil.Resampling.BILINEAR)
         theirs.append(time.perf_counter() - start)
-    print(
-        f"images a second, best of 7: graft {len(crops) / min(ours):.0f}, Pillow {len(crops) / min(theirs):.0f}"
-    )
+    our_rate, their_rate = len(crops) / min(ours), len(crops) / min(theirs)
+    print(f"images a second, best of 7: graft {our_rate:.0f}, Pillow {their_rate:.0f}")
 
 
 def readable_cases(torch: Any) -> dict[str, tuple[Any, str, dict[str, Any]]]:

@@ -66,7 +66,8 @@ class Follower:
         status = read_json(self.folder / "status.json")
         text = (self.folder / "config.yaml").read_text()
         if text != self.config_text:
-            self.run.config.update(yaml.safe_load(text), allow_val_change=True)
+            config: Any = self.run.config  # Its update() has no type annotations.
+            config.update(yaml.safe_load(text), allow_val_change=True)
             self.config_text = text
         for line in self.new_lines():
             self.run.log(line)

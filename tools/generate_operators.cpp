@@ -28,14 +28,30 @@ std::string type_name(const c10::Argument& argument) {
 
 /// The C++ type of a parameter, or "" for one that plugins never set.
 std::string parameter_type(const c10::Argument& argument) {
-  static const std::map<std::string, std::string> types = {
-      {"Tensor", "const Tensor&"}, {"Tensor?", "const Tensor&"}, {"Tensor[]", "const Tensors&"}, {"Tensor?[]", "const Tensors&"},
-      {"int", "int64_t"}, {"int?", "std::optional<int64_t>"}, {"int[]", "Ints"}, {"int[]?", "Ints"},
-      {"float", "double"}, {"float?", "std::optional<double>"}, {"float[]?", "Floats"},
-      {"bool", "bool"}, {"bool?", "std::optional<bool>"}, {"Scalar", "Scalar"}, {"Scalar?", "std::optional<Scalar>"},
-      {"str", "const char*"}, {"str?", "std::optional<const char*>"},
-      {"ScalarType", "DType"}, {"ScalarType?", "std::optional<DType>"}, {"Device?", "std::optional<Device>"},
-      {"MemoryFormat", "Format"}, {"MemoryFormat?", "std::optional<Format>"}, {"Layout?", ""}, {"Generator?", ""}};
+  static const std::map<std::string, std::string> types = {{"Tensor", "const Tensor&"},
+                                                           {"Tensor?", "const Tensor&"},
+                                                           {"Tensor[]", "const Tensors&"},
+                                                           {"Tensor?[]", "const Tensors&"},
+                                                           {"int", "int64_t"},
+                                                           {"int?", "std::optional<int64_t>"},
+                                                           {"int[]", "Ints"},
+                                                           {"int[]?", "Ints"},
+                                                           {"float", "double"},
+                                                           {"float?", "std::optional<double>"},
+                                                           {"float[]?", "Floats"},
+                                                           {"bool", "bool"},
+                                                           {"bool?", "std::optional<bool>"},
+                                                           {"Scalar", "Scalar"},
+                                                           {"Scalar?", "std::optional<Scalar>"},
+                                                           {"str", "const char*"},
+                                                           {"str?", "std::optional<const char*>"},
+                                                           {"ScalarType", "DType"},
+                                                           {"ScalarType?", "std::optional<DType>"},
+                                                           {"Device?", "std::optional<Device>"},
+                                                           {"MemoryFormat", "Format"},
+                                                           {"MemoryFormat?", "std::optional<Format>"},
+                                                           {"Layout?", ""},
+                                                           {"Generator?", ""}};
   if (argument.name() == "pin_memory") return "";
   const auto found = types.find(type_name(argument));
   if (found == types.end()) throw std::runtime_error("no C++ type for " + type_name(argument));
@@ -51,7 +67,8 @@ std::string default_text(const c10::IValue& value, const std::string& type) {
     std::array<char, 32> text{};
     return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value.toDouble()).ptr};
   }
-  if (type == "Format" && value.toMemoryFormat() == c10::MemoryFormat::Contiguous) return "Format::contiguous";
+  if (type == "Format" && value.toMemoryFormat() == c10::MemoryFormat::Contiguous)
+    return "Format::contiguous";
   if (type == "std::optional<DType>" && value.toScalarType() == c10::kLong) return "DType::i64";
   if (type.find("DType") != std::string::npos || type.find("Format") != std::string::npos) {
     throw std::runtime_error("no C++ name for a default of type " + type);
@@ -87,16 +104,18 @@ std::string definition(const c10::FunctionSchema& schema, bool method) {
     if (type.empty()) continue;
     const std::optional<c10::IValue>& fallback = argument.default_value();
     trailing = trailing && fallback;
-    parameters.insert(parameters.begin(), type + " " + argument.name() + (trailing && fallback ? " = " + default_text(*fallback, type) : ""));
+    parameters.insert(
+        parameters.begin(),
+        type + " " + argument.name() + (trailing && fallback ? " = " + default_text(*fallback, type) : ""));
   }
   if (method) arguments.insert(arguments.begin(), "*this");
   while (arguments.back() == "{}") arguments.pop_back();
 
   const Result result = result_of(schema);
   const std::string name = schema.name().substr(schema.name().rfind(':') + 1);
-  return c10::str(method ? "" : "inline ", result.type, " ", name, "(", join(parameters), ")", method ? " const" : "",
-                  " { static const Op op(\"", c10::toString(schema.operator_name()), "\"); return op.", result.call,
-                  "({", join(arguments), "})", result.suffix, "; }\n");
+  return c10::str(method ? "" : "inline ", result.type, " ", name, "(", join(parameters), ")",
+                  method ? " const" : "", " { static const Op op(\"", c10::toString(schema.operator_name()),
+                  "\"); return op.", result.call, "({", join(arguments), "})", result.suffix, "; }\n");
 }
 
 void generate(const std::filesystem::path& list, const std::filesystem::path& folder) {
@@ -111,7 +130,10 @@ void generate(const std::filesystem::path& list, const std::filesystem::path& fo
       if (word.starts_with('!')) continue;
       const size_t dot = word.find('.');
       const std::string overload = dot == std::string::npos ? "" : word.substr(dot + 1);
-      const c10::FunctionSchema& schema = c10::Dispatcher::singleton().findSchemaOrThrow(("aten::" + word.substr(0, dot)).c_str(), overload.c_str()).schema();
+      const c10::FunctionSchema& schema =
+          c10::Dispatcher::singleton()
+              .findSchemaOrThrow(("aten::" + word.substr(0, dot)).c_str(), overload.c_str())
+              .schema();
       const c10::Argument& first = schema.arguments().at(0);
       const bool has_self = first.name() == "self" && type_name(first) == "Tensor";
       if (has_self) methods += definition(schema, true);
@@ -119,7 +141,8 @@ void generate(const std::filesystem::path& list, const std::filesystem::path& fo
     }
   }
   std::filesystem::create_directories(folder);
-  if (!(std::ofstream(folder / "functions.inc") << functions << std::flush) || !(std::ofstream(folder / "methods.inc") << methods << std::flush)) {
+  if (!(std::ofstream(folder / "functions.inc") << functions << std::flush) ||
+      !(std::ofstream(folder / "methods.inc") << methods << std::flush)) {
     throw std::runtime_error("cannot write to " + folder.string());
   }
 }

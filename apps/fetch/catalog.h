@@ -1,4 +1,5 @@
-// The catalogue of data sets and weights: catalog.yaml, with the file that GRAFT_CATALOG names merged over it.
+// The catalogue of data sets and weights: catalog.yaml, with the file that GRAFT_CATALOG names merged over
+// it.
 #pragma once
 
 #include <map>
@@ -13,7 +14,7 @@ struct CatalogEntry {
   std::map<std::string, std::string> files;
   std::vector<std::string> classes;
   std::string debian_package;
-  fs::path debian_folder;  ///< Where that package puts the files.
+  fs::path debian_folder;         ///< Where that package puts the files.
   std::vector<std::string> urls;  ///< The file's name is appended.
   std::string otherwise;          ///< Advice for when nothing works.
 };

@@ -24,12 +24,15 @@ std::vector<Supply> supplies_for(const CatalogEntry& entry) {
   std::vector<Supply> supplies;
   if (!entry.debian_folder.empty() && fs::is_directory(entry.debian_folder)) {
     supplies.push_back({entry.debian_folder, [&](const std::set<std::string>& files, const fs::path& folder) {
-                          for (const std::string& file : files) fs::copy_file(entry.debian_folder / file, folder / file);
+                          for (const std::string& file : files)
+                            fs::copy_file(entry.debian_folder / file, folder / file);
                         }});
   }
   if (!entry.debian_package.empty()) {
     supplies.push_back({"apt-get download " + entry.debian_package,
-                        [&](const std::set<std::string>& files, const fs::path& folder) { unpack_debian_package(entry.debian_package, files, folder); }});
+                        [&](const std::set<std::string>& files, const fs::path& folder) {
+                          unpack_debian_package(entry.debian_package, files, folder);
+                        }});
   }
   for (const std::string& url : entry.urls) {
     supplies.push_back({url, [&](const std::set<std::string>& files, const fs::path& folder) {
@@ -51,13 +54,15 @@ std::set<std::string> unverified(const CatalogEntry& entry, const fs::path& fold
 }
 
 /// Only files that have passed their check leave the staging folder.
-void take_from(const Supply& supply, const CatalogEntry& entry, const std::set<std::string>& files, const fs::path& folder) {
+void take_from(const Supply& supply, const CatalogEntry& entry, const std::set<std::string>& files,
+               const fs::path& folder) {
   const fs::path staging = folder / ".partial";
   fs::remove_all(staging);
   make_folder(staging);
   supply.bring(files, staging);
   for (const std::string& file : files) {
-    if (sha256_of(staging / file) != entry.files.at(file)) throw Error(file, " does not have the expected SHA-256");
+    if (sha256_of(staging / file) != entry.files.at(file))
+      throw Error(file, " does not have the expected SHA-256");
   }
   for (const std::string& file : files) {
     File::append(staging / file).sync();
@@ -85,7 +90,10 @@ fs::path fetch(const std::string& name, const CatalogEntry& entry) {
     }
   }
   fs::remove_all(folder / ".partial");
-  if (!wanted.empty()) throw InputError("cannot fetch ", name, ".", failures, "\nPut ", join(wanted), " into ", folder, " and try again. ", entry.otherwise);
+  if (!wanted.empty()) {
+    throw InputError("cannot fetch ", name, ".", failures, "\nPut ", join(wanted), " into ", folder,
+                     " and try again. ", entry.otherwise);
+  }
 
   if (!entry.classes.empty()) write_file(folder / "classes.txt", join(entry.classes, "\n") + '\n');
   write_file(folder / ".verified", "");
@@ -104,7 +112,10 @@ void run(std::vector<std::string> arguments) {
   }
   if (arguments.empty()) return;
   const std::string& name = arguments[0];
-  if (!catalog.contains(name)) throw InputError("the catalogue has no '", name, "'.", did_you_mean(name, names), " It has: ", join(names), ".");
+  if (!catalog.contains(name)) {
+    throw InputError("the catalogue has no '", name, "'.", did_you_mean(name, names),
+                     " It has: ", join(names), ".");
+  }
   std::cout << fetch(name, catalog.at(name)).string() << '\n';
 }
 

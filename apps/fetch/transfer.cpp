@@ -25,7 +25,8 @@ Archive open_archive(const fs::path& path) {
   archive_read_support_filter_all(reader.get());
   archive_read_support_format_ar(reader.get());
   archive_read_support_format_tar(reader.get());
-  if (archive_read_open_filename(reader.get(), path.c_str(), 1 << 16) != ARCHIVE_OK) throw Error("cannot open ", path.filename(), ": ", archive_error_string(reader.get()));
+  if (archive_read_open_filename(reader.get(), path.c_str(), 1 << 16) != ARCHIVE_OK)
+    throw Error("cannot open ", path.filename(), ": ", archive_error_string(reader.get()));
   return reader;
 }
 
@@ -38,7 +39,8 @@ void extract(const fs::path& path, const fs::path& folder, const Wanted& wanted)
     const std::string name = fs::path(stored == nullptr ? "" : stored).filename();
     if (archive_entry_filetype(entry) != AE_IFREG || !wanted(name)) continue;
     File out = File::create(folder / name);
-    if (archive_read_data_into_fd(reader.get(), out.descriptor()) != ARCHIVE_OK) throw Error("cannot unpack ", name, ": ", archive_error_string(reader.get()));
+    if (archive_read_data_into_fd(reader.get(), out.descriptor()) != ARCHIVE_OK)
+      throw Error("cannot unpack ", name, ": ", archive_error_string(reader.get()));
     out.close();
   }
 }
@@ -63,7 +65,8 @@ void download(const std::string& url, const fs::path& to) {
       return 0;
     }
   };
-  const curl_xferinfo_callback progress = [](void* state, curl_off_t total, curl_off_t done, curl_off_t /*up*/, curl_off_t /*up_done*/) {
+  const curl_xferinfo_callback progress = [](void* state, curl_off_t total, curl_off_t done,
+                                             curl_off_t /*up*/, curl_off_t /*up_done*/) {
     auto& self = *static_cast<Receiver*>(state);
     self.bar.show(self.file.path().filename(), done >> 10, total >> 10, "KiB");
     return 0;
@@ -85,20 +88,26 @@ void download(const std::string& url, const fs::path& to) {
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, progress);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &receiver);
-  if (const std::string certificates = environment("SSL_CERT_FILE"); !certificates.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, certificates.c_str());
-  if (curl_easy_perform(curl) != CURLE_OK) throw Error(receiver.failure.empty() ? reason.data() : receiver.failure);
+  if (const std::string certificates = environment("SSL_CERT_FILE"); !certificates.empty())
+    curl_easy_setopt(curl, CURLOPT_CAINFO, certificates.c_str());
+  if (curl_easy_perform(curl) != CURLE_OK)
+    throw Error(receiver.failure.empty() ? reason.data() : receiver.failure);
   receiver.file.close();
 }
 
-void unpack_debian_package(const std::string& package, const std::set<std::string>& names, const fs::path& folder) {
+void unpack_debian_package(const std::string& package, const std::set<std::string>& names,
+                           const fs::path& folder) {
   const int status = run_program({"apt-get", "download", "--", package}, folder, /*quiet=*/true);
   if (status == 127) throw Error("there is no apt-get");
-  if (status != 0) throw Error("apt does not know the package, or cannot reach it; `apt-get update` may help");
+  if (status != 0)
+    throw Error("apt does not know the package, or cannot reach it; `apt-get update` may help");
   for (const fs::path& file : list_folder(folder)) {
-    if (file.extension() == ".deb") extract(file, folder, [](const std::string& name) { return name.starts_with("data.tar"); });
+    if (file.extension() == ".deb")
+      extract(file, folder, [](const std::string& name) { return name.starts_with("data.tar"); });
   }
   for (const fs::path& file : list_folder(folder)) {
-    if (file.filename().string().starts_with("data.tar")) extract(file, folder, [&](const std::string& name) { return names.contains(name); });
+    if (file.filename().string().starts_with("data.tar"))
+      extract(file, folder, [&](const std::string& name) { return names.contains(name); });
   }
 }
 
@@ -109,7 +118,9 @@ std::string sha256_of(const fs::path& path) {
   std::string block(1 << 20, '\0');
   if (path.extension() == ".gz") {
     const std::unique_ptr<gzFile_s, int (*)(gzFile)> stream(gzdopen(file.release(), "rb"), gzclose);
-    for (int count = 0; (count = gzread(stream.get(), block.data(), static_cast<unsigned>(block.size()))) > 0;) EVP_DigestUpdate(digest.get(), block.data(), static_cast<size_t>(count));
+    for (int count = 0;
+         (count = gzread(stream.get(), block.data(), static_cast<unsigned>(block.size()))) > 0;)
+      EVP_DigestUpdate(digest.get(), block.data(), static_cast<size_t>(count));
   } else {
     for (uint64_t offset = 0, size = file.size(); offset < size; offset += block.size()) {
       const size_t count = std::min<uint64_t>(block.size(), size - offset);

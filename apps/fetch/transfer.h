@@ -10,7 +10,8 @@ namespace graft::core {
 void download(const std::string& url, const fs::path& to);
 
 /// Runs `apt-get download` in `folder`, and unpacks the files of these names there. It needs no root.
-void unpack_debian_package(const std::string& package, const std::set<std::string>& names, const fs::path& folder);
+void unpack_debian_package(const std::string& package, const std::set<std::string>& names,
+                           const fs::path& folder);
 
 /// Of the file's content: unpacked first, if its name ends in ".gz".
 std::string sha256_of(const fs::path& path);

@@ -12,7 +12,8 @@ void define_average(Command& command) {
   command.count("--best", request.best, "Or the best so many, by checkpoint.best or else val/loss");
   command.required("--out", out, "The safetensors file to write");
   command.action([&] {
-    if ((request.steps.empty() ? 0 : 1) + (request.last > 0 ? 1 : 0) + (request.best > 0 ? 1 : 0) != 1) throw InputError("give one of --steps, --last and --best");
+    if ((request.steps.empty() ? 0 : 1) + (request.last > 0 ? 1 : 0) + (request.best > 0 ? 1 : 0) != 1)
+      throw InputError("give one of --steps, --last and --best");
     average_run(request, out);
     return 0;
   });

@@ -1,6 +1,7 @@
 #include "command.h"
 
 #include <CLI/CLI.hpp>
+
 #include <iostream>
 #include <list>
 
@@ -15,13 +16,21 @@ std::vector<std::string> own_arguments;
 
 }  // namespace
 
-void Command::required(const char* name, fs::path& value, const char* help) { app_->add_option(name, value, help)->type_name("PATH")->required(); }
+void Command::required(const char* name, fs::path& value, const char* help) {
+  app_->add_option(name, value, help)->type_name("PATH")->required();
+}
 
-void Command::optional(const char* name, fs::path& value, const char* help) { app_->add_option(name, value, help)->type_name("PATH"); }
+void Command::optional(const char* name, fs::path& value, const char* help) {
+  app_->add_option(name, value, help)->type_name("PATH");
+}
 
-void Command::optional(const char* name, std::string& value, const char* help) { app_->add_option(name, value, help); }
+void Command::optional(const char* name, std::string& value, const char* help) {
+  app_->add_option(name, value, help);
+}
 
-void Command::count(const char* name, int64_t& value, const char* help) { app_->add_option(name, value, help)->check(CLI::Range(1, 1'000'000)); }
+void Command::count(const char* name, int64_t& value, const char* help) {
+  app_->add_option(name, value, help)->check(CLI::Range(1, 1'000'000));
+}
 
 void Command::numbers(const char* name, std::vector<int64_t>& values, const char* help) {
   app_->add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
@@ -31,7 +40,10 @@ void Command::flag(const char* name, bool& value, const char* help) { app_->add_
 
 void Command::overrides(Request& request) {
   app_->add_option("OVERRIDES", request.overrides, "Overrides of config keys, such as train.steps=100");
-  app_->add_option("--plugin-path", request.plugin_path, "A folder or file to look for plugins in first; it may be repeated")->type_name("PATH")->allow_extra_args(false);
+  app_->add_option("--plugin-path", request.plugin_path,
+                   "A folder or file to look for plugins in first; it may be repeated")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
 }
 
 void Command::trained(TrainedRequest& request) {
@@ -54,9 +66,14 @@ void print(const std::string& text) {
 int run_command_line(std::vector<std::string> arguments, const std::vector<Subcommand>& subcommands) {
   own_arguments = arguments;
   CLI::App app("graft trains neural networks without Python. Models and losses are plugins.", "graft");
-  app.set_version_flag("--version", str("graft ", version(), " (plugin ABI ", GRAFT_ABI_MAJOR, '.', GRAFT_ABI_MINOR, ", LibTorch ", libtorch_version(), ')'));
+  app.set_version_flag("--version", str("graft ", version(), " (plugin ABI ", GRAFT_ABI_MAJOR, '.',
+                                        GRAFT_ABI_MINOR, ", LibTorch ", libtorch_version(), ')'));
   app.require_subcommand(0, 1);
-  const auto add_verbose = [](CLI::App& to) { to.add_flag_callback("--verbose", [] { log::set_verbose(true); }, "Show debug messages, and LibTorch's own account of an error"); };
+  const auto add_verbose = [](CLI::App& to) {
+    to.add_flag_callback(
+        "--verbose", [] { log::set_verbose(true); },
+        "Show debug messages, and LibTorch's own account of an error");
+  };
   add_verbose(app);
 
   std::function<int()> chosen;
@@ -71,7 +88,8 @@ int run_command_line(std::vector<std::string> arguments, const std::vector<Subco
 
   const std::string first = arguments.size() > 1 ? arguments[1] : "";
   if (!first.empty() && !first.starts_with('-') && std::ranges::count(names, first) == 0) {
-    throw InputError("unknown command '", first, "'.", did_you_mean(first, names), " The commands are: ", join(names), ".");
+    throw InputError("unknown command '", first, "'.", did_you_mean(first, names),
+                     " The commands are: ", join(names), ".");
   }
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend() - 1));

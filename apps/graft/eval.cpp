@@ -14,7 +14,8 @@ void define_eval(Command& command) {
     if (json) {
       print(to_text(metrics) + '\n');
     } else {
-      for (const auto& [name, value] : metrics.items()) print(str(name, ' ', value.is_number_float() ? rounded(value, 6) : value.dump(), '\n'));
+      for (const auto& [name, value] : metrics.items())
+        print(str(name, ' ', value.is_number_float() ? rounded(value, 6) : value.dump(), '\n'));
     }
     return 0;
   });

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "data/catalog.h"
 #include "command.h"
+#include "data/catalog.h"
 
 namespace graft::core {
 

@@ -12,7 +12,8 @@ std::string data_text(const std::string& name, const Json& data) {
   }
   if (data.contains("class_sizes")) {
     std::vector<std::string> classes;
-    for (const Json& size : data["class_sizes"]) classes.push_back(str(data["classes"][classes.size()].get<std::string>(), " (", size, ')'));
+    for (const Json& size : data["class_sizes"])
+      classes.push_back(str(data["classes"][classes.size()].get<std::string>(), " (", size, ')'));
     text += str("  ", classes.size(), " classes: ", join_some(classes, 20), '\n');
   }
   text += str("  bad samples: ", data["bad"].size(), '\n');
@@ -26,7 +27,8 @@ std::string findings_text(const Json& found) {
     if (key == "train" || key == "val") {
       text += data_text("data." + key, value);
     } else if (key == "tensors") {
-      for (const auto& [name, tensor] : value.items()) text += str("  ", name, ' ', tensor["dtype"].get<std::string>(), shape_text(tensor["shape"]), '\n');
+      for (const auto& [name, tensor] : value.items())
+        text += str("  ", name, ' ', tensor["dtype"].get<std::string>(), shape_text(tensor["shape"]), '\n');
     } else if (!value.is_null()) {
       text += str(key, ": ", value.is_string() ? value.get<std::string>() : value.dump(), '\n');
     }
@@ -42,15 +44,20 @@ void define_inspect(Command& command) {
   auto& json = command.make<bool>();
   command.required("FILE", request.from, "An image, a clip, a weights file, or a config");
   command.overrides(request);
-  command.optional("--out", picture, "For a config: where the picture of a batch goes; by default runs/<config name>-batch.png");
+  command.optional(
+      "--out", picture,
+      "For a config: where the picture of a batch goes; by default runs/<config name>-batch.png");
   command.flag("--json", json, "Print one JSON object");
   command.action([&] {
     log::reserve_stdout();
     Json found = inspect_file(request.from);
     if (found.is_null()) {
-      found = inspect_config(request, picture.empty() ? fs::path("runs") / str(normal_path(request.from).stem(), "-batch.png") : picture);
+      found = inspect_config(
+          request,
+          picture.empty() ? fs::path("runs") / str(normal_path(request.from).stem(), "-batch.png") : picture);
     } else if (!request.overrides.empty()) {
-      throw InputError("inspect takes one file, and overrides only after a config; '", request.overrides[0], "' is too much");
+      throw InputError("inspect takes one file, and overrides only after a config; '", request.overrides[0],
+                       "' is too much");
     }
     print(json ? to_text(found) + '\n' : findings_text(found));
     return 0;

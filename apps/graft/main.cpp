@@ -11,17 +11,18 @@ namespace graft::core {
 namespace {
 
 int run(std::vector<std::string> arguments) {
-  return run_command_line(std::move(arguments), {
-      {"train", define_train, "Train a model, or resume a run"},
-      {"sample", define_sample, "Write a model's samples"},
-      {"eval", define_eval, "Print validation metrics"},
-      {"average", define_average, "Average checkpoints of a run"},
-      {"export", define_export, "Write one network's weights for PyTorch"},
-      {"status", define_status, "Show how a run is doing"},
-      {"plugins", define_plugins, "List plugins, or show one's options, networks and slots"},
-      {"probe", define_probe, "Train on one given batch and write all that is computed"},
-      {"inspect", define_inspect, "Show what graft reads from a file, or from a config's data"},
-      {"fetch", define_fetch, "Bring a catalogued data set into the cache"}});
+  return run_command_line(
+      std::move(arguments),
+      {{"train", define_train, "Train a model, or resume a run"},
+       {"sample", define_sample, "Write a model's samples"},
+       {"eval", define_eval, "Print validation metrics"},
+       {"average", define_average, "Average checkpoints of a run"},
+       {"export", define_export, "Write one network's weights for PyTorch"},
+       {"status", define_status, "Show how a run is doing"},
+       {"plugins", define_plugins, "List plugins, or show one's options, networks and slots"},
+       {"probe", define_probe, "Train on one given batch and write all that is computed"},
+       {"inspect", define_inspect, "Show what graft reads from a file, or from a config's data"},
+       {"fetch", define_fetch, "Bring a catalogued data set into the cache"}});
 }
 
 /// Reports the exception, and returns the exit status for it.

@@ -11,7 +11,8 @@ std::string file_text(const Json& file) {
   if (file.contains("problem")) return str("unusable: ", text_of(file["problem"]), '\n');
   std::map<std::string, std::vector<std::string>> by_kind;
   for (const Json& component : file["provides"]) by_kind[component["kind"]].push_back(component["name"]);
-  std::string text = str(text_of(file["name"]), ' ', text_of(file["version"]), "  ", text_of(file["path"]), '\n');
+  std::string text =
+      str(text_of(file["name"]), ' ', text_of(file["version"]), "  ", text_of(file["path"]), '\n');
   for (const auto& [kind, names] : by_kind) text += str("  ", kind, ": ", join(names), '\n');
   return text;
 }
@@ -19,8 +20,11 @@ std::string file_text(const Json& file) {
 std::string options_text(const char* title, const Json& options) {
   std::string text = options.empty() ? "" : str(title, '\n');
   for (const Json& option : options) {
-    const std::string fallback = option["default"].is_null() ? "optional" : "default " + text_of(option["default"]);
-    text += str("  ", text_of(option["key"]), "  (", text_of(option["type"]), "; ", option["required"] == true ? "required" : fallback, ")\n      ", text_of(option["help"]), '\n');
+    const std::string fallback =
+        option["default"].is_null() ? "optional" : "default " + text_of(option["default"]);
+    text +=
+        str("  ", text_of(option["key"]), "  (", text_of(option["type"]), "; ",
+            option["required"] == true ? "required" : fallback, ")\n      ", text_of(option["help"]), '\n');
   }
   return text;
 }
@@ -29,21 +33,30 @@ std::string model_text(const Json& model) {
   std::string text = str("networks: ", join(model["networks"].get<std::vector<std::string>>()), "\nstages\n");
   for (const Json& stage : model["stages"]) {
     std::vector<std::string> phases;
-    for (const Json& phase : stage["phases"]) phases.push_back(str("the phase ", text_of(phase["name"]), " trains ", text_of(phase["network"])));
-    text += str("  ", text_of(stage["name"]), ": ", join(phases), stage["repeat"] == 1 ? "" : str("; ", stage["repeat"], " times a step"),
+    for (const Json& phase : stage["phases"])
+      phases.push_back(str("the phase ", text_of(phase["name"]), " trains ", text_of(phase["network"])));
+    text += str("  ", text_of(stage["name"]), ": ", join(phases),
+                stage["repeat"] == 1 ? "" : str("; ", stage["repeat"], " times a step"),
                 stage["every"] == 1 ? "" : str("; every ", stage["every"], " steps"), '\n');
   }
   text += "slots\n";
-  for (const Json& slot : model["slots"]) text += str("  ", text_of(slot["name"]), "  (", text_of(slot["kind"]), ")\n      ", text_of(slot["help"]), '\n');
+  for (const Json& slot : model["slots"]) {
+    text += str("  ", text_of(slot["name"]), "  (", text_of(slot["kind"]), ")\n      ", text_of(slot["help"]),
+                '\n');
+  }
   text += options_text("options of each loss term", model["term_options"]);
   if (model["defaults"].empty()) return text;
   return str(text, "defaults\n  ", join(split(to_yaml(model["defaults"]), '\n'), "\n  "), '\n');
 }
 
 std::string component_text(const Json& component) {
-  std::string text = str(text_of(component["kind"]), ' ', text_of(component["name"]), ' ', text_of(component["version"]), "  ", text_of(component["path"]), '\n',
+  std::string text = str(text_of(component["kind"]), ' ', text_of(component["name"]), ' ',
+                         text_of(component["version"]), "  ", text_of(component["path"]), '\n',
                          component.value("help", ""), '\n', options_text("options", component["options"]));
-  if (component.contains("slot_kinds")) text += str("fits slots of kind: ", join(component["slot_kinds"].get<std::vector<std::string>>()), "\n\n");
+  if (component.contains("slot_kinds")) {
+    text +=
+        str("fits slots of kind: ", join(component["slot_kinds"].get<std::vector<std::string>>()), "\n\n");
+  }
   return component["kind"] == "model" ? text + model_text(component) : text;
 }
 
@@ -52,7 +65,8 @@ std::string component_text(const Json& component) {
 void define_plugins(Command& command) {
   auto& request = command.make<Request>();
   auto& json = command.make<bool>();
-  command.optional("NAME", request.from, "A model, loss, source, library or file to show; without it, all are listed");
+  command.optional("NAME", request.from,
+                   "A model, loss, source, library or file to show; without it, all are listed");
   command.overrides(request);
   command.flag("--json", json, "Print a JSON list");
   command.action([&] {

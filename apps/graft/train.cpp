@@ -7,7 +7,9 @@ void define_train(Command& command) {
   command.required("CONFIG", request.from, "A config file, or a run folder for the config in it");
   command.overrides(request);
   command.optional("--run-dir", request.run_dir, "The run folder; by default runs/<config name>-<time>");
-  command.optional("--resume", request.resume, "auto (go on if there is a checkpoint, else start afresh), latest, best, or a checkpoint's path");
+  command.optional(
+      "--resume", request.resume,
+      "auto (go on if there is a checkpoint, else start afresh), latest, best, or a checkpoint's path");
   command.flag("--archive", request.archive, "If the folder holds a run, rename it aside and start afresh");
   command.optional("--nproc", request.nproc, "Ranks to start on this machine, or auto for one on each GPU");
   command.action([&] {

@@ -16,7 +16,9 @@ namespace {
   throw Error("cannot write ", path, ": ", system_reason(code));
 }
 
-[[noreturn]] void fail_to_read(const fs::path& path, int code) { throw InputError("cannot read ", path, ": ", system_reason(code)); }
+[[noreturn]] void fail_to_read(const fs::path& path, int code) {
+  throw InputError("cannot read ", path, ": ", system_reason(code));
+}
 
 File open_to_write(const fs::path& path, int flags) {
   const int descriptor = ::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
@@ -24,14 +26,16 @@ File open_to_write(const fs::path& path, int flags) {
   return {descriptor, path};
 }
 
-fs::path partial_name(const fs::path& path) { return path.parent_path() / str('.', path.filename(), ".partial"); }
+fs::path partial_name(const fs::path& path) {
+  return path.parent_path() / str('.', path.filename(), ".partial");
+}
 
 }  // namespace
 
 File File::read(const fs::path& path) {
   // Without O_NONBLOCK, opening a stray pipe would wait for ever.
   File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
-  struct stat status {};
+  struct stat status{};
   if (file.descriptor_ < 0 || fstat(file.descriptor_, &status) != 0) fail_to_read(path, errno);
   if (S_ISDIR(status.st_mode)) fail_to_read(path, EISDIR);
   if (!S_ISREG(status.st_mode)) throw InputError("cannot read ", path, ": it is not a regular file");
@@ -53,14 +57,15 @@ File::~File() {
 }
 
 uint64_t File::size() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0) fail_to_read(path_, errno);
   return static_cast<uint64_t>(status.st_size);
 }
 
 void File::read_at(uint64_t offset, void* data, size_t count) const {
   for (size_t done = 0; done < count;) {
-    const ssize_t got = pread(descriptor_, static_cast<char*>(data) + done, count - done, static_cast<off_t>(offset + done));
+    const ssize_t got =
+        pread(descriptor_, static_cast<char*>(data) + done, count - done, static_cast<off_t>(offset + done));
     if (got == 0) throw InputError(path_, " is truncated");
     if (got < 0 && errno != EINTR) fail_to_read(path_, errno);
     done += static_cast<size_t>(std::max<ssize_t>(got, 0));
@@ -100,7 +105,9 @@ std::string read_file(const fs::path& path, uint64_t limit) {
   return file.read_at(0, size);
 }
 
-AtomicFile::AtomicFile(const fs::path& path) : path_(path), file_(::open(partial_name(path).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path) {
+AtomicFile::AtomicFile(const fs::path& path)
+    : path_(path),
+      file_(::open(partial_name(path).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path) {
   if (file_.descriptor() < 0) fail_to_write(path);
 }
 
@@ -139,7 +146,8 @@ void sync_folder(const fs::path& path) {
 std::vector<fs::path> list_folder(const fs::path& path) {
   std::error_code failure;
   const fs::directory_iterator first(path, failure);
-  if (failure && failure != std::errc::no_such_file_or_directory && failure != std::errc::not_a_directory) fail_to_read(path, failure.value());
+  if (failure && failure != std::errc::no_such_file_or_directory && failure != std::errc::not_a_directory)
+    fail_to_read(path, failure.value());
   std::vector<fs::path> entries(first, fs::directory_iterator());
   std::ranges::sort(entries);
   return entries;

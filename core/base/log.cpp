@@ -75,7 +75,8 @@ void open_file(const fs::path& path) {
   State& log = state();
   const std::scoped_lock lock(log.mutex);
   try {
-    log.file = std::make_unique<spdlog::logger>("run", std::make_shared<spdlog::sinks::basic_file_sink_st>(path.string()));
+    log.file = std::make_unique<spdlog::logger>(
+        "run", std::make_shared<spdlog::sinks::basic_file_sink_st>(path.string()));
   } catch (const spdlog::spdlog_ex& error) {
     throw Error(error.what());
   }

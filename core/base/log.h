@@ -12,11 +12,17 @@ enum class Level : uint8_t { debug, info, warning, error };
 void write(Level level, const std::string& message);
 
 template <class... Parts>
-void debug(const Parts&... parts) { write(Level::debug, str(parts...)); }
+void debug(const Parts&... parts) {
+  write(Level::debug, str(parts...));
+}
 template <class... Parts>
-void info(const Parts&... parts) { write(Level::info, str(parts...)); }
+void info(const Parts&... parts) {
+  write(Level::info, str(parts...));
+}
 template <class... Parts>
-void warn(const Parts&... parts) { write(Level::warning, str(parts...)); }
+void warn(const Parts&... parts) {
+  write(Level::warning, str(parts...));
+}
 
 /// Writes to the run's log alone.
 void record(const std::string& message);

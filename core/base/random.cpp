@@ -19,7 +19,9 @@ uint64_t mix(uint64_t x) {
 
 }  // namespace
 
-Key Key::operator/(int64_t index) const { return Key(mix(mix(bits_ + golden_gamma) + static_cast<uint64_t>(index))); }
+Key Key::operator/(int64_t index) const {
+  return Key(mix(mix(bits_ + golden_gamma) + static_cast<uint64_t>(index)));
+}
 
 Key Key::operator/(std::string_view name) const {
   Key key = *this / static_cast<int64_t>(name.size());
@@ -51,7 +53,7 @@ int64_t permuted(Key key, int64_t index, int64_t size) {
   // `size` again permutes [0, size).
   constexpr int64_t rounds = 8;
   const auto limit = static_cast<uint64_t>(size);
-  const int half = std::max(2, static_cast<int>(std::bit_width(limit - 1) + 1) / 2);
+  const int half = std::max(2, (64 - std::countl_zero(limit - 1) + 1) / 2);
   const uint64_t mask = (uint64_t{1} << half) - 1;
   auto x = static_cast<uint64_t>(index);
   do {

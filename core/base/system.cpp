@@ -54,7 +54,9 @@ fs::path data_folder() { return xdg_folder("XDG_DATA_HOME", ".local/share"); }
 
 int usable_cores() {
   cpu_set_t mask;
-  const int cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  const int cores = sched_getaffinity(0, sizeof mask, &mask) == 0
+                        ? CPU_COUNT(&mask)
+                        : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
   const int quota = quota_cores();
   return std::max(1, quota > 0 ? std::min(cores, quota) : cores);
 }
@@ -71,7 +73,9 @@ std::string host_name() {
   return name.data();
 }
 
-double wall_time() { return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count(); }
+double wall_time() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
 
 std::string time_stamp() {
   const std::time_t now = std::time(nullptr);

@@ -22,8 +22,10 @@ size_t edit_distance(std::string_view a, std::string_view b) {
       size_t& cell = table[i][j];
       cell = i + j;
       if (i == 0 || j == 0) continue;
-      cell = std::min({table[i - 1][j] + 1, table[i][j - 1] + 1, table[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
-      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) cell = std::min(cell, table[i - 2][j - 2] + 1);
+      cell = std::min(
+          {table[i - 1][j] + 1, table[i][j - 1] + 1, table[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        cell = std::min(cell, table[i - 2][j - 2] + 1);
     }
   }
   return table[a.size()][b.size()];
@@ -74,7 +76,9 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
   return guess.empty() ? "" : str(" Did you mean '", guess, "'?");
 }
 
-bool matches(const std::string& pattern, const std::string& text) { return fnmatch(pattern.c_str(), text.c_str(), 0) == 0; }
+bool matches(const std::string& pattern, const std::string& text) {
+  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+}
 
 std::string with_commas(int64_t number) {
   std::string text = std::to_string(number);
@@ -105,7 +109,8 @@ int64_t step_in(std::string_view name) {
 
 std::string shell_word(const std::string& word) {
   const auto plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view("/._-=+,:@").find(static_cast<char>(letter)) != std::string::npos;
+    return std::isalnum(letter) != 0 ||
+           std::string_view("/._-=+,:@").find(static_cast<char>(letter)) != std::string::npos;
   };
   if (!word.empty() && std::ranges::all_of(word, plain)) return word;
   return "'" + join(split(word, '\''), "'\\''") + "'";

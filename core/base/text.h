@@ -14,7 +14,9 @@ namespace fs = std::filesystem;
 
 namespace detail {
 template <class Part>
-void print(std::ostream& out, const Part& part) { out << part; }
+void print(std::ostream& out, const Part& part) {
+  out << part;
+}
 inline void print(std::ostream& out, const fs::path& path) { out << path.string(); }
 }  // namespace detail
 

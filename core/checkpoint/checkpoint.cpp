@@ -16,10 +16,15 @@ void finish(File& file) {
 
 /// The members that every reader relies on, so that none of them has to doubt their types.
 bool is_well_formed(const Json& state) {
-  const auto has = [&](const char* key, bool (Json::*is)() const noexcept) { return state.contains(key) && (state[key].*is)(); };
-  if (!has("step", &Json::is_number_unsigned) || !has("files", &Json::is_object) || !has("config", &Json::is_object) || !has("data", &Json::is_object)) return false;
+  const auto has = [&](const char* key, bool (Json::*is)() const noexcept) {
+    return state.contains(key) && (state[key].*is)();
+  };
+  if (!has("step", &Json::is_number_unsigned) || !has("files", &Json::is_object) ||
+      !has("config", &Json::is_object) || !has("data", &Json::is_object))
+    return false;
   for (const auto& [name, entry] : state["files"].items()) {
-    if (name.find('/') != std::string::npos || !entry.contains("xxh128") || !entry.contains("bytes")) return false;
+    if (name.find('/') != std::string::npos || !entry.contains("xxh128") || !entry.contains("bytes"))
+      return false;
   }
   return state["files"].contains(model_file);
 }
@@ -41,10 +46,17 @@ Json unseal_state(std::string text, const std::string& name) {
 
   Json state = parse_json(text);
   const Json format = state.is_object() ? state.value("format", Json()) : Json();
-  const std::string unknown_format = format.is_number_integer() && format != checkpoint_format ? str("has format ", format, ", but this graft reads format ", checkpoint_format) : "";
-  if (hash_of(text) != stored) throw DamagedCheckpoint(name, " does not match its checksum", unknown_format.empty() ? "" : ", and " + unknown_format);
+  const std::string unknown_format =
+      format.is_number_integer() && format != checkpoint_format
+          ? str("has format ", format, ", but this graft reads format ", checkpoint_format)
+          : "";
+  if (hash_of(text) != stored) {
+    throw DamagedCheckpoint(name, " does not match its checksum",
+                            unknown_format.empty() ? "" : ", and " + unknown_format);
+  }
   if (!unknown_format.empty()) throw InputError(name, ' ', unknown_format, "; use a newer graft");
-  if (format != checkpoint_format || !is_well_formed(state)) throw DamagedCheckpoint(name, " is not the state of a graft checkpoint");
+  if (format != checkpoint_format || !is_well_formed(state))
+    throw DamagedCheckpoint(name, " is not the state of a graft checkpoint");
   return state;
 }
 
@@ -75,11 +87,14 @@ void Checkpoint::verify() const {
     const fs::path path = folder_ / name;
     if (!fs::exists(path)) throw DamagedCheckpoint(path, " is missing");
     const File file = File::read(path);
-    if (file.size() != entry["bytes"]) throw DamagedCheckpoint(path, " has ", file.size(), " bytes instead of ", entry["bytes"]);
+    if (file.size() != entry["bytes"])
+      throw DamagedCheckpoint(path, " has ", file.size(), " bytes instead of ", entry["bytes"]);
     if (entry["xxh128"] != hash_of(file)) throw DamagedCheckpoint(path, " does not match its checksum");
   }
 }
 
-Arrays Checkpoint::read(const std::string& file) const { return has(file) ? read_safetensors(folder_ / file) : Arrays(); }
+Arrays Checkpoint::read(const std::string& file) const {
+  return has(file) ? read_safetensors(folder_ / file) : Arrays();
+}
 
 }  // namespace graft::core

@@ -31,12 +31,15 @@ RunLock::RunLock(const RunFolder& run) : file_(open_lock(run)) {
   struct flock request = whole_file();
   if (fcntl(file_.descriptor(), F_OFD_SETLK, &request) == 0) return;
   if (errno != EAGAIN && errno != EACCES) {
-    log::warn("cannot lock ", run.lock(), ": ", system_reason(errno), ". Take care that no second trainer uses this folder.");
+    log::warn("cannot lock ", run.lock(), ": ", system_reason(errno),
+              ". Take care that no second trainer uses this folder.");
     return;
   }
   const Json status = read_json_object(run.status());
-  throw InputError(run.path, " is locked by another trainer that is still running",
-                   status.contains("pid") ? str(" (process ", status["pid"], " on ", status.value("host", "?"), ")") : "", ". Stop that one, or choose another --run-dir.");
+  throw InputError(
+      run.path, " is locked by another trainer that is still running",
+      status.contains("pid") ? str(" (process ", status["pid"], " on ", status.value("host", "?"), ")") : "",
+      ". Stop that one, or choose another --run-dir.");
 }
 
 Json read_json_object(const fs::path& path) {

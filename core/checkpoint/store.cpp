@@ -42,7 +42,9 @@ std::optional<Checkpoint> CheckpointStore::newest_sound() const {
     }
   }
   if (all.empty()) return std::nullopt;
-  throw InputError("every checkpoint in ", folder_, " is damaged, and nothing was changed. Restore one from a copy, or start afresh with --archive.");
+  throw InputError(
+      "every checkpoint in ", folder_,
+      " is damaged, and nothing was changed. Restore one from a copy, or start afresh with --archive.");
 }
 
 void CheckpointStore::recover() const {
@@ -69,7 +71,8 @@ void CheckpointStore::publish(const Snapshot& snapshot) const {
   } catch (const std::exception& error) {
     discard(hidden(step, partial));
     recover();
-    throw Error("the checkpoint of step ", step, " was not saved: ", error.what(), ". Earlier checkpoints are untouched.");
+    throw Error("the checkpoint of step ", step, " was not saved: ", error.what(),
+                ". Earlier checkpoints are untouched.");
   }
   discard(hidden(step, replaced));
 }
@@ -80,7 +83,8 @@ void CheckpointStore::retain(const Retention& retention) const {
     std::error_code failure;
     fs::create_directory_symlink(step_name(*retention.best), link, failure);
     if (!failure) fs::rename(link, best_link(), failure);
-    if (failure) log::warn("cannot point ", best_link(), " to ", step_name(*retention.best), ": ", failure.message());
+    if (failure)
+      log::warn("cannot point ", best_link(), " to ", step_name(*retention.best), ": ", failure.message());
   } else if (fs::is_symlink(best_link())) {
     discard(best_link());
   }

@@ -41,7 +41,9 @@ class CheckpointStore {
   int64_t move_later_ones(int64_t step, const fs::path& shelter) const;
 
  private:
-  fs::path hidden(int64_t step, const char* suffix) const { return folder_ / str('.', step_name(step), suffix); }
+  fs::path hidden(int64_t step, const char* suffix) const {
+    return folder_ / str('.', step_name(step), suffix);
+  }
 
   fs::path folder_;
 };

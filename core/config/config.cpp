@@ -8,16 +8,25 @@ namespace {
 using Type = Option::Type;
 
 template <class T>
-Option declared(const std::string& name, Type type, const std::optional<T>& fallback, Range range, const std::string& help) {
-  return {.name = name, .type = type, .required = !fallback, .fallback = fallback ? Json(*fallback) : Json(), .range = range, .help = help};
+Option declared(const std::string& name, Type type, const std::optional<T>& fallback, Range range,
+                const std::string& help) {
+  return {.name = name,
+          .type = type,
+          .required = !fallback,
+          .fallback = fallback ? Json(*fallback) : Json(),
+          .range = range,
+          .help = help};
 }
 
 template <class T>
-std::optional<T> if_given(const Json& value) { return value.is_null() ? std::nullopt : std::optional(value.get<T>()); }
+std::optional<T> if_given(const Json& value) {
+  return value.is_null() ? std::nullopt : std::optional(value.get<T>());
+}
 
 Length length_of(const Json& value, Type type) {
   const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-  return parse_length(text, type == Type::time ? Length::Unit::seconds : Length::Unit::steps).value_or(Length{});
+  return parse_length(text, type == Type::time ? Length::Unit::seconds : Length::Unit::steps)
+      .value_or(Length{});
 }
 
 Json placeholder(const Option& option) {
@@ -36,10 +45,13 @@ void add_differences(const Json& before, const Json& after, const std::string& k
     found[key] = {{"from", before}, {"to", after}};
     return;
   }
-  const auto entry = [](const Json& side, const std::string& name) { return side.contains(name) ? side[name] : Json(); };
+  const auto entry = [](const Json& side, const std::string& name) {
+    return side.contains(name) ? side[name] : Json();
+  };
   for (const Json* side : {&after, &before}) {
     for (const auto& item : side->items()) {
-      add_differences(entry(before, item.key()), entry(after, item.key()), key.empty() ? item.key() : key + "." + item.key(), found);
+      add_differences(entry(before, item.key()), entry(after, item.key()),
+                      key.empty() ? item.key() : key + "." + item.key(), found);
     }
   }
 }
@@ -57,7 +69,8 @@ const Node* Config::find(const Path& path) const {
   const Node* node = &root_;
   for (size_t i = 0; i < path.size(); ++i) {
     if (!node->is_map()) {
-      throw InputError(node->origin, ": ", join(std::span(path).first(i), "."), " must be a section with keys such as '", path[i], "'.");
+      throw InputError(node->origin, ": ", join(std::span(path).first(i), "."),
+                       " must be a section with keys such as '", path[i], "'.");
     }
     node = node->find(path[i]);
     if (node == nullptr || node->kind == Node::Kind::null) return nullptr;
@@ -88,7 +101,8 @@ void Config::fail_unknown(const Node& node, const Path& path) const {
   std::vector<std::string> namesakes;  // The right word in the wrong section.
   for (const std::set<Path>* known : {&read_, &sections_}) {
     for (const Path& other : *known) {
-      if (other.size() == path.size() && std::equal(path.begin(), path.end() - 1, other.begin())) siblings.insert(other.back());
+      if (other.size() == path.size() && std::equal(path.begin(), path.end() - 1, other.begin()))
+        siblings.insert(other.back());
       if (other.back() == path.back()) namesakes.push_back(join(other, "."));
     }
   }
@@ -140,7 +154,8 @@ bool Section::has_section(const std::string& name) const {
 std::vector<std::string> Section::names() const {
   const Node* node = find(path_);
   if (node == nullptr) return {};
-  if (!node->is_map()) throw InputError(node->origin, ": ", key(), " must be a section of named entries, like {name: ...}.");
+  if (!node->is_map())
+    throw InputError(node->origin, ": ", key(), " must be a section of named entries, like {name: ...}.");
   std::vector<std::string> names;
   for (const Node& child : node->children) {
     if (child.kind != Node::Kind::null) {
@@ -163,19 +178,22 @@ void Section::fail(const std::string& name, const std::string& complaint) const 
 }
 
 void Section::fail_missing(const Config::Path& path, const Option& option) const {
-    // A misspelling is the likelier cause, and reject_unknown() would come too late to say so.
-    for (size_t depth = 0; depth < path.size(); ++depth) {
-      Config::Path place(path.begin(), path.begin() + static_cast<ptrdiff_t>(depth));
-      const Node* parent = find(place);
-      if (parent == nullptr || parent->find(path[depth]) != nullptr) continue;
-      for (const Node& child : parent->children) {
-        Config::Path sibling = place;
-        sibling.push_back(child.key);
-        if (child.stale != 0 || config_->read_.contains(sibling) || config_->sections_.contains(sibling) || nearest(child.key, {path[depth]}).empty()) continue;
-        throw InputError(child.origin, ": unknown key '", join(sibling, "."), "', and ", option.name, " is missing. Did you mean '", path[depth], "'?");
-      }
+  // A misspelling is the likelier cause, and reject_unknown() would come too late to say so.
+  for (size_t depth = 0; depth < path.size(); ++depth) {
+    const Config::Path place(path.begin(), path.begin() + static_cast<ptrdiff_t>(depth));
+    const Node* parent = find(place);
+    if (parent == nullptr || parent->find(path[depth]) != nullptr) continue;
+    for (const Node& child : parent->children) {
+      Config::Path sibling = place;
+      sibling.push_back(child.key);
+      if (child.stale != 0 || config_->read_.contains(sibling) || config_->sections_.contains(sibling) ||
+          nearest(child.key, {path[depth]}).empty())
+        continue;
+      throw InputError(child.origin, ": unknown key '", join(sibling, "."), "', and ", option.name,
+                       " is missing. Did you mean '", path[depth], "'?");
     }
-    throw InputError("the config lacks ", option.name, " (", option.type_text(), "): ", option.help);
+  }
+  throw InputError("the config lacks ", option.name, " (", option.type_text(), "): ", option.help);
 }
 
 Json Section::read_at(const Config::Path& path, Option option) const {
@@ -201,48 +219,66 @@ bool Section::flag(const std::string& name, bool fallback, const std::string& he
   return read(declared(name, Type::flag, std::optional(fallback), {}, help));
 }
 
-int64_t Section::integer(const std::string& name, std::optional<int64_t> fallback, Range range, const std::string& help) const {
+int64_t Section::integer(const std::string& name, std::optional<int64_t> fallback, Range range,
+                         const std::string& help) const {
   return read(declared(name, Type::integer, fallback, range, help));
 }
 
-double Section::real(const std::string& name, std::optional<double> fallback, Range range, const std::string& help) const {
+double Section::real(const std::string& name, std::optional<double> fallback, Range range,
+                     const std::string& help) const {
   return read(declared(name, Type::real, fallback, range, help));
 }
 
-std::optional<int64_t> Section::optional_integer(const std::string& name, Range range, const std::string& help) const {
+std::optional<int64_t> Section::optional_integer(const std::string& name, Range range,
+                                                 const std::string& help) const {
   return if_given<int64_t>(read({.name = name, .type = Type::integer, .range = range, .help = help}));
 }
 
-std::optional<double> Section::optional_real(const std::string& name, Range range, const std::string& help) const {
+std::optional<double> Section::optional_real(const std::string& name, Range range,
+                                             const std::string& help) const {
   return if_given<double>(read({.name = name, .type = Type::real, .range = range, .help = help}));
 }
 
-std::string Section::text(const std::string& name, const std::optional<std::string>& fallback, const std::string& help) const {
+std::string Section::text(const std::string& name, const std::optional<std::string>& fallback,
+                          const std::string& help) const {
   Option option = declared(name, Type::text, fallback, {}, help);
   if (fallback == "") option.fallback = nullptr;
   return if_given<std::string>(read(option)).value_or("");
 }
 
-std::string Section::choice(const std::string& name, const std::vector<std::string>& choices, const std::string& help) const {
+std::string Section::choice(const std::string& name, const std::vector<std::string>& choices,
+                            const std::string& help) const {
   return read({.name = name, .fallback = choices.at(0), .choices = choices, .help = help});
 }
 
 fs::path Section::path(const std::string& name, bool is_required, const std::string& help) const {
-  return if_given<std::string>(read({.name = name, .type = Type::path, .required = is_required, .help = help})).value_or("");
+  return if_given<std::string>(
+             read({.name = name, .type = Type::path, .required = is_required, .help = help}))
+      .value_or("");
 }
 
-Length Section::length(const std::string& name, const std::optional<std::string>& fallback, const std::string& help, Type type) const {
+Length Section::length(const std::string& name, const std::optional<std::string>& fallback,
+                       const std::string& help, Type type) const {
   Option option{.name = name, .type = type, .required = !fallback, .help = help};
-  if (fallback && !fallback->empty()) option.fallback = option.parse({.kind = Node::Kind::scalar, .text = *fallback}, name);
+  if (fallback && !fallback->empty())
+    option.fallback = option.parse({.kind = Node::Kind::scalar, .text = *fallback}, name);
   return length_of(read(option), type);
 }
 
-std::vector<int64_t> Section::integers(const std::string& name, const std::vector<int64_t>& fallback, Range range, const std::string& help) const {
-  return read({.name = name, .type = Type::integer, .list = true, .fallback = fallback, .range = range, .help = help});
+std::vector<int64_t> Section::integers(const std::string& name, const std::vector<int64_t>& fallback,
+                                       Range range, const std::string& help) const {
+  return read({.name = name,
+               .type = Type::integer,
+               .list = true,
+               .fallback = fallback,
+               .range = range,
+               .help = help});
 }
 
-std::vector<double> Section::reals(const std::string& name, const std::vector<double>& fallback, Range range, const std::string& help) const {
-  return read({.name = name, .type = Type::real, .list = true, .fallback = fallback, .range = range, .help = help});
+std::vector<double> Section::reals(const std::string& name, const std::vector<double>& fallback, Range range,
+                                   const std::string& help) const {
+  return read(
+      {.name = name, .type = Type::real, .list = true, .fallback = fallback, .range = range, .help = help});
 }
 
 std::vector<std::string> Section::texts(const std::string& name, const std::string& help, Type type) const {
@@ -251,7 +287,8 @@ std::vector<std::string> Section::texts(const std::string& name, const std::stri
 
 std::vector<Length> Section::lengths(const std::string& name, const std::string& help) const {
   std::vector<Length> lengths;
-  for (const Json& value : read({.name = name, .type = Type::length, .list = true, .fallback = Json::array(), .help = help})) {
+  for (const Json& value :
+       read({.name = name, .type = Type::length, .list = true, .fallback = Json::array(), .help = help})) {
     lengths.push_back(length_of(value, Type::length));
   }
   return lengths;

@@ -75,28 +75,38 @@ class Section {
   Json read(const Option& option) const;
 
   bool flag(const std::string& name, bool fallback, const std::string& help) const;
-  int64_t integer(const std::string& name, std::optional<int64_t> fallback, Range range, const std::string& help) const;
-  double real(const std::string& name, std::optional<double> fallback, Range range, const std::string& help) const;
-  std::optional<int64_t> optional_integer(const std::string& name, Range range, const std::string& help) const;
+  int64_t integer(const std::string& name, std::optional<int64_t> fallback, Range range,
+                  const std::string& help) const;
+  double real(const std::string& name, std::optional<double> fallback, Range range,
+              const std::string& help) const;
+  std::optional<int64_t> optional_integer(const std::string& name, Range range,
+                                          const std::string& help) const;
   std::optional<double> optional_real(const std::string& name, Range range, const std::string& help) const;
   /// With the default "", it may be absent.
-  std::string text(const std::string& name, const std::optional<std::string>& fallback, const std::string& help) const;
+  std::string text(const std::string& name, const std::optional<std::string>& fallback,
+                   const std::string& help) const;
   /// The first choice is the default.
-  std::string choice(const std::string& name, const std::vector<std::string>& choices, const std::string& help) const;
+  std::string choice(const std::string& name, const std::vector<std::string>& choices,
+                     const std::string& help) const;
   /// Absolute; empty if it is optional and absent.
   fs::path path(const std::string& name, bool is_required, const std::string& help) const;
-  Length length(const std::string& name, const std::optional<std::string>& fallback, const std::string& help, Option::Type type = Option::Type::length) const;
+  Length length(const std::string& name, const std::optional<std::string>& fallback, const std::string& help,
+                Option::Type type = Option::Type::length) const;
 
-  std::vector<int64_t> integers(const std::string& name, const std::vector<int64_t>& fallback, Range range, const std::string& help) const;
-  std::vector<double> reals(const std::string& name, const std::vector<double>& fallback, Range range, const std::string& help) const;
-  std::vector<std::string> texts(const std::string& name, const std::string& help, Option::Type type = Option::Type::text) const;
+  std::vector<int64_t> integers(const std::string& name, const std::vector<int64_t>& fallback, Range range,
+                                const std::string& help) const;
+  std::vector<double> reals(const std::string& name, const std::vector<double>& fallback, Range range,
+                            const std::string& help) const;
+  std::vector<std::string> texts(const std::string& name, const std::string& help,
+                                 Option::Type type = Option::Type::text) const;
   std::vector<Length> lengths(const std::string& name, const std::string& help) const;
   /// The entry `name` of a section whose keys are the user's to choose, taken literally.
   Json entry(const std::string& name, Option::Type type, const std::string& help) const;
 
  private:
   friend class Config;
-  Section(Config& config, Config::Path path, std::optional<size_t> owner) : config_(&config), path_(std::move(path)), owner_(owner) {}
+  Section(Config& config, Config::Path path, std::optional<size_t> owner)
+      : config_(&config), path_(std::move(path)), owner_(owner) {}
 
   Config::Path below(const Config::Path& names) const;
   const Node* find(const Config::Path& path) const;

@@ -47,9 +47,12 @@ std::optional<Length> parse_length(const std::string& text, Length::Unit bare_un
     double factor;
   };
   using enum Length::Unit;
-  constexpr std::array spellings{Spelling{"step steps", steps, 1}, Spelling{"ep epoch epochs", epochs, 1},
-                                 Spelling{"s sec second seconds", seconds, 1}, Spelling{"m min minute minutes", seconds, 60},
-                                 Spelling{"h hour hours", seconds, 3600}, Spelling{"d day days", seconds, 86400}};
+  constexpr std::array spellings{Spelling{"step steps", steps, 1},
+                                 Spelling{"ep epoch epochs", epochs, 1},
+                                 Spelling{"s sec second seconds", seconds, 1},
+                                 Spelling{"m min minute minutes", seconds, 60},
+                                 Spelling{"h hour hours", seconds, 3600},
+                                 Spelling{"d day days", seconds, 86400}};
   constexpr double longest = 1e12;
 
   const size_t number_end = text.find_last_of("0123456789.") + 1;
@@ -62,7 +65,8 @@ std::optional<Length> parse_length(const std::string& text, Length::Unit bare_un
   if (word.empty()) length = Length{*amount, bare_unit};
   for (const Spelling& spelling : spellings) {
     const std::vector<std::string> words = split(spelling.words, ' ');
-    if (std::ranges::find(words, word) != words.end()) length = Length{*amount * spelling.factor, spelling.unit};
+    if (std::ranges::find(words, word) != words.end())
+      length = Length{*amount * spelling.factor, spelling.unit};
   }
   if (length && length->unit == steps && length->amount != std::floor(length->amount)) return {};
   return length;

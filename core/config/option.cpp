@@ -35,7 +35,8 @@ Json parse_integer(std::string text) {
 Json parse_path(const Node& node) {
   if (node.text.empty()) return {};
   const bool in_home = node.text == "~" || node.text.starts_with("~/");
-  return normal_path(in_home ? fs::path(environment("HOME") + node.text.substr(1)) : node.folder / node.text).string();
+  return normal_path(in_home ? fs::path(environment("HOME") + node.text.substr(1)) : node.folder / node.text)
+      .string();
 }
 
 /// A count of steps becomes a number; any other length stays as it was spelt.
@@ -49,15 +50,21 @@ Json parse_span(const std::string& text, Type type) {
 /// Null if the text is not of the option's type.
 Json parse_scalar(const Option& option, const Node& node) {
   switch (option.type) {
-    case Type::flag: return parse_flag(node.text);
-    case Type::integer: return parse_integer(node.text);
+    case Type::flag:
+      return parse_flag(node.text);
+    case Type::integer:
+      return parse_integer(node.text);
     case Type::real: {
       const std::optional<double> number = parse_number(node.text);
       return number ? Json(*number) : Json();
     }
-    case Type::text: return option.choices.empty() || std::ranges::count(option.choices, node.text) > 0 ? Json(node.text) : Json();
-    case Type::path: return parse_path(node);
-    default: return parse_span(node.text, option.type);
+    case Type::text:
+      return option.choices.empty() || std::ranges::count(option.choices, node.text) > 0 ? Json(node.text)
+                                                                                         : Json();
+    case Type::path:
+      return parse_path(node);
+    default:
+      return parse_span(node.text, option.type);
   }
 }
 
@@ -69,7 +76,9 @@ std::string spelling(const Node& node) {
 
 }  // namespace
 
-bool Range::holds(double number) const { return (above_min ? number > min : number >= min) && (below_max ? number < max : number <= max); }
+bool Range::holds(double number) const {
+  return (above_min ? number > min : number >= min) && (below_max ? number < max : number <= max);
+}
 
 std::string Range::text() const {
   const std::string low = rounded(min, 15);
@@ -81,8 +90,13 @@ std::string Range::text() const {
 }
 
 std::string Option::type_text() const {
-  constexpr std::array nouns{"true or false", "an integer", "a number", "text", "a path",
-                             "a length such as 500 or '2 epochs'", "an interval such as 500, '2 epochs' or '30 minutes'",
+  constexpr std::array nouns{"true or false",
+                             "an integer",
+                             "a number",
+                             "text",
+                             "a path",
+                             "a length such as 500 or '2 epochs'",
+                             "an interval such as 500, '2 epochs' or '30 minutes'",
                              "a time such as '90 minutes', '12h' or '11:30:00'"};
   std::string text = choices.empty() ? nouns.at(static_cast<size_t>(type)) : "one of " + join(choices);
   if (!range.text().empty()) text += ", " + range.text();
@@ -93,13 +107,15 @@ Json Option::parse(const Node& node, const std::string& key) const {
   const auto one = [&](const Node& item) {
     Json value = item.kind == Node::Kind::scalar ? parse_scalar(*this, item) : Json();
     if (value.is_null() || (value.is_number() && !range.holds(value.get<double>()))) {
-      throw InputError(node.origin, ": ", key, " must be ", type_text(), ", but it is ", spelling(item), ".", did_you_mean(item.text, choices));
+      throw InputError(node.origin, ": ", key, " must be ", type_text(), ", but it is ", spelling(item), ".",
+                       did_you_mean(item.text, choices));
     }
     return value;
   };
   if (!list) return one(node);
   Json values = Json::array();
-  for (const Node& item : node.kind == Node::Kind::list ? node.children : std::vector{node}) values.push_back(one(item));
+  for (const Node& item : node.kind == Node::Kind::list ? node.children : std::vector{node})
+    values.push_back(one(item));
   return values;
 }
 

@@ -1,8 +1,9 @@
 // The declaration of a config key, and how text becomes a value of its type.
 #pragma once
 
-#include <limits>
 #include <nlohmann/json.hpp>
+
+#include <limits>
 
 #include "config/tree.h"
 
@@ -43,10 +44,10 @@ struct Option {
   Type type = Type::text;
   bool list = false;  ///< A list of `type`; one bare value counts as a list of one.
   bool required = false;
-  Json fallback{};  ///< Null if the option may be absent.
+  Json fallback;  ///< Null if the option may be absent.
   Range range{};
-  std::vector<std::string> choices{};
-  std::string help{};
+  std::vector<std::string> choices;
+  std::string help;
 
   /// "integer, at least 1", "one of: a, b".
   std::string type_text() const;

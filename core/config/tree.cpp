@@ -1,10 +1,12 @@
 #include "config/tree.h"
 
+#include <nlohmann/json.hpp>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
+#include <optional>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -22,13 +24,17 @@ constexpr size_t longest_extends_chain = 16;
 /// Copies yaml-cpp's graph into a tree, within the limits above.
 class Converter {
  public:
-  Converter(std::string name, fs::path folder, bool numbered) : name_(std::move(name)), folder_(std::move(folder)), numbered_(numbered) {}
+  Converter(std::string name, fs::path folder, bool numbered)
+      : name_(std::move(name)), folder_(std::move(folder)), numbered_(numbered) {}
 
-  std::string origin(const YAML::Mark& mark) const { return numbered_ && !mark.is_null() ? str(name_, ':', mark.line + 1) : name_; }
+  std::string origin(const YAML::Mark& mark) const {
+    return numbered_ && !mark.is_null() ? str(name_, ':', mark.line + 1) : name_;
+  }
 
   Node convert(const YAML::Node& yaml, int depth) {
     Node node{.origin = origin(yaml.Mark()), .folder = folder_};
-    if (depth > deepest_nesting) throw InputError(node.origin, ": the config nests more than ", deepest_nesting, " levels deep");
+    if (depth > deepest_nesting)
+      throw InputError(node.origin, ": the config nests more than ", deepest_nesting, " levels deep");
     if (yaml.IsScalar()) {
       node.kind = Node::Kind::scalar;
       node.text = yaml.Scalar();
@@ -48,7 +54,8 @@ class Converter {
   void charge(const std::string& text) {
     text_ += text.size();
     if (++values_ > most_values || text_ > most_text) {
-      throw InputError(name_, ": with its aliases expanded, the config is past the limit of ", with_commas(most_values), " values or ", most_text >> 20, " MiB");
+      throw InputError(name_, ": with its aliases expanded, the config is past the limit of ",
+                       with_commas(most_values), " values or ", most_text >> 20, " MiB");
     }
   }
 
@@ -61,7 +68,10 @@ class Converter {
       child.key = entry.first.Scalar();
       child.origin = place;
       charge(child.key);
-      if (const Node* earlier = map.find(child.key)) throw InputError(place, ": the key '", child.key, "' is given twice; the first is at ", earlier->origin);
+      if (const Node* earlier = map.find(child.key)) {
+        throw InputError(place, ": the key '", child.key, "' is given twice; the first is at ",
+                         earlier->origin);
+      }
       if (child.key != "<<") {
         map.children.push_back(std::move(child));
       } else if (child.kind == Node::Kind::list) {
@@ -97,6 +107,39 @@ void reject_tab_indents(const std::string& text, const std::string& name) {
   }
 }
 
+/// Notes where a document begins, and whether it holds anything.
+struct DocumentScout : YAML::EventHandler {
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+  using Style = YAML::EmitterStyle::value;
+
+  YAML::Mark start;
+  bool empty = true;
+
+  void OnDocumentStart(Mark mark) override { start = mark; }
+  void OnDocumentEnd() override {}
+  void OnNull(Mark /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnAlias(Mark /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnScalar(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/, Text /*value*/) override {
+    empty = false;
+  }
+  void OnSequenceStart(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/, Style /*style*/) override {}
+  void OnSequenceEnd() override { empty = false; }
+  void OnMapStart(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/, Style /*style*/) override {}
+  void OnMapEnd() override { empty = false; }
+};
+
+/// Where more than a closing "---" follows the first document, which YAML::Load would ignore.
+/// YAML::LoadAll is no help: after a stray comma it yields empty documents until memory runs out.
+std::optional<YAML::Mark> second_document(const std::string& text) {
+  std::istringstream in(text);
+  YAML::Parser parser(in);
+  DocumentScout ignored;
+  DocumentScout second;
+  if (!parser.HandleNextDocument(ignored) || !parser.HandleNextDocument(second)) return std::nullopt;
+  return second.empty && !parser.HandleNextDocument(ignored) ? std::nullopt : std::optional(second.start);
+}
+
 bool names_another_component(const Node& base, const Node& over) {
   return std::ranges::any_of(std::array{"plugin", "source", "use"}, [&](const char* selector) {
     const Node* before = base.find(selector);
@@ -115,18 +158,25 @@ void mark_children_stale(Node& node, uint64_t level_bit = 2) {
 Node load_with_parents(const fs::path& path, std::vector<fs::path> chain) {
   const std::string text = read_file(path, largest_file);
   const fs::path real = fs::canonical(path);
-  if (std::ranges::find(chain, real) != chain.end()) throw InputError(path, " extends itself, through ", chain.back());
-  if (chain.size() >= longest_extends_chain) throw InputError(path, ": more than ", longest_extends_chain, " files extend one another");
+  if (std::ranges::find(chain, real) != chain.end())
+    throw InputError(path, " extends itself, through ", chain.back());
+  if (chain.size() >= longest_extends_chain)
+    throw InputError(path, ": more than ", longest_extends_chain, " files extend one another");
   chain.push_back(real);
 
   Node own = parse_yaml(text, path.string(), normal_path(path).parent_path());
-  if (!own.is_map()) throw InputError(path, " is not a config: it should hold sections such as 'model:' and 'data:'");
+  if (!own.is_map())
+    throw InputError(path, " is not a config: it should hold sections such as 'model:' and 'data:'");
   Node result{.kind = Node::Kind::map, .origin = path.string()};
   if (const Node* extends = own.find("extends"); extends != nullptr && extends->kind != Node::Kind::null) {
     for (const Node& parent : extends->kind == Node::Kind::list ? extends->children : std::vector{*extends}) {
-      if (parent.kind != Node::Kind::scalar) throw InputError(parent.origin, ": extends must name a file or a list of files");
-      const fs::path file = parent.text.starts_with("~/") ? fs::path(environment("HOME") + parent.text.substr(1)) : path.parent_path() / parent.text;
-      if (!fs::exists(file)) throw InputError(parent.origin, ": extends names ", file, ", which does not exist");
+      if (parent.kind != Node::Kind::scalar)
+        throw InputError(parent.origin, ": extends must name a file or a list of files");
+      const fs::path file = parent.text.starts_with("~/")
+                                ? fs::path(environment("HOME") + parent.text.substr(1))
+                                : path.parent_path() / parent.text;
+      if (!fs::exists(file))
+        throw InputError(parent.origin, ": extends names ", file, ", which does not exist");
       merge(result, load_with_parents(file, chain));
     }
   }
@@ -174,10 +224,10 @@ Node parse_yaml(const std::string& text, const std::string& name, const fs::path
   Converter converter(name, folder, numbered);
   if (numbered) reject_tab_indents(text, name);
   try {
-    std::vector<YAML::Node> documents = YAML::LoadAll(text);
-    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-    if (documents.size() > 1) throw InputError(converter.origin(documents[1].Mark()), ": a second YAML document begins here; a config has one");
-    return converter.convert(documents.empty() ? YAML::Node() : documents[0], 0);
+    if (const std::optional<YAML::Mark> rest = second_document(text)) {
+      throw InputError(converter.origin(*rest), ": a config is one YAML document, but more follows here");
+    }
+    return converter.convert(YAML::Load(text), 0);
   } catch (const YAML::Exception& error) {
     throw InputError(converter.origin(error.mark), ": not valid YAML: ", error.msg);
   }
@@ -204,7 +254,8 @@ void merge(Node& base, const Node& over) {
 Node nested(const std::string& dotted, Node value) {
   const std::vector<std::string> parts = split(dotted, '.');
   for (size_t i = parts.size(); i-- > 0;) {
-    if (parts[i].empty() || parts.size() > deepest_nesting) throw InputError("'", dotted, "' is not a config key; write it like train.steps");
+    if (parts[i].empty() || parts.size() > deepest_nesting)
+      throw InputError("'", dotted, "' is not a config key; write it like train.steps");
     value.key = parts[i];
     Node parent{.kind = Node::Kind::map, .origin = value.origin, .folder = value.folder};
     parent.children.push_back(std::move(value));
@@ -218,11 +269,14 @@ void apply_overrides(Node& root, std::span<const std::string> overrides) {
   Node all{.kind = Node::Kind::map};
   for (const std::string& override : overrides) {
     const size_t equals = override.find('=');
-    if (equals == std::string::npos) throw InputError("'", override, "' is not an override; write it like train.steps=100");
+    if (equals == std::string::npos)
+      throw InputError("'", override, "' is not an override; write it like train.steps=100");
     const std::string text = override.substr(equals + 1);
     // Only a list, a map, a quoted string or null is parsed: a path or pattern may hold ':', '#' or '*'.
-    Node value{.kind = Node::Kind::scalar, .text = text, .origin = "the command line", .folder = fs::current_path()};
-    if (text.empty() || text == "null" || text == "~" || std::string_view("[{\"'").find(text[0]) != std::string::npos) {
+    Node value{
+        .kind = Node::Kind::scalar, .text = text, .origin = "the command line", .folder = fs::current_path()};
+    if (text.empty() || text == "null" || text == "~" ||
+        std::string_view("[{\"'").find(text[0]) != std::string::npos) {
       value = parse_yaml(text, value.origin, value.folder, false);
     }
     merge(all, nested(override.substr(0, equals), std::move(value)));

@@ -30,7 +30,8 @@ struct Node {
 };
 
 /// Parses YAML. `name` is for messages, which add the line if `numbered`.
-Node parse_yaml(const std::string& text, const std::string& name, const fs::path& folder, bool numbered = true);
+Node parse_yaml(const std::string& text, const std::string& name, const fs::path& folder,
+                bool numbered = true);
 
 /// Reads a config file, merged over those that it `extends`.
 Node load_config_file(const fs::path& path);

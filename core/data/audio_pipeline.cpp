@@ -7,8 +7,12 @@
 namespace graft::core {
 
 AudioPipeline::AudioPipeline(const Section& section)
-    : rate_(section.optional_integer("rate", {1, 1e6}, "Clips are resampled to this many Hz. By default, the first training clip's rate.")),
-      length_(section.optional_integer("length", {1, 1e9}, "Clips are cropped, or padded with zeros at the end, to this many samples. By default they stay whole.")),
+    : rate_(section.optional_integer(
+          "rate", {1, 1e6},
+          "Clips are resampled to this many Hz. By default, the first training clip's rate.")),
+      length_(section.optional_integer("length", {1, 1e9},
+                                       "Clips are cropped, or padded with zeros at the end, to this many "
+                                       "samples. By default they stay whole.")),
       crop_(section.choice("crop", {"center", "start", "random"}, "Which part of a longer clip is kept.")),
       mel_key_(section.key("mel")) {
   const Section mel = section["mel"];
@@ -17,11 +21,16 @@ AudioPipeline::AudioPipeline(const Section& section)
   MelSettings settings;
   settings.bands = mel.integer("bands", settings.bands, sizes, "Mel bands.");
   settings.fft = mel.integer("fft", settings.fft, sizes, "Samples in a frame.");
-  settings.window = mel.optional_integer("window", sizes, "Length of the Hann window; by default the frame's.").value_or(settings.fft);
+  settings.window =
+      mel.optional_integer("window", sizes, "Length of the Hann window; by default the frame's.")
+          .value_or(settings.fft);
   settings.hop = mel.integer("hop", settings.hop, sizes, "Samples from one frame to the next.");
   settings.min_frequency = mel.real("min_frequency", 0, Range::at_least(0), "The lowest edge, in Hz.");
-  max_frequency_ = mel.optional_real("max_frequency", Range::positive(), "The highest edge; by default 8000 Hz, or half the rate if that is less.");
-  settings.floor = mel.real("floor", settings.floor, Range::positive(), "The least value before the logarithm.");
+  max_frequency_ =
+      mel.optional_real("max_frequency", Range::positive(),
+                        "The highest edge; by default 8000 Hz, or half the rate if that is less.");
+  settings.floor =
+      mel.real("floor", settings.floor, Range::positive(), "The least value before the logarithm.");
   mel_settings_ = settings;
 }
 
@@ -29,7 +38,8 @@ void AudioPipeline::settle_rate(int64_t fallback) {
   settled_rate_ = rate_.value_or(fallback);
   if (!mel_settings_) return;
   mel_settings_->rate = settled_rate_;
-  mel_settings_->max_frequency = max_frequency_.value_or(std::min(MelSettings{}.max_frequency, static_cast<double>(settled_rate_) / 2));
+  mel_settings_->max_frequency =
+      max_frequency_.value_or(std::min(MelSettings{}.max_frequency, static_cast<double>(settled_rate_) / 2));
   try {
     mel_.emplace(*mel_settings_);
   } catch (const InputError& error) {
@@ -46,7 +56,8 @@ void AudioPipeline::describe(Json& description) const {
 }
 
 std::vector<float> AudioPipeline::at_rate(Audio audio) const {
-  return audio.rate == settled_rate_ ? std::move(audio.samples) : resample(audio.samples, audio.rate, settled_rate_);
+  return audio.rate == settled_rate_ ? std::move(audio.samples)
+                                     : resample(audio.samples, audio.rate, settled_rate_);
 }
 
 Arrays AudioPipeline::apply(std::span<const float> clip, Key key) const {

@@ -13,7 +13,8 @@ namespace {
 constexpr std::string_view shape_prefix = "shape.";
 
 size_t cache_budget(const Section& section) {
-  if (!section.flag("cache", false, "Keep decoded files in memory, up to a quarter of the machine's.")) return 0;
+  if (!section.flag("cache", false, "Keep decoded files in memory, up to a quarter of the machine's."))
+    return 0;
   return static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE) / 4);
 }
 
@@ -34,7 +35,8 @@ void copy_padded(const Array& from, const Array& to) {
   std::memset(to.data(), 0, to.bytes());
   const size_t short_row = byte_count(from.dtype(), {from.shape().back()});
   const size_t long_row = byte_count(to.dtype(), {to.shape().back()});
-  for (size_t row = 0; row * short_row < from.bytes(); ++row) std::memcpy(&to.as<char>()[row * long_row], &from.as<char>()[row * short_row], short_row);
+  for (size_t row = 0; row * short_row < from.bytes(); ++row)
+    std::memcpy(&to.as<char>()[row * long_row], &from.as<char>()[row * short_row], short_row);
 }
 
 }  // namespace
@@ -42,7 +44,8 @@ void copy_padded(const Array& from, const Array& to) {
 Dataset::Dataset(const Section& section, Registry& registry)
     : section_(section),
       source_(make_source(section, registry)),
-      limit_(section.optional_integer("limit", Range::at_least(1), "Use only this many samples, a fixed random choice.")),
+      limit_(section.optional_integer("limit", Range::at_least(1),
+                                      "Use only this many samples, a fixed random choice.")),
       cache_(cache_budget(section)) {
   if (source_->content() == Content::images) images_.emplace(section);
   if (source_->content() == Content::audio) audio_.emplace(section);
@@ -59,12 +62,14 @@ void Dataset::with_first_good(const std::function<void(int64_t)>& action) const 
       if (index == 0) first_reason = error.what();
     }
   }
-  throw InputError("none of the first ", std::min(size_, most_attempts), " samples of ", key(), " can be read: ", first_reason);
+  throw InputError("none of the first ", std::min(size_, most_attempts), " samples of ", key(),
+                   " can be read: ", first_reason);
 }
 
 void Dataset::open(const Json& training) {
   const bool has_classes = training.contains("classes");
-  description_ = source_->open(has_classes ? training["classes"].get<std::vector<std::string>>() : std::vector<std::string>());
+  description_ = source_->open(has_classes ? training["classes"].get<std::vector<std::string>>()
+                                           : std::vector<std::string>());
   source_size_ = description_["size"];
   if (source_size_ == 0) section_.fail("", "has no samples.");
   description_["size"] = size_ = std::min(source_size_, limit_.value_or(source_size_));
@@ -73,7 +78,8 @@ void Dataset::open(const Json& training) {
   if (audio_) {
     int64_t rate = training.contains("sample_rate") ? training["sample_rate"].get<int64_t>() : 0;
     Arrays unused;
-    if (rate == 0) with_first_good([&](int64_t index) { rate = read_audio(stored_index(index), Key(0), unused).rate; });
+    if (rate == 0)
+      with_first_good([&](int64_t index) { rate = read_audio(stored_index(index), Key(0), unused).rate; });
     audio_->settle_rate(rate);
     audio_->describe(description_);
   }
@@ -84,12 +90,14 @@ void Dataset::open(const Json& training) {
     description_["mean"] = images_->mean(first.image->channels());
     description_["std"] = images_->deviation(first.image->channels());
   }
-  for (const auto& [field, array] : first.fields) description_.emplace(str(shape_prefix, field), array.shape());
+  for (const auto& [field, array] : first.fields)
+    description_.emplace(str(shape_prefix, field), array.shape());
 }
 
 void Dataset::adopt_classes(const Json& training) {
   if (description_["classes"].size() > training["classes"].size()) {
-    section_.fail("", str("has ", description_["classes"].size(), " classes, but the training data has only ", training["classes"].size(), "."));
+    section_.fail("", str("has ", description_["classes"].size(), " classes, but the training data has only ",
+                          training["classes"].size(), "."));
   }
   description_["classes"] = training["classes"];
 }
@@ -99,12 +107,15 @@ std::string Dataset::summary() const {
   if (description_.contains("classes")) text += str(", ", description_["classes"].size(), " classes");
   if (description_.contains("sample_rate")) text += str(", ", description_["sample_rate"], " Hz");
   for (const auto& [name, value] : description_.items()) {
-    if (name.starts_with(shape_prefix)) text += str(", ", name.substr(shape_prefix.size()), ' ', shape_text(value));
+    if (name.starts_with(shape_prefix))
+      text += str(", ", name.substr(shape_prefix.size()), ' ', shape_text(value));
   }
   return text;
 }
 
-int64_t Dataset::stored_index(int64_t index) const { return size_ == source_size_ ? index : permuted(Key(0) / "limit", index, source_size_); }
+int64_t Dataset::stored_index(int64_t index) const {
+  return size_ == source_size_ ? index : permuted(Key(0) / "limit", index, source_size_);
+}
 
 Sample Dataset::get(int64_t index, Key key) const {
   const int64_t stored = stored_index(index);
@@ -126,7 +137,8 @@ Sample Dataset::get_image(int64_t index, Key key, const ImagePipeline& pipeline)
   };
   const auto finish = [&](const Image& image, int64_t usual_channels, Arrays fields) {
     if (!misfit.empty()) throw InputError(source_->name_of(index), ": ", misfit);
-    return Sample{index, pipeline.apply(image, plan, pipeline.channels().value_or(usual_channels)), std::move(fields)};
+    return Sample{index, pipeline.apply(image, plan, pipeline.channels().value_or(usual_channels)),
+                  std::move(fields)};
   };
 
   if (const std::optional<SampleCache::Entry> kept = cache_.find(index)) {
@@ -157,7 +169,8 @@ Sample Dataset::get_audio(int64_t index, Key key, const AudioPipeline& pipeline)
     sample.fields = kept->fields;
     clip = kept->decoded.at(1);
   } else {
-    const auto samples = std::make_shared<std::vector<float>>(pipeline.at_rate(read_audio(index, key, sample.fields)));
+    const auto samples =
+        std::make_shared<std::vector<float>>(pipeline.at_rate(read_audio(index, key, sample.fields)));
     clip = Array(DType::f32, {std::ssize(*samples)}, std::shared_ptr<void>(samples, samples->data()));
     cache_.add(index, sample.fields, {}, 1, clip);
   }
@@ -165,33 +178,44 @@ Sample Dataset::get_audio(int64_t index, Key key, const AudioPipeline& pipeline)
   return sample;
 }
 
-void Dataset::check_shape(const Sample& sample, const std::string& field, const Shape& shape, const Shape& expected) const {
-  if (std::ranges::equal(shape, expected, [](int64_t got, int64_t wanted) { return got == wanted || wanted < 0; })) return;
-  throw InputError(source_->name_of(sample.index), ": its '", field, "' is ", shape_text(shape), ", but that of the first sample of ", key(), " is ", shape_text(expected),
+void Dataset::check_shape(const Sample& sample, const std::string& field, const Shape& shape,
+                          const Shape& expected) const {
+  if (std::ranges::equal(shape, expected,
+                         [](int64_t got, int64_t wanted) { return got == wanted || wanted < 0; }))
+    return;
+  throw InputError(source_->name_of(sample.index), ": its '", field, "' is ", shape_text(shape),
+                   ", but that of the first sample of ", key(), " is ", shape_text(expected),
                    sample.image ? str(". Set ", section_.key("size"), " to bring all to one size.") : ".");
 }
 
-void Dataset::collate_field(const std::vector<Sample>& samples, const std::string& field, const BatchAllocator& allocate, Arrays& batch) const {
+void Dataset::collate_field(const std::vector<Sample>& samples, const std::string& field,
+                            const BatchAllocator& allocate, Arrays& batch) const {
   const Shape expected = description_.value(str(shape_prefix, field), samples[0].fields.at(field).shape());
   const DType dtype = samples[0].fields.at(field).dtype();
   const bool varies = !expected.empty() && expected.back() < 0;
   Shape longest = expected;
   for (const Sample& sample : samples) {
     const auto found = sample.fields.find(field);
-    if (found == sample.fields.end() || found->second.dtype() != dtype) throw InputError(source_->name_of(sample.index), " lacks the ", dtype_name(dtype), " field '", field, "' that other samples have.");
+    if (found == sample.fields.end() || found->second.dtype() != dtype) {
+      throw InputError(source_->name_of(sample.index), " lacks the ", dtype_name(dtype), " field '", field,
+                       "' that other samples have.");
+    }
     check_shape(sample, field, found->second.shape(), expected);
     if (varies) longest.back() = std::max(longest.back(), found->second.shape().back());
   }
 
   const Array& stacked = batch[field] = allocate(dtype, with_sample_axis(samples.size(), longest));
-  for (size_t i = 0; i < samples.size(); ++i) copy_padded(samples[i].fields.at(field), stacked[static_cast<int64_t>(i)]);
+  for (size_t i = 0; i < samples.size(); ++i)
+    copy_padded(samples[i].fields.at(field), stacked[static_cast<int64_t>(i)]);
   if (!varies) return;
   const Array& lengths = batch[field + "_length"] = allocate(DType::i64, {std::ssize(samples)});
-  for (size_t i = 0; i < samples.size(); ++i) lengths.as<int64_t>()[i] = samples[i].fields.at(field).shape().back();
+  for (size_t i = 0; i < samples.size(); ++i)
+    lengths.as<int64_t>()[i] = samples[i].fields.at(field).shape().back();
 }
 
 Arrays Dataset::collate(const std::vector<Sample>& samples, const BatchAllocator& given) const {
-  const BatchAllocator allocate = given ? given : [](DType dtype, const Shape& shape) { return Array(dtype, shape); };
+  const BatchAllocator allocate =
+      given ? given : [](DType dtype, const Shape& shape) { return Array(dtype, shape); };
   Arrays batch;
   if (samples.empty()) return batch;
   if (images_ && samples[0].image) {

@@ -11,7 +11,7 @@
 namespace graft::core {
 
 struct Sample {
-  int64_t index = 0;  ///< In the source.
+  int64_t index = 0;           ///< In the source.
   std::optional<Image> image;  ///< Transformed, but still 8-bit.
   Arrays fields;
 };
@@ -40,7 +40,7 @@ class Dataset {
   /// InputError that names it.
   Sample get(int64_t index, Key key) const;
   /// Stacks samples: images are normalised, and fields of varying length padded.
-  Arrays collate(const std::vector<Sample>& samples, const BatchAllocator& allocate = {}) const;
+  Arrays collate(const std::vector<Sample>& samples, const BatchAllocator& given = {}) const;
 
  private:
   /// The source's own number for a sample; they differ under `limit`.
@@ -51,8 +51,10 @@ class Dataset {
   /// Calls `action` on sample after sample until one is not bad.
   void with_first_good(const std::function<void(int64_t)>& action) const;
   void adopt_classes(const Json& training);
-  void check_shape(const Sample& sample, const std::string& field, const Shape& shape, const Shape& expected) const;
-  void collate_field(const std::vector<Sample>& samples, const std::string& field, const BatchAllocator& allocate, Arrays& batch) const;
+  void check_shape(const Sample& sample, const std::string& field, const Shape& shape,
+                   const Shape& expected) const;
+  void collate_field(const std::vector<Sample>& samples, const std::string& field,
+                     const BatchAllocator& allocate, Arrays& batch) const;
 
   Section section_;
   std::unique_ptr<Source> source_;

@@ -25,7 +25,9 @@ StringList entries_of(const fs::path& folder) {
     if (name.starts_with('.') || name == "__MACOSX" || name == "lost+found") continue;
     std::error_code broken_link;  // It is listed, to be reported as a bad file.
     const bool unsure = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN;
-    entries.add(entry->d_type == DT_DIR || (unsure && fs::is_directory(folder / name, broken_link)) ? name + '/' : name);
+    entries.add(entry->d_type == DT_DIR || (unsure && fs::is_directory(folder / name, broken_link))
+                    ? name + '/'
+                    : name);
   }
   if (errno != 0) throw InputError("cannot read the folder ", folder, ": ", system_reason(errno));
   return entries;

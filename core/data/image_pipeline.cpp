@@ -16,9 +16,11 @@ double to_double(int64_t number) { return static_cast<double>(number); }
 
 /// Checks a list that gives a range, and completes one that is a single number.
 template <class T>
-std::vector<T> as_range(const Section& section, const char* name, std::vector<T> values, bool optional = false) {
+std::vector<T> as_range(const Section& section, const char* name, std::vector<T> values,
+                        bool optional = false) {
   if (values.size() == 1) values.push_back(values[0]);
-  if (values.empty() ? !optional : values.size() != 2 || values[0] > values[1]) section.fail(name, "must be one number, or [least, most].");
+  if (values.empty() ? !optional : values.size() != 2 || values[0] > values[1])
+    section.fail(name, "must be one number, or [least, most].");
   return values;
 }
 
@@ -30,8 +32,10 @@ Image cut(const Image& image, const Rectangle& part) {
   const int64_t right = std::min(part.left + part.size.width, image.width());
   Image result(part.size, channels);
   std::memset(result.pixels.data(), 0, result.pixels.bytes());
-  for (int64_t y = std::max<int64_t>(part.top, 0); y < std::min(part.top + part.size.height, image.height()) && left < right; ++y) {
-    std::copy_n(image.row(y) + (left * channels), (right - left) * channels, result.row(y - part.top) + ((left - part.left) * channels));
+  for (int64_t y = std::max<int64_t>(part.top, 0);
+       y < std::min(part.top + part.size.height, image.height()) && left < right; ++y) {
+    std::copy_n(image.row(y) + (left * channels), (right - left) * channels,
+                result.row(y - part.top) + ((left - part.left) * channels));
   }
   return result;
 }
@@ -54,7 +58,8 @@ Image mirrored(const Image& image) {
 /// Grey is repeated; colour becomes luma by ITU-R 601, rounded as Pillow rounds it.
 Image with_channels(const Image& image, int64_t channels) {
   if (image.channels() == channels) return image;
-  if (image.channels() != 1 && channels != 1) throw Error("cannot turn colour images into ", channels, " channels; use 1 or 3");
+  if (image.channels() != 1 && channels != 1)
+    throw Error("cannot turn colour images into ", channels, " channels; use 1 or 3");
   Image result(image.size(), channels);
   const uint8_t* from = image.row(0);
   uint8_t* to = result.row(0);
@@ -74,16 +79,22 @@ Image resampled(const Image& image, const ImagePlan& plan, const Rectangle& visi
   // The source is cut out first, so that no pixel beyond it bleeds in.
   const double x_shrink = to_double(image.width()) / to_double(plan.full.width);
   const double y_shrink = to_double(image.height()) / to_double(plan.full.height);
-  const Region exact{to_double(plan.source.left) * x_shrink, to_double(plan.source.top) * y_shrink, to_double(plan.source.size.width) * x_shrink, to_double(plan.source.size.height) * y_shrink};
+  const Region exact{to_double(plan.source.left) * x_shrink, to_double(plan.source.top) * y_shrink,
+                     to_double(plan.source.size.width) * x_shrink,
+                     to_double(plan.source.size.height) * y_shrink};
   const auto left = static_cast<int64_t>(exact.left);
   const auto top = static_cast<int64_t>(exact.top);
-  const Image source = cut(image, {left, top, {std::min(static_cast<int64_t>(std::ceil(exact.left + exact.width)), image.width()) - left,
-                                               std::min(static_cast<int64_t>(std::ceil(exact.top + exact.height)), image.height()) - top}});
+  const Image source = cut(
+      image, {left,
+              top,
+              {std::min(static_cast<int64_t>(std::ceil(exact.left + exact.width)), image.width()) - left,
+               std::min(static_cast<int64_t>(std::ceil(exact.top + exact.height)), image.height()) - top}});
   if (source.size() == plan.resized) return cut(source, visible);
 
   const double x_step = exact.width / to_double(plan.resized.width);
   const double y_step = exact.height / to_double(plan.resized.height);
-  Region region{exact.left - to_double(left) + (to_double(visible.left) * x_step), exact.top - to_double(top) + (to_double(visible.top) * y_step), 0, 0};
+  Region region{exact.left - to_double(left) + (to_double(visible.left) * x_step),
+                exact.top - to_double(top) + (to_double(visible.top) * y_step), 0, 0};
   region.width = std::min(to_double(visible.size.width) * x_step, to_double(source.width()) - region.left);
   region.height = std::min(to_double(visible.size.height) * y_step, to_double(source.height()) - region.top);
   return resize(source, region, visible.size, filter);
@@ -93,30 +104,55 @@ Image resampled(const Image& image, const ImagePlan& plan, const Rectangle& visi
 
 ImagePipeline::ImagePipeline(const Section& section)
     : section_(section),
-      channels_(section.optional_integer("channels", {1, 4096}, "1 for grey, 3 for RGB. By default, files give 3 and arrays what they have.")),
-      box_(section.integers("box", {}, {0, 1e9}, "[top, left, height, width] of a fixed part that is cut out first.")),
-      short_side_(as_range(section, "resize", section.integers("resize", {}, {0, longest_side}, "The short side before cropping, or [least, most] to draw it; 0 does not resize. By default, just enough to cover `size`."), true)),
+      channels_(section.optional_integer(
+          "channels", {1, 4096},
+          "1 for grey, 3 for RGB. By default, files give 3 and arrays what they have.")),
+      box_(section.integers("box", {}, {0, 1e9},
+                            "[top, left, height, width] of a fixed part that is cut out first.")),
+      short_side_(as_range(section, "resize",
+                           section.integers("resize", {}, {0, longest_side},
+                                            "The short side before cropping, or [least, most] to draw it; 0 "
+                                            "does not resize. By default, just enough to cover `size`."),
+                           true)),
       pad_(section.integer("pad", 0, {0, longest_side}, "Black pixels added on every side, after resizing.")),
-      crop_(section.choice("crop", {"center", "random", "random_resized", "none"}, "How the picture comes to `size`; `none` stretches it.")),
-      area_(as_range(section, "area", section.reals("area", {0.08, 1}, {0, 1, true}, "For random_resized: the share of the picture that is kept."))),
-      aspect_(as_range(section, "aspect", section.reals("aspect", {0.75, 4.0 / 3}, {0.001, 1000}, "For random_resized: width over height of that part."))),
+      crop_(section.choice("crop", {"center", "random", "random_resized", "none"},
+                           "How the picture comes to `size`; `none` stretches it.")),
+      area_(as_range(section, "area",
+                     section.reals("area", {0.08, 1}, {0, 1, true},
+                                   "For random_resized: the share of the picture that is kept."))),
+      aspect_(as_range(section, "aspect",
+                       section.reals("aspect", {0.75, 4.0 / 3}, {0.001, 1000},
+                                     "For random_resized: width over height of that part."))),
       flip_(section.flag("flip", false, "Mirror left to right, half of the time.")),
-      fast_decode_(section.flag("fast_decode", true, "Decode a JPEG smaller where that still leaves twice the pixels needed each way.")),
-      mean_(section.reals("mean", {0.5}, {}, "Subtracted from pixels in [0, 1]; one number, or one for each channel.")),
+      fast_decode_(
+          section.flag("fast_decode", true,
+                       "Decode a JPEG smaller where that still leaves twice the pixels needed each way.")),
+      mean_(section.reals("mean", {0.5}, {},
+                          "Subtracted from pixels in [0, 1]; one number, or one for each channel.")),
       deviation_(section.reals("std", {0.5}, Range::positive(), "What they are then divided by.")) {
-  const std::string filter = section.choice("filter", {"bilinear", "bicubic", "box"}, "The antialiased filter for resizing.");
-  filter_ = std::map<std::string, Filter>{{"bilinear", Filter::bilinear}, {"bicubic", Filter::bicubic}, {"box", Filter::box}}.at(filter);
-  const std::vector<int64_t> size = section.integers("size", {}, {1, longest_side}, "The side of the result, or [height, width]. By default, whatever the other steps give.");
+  const std::string filter =
+      section.choice("filter", {"bilinear", "bicubic", "box"}, "The antialiased filter for resizing.");
+  filter_ =
+      std::map<std::string, Filter>{
+          {"bilinear", Filter::bilinear}, {"bicubic", Filter::bicubic}, {"box", Filter::box}}
+          .at(filter);
+  const std::vector<int64_t> size = section.integers(
+      "size", {}, {1, longest_side},
+      "The side of the result, or [height, width]. By default, whatever the other steps give.");
   if (size.size() > 2) section.fail("size", "must be one number, or [height, width].");
   if (!size.empty()) size_ = Size{size.back(), size.front()};
   if (!size_ && crop_ != "center") section.fail("crop", "needs `size`.");
-  if (!box_.empty() && (box_.size() != 4 || box_[2] == 0 || box_[3] == 0)) section.fail("box", "must be [top, left, height, width].");
-  if (!short_side_.empty() && (crop_ == "random_resized" || crop_ == "none")) section.fail("resize", str("has no effect with crop: ", crop_, "; remove it."));
+  if (!box_.empty() && (box_.size() != 4 || box_[2] == 0 || box_[3] == 0))
+    section.fail("box", "must be [top, left, height, width].");
+  if (!short_side_.empty() && (crop_ == "random_resized" || crop_ == "none"))
+    section.fail("resize", str("has no effect with crop: ", crop_, "; remove it."));
 }
 
-std::vector<double> ImagePipeline::by_channel(const std::vector<double>& values, const char* name, int64_t channels) const {
+std::vector<double> ImagePipeline::by_channel(const std::vector<double>& values, const char* name,
+                                              int64_t channels) const {
   if (std::ssize(values) == channels) return values;
-  if (values.size() != 1) section_.fail(name, str("has ", values.size(), " numbers, but the images have ", channels, " channels."));
+  if (values.size() != 1)
+    section_.fail(name, str("has ", values.size(), " numbers, but the images have ", channels, " channels."));
   std::vector<double> repeated(static_cast<size_t>(channels), values[0]);
   return repeated;
 }
@@ -129,11 +165,13 @@ Rectangle ImagePipeline::random_part(const Rectangle& whole, Random& random) con
     const double aspect = std::exp(random.uniform(std::log(aspect_[0]), std::log(aspect_[1])));
     const Size part{std::llround(std::sqrt(area * aspect)), std::llround(std::sqrt(area / aspect))};
     if (part.width < 1 || part.width > width || part.height < 1 || part.height > height) continue;
-    return {whole.left + random.below(width - part.width + 1), whole.top + random.below(height - part.height + 1), part};
+    return {whole.left + random.below(width - part.width + 1),
+            whole.top + random.below(height - part.height + 1), part};
   }
   // The largest central part whose shape is allowed.
   const double aspect = std::clamp(to_double(width) / to_double(height), aspect_[0], aspect_[1]);
-  const Size part{std::clamp<int64_t>(std::llround(to_double(height) * aspect), 1, width), std::clamp<int64_t>(std::llround(to_double(width) / aspect), 1, height)};
+  const Size part{std::clamp<int64_t>(std::llround(to_double(height) * aspect), 1, width),
+                  std::clamp<int64_t>(std::llround(to_double(width) / aspect), 1, height)};
   return {whole.left + ((width - part.width) / 2), whole.top + ((height - part.height) / 2), part};
 }
 
@@ -144,7 +182,8 @@ Size ImagePipeline::scaled_size(Size source, Random& random) const {
     if (side > 0) scale = to_double(side) / to_double(std::min(source.width, source.height));
   } else if (size_) {
     if (crop_ == "random_resized" || crop_ == "none") return *size_;
-    scale = std::max(to_double(size_->width) / to_double(source.width), to_double(size_->height) / to_double(source.height));
+    scale = std::max(to_double(size_->width) / to_double(source.width),
+                     to_double(size_->height) / to_double(source.height));
   }
   return {std::llround(to_double(source.width) * scale), std::llround(to_double(source.height) * scale)};
 }
@@ -154,20 +193,27 @@ ImagePlan ImagePipeline::plan(Size full, Key key) const {
   ImagePlan plan{.full = full, .source = {0, 0, full}};
   if (!box_.empty()) {
     plan.source = {box_[1], box_[0], {box_[3], box_[2]}};
-    if (box_[1] + box_[3] > full.width || box_[0] + box_[2] > full.height) throw InputError("at ", full.width, " x ", full.height, " pixels it is too small for ", section_.key("box"));
+    if (box_[1] + box_[3] > full.width || box_[0] + box_[2] > full.height) {
+      throw InputError("at ", full.width, " x ", full.height, " pixels it is too small for ",
+                       section_.key("box"));
+    }
   }
   if (crop_ == "random_resized") plan.source = random_part(plan.source, random);
   plan.resized = scaled_size(plan.source.size, random);
 
   const Size padded{plan.resized.width + (2 * pad_), plan.resized.height + (2 * pad_)};
   plan.window.size = size_.value_or(padded);
-  const auto offset = [&](int64_t room) { return (crop_ == "random" && room > 0 ? random.below(room + 1) : room / 2) - pad_; };
+  const auto offset = [&](int64_t room) {
+    return (crop_ == "random" && room > 0 ? random.below(room + 1) : room / 2) - pad_;
+  };
   plan.window.left = offset(padded.width - plan.window.size.width);
   plan.window.top = offset(padded.height - plan.window.size.height);
   plan.flip = flip_ && random.below(2) == 1;
 
-  const double needed = std::max(to_double(plan.resized.width) / to_double(plan.source.size.width), to_double(plan.resized.height) / to_double(plan.source.size.height));
-  while (fast_decode_ && plan.decode_scale > 0.125 && plan.decode_scale / 2 >= 2 * needed) plan.decode_scale /= 2;
+  const double needed = std::max(to_double(plan.resized.width) / to_double(plan.source.size.width),
+                                 to_double(plan.resized.height) / to_double(plan.source.size.height));
+  while (fast_decode_ && plan.decode_scale > 0.125 && plan.decode_scale / 2 >= 2 * needed)
+    plan.decode_scale /= 2;
   return plan;
 }
 
@@ -188,10 +234,11 @@ void ImagePipeline::normalise(const Image& image, const Array& planes) const {
   const std::vector<double> means = mean(image.channels());
   const std::vector<double> deviations = deviation(image.channels());
   const std::span<const uint8_t> pixels = image.pixels.as<uint8_t>();
-  float* out = planes.as<float>().data();
+  auto out = planes.as<float>().begin();
   for (size_t c = 0; c < channels; ++c) {
     std::array<float, 256> table{};
-    for (size_t level = 0; level < table.size(); ++level) table[level] = static_cast<float>(((static_cast<double>(level) / 255) - means[c]) / deviations[c]);
+    for (size_t level = 0; level < table.size(); ++level)
+      table[level] = static_cast<float>(((static_cast<double>(level) / 255) - means[c]) / deviations[c]);
     for (size_t i = c; i < pixels.size(); i += channels) *out++ = table[pixels[i]];
   }
 }
@@ -199,7 +246,7 @@ void ImagePipeline::normalise(const Image& image, const Array& planes) const {
 Image from_planes(const uint8_t* planes, Size size, int64_t channels) {
   Image image(size, channels);
   const int64_t count = size.width * size.height;
-  uint8_t* pixel = image.row(0);
+  auto pixel = image.pixels.as<uint8_t>().begin();
   for (int64_t i = 0; i < count; ++i) {
     for (int64_t c = 0; c < channels; ++c) *pixel++ = planes[(c * count) + i];
   }

@@ -17,10 +17,10 @@ struct Rectangle {
 
 /// What will happen to one picture.
 struct ImagePlan {
-  Size full;          ///< The picture's own size.
-  Rectangle source;   ///< The part of it that is used.
-  Size resized;       ///< What that part is scaled to.
-  Rectangle window;   ///< The result, within the scaled part; beyond its edges it is black.
+  Size full;         ///< The picture's own size.
+  Rectangle source;  ///< The part of it that is used.
+  Size resized;      ///< What that part is scaled to.
+  Rectangle window;  ///< The result, within the scaled part; beyond its edges it is black.
   bool flip = false;
   double decode_scale = 1;  ///< 1, 1/2, 1/4 or 1/8: how small the picture may be decoded.
 };

@@ -7,7 +7,8 @@ namespace graft::core {
 namespace {
 
 /// Adds the sample to `samples`, or else to the batch's bad ones.
-bool try_sample(const Dataset& data, int64_t index, Key augmentation, std::vector<Sample>& samples, Batch& batch) {
+bool try_sample(const Dataset& data, int64_t index, Key augmentation, std::vector<Sample>& samples,
+                Batch& batch) {
   try {
     samples.push_back(data.get(index, augmentation / index));
     return true;
@@ -20,13 +21,21 @@ bool try_sample(const Dataset& data, int64_t index, Key augmentation, std::vecto
 }  // namespace
 
 LoaderSettings::LoaderSettings(const Section& data)
-    : workers(data.optional_integer("workers", {0, 1024}, "Threads that decode batches; 0 does it on the training thread. By default it follows the cores.")),
+    : workers(data.optional_integer(
+          "workers", {0, 1024},
+          "Threads that decode batches; 0 does it on the training thread. By default it follows the cores.")),
       prefetch(data.integer("prefetch", 2, {1, 1024}, "Batches that each worker may be ahead.")),
       shuffle(data.flag("shuffle", true, "Take the training samples in a new order each epoch.")),
-      stop_on_error(data.choice("on_error", {"replace", "stop"}, "What a bad file does: give way to another sample, or save and stop the run.") == "stop"),
-      max_bad_share(data.real("max_bad_share", 0.2, {0, 1}, "The run saves and stops once more than this share of a data set has proved bad.")) {}
+      stop_on_error(
+          data.choice("on_error", {"replace", "stop"},
+                      "What a bad file does: give way to another sample, or save and stop the run.") ==
+          "stop"),
+      max_bad_share(
+          data.real("max_bad_share", 0.2, {0, 1},
+                    "The run saves and stops once more than this share of a data set has proved bad.")) {}
 
-Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition position, Share part, const BatchAllocator& allocate) {
+Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition position, Share part,
+                     const BatchAllocator& allocate) {
   const Key augmentation = order.key / "augment" / position.epoch;
   Batch batch{.size = part.count, .first = part.first};
   std::vector<Sample> samples;
@@ -35,7 +44,8 @@ Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition p
     const Key replacements = order.key / "replace" / position.epoch / wanted;
     int64_t index = wanted;
     for (int64_t attempt = 0; !try_sample(data, index, augmentation, samples, batch); ++attempt) {
-      if (attempt == data.size()) throw InputError("no sample of ", data.key(), " can be read any more: ", batch.bad.back().reason);
+      if (attempt == data.size())
+        throw InputError("no sample of ", data.key(), " can be read any more: ", batch.bad.back().reason);
       index = permuted(replacements, attempt, data.size());
     }
   }
@@ -46,7 +56,8 @@ Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition p
 Batch plain_batch(const Dataset& data, Key key, Share range, const BatchAllocator& allocate) {
   Batch batch{.first = range.first};
   std::vector<Sample> samples;
-  for (int64_t index = range.first; index < range.first + range.count; ++index) try_sample(data, index, key / "plain", samples, batch);
+  for (int64_t index = range.first; index < range.first + range.count; ++index)
+    try_sample(data, index, key / "plain", samples, batch);
   batch.size = std::ssize(samples);
   batch.fields = data.collate(samples, allocate);
   return batch;
@@ -54,11 +65,14 @@ Batch plain_batch(const Dataset& data, Key key, Share range, const BatchAllocato
 
 std::string BadSamples::note(const Batch& batch) {
   for (const BadSample& bad : batch.bad) {
-    if (settings_->stop_on_error) return str("data.on_error is stop, and ", data_->key(), " has a bad sample: ", bad.reason);
+    if (settings_->stop_on_error)
+      return str("data.on_error is stop, and ", data_->key(), " has a bad sample: ", bad.reason);
     if (!seen_.insert(bad.index).second) continue;
     log::warn("bad sample ", count(), " in ", data_->key(), " is left out: ", bad.reason);
     if (static_cast<double>(count()) > settings_->max_bad_share * static_cast<double>(data_->size())) {
-      return str(count(), " of the ", data_->size(), " samples of ", data_->key(), " are bad, which is past data.max_bad_share (", settings_->max_bad_share, "). The last: ", bad.reason);
+      return str(count(), " of the ", data_->size(), " samples of ", data_->key(),
+                 " are bad, which is past data.max_bad_share (", settings_->max_bad_share,
+                 "). The last: ", bad.reason);
     }
   }
   return "";

@@ -20,7 +20,8 @@ struct LoaderSettings {
 
 /// A rank's part of the training batch at `position`. A bad sample gives way to another, which is
 /// the same on every run.
-Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition position, Share part, const BatchAllocator& allocate = {});
+Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition position, Share part,
+                     const BatchAllocator& allocate = {});
 
 /// The samples of `range` in their own order, with fixed augmentation. Bad ones are left out.
 Batch plain_batch(const Dataset& data, Key key, Share range, const BatchAllocator& allocate = {});

@@ -13,7 +13,8 @@ DataPosition DataOrder::advance(DataPosition position, int64_t batches) const {
 }
 
 int64_t DataOrder::index(DataPosition position, int64_t place) const {
-  return shuffle ? permuted(key / "order" / position.epoch, position.offset + place, size) : position.offset + place;
+  return shuffle ? permuted(key / "order" / position.epoch, position.offset + place, size)
+                 : position.offset + place;
 }
 
 Share share_of(int64_t total, int64_t part, int64_t parts) {

@@ -14,8 +14,9 @@ class SampleCache {
  public:
   struct Entry {
     Arrays fields;
-    Size full;                         ///< Of an image.
-    std::map<double, Array> decoded;  ///< An image's pixels by the scale they were decoded at; a clip under 1.
+    Size full;  ///< Of an image.
+    std::map<double, Array>
+        decoded;  ///< An image's pixels by the scale they were decoded at; a clip under 1.
   };
 
   explicit SampleCache(size_t budget) : room_(budget) {}

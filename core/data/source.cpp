@@ -43,21 +43,27 @@ std::vector<std::string> built_in_sources() {
 }
 
 std::unique_ptr<Source> make_source(const Section& section, Registry& registry) {
-  const std::string name = section.text("source", Section::required, "The kind of data set: one of graft's, or a plugin's.");
+  const std::string name =
+      section.text("source", Section::required, "The kind of data set: one of graft's, or a plugin's.");
   if (const auto found = factories().find(name); found != factories().end()) return found->second(section);
   std::optional<Component> component;
   try {
     component = registry.load("source", name);
   } catch (const InputError& error) {
-    section.fail("source", str("is none of graft's own (", join(built_in_sources()), ").", did_you_mean(name, built_in_sources()), " And ", error.what()));
+    section.fail("source", str("is none of graft's own (", join(built_in_sources()), ").",
+                               did_you_mean(name, built_in_sources()), " And ", error.what()));
   }
   return std::make_unique<FromPlugin>(*component, section);
 }
 
 std::vector<std::string> numbered_classes(int64_t count) {
   constexpr int64_t most_classes = 10'000'000;
-  if (count > most_classes) throw InputError("the label ", count - 1, " is past the limit of ", with_commas(most_classes), " classes");
+  if (count > most_classes) {
+    throw InputError("the label ", count - 1, " is past the limit of ", with_commas(most_classes),
+                     " classes");
+  }
   std::vector<std::string> names;
+  names.reserve(static_cast<size_t>(count));
   for (int64_t label = 0; label < count; ++label) names.push_back(std::to_string(label));
   return names;
 }
@@ -69,18 +75,21 @@ std::vector<std::string> read_class_names(const fs::path& path) {
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   for (const std::string& line : split(text, '\n')) {
     const size_t first = line.find_first_not_of(" \t\r");
-    if (first != std::string::npos) names.push_back(line.substr(first, line.find_last_not_of(" \t\r") + 1 - first));
+    if (first != std::string::npos)
+      names.push_back(line.substr(first, line.find_last_not_of(" \t\r") + 1 - first));
   }
   return names;
 }
 
 bool has_extension_of(Content content, std::string_view name) {
   static const std::vector<std::string> images = split("jpg jpeg jpe jfif png webp bmp", ' ');
-  static const std::vector<std::string> audio = split("wav wave flac ogg oga opus mp3 aif aiff aifc au snd caf w64 rf64 sph voc", ' ');
+  static const std::vector<std::string> audio =
+      split("wav wave flac ogg oga opus mp3 aif aiff aifc au snd caf w64 rf64 sph voc", ' ');
   const size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) return false;
   std::string extension(name.substr(dot + 1));
-  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
   return std::ranges::count(content == Content::images ? images : audio, extension) > 0;
 }
 

@@ -12,7 +12,8 @@ Backend make_gloo(const Store& store, const Ranks& ranks, std::chrono::milliseco
   if (ranks.one_machine) {
     options->devices.push_back(Gloo::createDeviceForHostname("127.0.0.1"));
   } else if (const std::string names = environment("GLOO_SOCKET_IFNAME"); !names.empty()) {
-    for (const std::string& name : split(names, ',')) options->devices.push_back(Gloo::createDeviceForInterface(name));
+    for (const std::string& name : split(names, ','))
+      options->devices.push_back(Gloo::createDeviceForInterface(name));
   } else {
     options->devices.push_back(Gloo::createDeviceForHostname(address_towards(ranks.address, ranks.port)));
   }

@@ -2,11 +2,11 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/zeros.h>
-
 #include <nlohmann/json.hpp>
-#include <regex>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
+
+#include <regex>
 
 #include "base/log.h"
 #include "distributed/backends.h"
@@ -16,7 +16,9 @@
 namespace graft::core {
 namespace {
 
-std::chrono::milliseconds milliseconds(double seconds) { return std::chrono::milliseconds(std::llround(seconds * 1000)); }
+std::chrono::milliseconds milliseconds(double seconds) {
+  return std::chrono::milliseconds(std::llround(seconds * 1000));
+}
 
 Store open_store(const Ranks& ranks, double timeout) {
   c10d::TCPStoreOptions options;
@@ -24,8 +26,12 @@ Store open_store(const Ranks& ranks, double timeout) {
   options.isServer = ranks.rank == 0 && !ranks.launcher_serves;
   options.waitWorkers = false;
   options.timeout = milliseconds(timeout);
-  if (options.isServer && ranks.one_machine) options.masterListenFd = ranks.store_socket >= 0 ? ranks.store_socket : listen_on_loopback(ranks.port).release();
-  return c10::make_intrusive<c10d::PrefixStore>("graft" + ranks.attempt, c10::make_intrusive<c10d::TCPStore>(ranks.address, options));
+  if (options.isServer && ranks.one_machine) {
+    options.masterListenFd =
+        ranks.store_socket >= 0 ? ranks.store_socket : listen_on_loopback(ranks.port).release();
+  }
+  return c10::make_intrusive<c10d::PrefixStore>("graft" + ranks.attempt,
+                                                c10::make_intrusive<c10d::TCPStore>(ranks.address, options));
 }
 
 /// The first sentence of what Gloo says, without its source file.
@@ -51,11 +57,13 @@ Group::Group(Ranks ranks, double timeout) : ranks_(std::move(ranks)), timeout_(t
   if (!log::verbose()) FLAGS_caffe2_log_level = 3;  // c10d logs a stack for every attempt to connect.
   try {
     const Store store = open_store(ranks_, timeout);
-    backends_ = std::make_unique<Backends>(Backends{store, make_gloo(store, ranks_, milliseconds(timeout)), {}});
+    backends_ =
+        std::make_unique<Backends>(Backends{store, make_gloo(store, ranks_, milliseconds(timeout)), {}});
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
-    throw Error("the ", size(), " ranks did not all meet at ", ranks_.address, ':', ranks_.port, " (distributed.timeout is ", duration_text(timeout), "): ", cause(error));
+    throw Error("the ", size(), " ranks did not all meet at ", ranks_.address, ':', ranks_.port,
+                " (distributed.timeout is ", duration_text(timeout), "): ", cause(error));
   }
 }
 
@@ -69,14 +77,19 @@ Group::~Group() {
 }
 
 void Group::use_gpus() {
-  if (backends_) backends_->gpu = make_nccl(c10::make_intrusive<c10d::PrefixStore>("nccl", backends_->store), ranks_, milliseconds(timeout_));
+  if (backends_) {
+    backends_->gpu = make_nccl(c10::make_intrusive<c10d::PrefixStore>("nccl", backends_->store), ranks_,
+                               milliseconds(timeout_));
+  }
 }
 
 void Group::talking(const std::function<void()>& action) const {
   try {
     action();
   } catch (const std::exception& error) {
-    throw Error("lost the other ranks: ", cause(error), ". One has failed (see its log), or was silent for distributed.timeout (", duration_text(timeout_), ").");
+    throw Error("lost the other ranks: ", cause(error),
+                ". One has failed (see its log), or was silent for distributed.timeout (",
+                duration_text(timeout_), ").");
   }
 }
 
@@ -92,7 +105,8 @@ std::function<void()> Group::start_all_reduce(const Tensor& tensor, uint32_t red
 
 void Group::all_reduce(const Tensor& tensor, uint32_t reduction) const {
   if (!backends_) return;
-  if (reduction == GRAFT_REDUCE_MEAN && !tensor.is_floating_point()) throw Error("the mean over ranks needs a floating-point tensor, not ", summary(tensor));
+  if (reduction == GRAFT_REDUCE_MEAN && !tensor.is_floating_point())
+    throw Error("the mean over ranks needs a floating-point tensor, not ", summary(tensor));
   const Tensor target = tensor.detach();
   const Tensor dense = target.contiguous();
   start_all_reduce(dense, reduction)();
@@ -121,7 +135,8 @@ void Group::broadcast(const std::vector<Tensor>& tensors) const {
 
     std::vector message{at::cat(parts)};
     talking([&] { backends_->for_tensor(message[0]).broadcast(message)->wait(); });
-    for (size_t i = 0; const Tensor& received : message[0].split_with_sizes(sizes)) parts[i++].copy_(received);
+    for (size_t i = 0; const Tensor& received : message[0].split_with_sizes(sizes))
+      parts[i++].copy_(received);
     parts.clear();
     sizes.clear();
     bytes = 0;
@@ -138,7 +153,10 @@ std::vector<Json> Group::gather(const Json& value) const {
   talking([&] { backends_->cpu->allgather(outputs, input)->wait(); });
 
   std::vector<Json> values;
-  for (const Tensor& bytes : outputs[0]) values.push_back(Json::from_cbor(bytes.const_data_ptr<uint8_t>(), bytes.const_data_ptr<uint8_t>() + longest, /*strict=*/false));
+  for (const Tensor& bytes : outputs[0]) {
+    values.push_back(Json::from_cbor(bytes.const_data_ptr<uint8_t>(),
+                                     bytes.const_data_ptr<uint8_t>() + longest, /*strict=*/false));
+  }
   return values;
 }
 
@@ -150,12 +168,16 @@ std::vector<Json> Group::together(const std::function<Json()>& action) const {
     outcome = {{"result", action()}};
   } catch (const std::exception& error) {
     failure = std::current_exception();
-    outcome = {{"error", describe(error)}, {"status", dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1}};
+    outcome = {{"error", describe(error)},
+               {"status", dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1}};
   }
   std::vector<Json> results;
   for (Json& theirs : gather(outcome)) {
     if (theirs.contains("error") && std::ssize(results) == rank()) std::rethrow_exception(failure);
-    if (theirs.contains("error")) throw PeerError(theirs["status"], str("rank ", results.size(), " failed: ", theirs["error"].get<std::string>()));
+    if (theirs.contains("error")) {
+      throw PeerError(theirs["status"],
+                      str("rank ", results.size(), " failed: ", theirs["error"].get<std::string>()));
+    }
     results.push_back(std::move(theirs["result"]));
   }
   return results;

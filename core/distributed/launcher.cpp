@@ -30,12 +30,17 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 }
 
 std::vector<std::string> environment_for(int rank, int count, const File& store) {
-  std::map<std::string, std::string> variables = {
-      {"RANK", str(rank)}, {"LOCAL_RANK", str(rank)}, {"WORLD_SIZE", str(count)}, {"LOCAL_WORLD_SIZE", str(count)},
-      {"MASTER_ADDR", "127.0.0.1"}, {"MASTER_PORT", str(port_of(store))}, {"TORCHELASTIC_USE_AGENT_STORE", "False"},
-      {"GRAFT_STORE_SOCKET", str(store.descriptor())}};
+  std::map<std::string, std::string> variables = {{"RANK", str(rank)},
+                                                  {"LOCAL_RANK", str(rank)},
+                                                  {"WORLD_SIZE", str(count)},
+                                                  {"LOCAL_WORLD_SIZE", str(count)},
+                                                  {"MASTER_ADDR", "127.0.0.1"},
+                                                  {"MASTER_PORT", str(port_of(store))},
+                                                  {"TORCHELASTIC_USE_AGENT_STORE", "False"},
+                                                  {"GRAFT_STORE_SOCKET", str(store.descriptor())}};
   for (char* const* entry = environ; *entry != nullptr; ++entry) {
-    if (const char* equals = std::strchr(*entry, '=')) variables.emplace(std::string(*entry, static_cast<size_t>(equals - *entry)), equals + 1);
+    if (const char* equals = std::strchr(*entry, '='))
+      variables.emplace(std::string(*entry, static_cast<size_t>(equals - *entry)), equals + 1);
   }
   std::vector<std::string> entries;
   entries.reserve(variables.size());
@@ -88,7 +93,10 @@ class Watch {
     for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
       const auto rank = ranks_.extract(pid);
       if (!rank || status == 0 || ending_) continue;
-      if (WIFSIGNALED(status)) log::write(log::Level::error, str("rank ", rank.mapped(), " was killed by signal ", WTERMSIG(status), " (", strsignal(WTERMSIG(status)), ")"));
+      if (WIFSIGNALED(status)) {
+        log::write(log::Level::error, str("rank ", rank.mapped(), " was killed by signal ", WTERMSIG(status),
+                                          " (", strsignal(WTERMSIG(status)), ")"));
+      }
       // Those that merely lost a peer exit with 1, so any other status is nearer to the cause.
       if (status_ <= 1) status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 1;
       // After a stop signal, the ranks leave together when the checkpoint is safe.

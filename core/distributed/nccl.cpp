@@ -1,5 +1,6 @@
-#include <cstdlib>
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+
+#include <cstdlib>
 
 #include "distributed/backends.h"
 

@@ -20,7 +20,8 @@ std::pair<std::string, int> local_end(const File& socket) {
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};
   if (getsockname(socket.descriptor(), address, &length) != 0 ||
-      getnameinfo(address, length, host.data(), host.size(), port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
+      getnameinfo(address, length, host.data(), host.size(), port.data(), port.size(),
+                  NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
     throw Error("cannot find the address of ", socket.path());
   }
   return {host.data(), std::stoi(port.data())};
@@ -30,10 +31,13 @@ std::pair<std::string, int> local_end(const File& socket) {
 
 File listen_on_loopback(int port) {
   File listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), str("127.0.0.1:", port));
-  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(static_cast<uint16_t>(port)), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const sockaddr_in address{.sin_family = AF_INET,
+                            .sin_port = htons(static_cast<uint16_t>(port)),
+                            .sin_addr = {htonl(INADDR_LOOPBACK)}};
   const int on = 1;
   if (setsockopt(listener.descriptor(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      bind(listener.descriptor(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 || listen(listener.descriptor(), SOMAXCONN) != 0) {
+      bind(listener.descriptor(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      listen(listener.descriptor(), SOMAXCONN) != 0) {
     throw Error("cannot listen on ", listener.path(), ": ", system_reason(errno));
   }
   return listener;
@@ -44,7 +48,8 @@ int port_of(const File& socket) { return local_end(socket).second; }
 std::string address_towards(const std::string& host, int port) {
   const addrinfo wanted{.ai_socktype = SOCK_DGRAM};
   addrinfo* found = nullptr;
-  if (const int failure = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &found); failure != 0) {
+  if (const int failure = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &found);
+      failure != 0) {
     throw InputError("cannot resolve MASTER_ADDR '", host, "': ", gai_strerror(failure));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, freeaddrinfo);

@@ -15,7 +15,8 @@ class GradientReducer::Hook : public torch::autograd::PostAccumulateGradHook {
   size_t index_;
 };
 
-GradientReducer::GradientReducer(const Group& group, std::vector<Tensor> parameters, int64_t bucket_bytes) : group_(&group) {
+GradientReducer::GradientReducer(const Group& group, std::vector<Tensor> parameters, int64_t bucket_bytes)
+    : group_(&group) {
   if (group.size() == 1) return;
   for (Tensor& parameter : parameters) {
     torch::autograd::impl::set_post_acc_grad_hooks(parameter, std::make_unique<Hook>(*this, members_.size()));
@@ -25,17 +26,21 @@ GradientReducer::GradientReducer(const Group& group, std::vector<Tensor> paramet
 }
 
 GradientReducer::~GradientReducer() {
-  for (const Member& member : members_) torch::autograd::impl::set_post_acc_grad_hooks(member.parameter, nullptr);
+  for (const Member& member : members_)
+    torch::autograd::impl::set_post_acc_grad_hooks(member.parameter, nullptr);
 }
 
 void GradientReducer::make_buckets(int64_t bucket_bytes) {
   constexpr int64_t alignment = 16;  // Elements; vector kernels then treat a view as any tensor.
-  const auto room_for = [&](size_t index) { return (members_[index].parameter.numel() + alignment - 1) / alignment * alignment; };
+  const auto room_for = [&](size_t index) {
+    return (members_[index].parameter.numel() + alignment - 1) / alignment * alignment;
+  };
   // From the last parameter to the first, which is roughly the order in which backward reaches them.
   for (size_t end = members_.size(); end > 0;) {
     size_t begin = end;
     int64_t elements = 0;
-    while (begin > 0 && (begin == end || elements * int64_t{sizeof(float)} < bucket_bytes)) elements += room_for(--begin);
+    while (begin > 0 && (begin == end || elements * int64_t{sizeof(float)} < bucket_bytes))
+      elements += room_for(--begin);
 
     const Tensor flat = members_[begin].parameter.detach().new_zeros({elements});
     int64_t offset = 0;
@@ -67,7 +72,8 @@ void GradientReducer::mark_ready(size_t index) {
     member.view.zero_();
   }
   --buckets_[member.bucket].waiting;
-  for (; sent_ < buckets_.size() && buckets_[sent_].waiting == 0; ++sent_) buckets_[sent_].wait = group_->start_all_reduce(buckets_[sent_].flat, GRAFT_REDUCE_SUM);
+  for (; sent_ < buckets_.size() && buckets_[sent_].waiting == 0; ++sent_)
+    buckets_[sent_].wait = group_->start_all_reduce(buckets_[sent_].flat, GRAFT_REDUCE_SUM);
 }
 
 void GradientReducer::flush() {

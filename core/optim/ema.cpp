@@ -20,7 +20,8 @@ void Ema::update() {
 }
 
 void Ema::swap() {
-  for (size_t i = 0; i < weights_.size(); ++i) weights_[i].set_data(std::exchange(averages_[i], weights_[i].variable_data()));
+  for (size_t i = 0; i < weights_.size(); ++i)
+    weights_[i].set_data(std::exchange(averages_[i], weights_[i].variable_data()));
 }
 
 NamedTensors Ema::averages() const {
@@ -32,7 +33,8 @@ NamedTensors Ema::averages() const {
 void Ema::restore(const Arrays& saved, int64_t updates) {
   updates_ = updates;
   for (size_t i = 0; i < names_.size(); ++i) {
-    if (const auto found = saved.find(names_[i]); found != saved.end()) assign(averages_[i], found->second, names_[i]);
+    if (const auto found = saved.find(names_[i]); found != saved.end())
+      assign(averages_[i], found->second, names_[i]);
   }
 }
 

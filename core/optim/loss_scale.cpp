@@ -1,7 +1,8 @@
 #include "optim/loss_scale.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
 
 namespace graft::core {
 

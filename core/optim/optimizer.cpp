@@ -12,7 +12,8 @@ namespace graft::core {
 
 using Kind = OptimizerSettings::Kind;
 
-Optimizer::Optimizer(OptimizerSettings settings, const std::vector<Variable>& variables) : settings_(std::move(settings)) {
+Optimizer::Optimizer(OptimizerSettings settings, const std::vector<Variable>& variables)
+    : settings_(std::move(settings)) {
   std::set<std::string> groups_used;
   for (const Variable& variable : variables) {
     if (variable.is_buffer()) continue;
@@ -25,7 +26,9 @@ Optimizer::Optimizer(OptimizerSettings settings, const std::vector<Variable>& va
       if (group.frozen) variable.tensor.set_requires_grad(false);
     }
     if (!variable.tensor.requires_grad()) continue;
-    auto batch = std::ranges::find_if(batches_, [&](const Batch& other) { return other.rate_scale == wanted.rate_scale && other.weight_decay == wanted.weight_decay; });
+    auto batch = std::ranges::find_if(batches_, [&](const Batch& other) {
+      return other.rate_scale == wanted.rate_scale && other.weight_decay == wanted.weight_decay;
+    });
     if (batch == batches_.end()) batch = batches_.insert(batch, wanted);
     batch->members.push_back(parameters_.size());
     parameters_.push_back(variable);
@@ -34,7 +37,9 @@ Optimizer::Optimizer(OptimizerSettings settings, const std::vector<Variable>& va
 
   for (const ParameterGroup& group : settings_.groups) {
     if (groups_used.contains(group.key)) continue;
-    throw InputError(group.key, " takes no parameter. A pattern must fit a whole name", variables.empty() ? "" : str(", such as '", variables[0].name, "'"), "; use * for the rest.");
+    throw InputError(group.key, " takes no parameter. A pattern must fit a whole name",
+                     variables.empty() ? "" : str(", such as '", variables[0].name, "'"),
+                     "; use * for the rest.");
   }
 }
 
@@ -48,7 +53,8 @@ const std::vector<Tensor>& Optimizer::state_of(size_t index) {
   if (!state.empty()) return state;
   const Variable& parameter = parameters_[index];
   for (const std::string& role : roles()) {
-    state.push_back(parameter.tensor.new_zeros(role == "step" ? at::IntArrayRef() : parameter.tensor.sizes()));
+    state.push_back(
+        parameter.tensor.new_zeros(role == "step" ? at::IntArrayRef() : parameter.tensor.sizes()));
     state_[parameter.full_name() + "." + role] = state.back();
   }
   return state;
@@ -67,7 +73,8 @@ void Optimizer::step(const Batch& batch, double rate) {
     const Tensor& weight = parameters_[index].tensor;
     if (!weight.grad().defined()) continue;
     // The kernels walk memory in step, so other strides would update the wrong elements.
-    if (!weight.is_contiguous()) throw Error("the parameter ", parameters_[index].full_name(), " has been given other strides in place");
+    if (!weight.is_contiguous())
+      throw Error("the parameter ", parameters_[index].full_name(), " has been given other strides in place");
     weights.push_back(weight);
     gradients.push_back(weight.grad().contiguous());
     for (size_t role = 0; const Tensor& tensor : state_of(index)) state.at(role++).push_back(tensor);
@@ -76,13 +83,16 @@ void Optimizer::step(const Batch& batch, double rate) {
 
   const OptimizerSettings& s = settings_;
   if (s.kind == Kind::sgd) {
-    at::_fused_sgd_(weights, gradients, state[0], batch.weight_decay, s.momentum, rate, /*dampening=*/0, s.nesterov, /*maximize=*/false, /*is_first_step=*/false);
+    at::_fused_sgd_(weights, gradients, state[0], batch.weight_decay, s.momentum, rate, /*dampening=*/0,
+                    s.nesterov, /*maximize=*/false, /*is_first_step=*/false);
   } else {
     at::_foreach_add_(state[2], 1);
     if (s.kind == Kind::adam) {
-      at::_fused_adam_(weights, gradients, state[0], state[1], {}, state[2], rate, s.beta1, s.beta2, batch.weight_decay, s.eps, /*amsgrad=*/false, /*maximize=*/false);
+      at::_fused_adam_(weights, gradients, state[0], state[1], {}, state[2], rate, s.beta1, s.beta2,
+                       batch.weight_decay, s.eps, /*amsgrad=*/false, /*maximize=*/false);
     } else {
-      at::_fused_adamw_(weights, gradients, state[0], state[1], {}, state[2], rate, s.beta1, s.beta2, batch.weight_decay, s.eps, /*amsgrad=*/false, /*maximize=*/false);
+      at::_fused_adamw_(weights, gradients, state[0], state[1], {}, state[2], rate, s.beta1, s.beta2,
+                        batch.weight_decay, s.eps, /*amsgrad=*/false, /*maximize=*/false);
     }
   }
   // The kernels do not, and a graph from before the update would then give wrong gradients in silence.

@@ -8,27 +8,35 @@ namespace {
 
 OptimizerSettings::Kind read_kind(const Section& section) {
   const std::vector<std::string> names{"adam", "adamw", "sgd"};
-  return static_cast<OptimizerSettings::Kind>(std::ranges::find(names, section.choice("use", names, "The optimizer.")) - names.begin());
+  return static_cast<OptimizerSettings::Kind>(
+      std::ranges::find(names, section.choice("use", names, "The optimizer.")) - names.begin());
 }
 
 }  // namespace
 
 ParameterGroup::ParameterGroup(const Section& section)
     : key(section.key()),
-      patterns(section.texts("match", "Takes parameters whose name within the network fits one of these patterns.")),
-      max_rank(section.optional_integer("max_rank", Range::at_least(0), "Takes parameters with at most this many axes; 1 takes biases and norms.")),
+      patterns(section.texts("match",
+                             "Takes parameters whose name within the network fits one of these patterns.")),
+      max_rank(section.optional_integer(
+          "max_rank", Range::at_least(0),
+          "Takes parameters with at most this many axes; 1 takes biases and norms.")),
       weight_decay(section.optional_real("weight_decay", Range::at_least(0), "Their weight decay.")),
       rate_scale(section.real("lr_scale", 1, Range::at_least(0), "Multiplies their learning rate.")),
       frozen(section.flag("frozen", false, "They are not trained.")) {}
 
 bool ParameterGroup::takes(const std::string& name, int64_t rank) const {
-  return rank <= max_rank.value_or(rank) && (patterns.empty() || std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, name); }));
+  return rank <= max_rank.value_or(rank) &&
+         (patterns.empty() ||
+          std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, name); }));
 }
 
 EmaSettings::EmaSettings(const Section& section)
-    : decay(section.real("decay", 0, Range::fraction(), "Keeps a moving average of the weights with this decay; 0 keeps none.")),
+    : decay(section.real("decay", 0, Range::fraction(),
+                         "Keeps a moving average of the weights with this decay; 0 keeps none.")),
       warmup(section.choice("warmup", {"none", "tensorflow", "crowsonkb"}, "How the decay grows at first.")),
-      inv_gamma(section.real("inv_gamma", 1, Range::positive(), "For crowsonkb: 1 - (1 + n / inv_gamma)^-power.")),
+      inv_gamma(
+          section.real("inv_gamma", 1, Range::positive(), "For crowsonkb: 1 - (1 + n / inv_gamma)^-power.")),
       power(section.real("power", 2.0 / 3, Range::positive(), "For crowsonkb.")) {}
 
 double EmaSettings::decay_at(int64_t count) const {
@@ -40,19 +48,25 @@ double EmaSettings::decay_at(int64_t count) const {
 
 OptimizerSettings::OptimizerSettings(const Section& section, int64_t batch_size)
     : kind(read_kind(section)),
-      schedule(section["schedule"], section.real("lr", 1e-3, Range::at_least(0), "The learning rate, at the schedule's peak.")),
-      clip_norm(section.real("clip_norm", 0, Range::at_least(0), "Scales the network's gradients down to this L2 norm; 0 does not clip.")),
+      schedule(section["schedule"],
+               section.real("lr", 1e-3, Range::at_least(0), "The learning rate, at the schedule's peak.")),
+      clip_norm(section.real("clip_norm", 0, Range::at_least(0),
+                             "Scales the network's gradients down to this L2 norm; 0 does not clip.")),
       ema(section["ema"]) {
-  if (const auto reference = section.optional_integer("reference_batch_size", Range::at_least(1), "Multiplies all rates by train.batch_size over this.")) {
+  if (const auto reference =
+          section.optional_integer("reference_batch_size", Range::at_least(1),
+                                   "Multiplies all rates by train.batch_size over this.")) {
     batch_factor = static_cast<double>(batch_size) / static_cast<double>(*reference);
   }
   const Section own = section.own();
-  weight_decay = own.real("weight_decay", kind == Kind::adamw ? 0.01 : 0, Range::at_least(0), "Decoupled for adamw; added to the gradient for adam and sgd.");
+  weight_decay = own.real("weight_decay", kind == Kind::adamw ? 0.01 : 0, Range::at_least(0),
+                          "Decoupled for adamw; added to the gradient for adam and sgd.");
   if (kind == Kind::sgd) {
     momentum = own.real("momentum", 0.9, Range::fraction(), "v = momentum * v + gradient.");
     nesterov = own.flag("nesterov", false, "Use Nesterov's momentum.");
   } else {
-    const std::vector<double> betas = own.reals("betas", {0.9, 0.999}, Range::fraction(), "The decays of the two moments.");
+    const std::vector<double> betas =
+        own.reals("betas", {0.9, 0.999}, Range::fraction(), "The decays of the two moments.");
     if (betas.size() != 2) section.fail("betas", "must be two numbers, like [0.9, 0.999].");
     beta1 = betas[0];
     beta2 = betas[1];

@@ -38,7 +38,9 @@ struct OptimizerSettings {
   OptimizerSettings(const Section& section, int64_t batch_size);
 
   /// The rate of a step, before the scales of single parameters.
-  double rate(int64_t step, const Timeline& timeline) const { return batch_factor * schedule.rate(step, timeline); }
+  double rate(int64_t step, const Timeline& timeline) const {
+    return batch_factor * schedule.rate(step, timeline);
+  }
 
   Kind kind;
   Schedule schedule;

@@ -13,9 +13,11 @@ namespace {
 using Tensors = std::vector<Tensor>;
 
 Tensors gradients_of(const Tensor& output, const Tensors& inputs, bool create_graph) {
-  if (!output.requires_grad()) throw Error("grad: the output has no history; gradients were off, or it was detached");
+  if (!output.requires_grad())
+    throw Error("grad: the output has no history; gradients were off, or it was detached");
   for (const Tensor& input : inputs) {
-    if (!input.defined() || !input.requires_grad()) throw Error("grad: the input ", summary(input), " does not require gradients");
+    if (!input.defined() || !input.requires_grad())
+      throw Error("grad: the input ", summary(input), " does not require gradients");
   }
   const Precision& precision = current_precision();
   const AutocastScope off(false);
@@ -24,11 +26,14 @@ Tensors gradients_of(const Tensor& output, const Tensors& inputs, bool create_gr
     const c10::AutoGradMode on(true);
     return precision.loss_scale == 1 ? output.sum() : output.sum(at::kFloat).mul(precision.loss_scale);
   }();
-  Tensors gradients = torch::autograd::grad({root}, inputs, {}, /*retain_graph=*/true, create_graph, /*allow_unused=*/true);
+  Tensors gradients =
+      torch::autograd::grad({root}, inputs, {}, /*retain_graph=*/true, create_graph, /*allow_unused=*/true);
   for (Tensor& gradient : gradients) {
     if (!gradient.defined()) continue;
-    if (precision.gradient_checks != nullptr) precision.gradient_checks->push_back(gradient.detach().abs().sum(at::kFloat));
-    if (precision.loss_scale != 1) gradient = gradient.to(c10::promoteTypes(gradient.scalar_type(), at::kFloat)).div(precision.loss_scale);
+    if (precision.gradient_checks != nullptr)
+      precision.gradient_checks->push_back(gradient.detach().abs().sum(at::kFloat));
+    if (precision.loss_scale != 1)
+      gradient = gradient.to(c10::promoteTypes(gradient.scalar_type(), at::kFloat)).div(precision.loss_scale);
   }
   return gradients;
 }
@@ -45,7 +50,8 @@ struct Attachment {
 };
 
 struct PluginFunction : torch::autograd::Function<PluginFunction> {
-  static Tensors forward(torch::autograd::AutogradContext* context, at::TensorList inputs, const Attachment* attachment) {
+  static Tensors forward(torch::autograd::AutogradContext* context, at::TensorList inputs,
+                         const Attachment* attachment) {
     Tensors saved = inputs.vec();
     saved.insert(saved.end(), attachment->outputs.begin(), attachment->outputs.end());
     context->save_for_backward(saved);
@@ -54,7 +60,8 @@ struct PluginFunction : torch::autograd::Function<PluginFunction> {
   }
 
   static Tensors backward(torch::autograd::AutogradContext* context, const Tensors& output_gradients) {
-    const auto holder = c10::static_intrusive_pointer_cast<BackwardHolder>(context->saved_data["holder"].toCapsule());
+    const auto holder =
+        c10::static_intrusive_pointer_cast<BackwardHolder>(context->saved_data["holder"].toCapsule());
     const Tensors saved = context->get_saved_variables();
     const auto first_output = saved.begin() + static_cast<ptrdiff_t>(holder->input_count);
     Map inputs;
@@ -88,14 +95,20 @@ Tensors attach(const Tensors& inputs, Tensors outputs, graft_function* backward)
 }  // namespace
 
 void add_autograd(graft_host& host) {
-  host.grad = [](graft_tensor* output, graft_tensor* const* inputs, size_t count, uint32_t flags, graft_tensor** gradients) {
+  host.grad = [](graft_tensor* output, graft_tensor* const* inputs, size_t count, uint32_t flags,
+                 graft_tensor** gradients) {
     return guarded([&] {
-      std::ranges::transform(gradients_of(borrow(output, "the output"), borrow(inputs, count), (flags & GRAFT_GRAD_CREATE_GRAPH) != 0), gradients, give);
+      std::ranges::transform(gradients_of(borrow(output, "the output"), borrow(inputs, count),
+                                          (flags & GRAFT_GRAD_CREATE_GRAPH) != 0),
+                             gradients, give);
     });
   };
-  host.attach_backward = [](graft_tensor* const* inputs, size_t input_count, graft_tensor* const* outputs, size_t output_count,
-                            graft_function* backward, graft_tensor** results) {
-    return guarded([&] { std::ranges::transform(attach(borrow(inputs, input_count), borrow(outputs, output_count), backward), results, give); });
+  host.attach_backward = [](graft_tensor* const* inputs, size_t input_count, graft_tensor* const* outputs,
+                            size_t output_count, graft_function* backward, graft_tensor** results) {
+    return guarded([&] {
+      std::ranges::transform(attach(borrow(inputs, input_count), borrow(outputs, output_count), backward),
+                             results, give);
+    });
   };
 }
 

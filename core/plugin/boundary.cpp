@@ -14,14 +14,20 @@ std::string describe(const std::exception& error) {
   const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
   if (from_torch == nullptr || log::verbose()) return error.what();
 
-  const std::string line = split(from_torch->what_without_backtrace(), '\n')[0];
-  const bool out_of_memory = dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr || line.find("can't allocate memory") != std::string::npos;
+  std::string line = split(from_torch->what_without_backtrace(), '\n')[0];
+  const bool out_of_memory = dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+                             line.find("can't allocate memory") != std::string::npos;
   if (!out_of_memory) return line;
   const size_t amount = line.find(" to allocate ");
-  return str("out of memory", amount == std::string::npos ? "" : " while trying" + line.substr(amount, line.find(". ", amount) - amount), advice);
+  return str("out of memory",
+             amount == std::string::npos
+                 ? ""
+                 : " while trying" + line.substr(amount, line.find(". ", amount) - amount),
+             advice);
 }
 
 graft_error* current_error() noexcept {
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): without memory for an error, the process ends.
   const auto make = [](uint32_t code, const std::string& message) { return new graft_error{code, message}; };
   try {
     throw;

@@ -14,7 +14,8 @@ void write_log(uint32_t level, const char* message) {
   }));
 }
 
-graft_error* parallel_for(int64_t count, int64_t grain, graft_error* (*body)(void*, int64_t, int64_t), void* state) {
+graft_error* parallel_for(int64_t count, int64_t grain, graft_error* (*body)(void*, int64_t, int64_t),
+                          void* state) {
   return guarded([&] {
     given(body, "the body of parallel_for");
     at::parallel_for(0, count, std::max<int64_t>(grain, 1), [&](int64_t begin, int64_t end) {
@@ -27,12 +28,15 @@ graft_host make_table() {
   graft_host host{sizeof host, GRAFT_ABI_MAJOR, GRAFT_ABI_MINOR};
   host.extension = [](const char* /*name*/) -> const void* { return nullptr; };
   host.log = write_log;
-  host.error_new = [](uint32_t code, const char* message) { return new graft_error{code, read_string(message)}; };
+  host.error_new = [](uint32_t code, const char* message) {
+    return new graft_error{code, read_string(message)};
+  };
   host.error_code = [](const graft_error* error) { return error->code; };
   host.error_message = [](const graft_error* error) { return error->message.c_str(); };
   host.error_free = [](graft_error* error) { delete error; };
   host.parallel_for = parallel_for;
-  for (const auto add : {add_autograd, add_calls, add_maps, add_modes, add_operators, add_setup, add_tensors}) add(host);
+  for (const auto add : {add_autograd, add_calls, add_maps, add_modes, add_operators, add_setup, add_tensors})
+    add(host);
   return host;
 }
 

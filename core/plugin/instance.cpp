@@ -4,7 +4,8 @@
 
 namespace graft::core {
 
-Instance::Instance(Component component, const Section& options) : component_(std::move(component)), setup_{.options = options.own()} {}
+Instance::Instance(Component component, const Section& options)
+    : component_(std::move(component)), setup_{.options = options.own()} {}
 
 Instance::~Instance() {
   if (destroy_ != nullptr) destroy_(self_);
@@ -22,11 +23,13 @@ void Instance::check(const char* hook, const std::function<void()>& body) const 
   run(hook, [&] { return guarded(body); });
 }
 
-Tensor Instance::run_for_scalar(const char* hook, const std::function<graft_error*(graft_tensor**)>& body) const {
+Tensor Instance::run_for_scalar(const char* hook,
+                                const std::function<graft_error*(graft_tensor**)>& body) const {
   graft_tensor* handle = nullptr;
   run(hook, [&] { return body(&handle); });
   const Tensor value = take(handle);
-  if (!value.defined() || value.numel() != 1) throw Error('[', name(), "] ", hook, ": the result must be a scalar, but it is ", summary(value));
+  if (!value.defined() || value.numel() != 1)
+    throw Error('[', name(), "] ", hook, ": the result must be a scalar, but it is ", summary(value));
   return (value.dim() == 0 ? value : value.reshape({})).to(at::kFloat);
 }
 
@@ -36,7 +39,8 @@ void Instance::create(graft_error* (*hook)(graft_setup*, void**), void (*destroy
   destroy_ = destroy;
 }
 
-void Instance::build(graft_error* (*hook)(void*, graft_setup*, const graft_map*), const Json& data, ModelOpener opener) {
+void Instance::build(graft_error* (*hook)(void*, graft_setup*, const graft_map*), const Json& data,
+                     ModelOpener opener) {
   const Override running(setup_.running, graft_setup::Hook::build);
   const c10::AutoGradMode no_gradients(false);
   const Map description = to_map(data);

@@ -29,7 +29,8 @@ class Instance {
   Tensor run_for_scalar(const char* hook, const std::function<graft_error*(graft_tensor**)>& body) const;
 
   void create(graft_error* (*hook)(graft_setup*, void**), void (*destroy)(void*));
-  void build(graft_error* (*hook)(void*, graft_setup*, const graft_map*), const Json& data, ModelOpener opener);
+  void build(graft_error* (*hook)(void*, graft_setup*, const graft_map*), const Json& data,
+             ModelOpener opener);
 
   template <class Hooks>
   Hooks hooks() const {

@@ -1,13 +1,14 @@
 #include "plugin/library.h"
 
+#include <boost/dll/shared_library.hpp>
 #include <sys/mman.h>
 
-#include <boost/dll/shared_library.hpp>
 #include <map>
 #include <mutex>
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "plugin/boundary.h"
 #include "plugin/host_table.h"
 
@@ -16,9 +17,16 @@ namespace {
 
 /// A file in memory: it leaves nothing behind, and needs no folder that is writable and executable.
 File private_copy(const std::string& bytes, const std::string& hash, const fs::path& original) {
-  File copy(memfd_create(str(original.stem().string().substr(0, 64), '-', hash, ".so").c_str(), MFD_CLOEXEC), original);
-  if (copy.descriptor() < 0) throw Error("cannot make a private copy of ", original, ": ", system_reason(errno));
-  copy.write(bytes);
+  File copy(memfd_create(str(original.stem().string().substr(0, 64), '-', hash, ".so").c_str(), MFD_CLOEXEC),
+            original);
+  try {
+    if (copy.descriptor() < 0) throw Error(original, ": ", system_reason(errno));
+    copy.write(bytes);
+  } catch (const Error& error) {  // A limit on file sizes holds for files in memory too.
+    log::warn("no private copy of a plugin could be made (", error.what(),
+              "), so do not overwrite it while graft runs.");
+    return File::read(original);
+  }
   return copy;
 }
 
@@ -27,14 +35,17 @@ graft_entry_function open_entry(File copy) {
   // or the next library would get the same name, and with it this one's code.
   const fs::path name = fs::canonical("/proc/self") / "fd" / std::to_string(copy.release());
   try {
-    const auto mode = boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local | static_cast<boost::dll::load_mode::type>(RTLD_NODELETE);
+    const auto mode = boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local |
+                      static_cast<boost::dll::load_mode::type>(RTLD_NODELETE);
     const boost::dll::shared_library library(name, mode);
-    if (!library.has(GRAFT_ENTRY_SYMBOL)) throw InputError(copy.path(), " is not a graft plugin: it does not export " GRAFT_ENTRY_SYMBOL);
+    if (!library.has(GRAFT_ENTRY_SYMBOL))
+      throw InputError(copy.path(), " is not a graft plugin: it does not export " GRAFT_ENTRY_SYMBOL);
     return &library.get<std::remove_pointer_t<graft_entry_function>>(GRAFT_ENTRY_SYMBOL);
   } catch (const std::system_error& error) {
     // Boost wraps the loader's words: "... (dlerror: <name>: <words>): Bad file descriptor".
     std::string reason = error.what();
-    if (const size_t start = reason.find("dlerror: "); start != std::string::npos) reason = reason.substr(start + 9, reason.rfind(')') - start - 9);
+    if (const size_t start = reason.find("dlerror: "); start != std::string::npos)
+      reason = reason.substr(start + 9, reason.rfind(')') - start - 9);
     if (reason.starts_with(name.string())) reason.erase(0, name.string().size() + 2);
     throw InputError("cannot load ", copy.path(), ": ", reason);
   }
@@ -46,11 +57,12 @@ std::string libtorch_version() { return GRAFT_TORCH_VERSION; }
 
 std::string incompatibility(const Manifest& manifest) {
   if (manifest.abi_major != GRAFT_ABI_MAJOR || manifest.abi_minor > GRAFT_ABI_MINOR) {
-    return str("needs plugin ABI ", manifest.abi_major, '.', manifest.abi_minor, ", but this graft has ABI ", GRAFT_ABI_MAJOR, '.', GRAFT_ABI_MINOR,
-               "; upgrade graft, or rebuild the plugin with this SDK");
+    return str("needs plugin ABI ", manifest.abi_major, '.', manifest.abi_minor, ", but this graft has ABI ",
+               GRAFT_ABI_MAJOR, '.', GRAFT_ABI_MINOR, "; upgrade graft, or rebuild the plugin with this SDK");
   }
   if (!manifest.libtorch.empty() && manifest.libtorch != libtorch_version()) {
-    return str("links LibTorch ", manifest.libtorch, ", but this graft has LibTorch ", libtorch_version(), "; rebuild the plugin");
+    return str("links LibTorch ", manifest.libtorch, ", but this graft has LibTorch ", libtorch_version(),
+               "; rebuild the plugin");
   }
   return "";
 }
@@ -66,12 +78,15 @@ const Library& load_library(const fs::path& path) {
 
   File copy = private_copy(bytes, hash, path);
   Library library{path, hash, read_manifest(copy), {}};
-  if (const std::string reason = incompatibility(library.manifest); !reason.empty()) throw InputError(path, ' ', reason);
+  if (const std::string reason = incompatibility(library.manifest); !reason.empty())
+    throw InputError(path, ' ', reason);
   const graft_plugin* plugin = open_entry(std::move(copy))(&host_table());
   if (plugin != nullptr) library.plugin = read_sized(plugin);
-  if (library.plugin.find == nullptr) throw InputError(path, ": its " GRAFT_ENTRY_SYMBOL " returned no plugin");
+  if (library.plugin.find == nullptr)
+    throw InputError(path, ": its " GRAFT_ENTRY_SYMBOL " returned no plugin");
 
-  const std::string reason = incompatibility({.abi_major = library.plugin.abi_major, .abi_minor = library.plugin.abi_minor});
+  const std::string reason =
+      incompatibility({.abi_major = library.plugin.abi_major, .abi_minor = library.plugin.abi_minor});
   if (!reason.empty()) throw InputError(path, ' ', reason);
   return loaded.emplace(hash, std::move(library)).first->second;
 }

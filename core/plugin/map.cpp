@@ -34,7 +34,8 @@ std::vector<T> items_of(const T* first, uint32_t count) {
 
 std::vector<std::string> strings_of(const graft_value& view) {
   std::vector<std::string> strings;
-  for (const char* text : items_of(view.as.strings, view.count)) strings.emplace_back(given(text, "a string"));
+  for (const char* text : items_of(view.as.strings, view.count))
+    strings.emplace_back(given(text, "a string"));
   return strings;
 }
 
@@ -61,7 +62,8 @@ template <class T>
 const T* Value::keep(std::vector<T> items) {
   view_.count = static_cast<uint32_t>(items.size());
   // The items may point into what is kept already.
-  const auto kept = std::make_shared<std::pair<std::shared_ptr<void>, std::vector<T>>>(storage_, std::move(items));
+  const auto kept =
+      std::make_shared<std::pair<std::shared_ptr<void>, std::vector<T>>>(storage_, std::move(items));
   storage_ = kept;
   return kept->second.data();
 }
@@ -80,12 +82,24 @@ Value::Value(const graft_value& view) : view_(view) {
       view_.as.string = keep<std::string>({given(view.as.string, "a string")})->c_str();
       view_.count = 0;
       break;
-    case GRAFT_VALUE_TENSOR: *this = Value(borrow(view.as.tensor)); break;
-    case GRAFT_VALUE_TENSORS: *this = Value(borrow(view.as.tensors, view.count)); break;
-    case GRAFT_VALUE_INTS: view_.as.integers = keep(items_of(view.as.integers, view.count)); break;
-    case GRAFT_VALUE_FLOATS: view_.as.reals = keep(items_of(view.as.reals, view.count)); break;
-    case GRAFT_VALUE_STRINGS: keep_strings(strings_of(view)); break;
-    case GRAFT_VALUE_FUNCTION: storage_ = retain(view.as.function); break;
+    case GRAFT_VALUE_TENSOR:
+      *this = Value(borrow(view.as.tensor));
+      break;
+    case GRAFT_VALUE_TENSORS:
+      *this = Value(borrow(view.as.tensors, view.count));
+      break;
+    case GRAFT_VALUE_INTS:
+      view_.as.integers = keep(items_of(view.as.integers, view.count));
+      break;
+    case GRAFT_VALUE_FLOATS:
+      view_.as.reals = keep(items_of(view.as.reals, view.count));
+      break;
+    case GRAFT_VALUE_STRINGS:
+      keep_strings(strings_of(view));
+      break;
+    case GRAFT_VALUE_FUNCTION:
+      storage_ = retain(view.as.function);
+      break;
     default:
       if (view.kind > GRAFT_VALUE_FUNCTION) throw Error("a value is ", kind_name(view.kind));
   }
@@ -128,24 +142,46 @@ Value Value::from_json(const Json& json, uint32_t empty_kind) {
 }
 
 std::string kind_name(uint32_t kind) {
-  constexpr std::array names{"missing", "none", "a boolean", "an integer", "a real number", "a complex number", "a string", "a tensor",
-                             "a list of integers", "a list of real numbers", "a list of strings", "a list of tensors", "a dtype",
-                             "a device", "a memory format", "a function"};
+  constexpr std::array names{"missing",
+                             "none",
+                             "a boolean",
+                             "an integer",
+                             "a real number",
+                             "a complex number",
+                             "a string",
+                             "a tensor",
+                             "a list of integers",
+                             "a list of real numbers",
+                             "a list of strings",
+                             "a list of tensors",
+                             "a dtype",
+                             "a device",
+                             "a memory format",
+                             "a function"};
   return kind < names.size() ? names.at(kind) : str("of the unknown kind ", kind);
 }
 
 Json json_of(const graft_value& value) {
   switch (value.kind) {
     case GRAFT_VALUE_DEFAULT:
-    case GRAFT_VALUE_NONE: return nullptr;
-    case GRAFT_VALUE_BOOL: return value.as.integer != 0;
-    case GRAFT_VALUE_INT: return value.as.integer;
-    case GRAFT_VALUE_FLOAT: return value.as.real;
-    case GRAFT_VALUE_STRING: return given(value.as.string, "a string");
-    case GRAFT_VALUE_INTS: return items_of(value.as.integers, value.count);
-    case GRAFT_VALUE_FLOATS: return items_of(value.as.reals, value.count);
-    case GRAFT_VALUE_STRINGS: return strings_of(value);
-    default: throw Error("a value is ", kind_name(value.kind), " where only numbers and strings can be kept");
+    case GRAFT_VALUE_NONE:
+      return nullptr;
+    case GRAFT_VALUE_BOOL:
+      return value.as.integer != 0;
+    case GRAFT_VALUE_INT:
+      return value.as.integer;
+    case GRAFT_VALUE_FLOAT:
+      return value.as.real;
+    case GRAFT_VALUE_STRING:
+      return given(value.as.string, "a string");
+    case GRAFT_VALUE_INTS:
+      return items_of(value.as.integers, value.count);
+    case GRAFT_VALUE_FLOATS:
+      return items_of(value.as.reals, value.count);
+    case GRAFT_VALUE_STRINGS:
+      return strings_of(value);
+    default:
+      throw Error("a value is ", kind_name(value.kind), " where only numbers and strings can be kept");
   }
 }
 
@@ -163,7 +199,8 @@ Map invoke(const graft_function& function, const Map& inputs) {
 Map to_map(const Json& object) {
   Map map;
   for (const auto& [key, value] : object.items()) {
-    map.entries.emplace_back(key, Value::from_json(value, key.starts_with("shape.") ? GRAFT_VALUE_INTS : GRAFT_VALUE_STRINGS));
+    map.entries.emplace_back(
+        key, Value::from_json(value, key.starts_with("shape.") ? GRAFT_VALUE_INTS : GRAFT_VALUE_STRINGS));
   }
   return map;
 }
@@ -177,7 +214,8 @@ Map to_map(const Arrays& arrays) {
 Arrays to_arrays(const Map& map) {
   Arrays arrays;
   for (const auto& [name, value] : map.entries) {
-    if (value.kind() != GRAFT_VALUE_TENSOR) throw Error("'", name, "' must be a tensor, but it is ", kind_name(value.kind()));
+    if (value.kind() != GRAFT_VALUE_TENSOR)
+      throw Error("'", name, "' must be a tensor, but it is ", kind_name(value.kind()));
     arrays.emplace(name, to_array(value.tensor()));
   }
   return arrays;
@@ -189,10 +227,13 @@ void add_maps(graft_host& host) {
   host.map_key = map_key;
   host.map_get = map_get;
   host.map_set = [](graft_map* map, const char* key, const graft_value* value) {
-    return guarded([&] { given(map, "the map")->set(given(key, "the key"), Value(*given(value, "the value"))); });
+    return guarded(
+        [&] { given(map, "the map")->set(given(key, "the key"), Value(*given(value, "the value"))); });
   };
-  host.function_new = [](graft_function_body body, void* state, void (*release)(void*), graft_function** function) {
-    return guarded([&] { *function = new graft_function{1, given(body, "the function's body"), state, release}; });
+  host.function_new = [](graft_function_body body, void* state, void (*release)(void*),
+                         graft_function** function) {
+    return guarded(
+        [&] { *function = new graft_function{1, given(body, "the function's body"), state, release}; });
   };
   host.function_retain = [](graft_function* function) {
     if (function != nullptr) ++function->references;
@@ -200,7 +241,8 @@ void add_maps(graft_host& host) {
   host.function_release = function_release;
   host.function_call = [](graft_function* function, const graft_map* inputs, graft_map* outputs) {
     return guarded([&] {
-      for (auto& [key, value] : invoke(*given(function, "the function"), *given(inputs, "the map of inputs")).entries) {
+      for (auto& [key, value] :
+           invoke(*given(function, "the function"), *given(inputs, "the map of inputs")).entries) {
         given(outputs, "the map of outputs")->set(key, std::move(value));
       }
     });

@@ -15,7 +15,8 @@ Tensor weighted_sum(const std::vector<TermValue>& terms) {
   return total;
 }
 
-Model::Model(Component component, const Section& options, const Section& sample_options) : Instance(std::move(component), options), hooks_(hooks<graft_model>()) {
+Model::Model(Component component, const Section& options, const Section& sample_options)
+    : Instance(std::move(component), options), hooks_(hooks<graft_model>()) {
   check("its table of hooks", [&] { given(hooks_.forward, "forward"); });
   setup_.sample_options = sample_options;
   create(hooks_.create, hooks_.destroy);
@@ -41,10 +42,13 @@ Tensor Model::combine(Call& call, const std::vector<TermValue>& terms) const {
   views.reserve(terms.size());
   pointers.reserve(terms.size());
   for (const TermValue& term : terms) {
-    views.push_back({sizeof(graft_term), 0, term.name.c_str(), term.slot.c_str(), term.weight, lend(term.value), term.options});
+    views.push_back({sizeof(graft_term), 0, term.name.c_str(), term.slot.c_str(), term.weight,
+                     lend(term.value), term.options});
     pointers.push_back(&views.back());
   }
-  return run_for_scalar("loss", [&](graft_tensor** total) { return hooks_.loss(self_, &call, pointers.data(), pointers.size(), total); });
+  return run_for_scalar("loss", [&](graft_tensor** total) {
+    return hooks_.loss(self_, &call, pointers.data(), pointers.size(), total);
+  });
 }
 
 double Model::weigh(Call& call) const {
@@ -52,7 +56,8 @@ double Model::weigh(Call& call) const {
   if (!weighs()) return weight;
   const CpuScope on_cpu;
   run("weigh", [&] { return hooks_.weigh(self_, &call, &weight); });
-  if (!std::isfinite(weight) || weight < 0) throw Error('[', name(), "] weigh: the weight must be 0 or more, but it is ", weight);
+  if (!std::isfinite(weight) || weight < 0)
+    throw Error('[', name(), "] weigh: the weight must be 0 or more, but it is ", weight);
   return weight;
 }
 
@@ -68,14 +73,16 @@ Arrays Model::import_weights(const Arrays& foreign) const {
   return arrays;
 }
 
-Loss::Loss(Component component, const Section& options) : Instance(std::move(component), options), hooks_(hooks<graft_loss>()) {
+Loss::Loss(Component component, const Section& options)
+    : Instance(std::move(component), options), hooks_(hooks<graft_loss>()) {
   check("its table of hooks", [&] { given(hooks_.loss, "loss"); });
   setup_.structure.networks = {options.key()};
   create(hooks_.create, hooks_.destroy);
 }
 
 Tensor Loss::compute(Call& call, const std::string& kind, const Map& slot) const {
-  return run_for_scalar("loss", [&](graft_tensor** value) { return hooks_.loss(self_, &call, kind.c_str(), &slot, value); });
+  return run_for_scalar(
+      "loss", [&](graft_tensor** value) { return hooks_.loss(self_, &call, kind.c_str(), &slot, value); });
 }
 
 }  // namespace graft::core

@@ -47,7 +47,8 @@ bool autocast_is_on() { return at::autocast::is_autocast_enabled(run_device().ty
 
 const Precision& current_precision() { return precision_now; }
 
-PrecisionScope::PrecisionScope(const Precision& precision) : precision_(precision_now, precision), autocast_(true) {}
+PrecisionScope::PrecisionScope(const Precision& precision)
+    : precision_(precision_now, precision), autocast_(true) {}
 
 NormRecalibration::NormRecalibration() : current_(recalibration_now, this) {}
 

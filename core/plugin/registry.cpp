@@ -12,7 +12,8 @@ PluginFile examine(const fs::path& path) {
   PluginFile file{.path = path};
   try {
     file.manifest = read_manifest(File::read(path));
-    if (const std::string reason = incompatibility(file.manifest); !reason.empty()) file.problem = str(path, ' ', reason);
+    if (const std::string reason = incompatibility(file.manifest); !reason.empty())
+      file.problem = str(path, ' ', reason);
   } catch (const InputError& error) {
     file.problem = error.what();
   }
@@ -72,11 +73,15 @@ Component Registry::load(const std::string& kind, const std::string& name) {
     // A broken file of this name was surely the one meant: a later one must not stand in for it.
     const bool meant = file.manifest.provides.empty() && !file.problem.empty() && file.path.stem() == name;
     if (!meant && std::ranges::count(names_in(file, kind), name) == 0) continue;
-    if (!file.problem.empty()) throw InputError("cannot use the ", kind, " '", name, "': ", file.problem, ".");
+    if (!file.problem.empty())
+      throw InputError("cannot use the ", kind, " '", name, "': ", file.problem, ".");
 
     const Library& library = load_library(file.path);
     const void* hooks = library.plugin.find(kind.c_str(), name.c_str());
-    if (hooks == nullptr) throw InputError(file.path, " lists the ", kind, " '", name, "' in its manifest, but has no hooks for it.");
+    if (hooks == nullptr) {
+      throw InputError(file.path, " lists the ", kind, " '", name,
+                       "' in its manifest, but has no hooks for it.");
+    }
     return loaded_.emplace_back(Component{kind, name, &library, hooks});
   }
   fail_unknown(kind, name);
@@ -92,8 +97,9 @@ void Registry::fail_unknown(const std::string& kind, const std::string& name) co
       found.push_back(str(join(names), " (", file.path, ")"));
     }
   }
-  throw InputError("no plugin provides the ", kind, " '", name, "'.", did_you_mean(name, names(kind)), advice_,
-                   "\nFound: ", found.empty() ? "none" : join(found, "; "), ". Searched: ", join(search_path_), ".",
+  throw InputError("no plugin provides the ", kind, " '", name, "'.", did_you_mean(name, names(kind)),
+                   advice_, "\nFound: ", found.empty() ? "none" : join(found, "; "),
+                   ". Searched: ", join(search_path_), ".",
                    problems.empty() ? "" : str(" Passed over: ", join_some(problems), "."));
 }
 

@@ -12,7 +12,8 @@ using Hook = graft_setup::Hook;
 using Type = Option::Type;
 
 graft_setup& during(Hook hook, graft_setup* setup, const char* function) {
-  if (given(setup, "the setup")->running != hook) throw Error(function, " may be called only in ", hook == Hook::create ? "create" : "build");
+  if (given(setup, "the setup")->running != hook)
+    throw Error(function, " may be called only in ", hook == Hook::create ? "create" : "build");
   return *setup;
 }
 
@@ -23,7 +24,8 @@ Structure& structure_of(graft_setup* setup, const char* function) {
 
 Option to_option(const graft_option& theirs) {
   Option option{.name = given(theirs.name, "the option's name"),
-                .list = theirs.kind == GRAFT_VALUE_INTS || theirs.kind == GRAFT_VALUE_FLOATS || theirs.kind == GRAFT_VALUE_STRINGS,
+                .list = theirs.kind == GRAFT_VALUE_INTS || theirs.kind == GRAFT_VALUE_FLOATS ||
+                        theirs.kind == GRAFT_VALUE_STRINGS,
                 .required = theirs.fallback.kind == GRAFT_VALUE_DEFAULT,
                 .choices = read_strings(theirs.choices),
                 .help = read_string(theirs.help)};
@@ -39,7 +41,8 @@ Option to_option(const graft_option& theirs) {
     throw Error("the option '", option.name, "' cannot be ", kind_name(theirs.kind));
   }
   if (theirs.min != 0 || theirs.max != 0) {
-    option.range = {theirs.min, theirs.max, (theirs.flags & GRAFT_OPTION_ABOVE_MIN) != 0, (theirs.flags & GRAFT_OPTION_BELOW_MAX) != 0};
+    option.range = {theirs.min, theirs.max, (theirs.flags & GRAFT_OPTION_ABOVE_MIN) != 0,
+                    (theirs.flags & GRAFT_OPTION_BELOW_MAX) != 0};
   }
   // The default must pass the checks that the resolved config will meet when it is read again.
   if (const Json fallback = json_of(theirs.fallback); !fallback.is_null()) {
@@ -64,20 +67,27 @@ graft_value read_option(graft_setup& setup, const graft_option& theirs) {
 }
 
 void declare_stage(Structure& structure, const graft_stage& stage) {
-  structure.stages.push_back({given(stage.name, "the stage's name"), std::max<int64_t>(stage.repeat, 1), std::max<int64_t>(stage.every, 1), {}});
+  structure.stages.push_back({given(stage.name, "the stage's name"),
+                              std::max<int64_t>(stage.repeat, 1),
+                              std::max<int64_t>(stage.every, 1),
+                              {}});
 }
 
 void declare_phase(Structure& structure, const graft_phase& phase) {
   if (structure.stages.empty()) structure.stages.push_back({.name = "step"});
-  structure.stages.back().phases.push_back({given(phase.name, "the phase's name"), given(phase.network, "the phase's network"), (phase.flags & GRAFT_PHASE_RETAIN_GRAPH) != 0});
+  structure.stages.back().phases.push_back({given(phase.name, "the phase's name"),
+                                            given(phase.network, "the phase's network"),
+                                            (phase.flags & GRAFT_PHASE_RETAIN_GRAPH) != 0});
 }
 
 void declare_slot(Structure& structure, const graft_slot& slot) {
-  structure.slots.push_back({given(slot.name, "the slot's name"), given(slot.kind, "the slot's kind"), read_string(slot.phase), read_string(slot.help)});
+  structure.slots.push_back({given(slot.name, "the slot's name"), given(slot.kind, "the slot's kind"),
+                             read_string(slot.phase), read_string(slot.help)});
 }
 
 void declare_default(Structure& structure, const std::string& key, const std::string& yaml) {
-  if (!key.starts_with("losses.") && !key.starts_with("optim.")) throw Error("a model can give defaults only under losses and optim, not for ", key);
+  if (!key.starts_with("losses.") && !key.starts_with("optim."))
+    throw Error("a model can give defaults only under losses and optim, not for ", key);
   merge(structure.defaults, nested(key, parse_yaml(yaml, "the model's defaults", fs::current_path(), false)));
 }
 
@@ -89,19 +99,23 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
                     .role = state.role,
                     .rate_scale = state.rate_scale == 0 ? 1 : state.rate_scale};
   const Tensor initial = borrow(state.initial, "the tensor's initial value");
-  if (std::ranges::count(networks, variable.network) == 0) throw Error("'", variable.network, "' is no declared network; there are: ", join(networks));
+  if (std::ranges::count(networks, variable.network) == 0)
+    throw Error("'", variable.network, "' is no declared network; there are: ", join(networks));
   if (state.role > GRAFT_ROLE_BUFFER) throw Error(state.role, " is no GRAFT_ROLE_* code");
-  if (state.role == GRAFT_ROLE_PARAMETER && !is_model) throw Error("a loss has no optimizer, so '", variable.name, "' must be frozen or a buffer");
+  if (state.role == GRAFT_ROLE_PARAMETER && !is_model)
+    throw Error("a loss has no optimizer, so '", variable.name, "' must be frozen or a buffer");
   if (state.role == GRAFT_ROLE_PARAMETER && initial.scalar_type() != at::kFloat) {
     throw Error("the parameter '", variable.full_name(), "' must be float32, but it is ", summary(initial));
   }
   if (const uint32_t code = dtype_code(initial.scalar_type()); code == 0 || code == GRAFT_DTYPE_C128) {
     throw Error("'", variable.full_name(), "' is ", summary(initial), ", which a checkpoint cannot hold");
   }
-  if (!setup.variable_names.insert(variable.full_name()).second) throw Error("the tensor '", variable.full_name(), "' is declared twice");
+  if (!setup.variable_names.insert(variable.full_name()).second)
+    throw Error("the tensor '", variable.full_name(), "' is declared twice");
 
   // A dense copy: fused optimizers go wrong on tensors whose strides differ from their state's.
-  variable.tensor = initial.detach().to(run_device(), initial.scalar_type(), /*non_blocking=*/false, /*copy=*/true, at::MemoryFormat::Contiguous);
+  variable.tensor = initial.detach().to(run_device(), initial.scalar_type(), /*non_blocking=*/false,
+                                        /*copy=*/true, at::MemoryFormat::Contiguous);
   variable.tensor.set_requires_grad(state.role == GRAFT_ROLE_PARAMETER);
   return setup.variables.emplace_back(std::move(variable)).tensor;
 }
@@ -122,7 +136,9 @@ void add_setup(graft_host& host) {
     return guarded([&] { *value = read_option(during(Hook::create, setup, "option"), read_sized(option)); });
   };
   host.declare_network = [](graft_setup* setup, const char* name) {
-    return guarded([&] { structure_of(setup, "declare_network").networks.emplace_back(given(name, "the network's name")); });
+    return guarded([&] {
+      structure_of(setup, "declare_network").networks.emplace_back(given(name, "the network's name"));
+    });
   };
   host.declare_stage = [](graft_setup* setup, const graft_stage* stage) {
     return guarded([&] { declare_stage(structure_of(setup, "declare_stage"), read_sized(stage)); });
@@ -134,16 +150,22 @@ void add_setup(graft_host& host) {
     return guarded([&] { declare_slot(structure_of(setup, "declare_slot"), read_sized(slot)); });
   };
   host.declare_default = [](graft_setup* setup, const char* key, const char* yaml) {
-    return guarded([&] { declare_default(structure_of(setup, "declare_default"), given(key, "the key"), given(yaml, "the default")); });
+    return guarded([&] {
+      declare_default(structure_of(setup, "declare_default"), given(key, "the key"),
+                      given(yaml, "the default"));
+    });
   };
   host.declare_method = [](graft_setup* setup, const char* name, graft_function* method) {
     return guarded([&] {
       structure_of(setup, "declare_method");
-      setup->methods.set(given(name, "the method's name"), Value({GRAFT_VALUE_FUNCTION, 0, {.function = method}}));
+      setup->methods.set(given(name, "the method's name"),
+                         Value({GRAFT_VALUE_FUNCTION, 0, {.function = method}}));
     });
   };
   host.declare_state = [](graft_setup* setup, const graft_state* state, graft_tensor** tensor) {
-    return guarded([&] { *tensor = give(declare_state(during(Hook::build, setup, "declare_state"), read_sized(state))); });
+    return guarded([&] {
+      *tensor = give(declare_state(during(Hook::build, setup, "declare_state"), read_sized(state)));
+    });
   };
   host.weights_read = [](graft_setup* setup, const char* path, graft_map* tensors) {
     return guarded([&] {
@@ -152,13 +174,16 @@ void add_setup(graft_host& host) {
     });
   };
   host.model_open = [](graft_setup* setup, const char* path, graft_map* methods) {
-    return guarded([&] { add_all(during(Hook::build, setup, "model_open").open_model(given(path, "the path")), methods); });
+    return guarded([&] {
+      add_all(during(Hook::build, setup, "model_open").open_model(given(path, "the path")), methods);
+    });
   };
 }
 
 Arrays without_prefix(const Weights& weights) {
   Arrays tensors;
-  for (const auto& [name, array] : weights.tensors) tensors.emplace(name.substr(name.starts_with(weights.prefix) ? weights.prefix.size() : 0), array);
+  for (const auto& [name, array] : weights.tensors)
+    tensors.emplace(name.substr(name.starts_with(weights.prefix) ? weights.prefix.size() : 0), array);
   return tensors;
 }
 

@@ -7,7 +7,8 @@ namespace graft::core {
 
 class PluginSource::Hooks : public Instance {
  public:
-  Hooks(const Component& component, const Section& options) : Instance(component, options), table(hooks<graft_source>()) {
+  Hooks(const Component& component, const Section& options)
+      : Instance(component, options), table(hooks<graft_source>()) {
     check("its table of hooks", [&] {
       given(table.open, "open");
       given(table.get, "get");
@@ -30,7 +31,8 @@ class PluginSource::Hooks : public Instance {
   graft_source table;
 };
 
-PluginSource::PluginSource(const Component& component, const Section& options) : hooks_(std::make_shared<Hooks>(component, options)) {}
+PluginSource::PluginSource(const Component& component, const Section& options)
+    : hooks_(std::make_shared<Hooks>(component, options)) {}
 
 std::string PluginSource::help() const { return read_string(hooks_->table.help); }
 
@@ -38,13 +40,16 @@ Json PluginSource::open() const {
   return hooks_->collect("open", hooks_->table.open, [](const Map& map) {
     Json description = Json::object();
     for (const auto& [key, value] : map.entries) description[key] = json_of(value.view());
-    if (!description["size"].is_number_integer() || description["size"] < 0) throw Error("it must set \"size\" to the number of samples");
+    if (!description["size"].is_number_integer() || description["size"] < 0)
+      throw Error("it must set \"size\" to the number of samples");
     return description;
   });
 }
 
 Arrays PluginSource::get(int64_t index, uint64_t seed) const {
-  return hooks_->collect("get", [&](void* self, graft_map* item) { return hooks_->table.get(self, index, seed, item); }, to_arrays);
+  return hooks_->collect(
+      "get", [&](void* self, graft_map* item) { return hooks_->table.get(self, index, seed, item); },
+      to_arrays);
 }
 
 }  // namespace graft::core

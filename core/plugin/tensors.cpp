@@ -1,7 +1,7 @@
 #include "plugin/tensors.h"
 
-#include <ATen/ops/from_blob.h>
 #include <ATen/DLConvertor.h>
+#include <ATen/ops/from_blob.h>
 
 #include <array>
 #include <atomic>
@@ -16,7 +16,8 @@ namespace {
 using ImplPointer = c10::intrusive_ptr<at::TensorImpl, at::UndefinedTensorImpl>;
 
 /// In the order of the GRAFT_DTYPE_* codes.
-constexpr std::array scalar_types{at::kBool, at::kByte, at::kChar, at::kShort, at::kInt, at::kLong, at::kHalf, at::kBFloat16,
+constexpr std::array scalar_types{at::kBool,  at::kByte,   at::kChar,         at::kShort,
+                                  at::kInt,   at::kLong,   at::kHalf,         at::kBFloat16,
                                   at::kFloat, at::kDouble, at::kComplexFloat, at::kComplexDouble};
 
 std::atomic<int64_t> handle_count = 0;
@@ -26,15 +27,21 @@ at::TensorImpl* impl_of(graft_tensor* handle) { return reinterpret_cast<at::Tens
 graft_error* tensor_describe(graft_tensor* handle, graft_tensor_info* theirs) {
   return guarded([&] {
     at::TensorImpl& tensor = *impl_of(given(handle, "the tensor is undefined: its handle"));
-    const graft_tensor_info ours{given(theirs, "info")->struct_size, dtype_code(tensor.dtype().toScalarType()),
-                                 static_cast<uint32_t>(tensor.dim()), tensor.requires_grad() ? 1U : 0U,
-                                 tensor.sizes().data(), tensor.strides().data(),
-                                 tensor.is_cpu() && tensor.has_storage() && !tensor._is_zerotensor() ? tensor.mutable_data() : nullptr};
+    const graft_tensor_info ours{given(theirs, "info")->struct_size,
+                                 dtype_code(tensor.dtype().toScalarType()),
+                                 static_cast<uint32_t>(tensor.dim()),
+                                 tensor.requires_grad() ? 1U : 0U,
+                                 tensor.sizes().data(),
+                                 tensor.strides().data(),
+                                 tensor.is_cpu() && tensor.has_storage() && !tensor._is_zerotensor()
+                                     ? tensor.mutable_data()
+                                     : nullptr};
     std::memcpy(theirs, &ours, std::min<size_t>(ours.struct_size, sizeof ours));
   });
 }
 
-graft_error* tensor_from_memory(uint32_t dtype, const int64_t* shape, size_t rank, const void* data, graft_tensor** result) {
+graft_error* tensor_from_memory(uint32_t dtype, const int64_t* shape, size_t rank, const void* data,
+                                graft_tensor** result) {
   return guarded([&] {
     if (rank > 0) given(shape, "the shape");
     const Tensor tensor = at::empty({shape, rank}, scalar_type(dtype));
@@ -45,7 +52,9 @@ graft_error* tensor_from_memory(uint32_t dtype, const int64_t* shape, size_t ran
 
 }  // namespace
 
-graft_tensor* lend(const Tensor& tensor) { return tensor.defined() ? reinterpret_cast<graft_tensor*>(tensor.unsafeGetTensorImpl()) : nullptr; }
+graft_tensor* lend(const Tensor& tensor) {
+  return tensor.defined() ? reinterpret_cast<graft_tensor*>(tensor.unsafeGetTensorImpl()) : nullptr;
+}
 
 graft_tensor* give(Tensor tensor) {
   if (!tensor.defined()) return nullptr;
@@ -53,7 +62,9 @@ graft_tensor* give(Tensor tensor) {
   return reinterpret_cast<graft_tensor*>(tensor.unsafeReleaseTensorImpl());
 }
 
-Tensor borrow(graft_tensor* handle) { return handle == nullptr ? Tensor() : Tensor(ImplPointer::reclaim_copy(impl_of(handle))); }
+Tensor borrow(graft_tensor* handle) {
+  return handle == nullptr ? Tensor() : Tensor(ImplPointer::reclaim_copy(impl_of(handle)));
+}
 
 Tensor borrow(graft_tensor* handle, const char* what) { return borrow(given(handle, what)); }
 
@@ -82,25 +93,33 @@ uint32_t dtype_code(at::ScalarType type) {
 }
 
 Tensor to_tensor(const Array& array) {
-  return at::from_blob(array.data(), array.shape(), [owner = array](void* /*data*/) {}, scalar_type(static_cast<int64_t>(array.dtype())));
+  return at::from_blob(
+      array.data(), array.shape(), [owner = array](void* /*data*/) {},
+      scalar_type(static_cast<int64_t>(array.dtype())));
 }
 
 Array to_array(const Tensor& tensor) {
   const uint32_t code = dtype_code(tensor.scalar_type());
   if (code == 0) throw Error("tensors of type ", tensor.scalar_type(), " are not supported");
-  const auto local = std::make_shared<Tensor>(tensor.detach().cpu().resolve_conj().resolve_neg().contiguous());
-  return {static_cast<DType>(code), local->sizes().vec(), std::shared_ptr<void>(local, local->mutable_data_ptr())};
+  const auto local =
+      std::make_shared<Tensor>(tensor.detach().cpu().resolve_conj().resolve_neg().contiguous());
+  return {static_cast<DType>(code), local->sizes().vec(),
+          std::shared_ptr<void>(local, local->mutable_data_ptr())};
 }
 
 void assign(const Tensor& tensor, const Array& values, const std::string& name) {
-  if (tensor.sizes() != values.shape()) throw InputError("'", name, "' is stored as ", shape_text(values.shape()), ", but must be ", shape_text(tensor.sizes().vec()));
+  if (tensor.sizes() != values.shape()) {
+    throw InputError("'", name, "' is stored as ", shape_text(values.shape()), ", but must be ",
+                     shape_text(tensor.sizes().vec()));
+  }
   tensor.detach().copy_(to_tensor(values));
 }
 
 std::string summary(const Tensor& tensor) {
   if (!tensor.defined()) return "none";
   const uint32_t code = dtype_code(tensor.scalar_type());
-  return (code == 0 ? str(tensor.scalar_type()) : dtype_name(static_cast<DType>(code))) + shape_text(tensor.sizes().vec());
+  return (code == 0 ? str(tensor.scalar_type()) : dtype_name(static_cast<DType>(code))) +
+         shape_text(tensor.sizes().vec());
 }
 
 void add_tensors(graft_host& host) {

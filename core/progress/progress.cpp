@@ -1,11 +1,11 @@
 #include "progress/progress.h"
 
+#include <indicators/progress_bar.hpp>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
-#include <indicators/progress_bar.hpp>
 #include <iostream>
 
 #include "base/log.h"
@@ -49,10 +49,12 @@ void ProgressBar::show(const std::string& label, int64_t done, int64_t total, co
   if (!due()) return;
   drawing_->since_drawn.lap();
   // Never 100: the library would take the bar for finished, and stop drawing it.
-  drawing_->bar.set_progress(static_cast<size_t>(std::clamp<int64_t>(100 * done / std::max<int64_t>(total, 1), 0, 99)));
+  drawing_->bar.set_progress(
+      static_cast<size_t>(std::clamp<int64_t>(100 * done / std::max<int64_t>(total, 1), 0, 99)));
   const std::string drawn = drawing_->text.str();
   drawing_->text.str("");
-  const std::string line = str(label, ' ', drawn.substr(drawn.find('['), bar_width + 2), ' ', done, '/', total, "  ", note);
+  const std::string line =
+      str(label, ' ', drawn.substr(drawn.find('['), bar_width + 2), ' ', done, '/', total, "  ", note);
   std::cerr << erase_line + line.substr(0, terminal_width() - 1);
 }
 

@@ -22,13 +22,15 @@ void check(int result) {
 void put_frame(GifFileType* gif, const IndexedImage& frame, int delay) {
   const GraphicsControlBlock control{DISPOSE_DO_NOT, false, delay, NO_TRANSPARENT_COLOR};
   std::array<GifByteType, 4> extension{};
-  check(EGifPutExtension(gif, GRAPHICS_EXT_FUNC_CODE, static_cast<int>(EGifGCBToExtension(&control, extension.data())), extension.data()));
+  check(EGifPutExtension(gif, GRAPHICS_EXT_FUNC_CODE,
+                         static_cast<int>(EGifGCBToExtension(&control, extension.data())), extension.data()));
 
   std::vector<GifColorType> colours;
   colours.reserve(frame.palette.size());
   for (const auto& [red, green, blue] : frame.palette) colours.push_back({red, green, blue});
   const ColorMapObject palette{static_cast<int>(colours.size()), 8, false, colours.data()};
-  check(EGifPutImageDesc(gif, 0, 0, static_cast<int>(frame.size.width), static_cast<int>(frame.size.height), false, &palette));
+  check(EGifPutImageDesc(gif, 0, 0, static_cast<int>(frame.size.width), static_cast<int>(frame.size.height),
+                         false, &palette));
   std::vector<GifPixelType> indices = frame.indices;  // giflib masks them in place.
   check(EGifPutLine(gif, indices.data(), static_cast<int>(indices.size())));
 }
@@ -39,12 +41,14 @@ std::string encode_gif(const std::map<int64_t, IndexedImage>& frames) {
     static_cast<std::string*>(gif->UserData)->append(data, data + count);
     return count;
   };
-  std::unique_ptr<GifFileType, void (*)(GifFileType*)> gif(EGifOpen(&bytes, append, nullptr), [](GifFileType* open) { EGifCloseFile(open, nullptr); });
+  std::unique_ptr<GifFileType, void (*)(GifFileType*)> gif(
+      EGifOpen(&bytes, append, nullptr), [](GifFileType* open) { EGifCloseFile(open, nullptr); });
   if (!gif) throw std::bad_alloc();
 
   const auto& [last_step, last] = *frames.rbegin();
   EGifSetGifVersion(gif.get(), true);
-  check(EGifPutScreenDesc(gif.get(), static_cast<int>(last.size.width), static_cast<int>(last.size.height), 8, 0, nullptr));
+  check(EGifPutScreenDesc(gif.get(), static_cast<int>(last.size.width), static_cast<int>(last.size.height), 8,
+                          0, nullptr));
   constexpr std::string_view application = "NETSCAPE2.0";
   constexpr std::array<GifByteType, 3> loop_for_ever{1, 0, 0};
   check(EGifPutExtensionLeader(gif.get(), APPLICATION_EXT_FUNC_CODE));
@@ -53,7 +57,8 @@ std::string encode_gif(const std::map<int64_t, IndexedImage>& frames) {
   check(EGifPutExtensionTrailer(gif.get()));
   for (const auto& [step, frame] : frames) {
     // A resume may have changed sample.count.
-    if (frame.size == last.size) put_frame(gif.get(), frame, step == last_step ? last_frame_delay : frame_delay);
+    if (frame.size == last.size)
+      put_frame(gif.get(), frame, step == last_step ? last_frame_delay : frame_delay);
   }
   gif.reset();
   return bytes;
@@ -65,7 +70,9 @@ std::vector<int64_t> Animation::chosen_steps(int64_t last) const {
   std::vector<int64_t> all;
   for (const fs::path& entry : list_folder(folder_)) {
     const std::string stem = entry.stem();
-    const int64_t step = entry.extension() == ".png" && stem.starts_with(name_ + '-') ? step_in(stem.substr(name_.size() + 1)) : -1;
+    const int64_t step = entry.extension() == ".png" && stem.starts_with(name_ + '-')
+                             ? step_in(stem.substr(name_.size() + 1))
+                             : -1;
     if (step >= 0 && step <= last) all.push_back(step);
   }
   std::ranges::sort(all);
@@ -85,7 +92,8 @@ void Animation::update(int64_t step) {
     const fs::path picture = folder_ / str(name_, '-', step_name(chosen), ".png");
     try {
       auto known = frames_.extract(chosen);
-      frames[chosen] = known ? std::move(known.mapped()) : to_indexed(decode_image(read_file(picture), picture));
+      frames[chosen] =
+          known ? std::move(known.mapped()) : to_indexed(decode_image(read_file(picture), picture));
     } catch (const InputError& error) {
       log::warn("the GIF goes without a frame: ", error.what());
     }

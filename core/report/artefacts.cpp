@@ -11,7 +11,9 @@ namespace graft::core {
 namespace {
 
 /// NaN becomes black.
-uint8_t to_level(float value) { return value > 0 ? static_cast<uint8_t>(std::lround(std::min(value, 1.0F) * 255)) : 0; }
+uint8_t to_level(float value) {
+  return value > 0 ? static_cast<uint8_t>(std::lround(std::min(value, 1.0F) * 255)) : 0;
+}
 
 }  // namespace
 
@@ -23,7 +25,8 @@ Image make_grid(const Array& images, int64_t columns) {
   const int64_t width = images.shape()[3];
   const int64_t colours = channels == 3 ? 3 : 1;
   const int64_t tile_width = width * (channels / colours);
-  columns = std::min(count, columns > 0 ? columns : static_cast<int64_t>(std::sqrt(static_cast<double>(count))));
+  columns =
+      std::min(count, columns > 0 ? columns : static_cast<int64_t>(std::sqrt(static_cast<double>(count))));
   const int64_t rows = (count + columns - 1) / columns;
 
   Image grid({(columns * (tile_width + gap)) + gap, (rows * (height + gap)) + gap}, colours);
@@ -46,7 +49,9 @@ std::vector<fs::path> write_artefact(const Artefact& artefact, const Destination
   const auto& [folder, suffix, events, tag_prefix, step] = destination;
   const std::string tag = tag_prefix + artefact.name;
   std::vector<fs::path> files;
-  const auto next_file = [&](const std::string& ending) { return files.emplace_back(destination.folder / (artefact.name + destination.suffix + ending)); };
+  const auto next_file = [&](const std::string& ending) {
+    return files.emplace_back(destination.folder / (artefact.name + destination.suffix + ending));
+  };
   make_folder(folder);
 
   switch (artefact.kind) {
@@ -62,7 +67,8 @@ std::vector<fs::path> write_artefact(const Artefact& artefact, const Destination
       for (int64_t i = 0; i < shape[0]; ++i) {
         const std::string wav = encode_wav(artefact.array[i].as<float>(), shape[1], artefact.sample_rate);
         write_file(next_file(shape[0] == 1 ? ".wav" : str('-', i, ".wav")), wav);
-        if (events != nullptr) events->audio(step, str(tag, '/', i), wav, artefact.sample_rate, shape[1], shape[2]);
+        if (events != nullptr)
+          events->audio(step, str(tag, '/', i), wav, artefact.sample_rate, shape[1], shape[2]);
       }
       break;
     }

@@ -1,7 +1,8 @@
 #include "report/means.h"
 
-#include <cmath>
 #include <nlohmann/json.hpp>
+
+#include <cmath>
 
 #include "base/text.h"
 

@@ -1,8 +1,9 @@
 #include "report/metrics_file.h"
 
+#include <nlohmann/json.hpp>
+
 #include <cmath>
 #include <fstream>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 
@@ -23,7 +24,8 @@ uint64_t end_of_step(const fs::path& path, int64_t last_step) {
 
 }  // namespace
 
-MetricsFile::MetricsFile(const fs::path& path, int64_t last_step, const fs::path& shelter) : file_(File::append(path)) {
+MetricsFile::MetricsFile(const fs::path& path, int64_t last_step, const fs::path& shelter)
+    : file_(File::append(path)) {
   const uint64_t end = end_of_step(path, last_step);
   if (end == file_.size()) return;
   if (!shelter.empty()) write_file(shelter, File::read(path).read_at(end, file_.size() - end));
@@ -35,7 +37,8 @@ void MetricsFile::append(int64_t step, const Values& values) {
   for (const auto& [name, value] : values) {
     // Counts stay whole, and nine digits are all that float32 has.
     const bool whole = std::abs(value) < 0x1p53 && value == std::floor(value);
-    line[name] = whole ? Json(static_cast<int64_t>(value)) : Json(std::strtod(rounded(value, 9).c_str(), nullptr));
+    line[name] =
+        whole ? Json(static_cast<int64_t>(value)) : Json(std::strtod(rounded(value, 9).c_str(), nullptr));
   }
   file_.write(to_text(line) + '\n');
 }

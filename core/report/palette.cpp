@@ -28,7 +28,8 @@ Box measure(std::span<uint32_t> pixels, std::span<const uint8_t> rgb) {
     }
     const double mean = sum / static_cast<double>(pixels.size());
     box.colour.at(channel) = static_cast<uint8_t>(std::lround(mean));
-    if (const double error = squares - (sum * mean); error > box.error) box = {pixels, channel, mean, error, box.colour};
+    if (const double error = squares - (sum * mean); error > box.error)
+      box = {pixels, channel, mean, error, box.colour};
   }
   return box;
 }
@@ -39,7 +40,8 @@ IndexedImage to_indexed(const Image& image) {
   const std::span<const uint8_t> levels = image.pixels.as<uint8_t>();
   IndexedImage result{.size = image.size()};
   if (image.channels() == 1) {
-    for (size_t level = 0; level < result.palette.size(); ++level) result.palette.at(level).fill(static_cast<uint8_t>(level));
+    for (size_t level = 0; level < result.palette.size(); ++level)
+      result.palette.at(level).fill(static_cast<uint8_t>(level));
     result.indices.assign(levels.begin(), levels.end());
     return result;
   }
@@ -49,7 +51,8 @@ IndexedImage to_indexed(const Image& image) {
   std::vector boxes{measure(pixels, levels)};
   while (boxes.size() < result.palette.size()) {
     Box& worst = *std::ranges::max_element(boxes, {}, &Box::error);
-    const std::span<uint32_t> upper = std::ranges::partition(worst.pixels, [&](size_t pixel) { return levels[(3 * pixel) + worst.channel] <= worst.mean; });
+    const std::span<uint32_t> upper = std::ranges::partition(
+        worst.pixels, [&](size_t pixel) { return levels[(3 * pixel) + worst.channel] <= worst.mean; });
     if (upper.empty() || upper.size() == worst.pixels.size()) break;
     worst = measure(worst.pixels.first(worst.pixels.size() - upper.size()), levels);
     boxes.push_back(measure(upper, levels));

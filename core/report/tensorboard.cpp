@@ -15,7 +15,9 @@ namespace graft::core {
 namespace {
 
 template <class T>
-std::string bytes_of(const T* values, size_t count = 1) { return {reinterpret_cast<const char*>(values), count * sizeof(T)}; }
+std::string bytes_of(const T* values, size_t count = 1) {
+  return {reinterpret_cast<const char*>(values), count * sizeof(T)};
+}
 
 /// The bytes, followed by their checksum as TFRecord masks it.
 std::string checked(const std::string& bytes) {
@@ -27,7 +29,8 @@ File new_file(const fs::path& folder) {
   make_folder(folder);
   // TensorBoard reads the files in the order of their names.
   const std::string count = str(std::setfill('0'), std::setw(6), list_folder(folder).size());
-  return File::create(unused_path(folder / str("events.out.tfevents.", static_cast<int64_t>(wall_time()), '.', count)));
+  return File::create(
+      unused_path(folder / str("events.out.tfevents.", static_cast<int64_t>(wall_time()), '.', count)));
 }
 
 }  // namespace
@@ -38,12 +41,16 @@ class EventFile::Message {
   Message& real(int field, double value) { return tag(field, 1).raw(bytes_of(&value)); }
   Message& real32(int field, float value) { return tag(field, 5).raw(bytes_of(&value)); }
   Message& text(int field, const std::string& value) { return tag(field, 2).varint(value.size()).raw(value); }
-  Message& reals(int field, const std::vector<double>& values) { return text(field, bytes_of(values.data(), values.size())); }
+  Message& reals(int field, const std::vector<double>& values) {
+    return text(field, bytes_of(values.data(), values.size()));
+  }
   Message& message(int field, const Message& value) { return text(field, value.bytes()); }
   const std::string& bytes() const { return bytes_; }
 
  private:
-  Message& tag(int field, int wire_type) { return varint(static_cast<uint64_t>((field * 8) + wire_type)); }
+  Message& tag(int field, int wire_type) {
+    return varint((static_cast<uint64_t>(field) * 8) + static_cast<uint64_t>(wire_type));
+  }
   Message& varint(uint64_t value) {
     for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
     bytes_ += static_cast<char>(value);
@@ -64,41 +71,74 @@ EventFile::EventFile(const fs::path& folder, int64_t first_step) : file_(new_fil
 }
 
 void EventFile::write_event(int64_t step, const Message& content) {
-  const std::string event = Message().real(/*wall_time*/ 1, wall_time()).integer(/*step*/ 2, step).bytes() + content.bytes();
+  const std::string event =
+      Message().real(/*wall_time*/ 1, wall_time()).integer(/*step*/ 2, step).bytes() + content.bytes();
   const uint64_t length = event.size();
   file_.write(checked(bytes_of(&length)) + checked(event));
 }
 
 void EventFile::write_value(int64_t step, const std::string& tag, Message value) {
-  write_event(step, Message().message(/*summary*/ 5, Message().message(/*value*/ 1, value.text(/*tag*/ 1, tag))));
+  write_event(step,
+              Message().message(/*summary*/ 5, Message().message(/*value*/ 1, value.text(/*tag*/ 1, tag))));
 }
 
 void EventFile::scalars(int64_t step, const Values& values) {
   Message summary;
-  for (const auto& [name, value] : values) summary.message(/*value*/ 1, Message().text(/*tag*/ 1, name).real32(/*simple_value*/ 2, static_cast<float>(value)));
+  for (const auto& [name, value] : values) {
+    summary.message(/*value*/ 1,
+                    Message().text(/*tag*/ 1, name).real32(/*simple_value*/ 2, static_cast<float>(value)));
+  }
   write_event(step, Message().message(/*summary*/ 5, summary));
 }
 
-void EventFile::image(int64_t step, const std::string& tag, const std::string& png, Size size, int64_t channels) {
-  write_value(step, tag, Message().message(/*image*/ 4, Message().integer(1, size.height).integer(2, size.width).integer(/*colorspace*/ 3, channels).text(4, png)));
+void EventFile::image(int64_t step, const std::string& tag, const std::string& png, Size size,
+                      int64_t channels) {
+  write_value(step, tag,
+              Message().message(/*image*/ 4, Message()
+                                                 .integer(1, size.height)
+                                                 .integer(2, size.width)
+                                                 .integer(/*colorspace*/ 3, channels)
+                                                 .text(4, png)));
 }
 
-void EventFile::audio(int64_t step, const std::string& tag, const std::string& wav, int64_t rate, int64_t channels, int64_t frames) {
-  write_value(step, tag, Message().message(/*audio*/ 6, Message().real32(1, static_cast<float>(rate)).integer(2, channels).integer(3, frames).text(4, wav).text(5, "audio/wav")));
+void EventFile::audio(int64_t step, const std::string& tag, const std::string& wav, int64_t rate,
+                      int64_t channels, int64_t frames) {
+  write_value(step, tag,
+              Message().message(/*audio*/ 6, Message()
+                                                 .real32(1, static_cast<float>(rate))
+                                                 .integer(2, channels)
+                                                 .integer(3, frames)
+                                                 .text(4, wav)
+                                                 .text(5, "audio/wav")));
 }
 
 void EventFile::text(int64_t step, const std::string& tag, const std::string& content) {
   constexpr int64_t string_dtype = 7;
-  write_value(step, tag, Message().message(/*tensor*/ 8, Message().integer(/*dtype*/ 1, string_dtype).text(/*string_val*/ 8, content))
-                             .message(/*metadata*/ 9, Message().message(/*plugin_data*/ 1, Message().text(/*plugin_name*/ 1, "text"))));
+  write_value(
+      step, tag,
+      Message()
+          .message(/*tensor*/ 8, Message().integer(/*dtype*/ 1, string_dtype).text(/*string_val*/ 8, content))
+          .message(/*metadata*/ 9,
+                   Message().message(/*plugin_data*/ 1, Message().text(/*plugin_name*/ 1, "text"))));
 }
 
 void EventFile::histogram(int64_t step, const std::string& tag, const Histogram& histogram) {
   const std::vector<double>& counts = histogram.counts;
   std::vector<double> upper_edges;
-  for (size_t bin = 1; bin <= counts.size(); ++bin) upper_edges.push_back(std::lerp(histogram.min, histogram.max, static_cast<double>(bin) / static_cast<double>(counts.size())));
-  write_value(step, tag, Message().message(/*histo*/ 5, Message().real(1, histogram.min).real(2, histogram.max).real(/*num*/ 3, std::accumulate(counts.begin(), counts.end(), 0.0))
-                                                           .real(4, histogram.sum).real(5, histogram.sum_of_squares).reals(/*bucket_limit*/ 6, upper_edges).reals(/*bucket*/ 7, counts)));
+  for (size_t bin = 1; bin <= counts.size(); ++bin) {
+    upper_edges.push_back(std::lerp(histogram.min, histogram.max,
+                                    static_cast<double>(bin) / static_cast<double>(counts.size())));
+  }
+  write_value(
+      step, tag,
+      Message().message(/*histo*/ 5, Message()
+                                         .real(1, histogram.min)
+                                         .real(2, histogram.max)
+                                         .real(/*num*/ 3, std::accumulate(counts.begin(), counts.end(), 0.0))
+                                         .real(4, histogram.sum)
+                                         .real(5, histogram.sum_of_squares)
+                                         .reals(/*bucket_limit*/ 6, upper_edges)
+                                         .reals(/*bucket*/ 7, counts)));
 }
 
 }  // namespace graft::core

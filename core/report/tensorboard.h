@@ -23,7 +23,8 @@ class EventFile {
 
   void scalars(int64_t step, const Values& values);
   void image(int64_t step, const std::string& tag, const std::string& png, Size size, int64_t channels);
-  void audio(int64_t step, const std::string& tag, const std::string& wav, int64_t rate, int64_t channels, int64_t frames);
+  void audio(int64_t step, const std::string& tag, const std::string& wav, int64_t rate, int64_t channels,
+             int64_t frames);
   void text(int64_t step, const std::string& tag, const std::string& content);
   void histogram(int64_t step, const std::string& tag, const Histogram& histogram);
 

@@ -15,12 +15,15 @@ bool is_loss_state(const std::string& name) { return name.starts_with("losses.")
 std::set<std::string> layout_of(const SafetensorsReader& reader) {
   std::set<std::string> layout;
   for (const auto& [name, stored] : reader.entries()) {
-    if (!is_loss_state(name)) layout.insert(str(name, ' ', dtype_name(stored.dtype), shape_text(stored.shape)));
+    if (!is_loss_state(name))
+      layout.insert(str(name, ' ', dtype_name(stored.dtype), shape_text(stored.shape)));
   }
   return layout;
 }
 
-SafetensorsReader open_model(const Checkpoint& checkpoint) { return SafetensorsReader(File::read(checkpoint.folder() / model_file)); }
+SafetensorsReader open_model(const Checkpoint& checkpoint) {
+  return SafetensorsReader(File::read(checkpoint.folder() / model_file));
+}
 
 /// Runs the training phases on one batch, for the sake of their BatchNorm statistics alone.
 void pass_through(const Experiment& experiment, const Batch& batch, int64_t step, Key key) {
@@ -49,11 +52,15 @@ void pass_through(const Experiment& experiment, const Batch& batch, int64_t step
 int64_t recalibrate_norms(Experiment& experiment, int64_t step) {
   const std::vector<Variable>& variables = experiment.model.variables();
   const Settings& settings = experiment.settings;
-  const auto floating = [](const Variable& variable) { return variable.is_buffer() && variable.tensor.is_floating_point(); };
+  const auto floating = [](const Variable& variable) {
+    return variable.is_buffer() && variable.tensor.is_floating_point();
+  };
   if (settings.average.norm_batches == 0 || std::ranges::none_of(variables, floating)) return 0;
 
   const Dataset& data = experiment.train_data();
-  const int64_t size = std::min({data.size(), settings.train.batch_size, settings.train.micro_batch_size > 0 ? settings.train.micro_batch_size : INT64_MAX});
+  const int64_t size =
+      std::min({data.size(), settings.train.batch_size,
+                settings.train.micro_batch_size > 0 ? settings.train.micro_batch_size : INT64_MAX});
   const DataOrder order{Key(settings.seed) / "recalibrate", data.size(), size, true};
   const Buffers buffers(variables);
   const Buffers::Copy before = buffers.copy();
@@ -64,7 +71,8 @@ int64_t recalibrate_norms(Experiment& experiment, int64_t step) {
 
   int64_t done = 0;
   while (done < settings.average.norm_batches) {
-    pass_through(experiment, training_batch(data, order, order.advance({}, done), {0, size}), step, order.key / done);
+    pass_through(experiment, training_batch(data, order, order.advance({}, done), {0, size}), step,
+                 order.key / done);
     if (std::ranges::none_of(buffers.tensors(), touched)) break;
     ++done;
   }
@@ -81,7 +89,10 @@ Arrays average_checkpoints(const std::vector<Checkpoint>& checkpoints) {
   for (const Checkpoint& checkpoint : checkpoints) {
     std::vector<std::string> odd;
     std::ranges::set_symmetric_difference(layout, layout_of(open_model(checkpoint)), std::back_inserter(odd));
-    if (!odd.empty()) throw InputError(checkpoint.folder(), " and ", checkpoints.back().folder(), " differ in their tensors: ", join_some(odd));
+    if (!odd.empty()) {
+      throw InputError(checkpoint.folder(), " and ", checkpoints.back().folder(),
+                       " differ in their tensors: ", join_some(odd));
+    }
   }
 
   NamedTensors sums;
@@ -91,30 +102,41 @@ Arrays average_checkpoints(const std::vector<Checkpoint>& checkpoints) {
       const Tensor tensor = to_tensor(reader.read(name));
       if (is_loss_state(name) || (!tensor.is_floating_point() && !tensor.is_complex())) continue;
       Tensor& sum = sums[name];
-      sum = sum.defined() ? sum.add_(tensor) : tensor.to(c10::promoteTypes(tensor.scalar_type(), at::kDouble));
+      sum =
+          sum.defined() ? sum.add_(tensor) : tensor.to(c10::promoteTypes(tensor.scalar_type(), at::kDouble));
     }
   }
   Arrays result = checkpoints.back().read(model_file);
-  for (const auto& [name, sum] : sums) to_tensor(result[name]).copy_(sum.div_(static_cast<double>(checkpoints.size())));
+  for (const auto& [name, sum] : sums)
+    to_tensor(result[name]).copy_(sum.div_(static_cast<double>(checkpoints.size())));
   return result;
 }
 
-void write_average(Experiment& experiment, const CheckpointStore& store, std::vector<int64_t> steps, const fs::path& out) {
+void write_average(Experiment& experiment, const CheckpointStore& store, std::vector<int64_t> steps,
+                   const fs::path& out) {
   std::ranges::sort(steps);
-  if (const auto twice = std::ranges::adjacent_find(steps); twice != steps.end()) throw InputError("step ", *twice, " is listed twice");
+  if (const auto twice = std::ranges::adjacent_find(steps); twice != steps.end())
+    throw InputError("step ", *twice, " is listed twice");
   std::vector<Checkpoint> checkpoints;
   for (const int64_t step : steps) {
-    if (!fs::exists(store.path_of(step))) throw InputError("there is no checkpoint of step ", step, "; the run has: ", join(store.steps()));
+    if (!fs::exists(store.path_of(step)))
+      throw InputError("there is no checkpoint of step ", step, "; the run has: ", join(store.steps()));
     checkpoints.push_back(open_checkpoint(store.path_of(step)));
   }
 
   Arrays averaged = average_checkpoints(checkpoints);
-  if (const std::string misfit = restore_variables(experiment, averaged); !misfit.empty()) throw InputError("the checkpoints do not fit the model: ", misfit);
+  if (const std::string misfit = restore_variables(experiment, averaged); !misfit.empty())
+    throw InputError("the checkpoints do not fit the model: ", misfit);
   // One checkpoint's statistics already belong to its weights.
   const int64_t batches = steps.size() > 1 ? recalibrate_norms(experiment, steps.back()) : 0;
-  for (const Variable& variable : experiment.model.variables()) averaged[variable.full_name()] = to_array(variable.tensor);
-  write_safetensors(out, averaged, {{"run", normal_path(store.path_of(0)).parent_path().parent_path()}, {"steps", join(steps, ",")}, {"norm_batches", str(batches)}});
-  log::info("averaged the steps ", join(steps), " into ", out, batches == 0 ? "" : str(", with BatchNorm statistics from ", batches, " training batches"));
+  for (const Variable& variable : experiment.model.variables())
+    averaged[variable.full_name()] = to_array(variable.tensor);
+  write_safetensors(out, averaged,
+                    {{"run", normal_path(store.path_of(0)).parent_path().parent_path()},
+                     {"steps", join(steps, ",")},
+                     {"norm_batches", str(batches)}});
+  log::info("averaged the steps ", join(steps), " into ", out,
+            batches == 0 ? "" : str(", with BatchNorm statistics from ", batches, " training batches"));
 }
 
 }  // namespace graft::core

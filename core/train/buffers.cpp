@@ -12,7 +12,8 @@ Buffers::Buffers(const std::vector<Variable>& variables) {
   for (const Variable& variable : variables) {
     if (!variable.is_buffer()) continue;
     const Tensor& tensor = tensors_.emplace_back(variable.tensor);
-    if (tensor.is_floating_point() && tensor.numel() > 0 && tensor.isfinite().all().item<bool>()) watched_.push_back(tensor);
+    if (tensor.is_floating_point() && tensor.numel() > 0 && tensor.isfinite().all().item<bool>())
+      watched_.push_back(tensor);
   }
 }
 

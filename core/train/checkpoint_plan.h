@@ -9,7 +9,8 @@ namespace graft::core {
 
 class CheckpointPlan {
  public:
-  /// Checks that `average` can be carried out. `validations` is how often the run validates, in steps; 0 if never.
+  /// Checks that `average` can be carried out. `validations` is how often the run validates, in steps; 0 if
+  /// never.
   CheckpointPlan(const Settings& settings, const Timeline& timeline, int64_t validations);
 
   /// Goes on from a checkpoint. `existing` are the steps that the run still has.

@@ -23,18 +23,24 @@ at::Device choose_device(const std::string& wanted, const Ranks& ranks) {
   const int gpus = wanted == "cpu" ? 0 : gpu_count();
   if (wanted == "cpu" || (wanted == "auto" && gpus == 0)) return at::kCPU;
   if (gpus == 0) {
-    throw InputError("train.device is ", wanted, ", but ", at::detail::getCUDAHooks().isBuilt() ? "no CUDA device was found; check the driver and CUDA_VISIBLE_DEVICES" : "this graft was built without CUDA; build it with GRAFT_CUDA=1", ", or set train.device=cpu");
+    throw InputError("train.device is ", wanted, ", but ",
+                     at::detail::getCUDAHooks().isBuilt()
+                         ? "no CUDA device was found; check the driver and CUDA_VISIBLE_DEVICES"
+                         : "this graft was built without CUDA; build it with GRAFT_CUDA=1",
+                     ", or set train.device=cpu");
   }
   // A scheduler may show each rank only its own GPU.
   const bool shown_one = gpus == 1 && !environment("SLURM_LOCALID").empty();
   int index = shown_one ? 0 : ranks.local_rank;
   if (wanted.starts_with("cuda:")) index += std::stoi(wanted.substr(5));
-  if (index >= gpus) throw InputError("rank ", ranks.rank, " needs cuda:", index, ", but this machine shows ", gpus, " GPUs");
+  if (index >= gpus)
+    throw InputError("rank ", ranks.rank, " needs cuda:", index, ", but this machine shows ", gpus, " GPUs");
   return {at::kCUDA, static_cast<c10::DeviceIndex>(index)};
 }
 
 bool cpu_is_fast_at(const std::string& precision) {
-  const std::vector<std::string> helpful = split(precision == "bf16" ? "avx512_bf16 amx_bf16 bf16" : "avx512_fp16 amx_fp16 asimdhp", ' ');
+  const std::vector<std::string> helpful =
+      split(precision == "bf16" ? "avx512_bf16 amx_bf16 bf16" : "avx512_fp16 amx_fp16 asimdhp", ' ');
   std::ifstream words("/proc/cpuinfo");
   for (std::string word; words >> word;) {
     if (std::ranges::count(helpful, word) > 0) return true;
@@ -62,14 +68,16 @@ Hardware set_up_device(const TrainSettings& settings, const Ranks& ranks, int64_
   const int64_t cores = std::max(1, usable_cores() / std::max(1, ranks.local_size));
   const int64_t for_loading = device.is_cpu() ? cores / 8 : std::min<int64_t>(cores - 1, 16);
   Hardware hardware{device.str(), cores - for_loading, std::max<int64_t>(for_loading, 1)};
-  if (const auto asked = parse_number(environment("OMP_NUM_THREADS")); asked && *asked >= 1 && *asked <= 4096) hardware.threads = std::llround(*asked);
+  if (const auto asked = parse_number(environment("OMP_NUM_THREADS")); asked && *asked >= 1 && *asked <= 4096)
+    hardware.threads = std::llround(*asked);
   if (settings.threads > 0) {
     hardware.threads = settings.threads;
   } else if (recorded_threads > 0 && recorded_threads <= std::max(cores, hardware.threads)) {
     hardware.threads = recorded_threads;
   }
   if (recorded_threads > 0 && recorded_threads != hardware.threads && device.is_cpu()) {
-    log::warn("the run had ", recorded_threads, " threads and now has ", hardware.threads, ", so the last bits will differ from an unbroken run's.");
+    log::warn("the run had ", recorded_threads, " threads and now has ", hardware.threads,
+              ", so the last bits will differ from an unbroken run's.");
   }
   at::set_num_threads(static_cast<int>(hardware.threads));
 
@@ -86,7 +94,8 @@ Hardware set_up_device(const TrainSettings& settings, const Ranks& ranks, int64_
     context.setAllowTF32CuBLAS(settings.tf32);
     context.setAllowTF32CuDNN(settings.tf32);
   } else if (settings.precision != "fp32" && !cpu_is_fast_at(settings.precision)) {
-    log::warn("this processor has no fast path for ", settings.precision, ", so it will be slower than train.precision=fp32.");
+    log::warn("this processor has no fast path for ", settings.precision,
+              ", so it will be slower than train.precision=fp32.");
   }
   return hardware;
 }
@@ -102,7 +111,8 @@ BatchAllocator batch_allocator() {
   if (run_device().is_cpu()) return {};
   return [](DType dtype, const Shape& shape) {
     const c10::DeviceGuard on_own_gpu(run_device());  // Or this thread would open a context on GPU 0.
-    return to_array(at::empty(shape, at::TensorOptions(scalar_type(static_cast<int64_t>(dtype))).pinned_memory(true)));
+    return to_array(
+        at::empty(shape, at::TensorOptions(scalar_type(static_cast<int64_t>(dtype))).pinned_memory(true)));
   };
 }
 

@@ -12,7 +12,9 @@ std::vector<fs::path> read_plugin_path(const Origin& origin, Config& config) {
   std::vector<fs::path> path;
   path.reserve(origin.plugin_path.size());
   for (const fs::path& place : origin.plugin_path) path.push_back(normal_path(place));
-  for (const std::string& place : config.root().texts("plugin_path", "Folders, or files, where plugins are looked for first.", Option::Type::path)) path.emplace_back(place);
+  for (const std::string& place : config.root().texts(
+           "plugin_path", "Folders, or files, where plugins are looked for first.", Option::Type::path))
+    path.emplace_back(place);
   return path;
 }
 
@@ -20,11 +22,14 @@ Registry open_registry(const std::vector<fs::path>& first, const Origin& origin)
   Registry registry(plugin_search_path(first));
   std::string flags;
   for (const std::string& place : origin.suggested_path) flags += " --plugin-path " + shell_word(place);
-  if (!flags.empty()) registry.set_advice(str(" The run had plugins of its own; if you trust them, add", flags, "."));
+  if (!flags.empty())
+    registry.set_advice(str(" The run had plugins of its own; if you trust them, add", flags, "."));
   return registry;
 }
 
-std::string model_name(Config& config) { return config.root()["model"].text("plugin", Section::required, "The model; `graft plugins` lists them."); }
+std::string model_name(Config& config) {
+  return config.root()["model"].text("plugin", Section::required, "The model; `graft plugins` lists them.");
+}
 
 }  // namespace
 
@@ -32,7 +37,8 @@ InitSettings::InitSettings(const Section& root, const Structure& structure)
     : skip(root.texts("init_skip", "Patterns of tensors that `init` leaves at their initial values.")) {
   const std::string help = "A weights file, run or checkpoint that a fresh run starts from.";
   if (root.has_section("init")) {
-    for (const std::string& network : structure.networks) files[network] = root["init"].path(network, false, help);
+    for (const std::string& network : structure.networks)
+      files[network] = root["init"].path(network, false, help);
   } else {
     files[""] = root.path("init", false, help);
   }
@@ -51,12 +57,16 @@ Experiment::Experiment(const Origin& origin)
   const Section root = config.root();
   terms = read_terms(root["losses"], structure(), registry);
   for (const std::string& network : structure().networks) {
-    if (structure().trains(network)) optimizers.try_emplace(network, root["optim"][network], settings.train.batch_size);
+    if (structure().trains(network))
+      optimizers.try_emplace(network, root["optim"][network], settings.train.batch_size);
   }
   if (root["data"]["train"].present()) train_data_.emplace(root["data"]["train"], registry);
   if (root["data"]["val"].present()) val_data_.emplace(root["data"]["val"], registry);
   const Section renames = root["probe"]["rename"];
-  for (const std::string& name : renames.names()) probe_renames[name] = renames.entry(name, Option::Type::text, "What `graft probe`'s files call this tensor, or those below this prefix.");
+  for (const std::string& name : renames.names()) {
+    probe_renames[name] = renames.entry(
+        name, Option::Type::text, "What `graft probe`'s files call this tensor, or those below this prefix.");
+  }
   config.reject_unknown();
 }
 
@@ -66,33 +76,42 @@ Json Experiment::saved_config() const {
   return saved;
 }
 
-Json Experiment::own_plugin_path() const { return std::vector<std::string>(plugin_path.begin(), plugin_path.end()); }
+Json Experiment::own_plugin_path() const {
+  return std::vector<std::string>(plugin_path.begin(), plugin_path.end());
+}
 
 Json Experiment::plugin_records() const {
   Json records = Json::array();
   for (const Component& component : registry.loaded()) {
     const Library& library = *component.library;
-    records.push_back({{"kind", component.kind}, {"name", component.name}, {"version", library.manifest.version}, {"path", library.path.string()}, {"hash", library.hash}});
+    records.push_back({{"kind", component.kind},
+                       {"name", component.name},
+                       {"version", library.manifest.version},
+                       {"path", library.path.string()},
+                       {"hash", library.hash}});
   }
   return records;
 }
 
 const Dataset& Experiment::train_data() {
-  if (!train_data_) throw InputError("the config lacks data.train, the data to train on; try data.train.source=synthetic");
+  if (!train_data_)
+    throw InputError("the config lacks data.train, the data to train on; try data.train.source=synthetic");
   if (!train_data_->is_open()) train_data_->open();
   return *train_data_;
 }
 
 const Dataset& Experiment::val_data() {
   if (!val_data_) throw InputError("the config lacks data.val, the data to validate on");
-  if (val_data_->is_open()) return *val_data_;
+  Dataset& data = *val_data_;
+  if (data.is_open()) return data;
   const Json training = data_description_.is_null() ? train_data().description() : data_description_;
-  val_data_->open(training);
+  data.open(training);
   for (const char* key : {"shape.image", "mean", "std", "sample_rate"}) {
-    const Json& own = val_data_->description();
-    if (own.contains(key) && training.contains(key) && own[key] != training[key]) log::warn("data.val has ", key, ' ', own[key], ", but the training data has ", training[key], '.');
+    const Json& own = data.description();
+    if (own.contains(key) && training.contains(key) && own[key] != training[key])
+      log::warn("data.val has ", key, ' ', own[key], ", but the training data has ", training[key], '.');
   }
-  return *val_data_;
+  return data;
 }
 
 ModelOpener Experiment::opener() {
@@ -116,7 +135,9 @@ void Experiment::build_model(Json data_description) {
   model.build(data_description_, opener());
 }
 
-void Experiment::build_model(const Origin& origin) { build_model(origin.checkpoint ? origin.checkpoint->state()["data"] : train_data().description()); }
+void Experiment::build_model(const Origin& origin) {
+  build_model(origin.checkpoint ? origin.checkpoint->state()["data"] : train_data().description());
+}
 
 void Experiment::build_losses() {
   for (const Term& term : terms) {
@@ -127,13 +148,15 @@ void Experiment::build_losses() {
 
 void Experiment::measure_timeline() {
   const int64_t batches = data_description_.value("size", int64_t{0}) / settings.train.batch_size;
-  timeline.steps_per_epoch = static_cast<double>(std::max<int64_t>(batches, 1)) / static_cast<double>(structure().batches_per_step());
+  timeline.steps_per_epoch = static_cast<double>(std::max<int64_t>(batches, 1)) /
+                             static_cast<double>(structure().batches_per_step());
   timeline.total_steps = timeline.steps(settings.train.steps);
 }
 
 std::vector<Variable> Experiment::variables() const {
   std::vector<Variable> all = model.variables();
-  for (const Term& term : terms) all.insert(all.end(), term.loss->variables().begin(), term.loss->variables().end());
+  for (const Term& term : terms)
+    all.insert(all.end(), term.loss->variables().begin(), term.loss->variables().end());
   return all;
 }
 
@@ -155,7 +178,8 @@ Call Experiment::new_call(int64_t step) const {
   return call;
 }
 
-std::vector<TermValue> Experiment::run_phase(Call& call, const Phase& phase, const std::function<bool(const Term&)>& counts) const {
+std::vector<TermValue> Experiment::run_phase(Call& call, const Phase& phase,
+                                             const std::function<bool(const Term&)>& counts) const {
   const auto wanted = [&](const Term& term) { return term.slot.phase == phase.name && counts(term); };
   const std::string prefix = call.training != 0 ? "" : "val/";
   call.phase = phase.name.c_str();

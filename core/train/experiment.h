@@ -51,7 +51,8 @@ class Experiment {
   /// A context for hooks, with `batch` and `carried` empty.
   Call new_call(int64_t step) const;
   /// Runs a phase's forward, and those of its terms that `counts` accepts.
-  std::vector<TermValue> run_phase(Call& call, const Phase& phase, const std::function<bool(const Term&)>& counts) const;
+  std::vector<TermValue> run_phase(Call& call, const Phase& phase,
+                                   const std::function<bool(const Term&)>& counts) const;
 
   Config config;
   std::vector<fs::path> plugin_path;

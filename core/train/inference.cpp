@@ -10,7 +10,10 @@ namespace {
 class InferenceScope {
  public:
   explicit InferenceScope(const Experiment& experiment)
-      : buffers_(experiment.variables()), as_before_(buffers_), no_gradients_(false), precision_({forward_type(experiment.settings.train)}) {}
+      : buffers_(experiment.variables()),
+        as_before_(buffers_),
+        no_gradients_(false),
+        precision_({forward_type(experiment.settings.train)}) {}
 
  private:
   Buffers buffers_;
@@ -44,7 +47,8 @@ class Tally {
     Json saved = {{"means", means_.save()}, {"higher", higher_}, {"totals", Json::object()}};
     for (const auto& [name, total] : totals_) {
       const Array array = to_array(total);
-      saved["totals"][name] = {{"shape", array.shape()}, {"values", std::vector(array.as<double>().begin(), array.as<double>().end())}};
+      saved["totals"][name] = {{"shape", array.shape()},
+                               {"values", std::vector(array.as<double>().begin(), array.as<double>().end())}};
     }
     return saved;
   }
@@ -77,7 +81,8 @@ class Tally {
   std::set<std::string> higher_;
 };
 
-std::vector<Metric> validate_batch(const Experiment& experiment, const Batch& batch, int64_t step, const Outlets& outlets) {
+std::vector<Metric> validate_batch(const Experiment& experiment, const Batch& batch, int64_t step,
+                                   const Outlets& outlets) {
   const Key key = Key(experiment.settings.seed) / "validate";
   seed_generator(key / batch.first);
   const Map tensors = upload(batch.fields);
@@ -96,7 +101,10 @@ std::vector<Metric> validate_batch(const Experiment& experiment, const Batch& ba
   // Terms count whether or not they have started, so that val/loss means one thing all along.
   std::vector<TermValue> terms;
   for (const Stage& stage : experiment.structure().stages) {
-    for (const Phase& phase : stage.phases) std::ranges::move(experiment.run_phase(call, phase, [](const Term& term) { return term.weight != 0; }), std::back_inserter(terms));
+    for (const Phase& phase : stage.phases) {
+      std::ranges::move(experiment.run_phase(call, phase, [](const Term& term) { return term.weight != 0; }),
+                        std::back_inserter(terms));
+    }
   }
   if (!terms.empty()) metrics.push_back({"val/loss", weighted_sum(terms)});
   call.phase = "";
@@ -106,15 +114,20 @@ std::vector<Metric> validate_batch(const Experiment& experiment, const Batch& ba
   return metrics;
 }
 
-Json validate_part(Experiment& experiment, const Group& group, int64_t step, int64_t workers, const Outlets& outlets) {
+Json validate_part(Experiment& experiment, const Group& group, int64_t step, int64_t workers,
+                   const Outlets& outlets) {
   const Settings& settings = experiment.settings;
   const Dataset& data = experiment.val_data();
   const Share part = share_of(data.size(), group.rank(), group.size());
   const int64_t in_training = share_of(settings.train.batch_size, 0, group.size()).count;
-  const int64_t size = settings.eval_batch_size.value_or(settings.train.micro_batch_size > 0 ? std::min(in_training, settings.train.micro_batch_size) : in_training);
+  const int64_t size = settings.eval_batch_size.value_or(
+      settings.train.micro_batch_size > 0 ? std::min(in_training, settings.train.micro_batch_size)
+                                          : in_training);
   const int64_t count = (part.count + size - 1) / size;
   const auto make = [&, allocate = batch_allocator()](int64_t number) {
-    return plain_batch(data, Key(settings.seed), {part.first + (number * size), std::min(size, part.count - (number * size))}, allocate);
+    return plain_batch(data, Key(settings.seed),
+                       {part.first + (number * size), std::min(size, part.count - (number * size))},
+                       allocate);
   };
   Prefetcher batches(make, count, workers, workers * experiment.loader.prefetch);
 
@@ -135,10 +148,12 @@ Json validate_part(Experiment& experiment, const Group& group, int64_t step, int
 
 }  // namespace
 
-Validation validate(Experiment& experiment, const Group& group, int64_t step, int64_t workers, const Outlets& outlets) {
+Validation validate(Experiment& experiment, const Group& group, int64_t step, int64_t workers,
+                    const Outlets& outlets) {
   const InferenceScope scope(experiment);
   Tally whole;
-  for (const Json& part : group.together([&] { return validate_part(experiment, group, step, workers, outlets); })) {
+  for (const Json& part :
+       group.together([&] { return validate_part(experiment, group, step, workers, outlets); })) {
     if (part.is_null()) throw Interrupted();
     whole.add(part);
   }
@@ -156,7 +171,8 @@ Validation validate(Experiment& experiment, const Group& group, int64_t step, in
   return whole.result();
 }
 
-void sample(Experiment& experiment, int64_t step, const Outlets& outlets, const Map* given, int64_t given_count) {
+void sample(Experiment& experiment, int64_t step, const Outlets& outlets, const Map* given,
+            int64_t given_count) {
   const InferenceScope scope(experiment);
   const Key key = Key(experiment.settings.seed) / "sample";
   seed_generator(key);
@@ -172,7 +188,8 @@ void sample(Experiment& experiment, int64_t step, const Outlets& outlets, const 
     if (input) return *input;
     const Dataset& data = experiment.has_val_data() ? experiment.val_data() : experiment.train_data();
     const int64_t count = std::min(call.batch_size, data.size());
-    return input.emplace(upload(training_batch(data, {key, data.size(), count, true}, {}, {0, count}).fields));
+    return input.emplace(
+        upload(training_batch(data, {key, data.size(), count, true}, {}, {0, count}).fields));
   };
   experiment.model.sample(call);
 }

@@ -21,9 +21,11 @@ struct Validation {
 };
 
 /// Each rank takes a part of data.val, and all get the result. If any is interrupted, all throw.
-Validation validate(Experiment& experiment, const Group& group, int64_t step, int64_t workers, const Outlets& outlets = {});
+Validation validate(Experiment& experiment, const Group& group, int64_t step, int64_t workers,
+                    const Outlets& outlets = {});
 
 /// Runs the model's sample hook. A `given` batch is its input and stands in for its draws.
-void sample(Experiment& experiment, int64_t step, const Outlets& outlets, const Map* given = nullptr, int64_t given_count = 0);
+void sample(Experiment& experiment, int64_t step, const Outlets& outlets, const Map* given = nullptr,
+            int64_t given_count = 0);
 
 }  // namespace graft::core

@@ -3,8 +3,8 @@
 
 #include "base/system.h"
 #include "io/weights.h"
-#include "report/artefacts.h"
 #include "progress/progress.h"
+#include "report/artefacts.h"
 #include "train/commands.h"
 #include "train/experiment.h"
 
@@ -16,7 +16,8 @@ std::vector<double> mean_colour(const Image& image, Size part) {
   std::vector<double> sums(3);
   for (int64_t y = 0; y < part.height; ++y) {
     for (int64_t x = 0; x < part.width; ++x) {
-      for (int64_t c = 0; c < 3; ++c) sums[static_cast<size_t>(c)] += image.row(y)[(x * image.channels()) + (c % image.channels())];
+      for (int64_t c = 0; c < 3; ++c)
+        sums[static_cast<size_t>(c)] += image.row(y)[(x * image.channels()) + (c % image.channels())];
     }
   }
   for (double& sum : sums) sum /= 255 * static_cast<double>(part.width * part.height);
@@ -24,14 +25,20 @@ std::vector<double> mean_colour(const Image& image, Size part) {
 }
 
 Json describe_image(const Image& image) {
-  return {{"kind", "image"}, {"width", image.width()}, {"height", image.height()}, {"mean", mean_colour(image, image.size())},
+  return {{"kind", "image"},
+          {"width", image.width()},
+          {"height", image.height()},
+          {"mean", mean_colour(image, image.size())},
           {"top_left_mean", mean_colour(image, {(image.width() + 1) / 2, (image.height() + 1) / 2})}};
 }
 
 Json describe_audio(const Audio& audio) {
   double squares = 0;
   for (const double sample : audio.samples) squares += sample * sample;
-  return {{"kind", "audio"}, {"frames", audio.samples.size()}, {"rate", audio.rate}, {"channels", audio.stored_channels},
+  return {{"kind", "audio"},
+          {"frames", audio.samples.size()},
+          {"rate", audio.rate},
+          {"channels", audio.stored_channels},
           {"rms", std::sqrt(squares / static_cast<double>(audio.samples.size()))}};
 }
 
@@ -46,10 +53,17 @@ Json describe_weights(const Weights& weights) {
       sum += value;
       weighted_sum += value * place++;
     }
-    tensors[name] = {{"dtype", dtype_name(array.dtype())}, {"shape", array.shape()}, {"sum", sum}, {"weighted_sum", weighted_sum}};
+    tensors[name] = {{"dtype", dtype_name(array.dtype())},
+                     {"shape", array.shape()},
+                     {"sum", sum},
+                     {"weighted_sum", weighted_sum}};
   }
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
-  return {{"kind", "weights"}, {"format", weights.format}, {"under", or_null(weights.under)}, {"prefix", or_null(weights.prefix)}, {"tensors", tensors}};
+  return {{"kind", "weights"},
+          {"format", weights.format},
+          {"under", or_null(weights.under)},
+          {"prefix", or_null(weights.prefix)},
+          {"tensors", tensors}};
 }
 
 /// Reads every sample.
@@ -62,12 +76,14 @@ Json survey(const Dataset& data, uint64_t seed) {
     for (int64_t index = number * chunk; index < std::min(data.size(), (number + 1) * chunk); ++index) {
       try {
         const Arrays one = data.collate({data.get(index, Key(seed) / index)});
-        if (one.contains("label") && one.at("label").dtype() == DType::i64 && one.at("label").size() == 1) labels.push_back(one.at("label").as<int64_t>()[0]);
+        if (one.contains("label") && one.at("label").dtype() == DType::i64 && one.at("label").size() == 1)
+          labels.push_back(one.at("label").as<int64_t>()[0]);
       } catch (const InputError& error) {
         batch.bad.push_back({index, error.what()});
       }
     }
-    std::ranges::copy(labels, (batch.fields["label"] = Array(DType::i64, {std::ssize(labels)})).as<int64_t>().begin());
+    std::ranges::copy(
+        labels, (batch.fields["label"] = Array(DType::i64, {std::ssize(labels)})).as<int64_t>().begin());
     return batch;
   };
 
@@ -102,7 +118,8 @@ std::optional<Array> pictures_of(const Arrays& batch, const Json& description) {
     return images;
   }
   const auto found = batch.find(batch.contains("mel") ? "mel" : "image");
-  if (found == batch.end() || found->second.shape().size() != (found->first == "mel" ? 3 : 4)) return std::nullopt;
+  if (found == batch.end() || found->second.shape().size() != (found->first == "mel" ? 3 : 4))
+    return std::nullopt;
   const Tensor raw = to_tensor(found->second).to(at::kFloat);
   const Tensor images = raw.dim() == 3 ? raw.flip(1).unsqueeze(1) : raw;
   return to_array(images.sub(images.min()).div(images.max().sub(images.min()).clamp_min(1e-9)));
@@ -118,8 +135,11 @@ Json inspect_file(const fs::path& path) {
   if (is_image(head)) return describe_image(decode_image(read_file(path), path));
   if (is_weights(head)) return describe_weights(read_weights(path));
   // What has no known beginning goes to the reader that can say best what is wrong with it.
-  if (has_extension_of(Content::images, path.string())) return describe_image(decode_image(read_file(path), path));
-  if (std::ranges::count(split(".pt .pth .pkl .ckpt .bin .safetensors .npy", ' '), path.extension().string()) > 0) return describe_weights(read_weights(path));
+  if (has_extension_of(Content::images, path.string()))
+    return describe_image(decode_image(read_file(path), path));
+  if (std::ranges::count(split(".pt .pth .pkl .ckpt .bin .safetensors .npy", ' '),
+                         path.extension().string()) > 0)
+    return describe_weights(read_weights(path));
   return describe_audio(decode_audio(read_file(path), path));
 }
 
@@ -130,7 +150,8 @@ Json inspect_config(const Request& request, const fs::path& picture) {
   if (experiment.has_val_data()) found["val"] = survey(experiment.val_data(), experiment.settings.seed);
 
   const int64_t count = std::min({data.size(), experiment.settings.train.batch_size, int64_t{64}});
-  const Batch batch = training_batch(data, {Key(experiment.settings.seed), data.size(), count, experiment.loader.shuffle}, {}, {0, count});
+  const Batch batch = training_batch(
+      data, {Key(experiment.settings.seed), data.size(), count, experiment.loader.shuffle}, {}, {0, count});
   if (const std::optional<Array> images = pictures_of(batch.fields, data.description())) {
     make_folder(picture.parent_path());
     write_file(picture, encode_png(make_grid(*images)));

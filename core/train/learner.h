@@ -8,8 +8,11 @@
 namespace graft::core {
 
 struct Learner {
-  Learner(const OptimizerSettings& settings, const std::vector<Variable>& variables, const Group& group, int64_t bucket_bytes)
-      : optimizer(settings, variables), weights(tensors_of(optimizer.parameters())), reducer(group, weights, bucket_bytes) {
+  Learner(const OptimizerSettings& settings, const std::vector<Variable>& variables, const Group& group,
+          int64_t bucket_bytes)
+      : optimizer(settings, variables),
+        weights(tensors_of(optimizer.parameters())),
+        reducer(group, weights, bucket_bytes) {
     if (settings.ema.enabled()) ema.emplace(settings.ema, optimizer.parameters());
   }
 

@@ -8,27 +8,39 @@ namespace graft::core {
 namespace {
 
 Json describe_option(const Option& option) {
-  return {{"key", option.name}, {"type", option.type_text()}, {"required", option.required}, {"default", option.fallback}, {"help", option.help}};
+  return {{"key", option.name},
+          {"type", option.type_text()},
+          {"required", option.required},
+          {"default", option.fallback},
+          {"help", option.help}};
 }
 
 Json written(const Node& node) {
   if (node.kind == Node::Kind::scalar) return node.text;
   Json json = node.is_map() ? Json::object() : Json::array();
-  for (const Node& child : node.children) (node.is_map() ? json[child.key] : json.emplace_back()) = written(child);
+  for (const Node& child : node.children)
+    (node.is_map() ? json[child.key] : json.emplace_back()) = written(child);
   return json;
 }
 
 Json describe_model(const Model& model) {
   const Structure& structure = model.structure();
-  Json found = {{"help", model.help()}, {"networks", structure.networks}, {"stages", Json::array()}, {"slots", Json::array()},
+  Json found = {{"help", model.help()},          {"networks", structure.networks},
+                {"stages", Json::array()},       {"slots", Json::array()},
                 {"term_options", Json::array()}, {"defaults", written(structure.defaults)}};
   for (const Stage& stage : structure.stages) {
     Json phases = Json::array();
-    for (const Phase& phase : stage.phases) phases.push_back({{"name", phase.name}, {"network", phase.network}});
-    found["stages"].push_back({{"name", stage.name}, {"repeat", stage.repeat}, {"every", stage.every}, {"phases", phases}});
+    for (const Phase& phase : stage.phases)
+      phases.push_back({{"name", phase.name}, {"network", phase.network}});
+    found["stages"].push_back(
+        {{"name", stage.name}, {"repeat", stage.repeat}, {"every", stage.every}, {"phases", phases}});
   }
-  for (const Slot& slot : structure.slots) found["slots"].push_back({{"name", slot.name}, {"kind", slot.kind}, {"phase", slot.phase}, {"help", slot.help}});
-  for (const Option& option : structure.term_options) found["term_options"].push_back(describe_option(option));
+  for (const Slot& slot : structure.slots) {
+    found["slots"].push_back(
+        {{"name", slot.name}, {"kind", slot.kind}, {"phase", slot.phase}, {"help", slot.help}});
+  }
+  for (const Option& option : structure.term_options)
+    found["term_options"].push_back(describe_option(option));
   return found;
 }
 
@@ -40,7 +52,10 @@ Json describe_component(const Component& component, const std::vector<std::strin
   config.only_list();
   const Section root = config.root();
   const Library& library = *component.library;
-  Json found = {{"kind", component.kind}, {"name", component.name}, {"version", library.manifest.version}, {"path", library.path.string()}};
+  Json found = {{"kind", component.kind},
+                {"name", component.name},
+                {"version", library.manifest.version},
+                {"path", library.path.string()}};
   if (component.kind == "model") {
     found.update(describe_model(Model(component, root["model"], root["sample"])));
   } else if (component.kind == "loss") {
@@ -62,9 +77,13 @@ Json list_plugins(const std::vector<fs::path>& plugin_path) {
   Json files = Json::array();
   for (const PluginFile& file : registry.files()) {
     const Manifest& manifest = file.manifest;
-    Json entry = {{"name", manifest.name.empty() ? file.path.stem().string() : manifest.name}, {"version", manifest.version},
-                  {"abi", str(manifest.abi_major, '.', manifest.abi_minor)}, {"path", file.path.string()}, {"provides", Json::array()}};
-    for (const Manifest::Provision& provision : manifest.provides) entry["provides"].push_back({{"kind", provision.kind}, {"name", provision.name}});
+    Json entry = {{"name", manifest.name.empty() ? file.path.stem().string() : manifest.name},
+                  {"version", manifest.version},
+                  {"abi", str(manifest.abi_major, '.', manifest.abi_minor)},
+                  {"path", file.path.string()},
+                  {"provides", Json::array()}};
+    for (const Manifest::Provision& provision : manifest.provides)
+      entry["provides"].push_back({{"kind", provision.kind}, {"name", provision.name}});
     if (!file.problem.empty()) entry["problem"] = file.problem;
     files.push_back(entry);
   }
@@ -81,15 +100,18 @@ Json describe_plugin(const Request& request) {
   Json components = Json::array();
   std::vector<std::string> known;
   for (const PluginFile& file : registry.files()) {
-    const bool whole = is_file ? file.path == normal_path(request.from) : file.manifest.name == request.from || file.path.stem() == request.from;
+    const bool whole = is_file ? file.path == normal_path(request.from)
+                               : file.manifest.name == request.from || file.path.stem() == request.from;
     if (whole && !file.problem.empty()) throw InputError(file.problem);
     for (const auto& [kind, name] : file.manifest.provides) {
       known.push_back(name);
-      if (whole || name == request.from) components.push_back(describe_component(registry.load(kind, name), request.overrides));
+      if (whole || name == request.from)
+        components.push_back(describe_component(registry.load(kind, name), request.overrides));
     }
     if (!components.empty()) return components;
   }
-  throw InputError("no plugin provides '", request.from, "'.", did_you_mean(request.from.string(), known), "\nFound: ", join(known), ". Searched: ", join(registry.search_path()), ".");
+  throw InputError("no plugin provides '", request.from, "'.", did_you_mean(request.from.string(), known),
+                   "\nFound: ", join(known), ". Searched: ", join(registry.search_path()), ".");
 }
 
 }  // namespace graft::core

@@ -30,7 +30,8 @@ double weight_of(const Experiment& experiment, const Arrays& fields, Share part,
   return experiment.model.weigh(call);
 }
 
-std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& group, const Batch& batch, int64_t step) {
+std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& group, const Batch& batch,
+                                    int64_t step) {
   const TrainSettings& train = experiment.settings.train;
   const Map whole = upload(batch.fields);
   Call call = experiment.new_call(step);
@@ -39,13 +40,16 @@ std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& g
   std::vector<MicroBatch> pieces;
   double total = 0;
   int64_t first = 0;
-  for (const int64_t size : micro_batch_sizes(batch.size, share_of(train.batch_size, 0, group.size()).count, train.micro_batch_size)) {
+  for (const int64_t size : micro_batch_sizes(batch.size, share_of(train.batch_size, 0, group.size()).count,
+                                              train.micro_batch_size)) {
     const double weight = weight_of(experiment, batch.fields, {first, size}, call);
-    pieces.push_back({.tensors = slice(whole, {first, size}), .samples = {batch.first + first, size}, .share = weight});
+    pieces.push_back(
+        {.tensors = slice(whole, {first, size}), .samples = {batch.first + first, size}, .share = weight});
     total += weight;
     first += size;
   }
-  total = experiment.model.weighs() ? group.all_reduce(total, GRAFT_REDUCE_SUM) : static_cast<double>(train.batch_size);
+  total = experiment.model.weighs() ? group.all_reduce(total, GRAFT_REDUCE_SUM)
+                                    : static_cast<double>(train.batch_size);
   for (MicroBatch& piece : pieces) piece.share = total > 0 ? piece.share / total : 0;
   return pieces;
 }

@@ -28,6 +28,7 @@ std::vector<int64_t> micro_batch_sizes(int64_t count, int64_t most, int64_t limi
 /// How much some samples count: their number, or what the model's `weigh` hook says.
 double weight_of(const Experiment& experiment, const Arrays& fields, Share part, Call call);
 
-std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& group, const Batch& batch, int64_t step);
+std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& group, const Batch& batch,
+                                    int64_t step);
 
 }  // namespace graft::core

@@ -3,7 +3,9 @@
 namespace graft::core {
 namespace {
 
-bool is_checkpoint(const fs::path& path) { return fs::exists(path / state_file) || fs::exists(path / model_file); }
+bool is_checkpoint(const fs::path& path) {
+  return fs::exists(path / state_file) || fs::exists(path / model_file);
+}
 
 Origin finish(const Request& request, Node config, const Json& record, bool from_run) {
   if (from_run) std::erase_if(config.children, [](const Node& child) { return child.key == "plugin_path"; });
@@ -14,7 +16,8 @@ Origin finish(const Request& request, Node config, const Json& record, bool from
 }
 
 Origin from_checkpoint(const Request& request, Checkpoint checkpoint) {
-  Origin origin = finish(request, tree_of(checkpoint.state()["config"], checkpoint.folder() / state_file), checkpoint.state(), true);
+  Origin origin = finish(request, tree_of(checkpoint.state()["config"], checkpoint.folder() / state_file),
+                         checkpoint.state(), true);
   origin.checkpoint = std::move(checkpoint);
   return origin;
 }
@@ -36,7 +39,8 @@ Checkpoint open_checkpoint(const fs::path& path) {
 }
 
 Origin open_origin(const Request& request) {
-  return fs::is_directory(request.from) ? from_checkpoint(request, open_checkpoint(request.from)) : open_config(request);
+  return fs::is_directory(request.from) ? from_checkpoint(request, open_checkpoint(request.from))
+                                        : open_config(request);
 }
 
 Origin open_config(const Request& request) {
@@ -47,9 +51,11 @@ Origin open_config(const Request& request) {
   }
   const bool is_folder = fs::is_directory(request.from);
   const RunFolder run{is_folder ? request.from : normal_path(request.from).parent_path()};
-  if (is_folder && !run.holds_run()) throw InputError(request.from, " is a folder, but neither a run nor a checkpoint; name a config file");
+  if (is_folder && !run.holds_run())
+    throw InputError(request.from, " is a folder, but neither a run nor a checkpoint; name a config file");
   const bool from_run = is_folder || (normal_path(request.from) == run.config() && run.holds_run());
-  return finish(request, load_config_file(is_folder ? run.config() : request.from), from_run ? read_json_object(run.record()) : Json(), from_run);
+  return finish(request, load_config_file(is_folder ? run.config() : request.from),
+                from_run ? read_json_object(run.record()) : Json(), from_run);
 }
 
 }  // namespace graft::core

@@ -16,7 +16,8 @@ using Renames = std::map<std::string, std::string>;
 /// Replaces the longest leading run of dotted parts that `renames` has.
 std::string renamed(const Renames& renames, const std::string& name) {
   for (size_t end = name.size(); end != std::string::npos && end > 0; end = name.rfind('.', end - 1)) {
-    if (const auto found = renames.find(name.substr(0, end)); found != renames.end()) return found->second + name.substr(end);
+    if (const auto found = renames.find(name.substr(0, end)); found != renames.end())
+      return found->second + name.substr(end);
   }
   return name;
 }
@@ -30,7 +31,8 @@ std::pair<Batch, Json> read_batch(const fs::path& path, const Arrays& arrays) {
   Json description;
   for (const auto& [name, array] : batch.fields) {
     if (array.shape().empty() || array.shape()[0] != first.shape()[0] || array.shape()[0] == 0) {
-      throw InputError(path, ": '", name, "' is ", shape_text(array.shape()), " and '", first_name, "' is ", shape_text(first.shape()), ", but all must start with the number of samples");
+      throw InputError(path, ": '", name, "' is ", shape_text(array.shape()), " and '", first_name, "' is ",
+                       shape_text(first.shape()), ", but all must start with the number of samples");
     }
     description["shape." + name] = Shape(array.shape().begin() + 1, array.shape().end());
   }
@@ -43,8 +45,12 @@ class Findings {
   explicit Findings(const Renames& renames) : renames_(&renames) {}
 
   /// The first value of a name stays. A rename may be of the name alone, or of it with its group.
-  void add(const std::string& group, const std::string& name, const Array& array) { arrays_.emplace(renamed(*renames_, str(group, '.', renamed(*renames_, name))), array); }
-  void add(const std::string& group, const std::string& name, const Tensor& tensor) { add(group, name, to_array(tensor.detach().clone())); }
+  void add(const std::string& group, const std::string& name, const Array& array) {
+    arrays_.emplace(renamed(*renames_, str(group, '.', renamed(*renames_, name))), array);
+  }
+  void add(const std::string& group, const std::string& name, const Tensor& tensor) {
+    add(group, name, to_array(tensor.detach().clone()));
+  }
   const Arrays& arrays() const { return arrays_; }
 
  private:
@@ -63,7 +69,8 @@ void add_losses(Findings& findings, const Values& metrics) {
 
 }  // namespace
 
-void probe(const Request& request, const fs::path& weights_path, const fs::path& batch_path, const fs::path& out) {
+void probe(const Request& request, const fs::path& weights_path, const fs::path& batch_path,
+           const fs::path& out) {
   Experiment experiment(open_config(request));
   set_up_device(experiment.settings.train);
   const Arrays given = read_weights(batch_path).tensors;
@@ -76,7 +83,8 @@ void probe(const Request& request, const fs::path& weights_path, const fs::path&
   Renames backwards;
   for (const auto& [own, theirs] : experiment.probe_renames) backwards[theirs] = own;
   Weights weights = open_weights(weights_path);
-  for (const auto& [name, array] : std::exchange(weights.tensors, {})) weights.tensors[renamed(backwards, name)] = array;
+  for (const auto& [name, array] : std::exchange(weights.tensors, {}))
+    weights.tensors[renamed(backwards, name)] = array;
   load_weights(experiment, weights, weights_path, {.complete = true});
 
   Findings findings(experiment.probe_renames);
@@ -91,8 +99,11 @@ void probe(const Request& request, const fs::path& weights_path, const fs::path&
   const Group alone;
   Stepper stepper(experiment, alone);
   const std::vector batches(static_cast<size_t>(experiment.structure().batches_per_step()), batch);
-  const StepObserver observer{.on_output = [&](const std::string& name, const Tensor& tensor) { findings.add("output", name, tensor); },
-                              .on_gradient = [&](const Variable& parameter, const Tensor& gradient) { findings.add("grad", parameter.full_name(), gradient); }};
+  const StepObserver observer{
+      .on_output = [&](const std::string& name,
+                       const Tensor& tensor) { findings.add("output", name, tensor); },
+      .on_gradient = [&](const Variable& parameter,
+                         const Tensor& gradient) { findings.add("grad", parameter.full_name(), gradient); }};
   for (int64_t step = 1; step <= experiment.timeline.total_steps; ++step) {
     const StepResult result = stepper.step(step, batches, step == 1 ? observer : StepObserver());
     if (!result.failure.empty()) throw Error(result.failure);

@@ -15,16 +15,20 @@ Values headline(const Values& values, std::initializer_list<std::string_view> gr
   Values shown;
   for (const auto& [name, value] : values) {
     const bool top_level = std::ranges::count(name, '/') == 1;
-    if (top_level && std::ranges::count(groups, std::string_view(name).substr(0, name.find('/'))) > 0) shown[name] = value;
+    if (top_level && std::ranges::count(groups, std::string_view(name).substr(0, name.find('/'))) > 0)
+      shown[name] = value;
   }
   return shown;
 }
 
-fs::path in_shelter(const fs::path& shelter, const fs::path& file) { return shelter.empty() ? shelter : shelter / file.filename(); }
+fs::path in_shelter(const fs::path& shelter, const fs::path& file) {
+  return shelter.empty() ? shelter : shelter / file.filename();
+}
 
 }  // namespace
 
-Reporter::Reporter(RunFolder run, int64_t reported_step, int64_t total_steps, bool tensorboard, const fs::path& shelter)
+Reporter::Reporter(RunFolder run, int64_t reported_step, int64_t total_steps, bool tensorboard,
+                   const fs::path& shelter)
     : run_(std::move(run)),
       step_(std::max<int64_t>(reported_step, 0)),
       total_steps_(total_steps),
@@ -34,16 +38,21 @@ Reporter::Reporter(RunFolder run, int64_t reported_step, int64_t total_steps, bo
       has_saved_(!run_.checkpoints().steps().empty()) {
   if (tensorboard) events_.emplace(run_.tensorboard(), reported_step + 1);
   for (const fs::path& entry : list_folder(run_.samples())) {
-    if (entry.extension() == ".gif") animations_.try_emplace(entry.stem(), run_.samples(), entry.stem()).first->second.update(reported_step);
+    if (entry.extension() == ".gif")
+      animations_.try_emplace(entry.stem(), run_.samples(), entry.stem()).first->second.update(reported_step);
   }
   write_status("running");
 }
 
-std::optional<double> Reporter::rate() const { return recent_seconds_ > 0 ? std::optional(recent_steps_ / recent_seconds_) : std::nullopt; }
+std::optional<double> Reporter::rate() const {
+  return recent_seconds_ > 0 ? std::optional(recent_steps_ / recent_seconds_) : std::nullopt;
+}
 
 std::string Reporter::pace() const {
   const std::optional<double> steps = rate();
-  return steps ? str(rounded(*steps, 3), " steps/s  ETA ", duration_text(static_cast<double>(total_steps_ - step_) / *steps)) : "";
+  return steps ? str(rounded(*steps, 3), " steps/s  ETA ",
+                     duration_text(static_cast<double>(total_steps_ - step_) / *steps))
+               : "";
 }
 
 void Reporter::step_done(int64_t step, const Values& values) {
@@ -53,7 +62,8 @@ void Reporter::step_done(int64_t step, const Values& values) {
   recent_seconds_ = (fade * recent_seconds_) + since_step_.lap();
   if (bar_ && bar_->due()) {
     Values losses;
-    for (const auto& [name, value] : headline(values, {"loss"})) losses[name.substr(name.find('/') + 1)] = value;
+    for (const auto& [name, value] : headline(values, {"loss"}))
+      losses[name.substr(name.find('/') + 1)] = value;
     bar_->show("train", step, total_steps_, str(pace(), "  ", values_text(losses)));
   }
   heartbeat();
@@ -78,11 +88,13 @@ void Reporter::log(int64_t step, const Values& values) {
       log::info(line);
     }
   }
-  if (const Values validation = headline(values, {"val"}); !validation.empty()) log::info(lead, values_text(validation));
+  if (const Values validation = headline(values, {"val"}); !validation.empty())
+    log::info(lead, values_text(validation));
 }
 
 void Reporter::epoch_done(int64_t step, int64_t epoch, Values means) {
-  log::record(str("epoch ", epoch, " ends at step ", step, " with the means  ", values_text(headline(means, {"loss", "train"}))));
+  log::record(str("epoch ", epoch, " ends at step ", step, " with the means  ",
+                  values_text(headline(means, {"loss", "train"}))));
   Values tagged;
   for (const auto& [name, value] : means) tagged["epoch/" + name] = value;
   if (events_) events_->scalars(step, tagged);
@@ -95,12 +107,17 @@ void Reporter::histogram(int64_t step, const std::string& tag, const Histogram& 
 }
 
 void Reporter::sampled(int64_t step, const Artefact& artefact) {
-  latest_[artefact.name] = write_artefact(artefact, {run_.samples(), '-' + step_name(step), events(), "sample/", step});
-  if (artefact.animate && artefact.kind == Artefact::Kind::image) animations_.try_emplace(artefact.name, run_.samples(), artefact.name).first->second.update(step);
+  latest_[artefact.name] =
+      write_artefact(artefact, {run_.samples(), '-' + step_name(step), events(), "sample/", step});
+  if (artefact.animate && artefact.kind == Artefact::Kind::image)
+    animations_.try_emplace(artefact.name, run_.samples(), artefact.name).first->second.update(step);
 }
 
 Destination validation_destination(const RunFolder& run, int64_t step, const std::string& part) {
-  return {.folder = run.validation() / step_name(step), .suffix = part.empty() ? "" : '-' + part, .tag_prefix = "val/", .step = step};
+  return {.folder = run.validation() / step_name(step),
+          .suffix = part.empty() ? "" : '-' + part,
+          .tag_prefix = "val/",
+          .step = step};
 }
 
 void Reporter::validated(int64_t step, const Artefact& artefact, const std::string& part) {
@@ -111,6 +128,7 @@ void Reporter::validated(int64_t step, const Artefact& artefact, const std::stri
 
 std::vector<fs::path> Reporter::latest_samples() const {
   std::vector<fs::path> paths;
+  paths.reserve(latest_.size() + animations_.size());
   for (const auto& [name, files] : latest_) paths.push_back(files.front());
   for (const auto& [name, animation] : animations_) paths.push_back(animation.path());
   return paths;
@@ -133,8 +151,16 @@ void Reporter::heartbeat() {
 void Reporter::write_status(const std::string& state, const std::string& reason) {
   since_heartbeat_.lap();
   has_saved_ = has_saved_ || !run_.checkpoints().steps().empty();
-  Json status = {{"state", state}, {"step", step_}, {"total_steps", total_steps_}, {"steps_per_second", nullptr}, {"eta_seconds", nullptr},
-                 {"heartbeat", wall_time()}, {"pid", getpid()}, {"host", host_name()}, {"has_saved", has_saved_}, {"metrics", latest_values_}};
+  Json status = {{"state", state},
+                 {"step", step_},
+                 {"total_steps", total_steps_},
+                 {"steps_per_second", nullptr},
+                 {"eta_seconds", nullptr},
+                 {"heartbeat", wall_time()},
+                 {"pid", getpid()},
+                 {"host", host_name()},
+                 {"has_saved", has_saved_},
+                 {"metrics", latest_values_}};
   if (const std::optional<double> steps = rate()) {
     status["steps_per_second"] = *steps;
     status["eta_seconds"] = static_cast<double>(total_steps_ - step_) / *steps;

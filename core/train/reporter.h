@@ -4,17 +4,18 @@
 
 #include "base/system.h"
 #include "checkpoint/run_folder.h"
+#include "progress/progress.h"
 #include "report/animation.h"
 #include "report/artefacts.h"
 #include "report/metrics_file.h"
-#include "progress/progress.h"
 
 namespace graft::core {
 
 class Reporter {
  public:
   /// `reported_step` is the last one whose lines stay; later ones go to `shelter`, if there is one.
-  Reporter(RunFolder run, int64_t reported_step, int64_t total_steps, bool tensorboard, const fs::path& shelter);
+  Reporter(RunFolder run, int64_t reported_step, int64_t total_steps, bool tensorboard,
+           const fs::path& shelter);
 
   /// Follows every step, with rank 0's own values.
   void step_done(int64_t step, const Values& values);

@@ -15,7 +15,8 @@ class Saver {
 
   /// Waits for the save before, if that is still under way. `first` runs on the saving thread, and
   /// makes durable what the checkpoint will vouch for.
-  void save(Json state, const std::map<std::string, NamedTensors>& files, Retention retention, std::function<void()> first = {});
+  void save(Json state, const std::map<std::string, NamedTensors>& files, Retention retention,
+            std::function<void()> first = {});
   /// Throws the error of a save that has failed.
   void check();
   /// Returns once all is on the disk, or throws.

@@ -22,8 +22,8 @@ void note_signal(int signal) {
 
 /// Returns the handler before.
 sighandler_t set_handler(int signal, sighandler_t handler) {
-  struct sigaction action {};
-  struct sigaction before {};
+  struct sigaction action{};
+  struct sigaction before{};
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
   sigaction(signal, &action, &before);

@@ -5,7 +5,9 @@
 
 namespace graft::core {
 
-std::array<float, 4> Wishes::encode() const { return {static_cast<float>(signal), save ? 1.0F : 0, out_of_time ? 1.0F : 0, abandon ? 1.0F : 0}; }
+std::array<float, 4> Wishes::encode() const {
+  return {static_cast<float>(signal), save ? 1.0F : 0, out_of_time ? 1.0F : 0, abandon ? 1.0F : 0};
+}
 
 void Wishes::add(std::span<const float> encoded) {
   signal = std::max(signal, static_cast<int>(encoded[0]));
@@ -14,15 +16,20 @@ void Wishes::add(std::span<const float> encoded) {
   abandon = abandon || encoded[3] != 0;
 }
 
-Stepper::Stepper(const Experiment& experiment, const Group& group) : experiment_(&experiment), group_(&group), buffers_(experiment.variables()) {
+Stepper::Stepper(const Experiment& experiment, const Group& group)
+    : experiment_(&experiment), group_(&group), buffers_(experiment.variables()) {
   const Settings& settings = experiment.settings;
-  for (const auto& [network, optimizer] : experiment.optimizers) learners_.try_emplace(network, optimizer, experiment.variables(network), group, settings.bucket_bytes);
+  for (const auto& [network, optimizer] : experiment.optimizers)
+    learners_.try_emplace(network, optimizer, experiment.variables(network), group, settings.bucket_bytes);
   // A scale for each stage, since each has a verdict of its own.
-  const LossScale scale = settings.train.precision == "fp16" ? LossScale(settings.train.loss_scale, settings.train.loss_scale_growth) : LossScale(1, 0);
+  const LossScale scale = settings.train.precision == "fp16"
+                              ? LossScale(settings.train.loss_scale, settings.train.loss_scale_growth)
+                              : LossScale(1, 0);
   for (const Stage& stage : experiment.structure().stages) stages_.emplace(stage.name, StageState{scale});
 
   if (std::ranges::none_of(experiment.terms, [](const Term& term) { return term.weight != 0; })) {
-    throw InputError("there is nothing to train with: the config has no term under `losses` whose weight is not 0");
+    throw InputError(
+        "there is nothing to train with: the config has no term under `losses` whose weight is not 0");
   }
 }
 
@@ -35,8 +42,10 @@ StepResult Stepper::step(int64_t step, const std::vector<Batch>& batches, const 
   for (const Stage& stage : experiment_->structure().stages) {
     StageState& state = stages_.at(stage.name);
     // A stage that repeats less takes the last batches, so all stages meet on the very last one.
-    for (int64_t round = std::ssize(rounds) - stage.repeat; round < std::ssize(rounds) && is_due(step, stage.every); ++round) {
-      Update update({*experiment_, *group_, buffers_, learners_, observer}, stage, {step, round}, state.scale.value());
+    for (int64_t round = std::ssize(rounds) - stage.repeat;
+         round < std::ssize(rounds) && is_due(step, stage.every); ++round) {
+      Update update({*experiment_, *group_, buffers_, learners_, observer}, stage, {step, round},
+                    state.scale.value());
       const std::string culprit = update.run(rounds[static_cast<size_t>(round)], result);
       if (result.wishes.abandon) return result;
       const bool routine = update.only_overflowed() && state.scale.value() > 1;
@@ -46,12 +55,14 @@ StepResult Stepper::step(int64_t step, const std::vector<Batch>& batches, const 
 
       ++state.skipped;
       if (routine) {
-        log::record(str("step ", step, ": skipped an update that overflowed; the loss scale of '", stage.name, "' is now ", state.scale.value()));
+        log::record(str("step ", step, ": skipped an update that overflowed; the loss scale of '", stage.name,
+                        "' is now ", state.scale.value()));
       } else if (state.streak <= 3) {
         log::warn("step ", step, ": skipped an update, because ", culprit, " is not finite.");
       }
       if (state.streak >= experiment_->settings.train.max_skips && result.failure.empty()) {
-        result.failure = str(state.streak, " updates in a row were skipped, up to step ", step, ", because ", culprit, " is not finite (NaN or infinite)");
+        result.failure = str(state.streak, " updates in a row were skipped, up to step ", step, ", because ",
+                             culprit, " is not finite (NaN or infinite)");
       }
     }
   }
@@ -62,7 +73,8 @@ StepResult Stepper::step(int64_t step, const std::vector<Batch>& batches, const 
 
 Values Stepper::gauges(int64_t step) const {
   Values values;
-  for (const auto& [network, settings] : experiment_->optimizers) values["lr/" + network] = settings.rate(step, experiment_->timeline);
+  for (const auto& [network, settings] : experiment_->optimizers)
+    values["lr/" + network] = settings.rate(step, experiment_->timeline);
   for (const auto& [name, stage] : stages_) {
     if (experiment_->settings.train.precision == "fp16") values["loss_scale/" + name] = stage.scale.value();
     if (stage.skipped > 0) values["skipped/" + name] = static_cast<double>(stage.skipped);
@@ -72,12 +84,14 @@ Values Stepper::gauges(int64_t step) const {
 
 std::map<std::string, NamedTensors> Stepper::tensors() const {
   std::map<std::string, NamedTensors> files{{model_file, {}}, {optimizer_file, {}}};
-  for (const Variable& variable : experiment_->variables()) files[model_file][variable.full_name()] = variable.tensor;
+  for (const Variable& variable : experiment_->variables())
+    files[model_file][variable.full_name()] = variable.tensor;
   for (const auto& [network, learner] : learners_) {
     files[optimizer_file].insert(learner.optimizer.state().begin(), learner.optimizer.state().end());
     if (!learner.ema) continue;
     files[ema_file].merge(learner.ema->averages());
-    for (const Variable& variable : experiment_->variables(network)) files[ema_file].emplace(variable.full_name(), variable.tensor);
+    for (const Variable& variable : experiment_->variables(network))
+      files[ema_file].emplace(variable.full_name(), variable.tensor);
   }
   return files;
 }
@@ -86,7 +100,8 @@ Json Stepper::state() const {
   Json state = {{"stages", Json::object()}, {"ema_updates", Json::object()}};
   for (const auto& [name, stage] : stages_) {
     state["stages"][name] = {{"skipped", stage.skipped}};
-    if (experiment_->settings.train.precision == "fp16") state["stages"][name]["loss_scale"] = stage.scale.save();
+    if (experiment_->settings.train.precision == "fp16")
+      state["stages"][name]["loss_scale"] = stage.scale.save();
   }
   for (const auto& [network, learner] : learners_) {
     if (learner.ema) state["ema_updates"][network] = learner.ema->updates();
@@ -102,7 +117,9 @@ void Stepper::restore(const Checkpoint& checkpoint) {
     const Json saved = state.at("stages").value(name, Json::object());
     stage.skipped = saved.value("skipped", int64_t{0});
     // A train.loss_scale that the resume has changed takes effect.
-    if (saved.contains("loss_scale") && train.precision == "fp16" && before.at("loss_scale") == train.loss_scale) stage.scale.restore(saved["loss_scale"]);
+    if (saved.contains("loss_scale") && train.precision == "fp16" &&
+        before.at("loss_scale") == train.loss_scale)
+      stage.scale.restore(saved["loss_scale"]);
   }
 
   Arrays moments = checkpoint.read(optimizer_file);
@@ -111,7 +128,10 @@ void Stepper::restore(const Checkpoint& checkpoint) {
     learner.optimizer.restore(moments);
     if (learner.ema) learner.ema->restore(averages, state.at("ema_updates").value(network, int64_t{0}));
   }
-  if (!moments.empty()) log::warn("the optimizers no longer need ", moments.size(), " saved tensors, such as ", moments.begin()->first, ".");
+  if (!moments.empty()) {
+    log::warn("the optimizers no longer need ", moments.size(), " saved tensors, such as ",
+              moments.begin()->first, ".");
+  }
 }
 
 }  // namespace graft::core

@@ -4,12 +4,14 @@ namespace graft::core {
 namespace {
 
 Slot read_slot(const Section& section, const std::string& term, const Structure& structure) {
-  const std::string name = section.text("slot", term, "The model's slot that the loss reads; by default the term's name.");
+  const std::string name =
+      section.text("slot", term, "The model's slot that the loss reads; by default the term's name.");
   if (const Slot* slot = structure.find_slot(name)) return *slot;
   std::vector<std::string> names;
   names.reserve(structure.slots.size());
   for (const Slot& slot : structure.slots) names.push_back(slot.name);
-  section.fail("", str("is on the slot '", name, "', which the model lacks.", did_you_mean(name, names), " Its slots are: ", join(names), ". Set ", section.key("slot"), "."));
+  section.fail("", str("is on the slot '", name, "', which the model lacks.", did_you_mean(name, names),
+                       " Its slots are: ", join(names), ". Set ", section.key("slot"), "."));
 }
 
 }  // namespace
@@ -18,13 +20,19 @@ Term::Term(const Section& section, std::string term_name, const Structure& struc
     : name(std::move(term_name)),
       slot(read_slot(section, name, structure)),
       weight(section.real("weight", 1, {}, "Multiplies the loss; a term of weight 0 is not even built.")),
-      start(section.length("start", "0", "The first step that uses the term; in epochs, how long it waits.")) {
-  if (name.find_first_of("./") != std::string::npos) section.fail("", "cannot name a term: a name has no dot or slash.");
-  for (const Option& option : structure.term_options) options.set(option.name, option_value(option, section.read(option)));
-  loss = std::make_unique<Loss>(registry.load("loss", section.text("use", Section::required, "The loss; `graft plugins` lists them.")), section);
+      start(
+          section.length("start", "0", "The first step that uses the term; in epochs, how long it waits.")) {
+  if (name.find_first_of("./") != std::string::npos)
+    section.fail("", "cannot name a term: a name has no dot or slash.");
+  for (const Option& option : structure.term_options)
+    options.set(option.name, option_value(option, section.read(option)));
+  loss = std::make_unique<Loss>(
+      registry.load("loss", section.text("use", Section::required, "The loss; `graft plugins` lists them.")),
+      section);
   const std::vector<std::string> kinds = loss->slot_kinds();
   if (std::ranges::count(kinds, slot.kind) == 0) {
-    section.fail("use", str("is '", loss->name(), "', which fits slots of kind ", join(kinds, " or "), ", but the slot '", slot.name, "' is of kind ", slot.kind, "."));
+    section.fail("use", str("is '", loss->name(), "', which fits slots of kind ", join(kinds, " or "),
+                            ", but the slot '", slot.name, "' is of kind ", slot.kind, "."));
   }
 }
 

@@ -1,7 +1,7 @@
 // The commands that start from a trained model: sample, eval, export and average.
 #include "base/log.h"
-#include "report/artefacts.h"
 #include "progress/progress.h"
+#include "report/artefacts.h"
 #include "train/average.h"
 #include "train/commands.h"
 #include "train/device.h"
@@ -12,7 +12,8 @@ namespace graft::core {
 namespace {
 
 struct Trained {
-  Trained(const TrainedRequest& request, bool with_losses) : origin(portable(open_origin(request), request)), experiment(origin) {
+  Trained(const TrainedRequest& request, bool with_losses)
+      : origin(portable(open_origin(request), request)), experiment(origin) {
     hardware = set_up_device(experiment.settings.train);
     experiment.build_model(origin);
     if (with_losses) experiment.build_losses();
@@ -31,23 +32,32 @@ struct Trained {
 
   int64_t step() const { return origin.checkpoint ? origin.checkpoint->step() : 0; }
 
-  Validation validation(const Outlets& outlets = {}) { return validate(experiment, Group(), step(), experiment.loader.workers.value_or(hardware.workers), outlets); }
+  Validation validation(const Outlets& outlets = {}) {
+    return validate(experiment, Group(), step(), experiment.loader.workers.value_or(hardware.workers),
+                    outlets);
+  }
 
   Origin origin;
   Experiment experiment;
   Hardware hardware;
 };
 
-std::vector<int64_t> best_steps(const CheckpointStore& store, const CheckpointSettings& settings, int64_t count) {
+std::vector<int64_t> best_steps(const CheckpointStore& store, const CheckpointSettings& settings,
+                                int64_t count) {
   const std::string metric = settings.best.empty() ? "val/loss" : settings.best;
   std::vector<std::pair<double, int64_t>> ranked;
   for (const int64_t step : store.steps()) {
     const Json state = Checkpoint(store.path_of(step)).state();
     const Json value = state.at("validation").value(metric, Json());
-    const bool higher = settings.best_mode == "auto" ? std::ranges::count(state.at("higher_is_better"), Json(metric)) > 0 : settings.best_mode == "max";
+    const bool higher = settings.best_mode == "auto"
+                            ? std::ranges::count(state.at("higher_is_better"), Json(metric)) > 0
+                            : settings.best_mode == "max";
     if (value.is_number()) ranked.emplace_back(higher ? -value.get<double>() : value.get<double>(), step);
   }
-  if (std::ssize(ranked) < count) throw InputError("--best ", count, ": only ", ranked.size(), " of the run's checkpoints have a value for ", metric);
+  if (std::ssize(ranked) < count) {
+    throw InputError("--best ", count, ": only ", ranked.size(),
+                     " of the run's checkpoints have a value for ", metric);
+  }
   std::ranges::sort(ranked);
   std::vector<int64_t> steps;
   for (const auto& [value, step] : std::span(ranked).first(static_cast<size_t>(count))) steps.push_back(step);
@@ -56,18 +66,22 @@ std::vector<int64_t> best_steps(const CheckpointStore& store, const CheckpointSe
 
 /// Writing there would break the checksums of a checkpoint.
 void refuse_checkpoint_folder(const fs::path& out) {
-  if (fs::exists(out) && fs::exists(normal_path(out).parent_path() / state_file)) throw InputError("--out ", out, " is part of a checkpoint; name another file");
+  if (fs::exists(out) && fs::exists(normal_path(out).parent_path() / state_file))
+    throw InputError("--out ", out, " is part of a checkpoint; name another file");
 }
 
 }  // namespace
 
 std::vector<fs::path> write_samples(const TrainedRequest& request, const fs::path& folder) {
   Trained trained(request, false);
-  if (!trained.experiment.model.can_sample()) throw InputError("the model '", trained.experiment.model.name(), "' has no sample hook");
+  if (!trained.experiment.model.can_sample())
+    throw InputError("the model '", trained.experiment.model.name(), "' has no sample hook");
   std::vector<fs::path> files;
   ProgressBar bar;
   sample(trained.experiment, trained.step(),
-         {[&](const Artefact& artefact, const std::string& /*part*/) { std::ranges::copy(write_artefact(artefact, {.folder = folder}), std::back_inserter(files)); },
+         {[&](const Artefact& artefact, const std::string& /*part*/) {
+            std::ranges::copy(write_artefact(artefact, {.folder = folder}), std::back_inserter(files));
+          },
           [&](int64_t done, int64_t total) { bar.show("sample", done, total); }});
   return files;
 }
@@ -76,28 +90,35 @@ Json evaluate(const TrainedRequest& request) {
   Trained trained(request, true);
   ProgressBar bar;
   Json result = {{"step", trained.step()}};
-  result.update(trained.validation({.progress = [&](int64_t done, int64_t total) { bar.show("validate", done, total); }}).metrics);
+  result.update(
+      trained
+          .validation({.progress = [&](int64_t done, int64_t total) { bar.show("validate", done, total); }})
+          .metrics);
   return result;
 }
 
 void export_network(const TrainedRequest& request, std::string network, const fs::path& out) {
   const bool for_torch = out.extension() == ".pt" || out.extension() == ".pth";
-  if (!for_torch && out.extension() != ".safetensors") throw InputError("--out must end in .safetensors, .pt or .pth, but it is ", out);
+  if (!for_torch && out.extension() != ".safetensors")
+    throw InputError("--out must end in .safetensors, .pt or .pth, but it is ", out);
   refuse_checkpoint_folder(out);
   const Trained trained(request, false);
   const std::vector<std::string>& networks = trained.experiment.structure().networks;
   if (network.empty()) network = networks.front();
-  if (std::ranges::count(networks, network) == 0) throw InputError("the model has no network '", network, "', only: ", join(networks));
+  if (std::ranges::count(networks, network) == 0)
+    throw InputError("the model has no network '", network, "', only: ", join(networks));
 
   Arrays arrays;
-  for (const Variable& variable : trained.experiment.variables(network)) arrays[variable.name] = to_array(variable.tensor);
+  for (const Variable& variable : trained.experiment.variables(network))
+    arrays[variable.name] = to_array(variable.tensor);
   make_folder(out.parent_path());
   if (for_torch) {
     write_torch_file(out, arrays);
   } else {
     write_safetensors(out, arrays, {{"format", "pt"}});
   }
-  const bool ema = !request.plain && request.weights.empty() && trained.origin.checkpoint && trained.origin.checkpoint->state().at("ema_updates").contains(network);
+  const bool ema = !request.plain && request.weights.empty() && trained.origin.checkpoint &&
+                   trained.origin.checkpoint->state().at("ema_updates").contains(network);
   log::info("wrote the ", arrays.size(), ema ? " EMA" : "", " tensors of '", network, "' to ", out);
 }
 
@@ -112,7 +133,8 @@ void average_run(const AverageRequest& request, const fs::path& out) {
   if (request.best > 0) steps = best_steps(store, trained.experiment.settings.checkpoint, request.best);
   if (request.last > 0) {
     steps = store.steps();
-    if (std::ssize(steps) < request.last) throw InputError("--last ", request.last, ": the run has only the checkpoints ", join(steps));
+    if (std::ssize(steps) < request.last)
+      throw InputError("--last ", request.last, ": the run has only the checkpoints ", join(steps));
     steps.erase(steps.begin(), steps.end() - request.last);
   }
   write_average(trained.experiment, store, steps, out);

@@ -10,23 +10,35 @@ namespace {
 DataOrder order_for(Experiment& experiment, const Group& group) {
   const int64_t size = experiment.train_data().size();
   const int64_t batch = experiment.settings.train.batch_size;
-  if (batch > size) throw InputError("data.train has ", size, " samples, too few for one batch of ", batch, "; lower train.batch_size");
-  if (batch < group.size()) throw InputError("train.batch_size is ", batch, ", which leaves some of the ", group.size(), " ranks without a sample");
+  if (batch > size) {
+    throw InputError("data.train has ", size, " samples, too few for one batch of ", batch,
+                     "; lower train.batch_size");
+  }
+  if (batch < group.size()) {
+    throw InputError("train.batch_size is ", batch, ", which leaves some of the ", group.size(),
+                     " ranks without a sample");
+  }
   return {Key(experiment.settings.seed), size, batch, experiment.loader.shuffle};
 }
 
 Histogram histogram_of(const Tensor& values) {
   constexpr int64_t bins = 30;
   const Tensor wide = values.to(at::kDouble);
-  Histogram histogram{wide.min().item<double>(), wide.max().item<double>(), wide.sum().item<double>(), wide.square().sum().item<double>(), {}};
-  const Array counts = to_array(wide.cpu().histc(histogram.min < histogram.max ? bins : 1, histogram.min, histogram.max));
+  Histogram histogram{wide.min().item<double>(),
+                      wide.max().item<double>(),
+                      wide.sum().item<double>(),
+                      wide.square().sum().item<double>(),
+                      {}};
+  const Array counts =
+      to_array(wide.cpu().histc(histogram.min < histogram.max ? bins : 1, histogram.min, histogram.max));
   histogram.counts.assign(counts.as<double>().begin(), counts.as<double>().end());
   return histogram;
 }
 
 }  // namespace
 
-Trainer::Trainer(Experiment& experiment, const Group& group, Hardware hardware, RunFolder run, const Stopwatch& since_start)
+Trainer::Trainer(Experiment& experiment, const Group& group, Hardware hardware, RunFolder run,
+                 const Stopwatch& since_start)
     : experiment_(&experiment),
       group_(&group),
       hardware_(std::move(hardware)),
@@ -48,7 +60,8 @@ void Trainer::restore(const Checkpoint& checkpoint, const std::vector<int64_t>& 
   epochs_logged_ = state.at("means").at("epochs_logged");
   line_.add(state["means"].at("line"));
   epoch_.add(state["means"].at("epoch"));
-  for (const auto& [name, value] : state.at("validation").items()) validation_.metrics[name] = value.is_null() ? NAN : value.get<double>();
+  for (const auto& [name, value] : state.at("validation").items())
+    validation_.metrics[name] = value.is_null() ? NAN : value.get<double>();
   state.at("higher_is_better").get_to(validation_.higher_is_better);
   stepper_.restore(checkpoint);
   plan_.restore(state.at("ranking"), step_, existing);
@@ -59,20 +72,24 @@ void Trainer::save() {
   since_save_.lap();
   saved_ = true;
   if (!reporter_) return;
-  Json state = {{"step", step_},
-                {"graft", version()},
-                {"position", {{"epoch", position_.epoch}, {"offset", position_.offset}}},
-                {"world_size", group_->size()},
-                {"threads", hardware_.threads},
-                {"reported", reported_},
-                {"validation", validation_.metrics},
-                {"higher_is_better", validation_.higher_is_better},
-                {"ranking", plan_.save()},
-                {"means", {{"line", line_.save()}, {"epoch", epoch_.save()}, {"epochs_logged", epochs_logged_}}}};
+  Json state = {
+      {"step", step_},
+      {"graft", version()},
+      {"position", {{"epoch", position_.epoch}, {"offset", position_.offset}}},
+      {"world_size", group_->size()},
+      {"threads", hardware_.threads},
+      {"reported", reported_},
+      {"validation", validation_.metrics},
+      {"higher_is_better", validation_.higher_is_better},
+      {"ranking", plan_.save()},
+      {"means", {{"line", line_.save()}, {"epoch", epoch_.save()}, {"epochs_logged", epochs_logged_}}}};
   state.update(stepper_.state());
-  state.update({{"plugins", experiment_->plugin_records()}, {"plugin_path", experiment_->own_plugin_path()},
-                {"config", experiment_->saved_config()}, {"data", experiment_->data_description()}});
-  saver_.save(std::move(state), stepper_.tensors(), plan_.retention(), [reporter = &*reporter_] { reporter->sync(); });
+  state.update({{"plugins", experiment_->plugin_records()},
+                {"plugin_path", experiment_->own_plugin_path()},
+                {"config", experiment_->saved_config()},
+                {"data", experiment_->data_description()}});
+  saver_.save(std::move(state), stepper_.tensors(), plan_.retention(),
+              [reporter = &*reporter_] { reporter->sync(); });
   log::record(str("saving step ", step_));
 }
 
@@ -80,12 +97,15 @@ Wishes Trainer::own_wishes(bool abandon) {
   const Settings& settings = experiment_->settings;
   const Length& every = settings.checkpoint.every;
   return {.signal = stop_signal(),
-          .save = take_save_request() || (every.is_time() && every.amount > 0 && since_save_.seconds() >= every.amount),
+          .save = take_save_request() ||
+                  (every.is_time() && every.amount > 0 && since_save_.seconds() >= every.amount),
           .out_of_time = settings.train.max_time > 0 && since_start_->seconds() >= settings.train.max_time,
           .abandon = abandon};
 }
 
-int Trainer::joint_signal() const { return static_cast<int>(group_->all_reduce(stop_signal(), GRAFT_REDUCE_MAX)); }
+int Trainer::joint_signal() const {
+  return static_cast<int>(group_->all_reduce(stop_signal(), GRAFT_REDUCE_MAX));
+}
 
 bool Trainer::take_step(Prefetcher& batches, Wishes& wishes) {
   Stopwatch watch;
@@ -105,9 +125,11 @@ bool Trainer::take_step(Prefetcher& batches, Wishes& wishes) {
   const int64_t step = step_ + 1;
   StepObserver observer{.wishes = [&] { return own_wishes(failure_ != nullptr); }};
   const int64_t histograms = experiment_->timeline.steps(experiment_->settings.histograms_every);
-  if (reporter_ && experiment_->settings.tensorboard && histograms > 0 && (is_due(step, histograms) || step == experiment_->timeline.total_steps)) {
+  if (reporter_ && experiment_->settings.tensorboard && histograms > 0 &&
+      (is_due(step, histograms) || step == experiment_->timeline.total_steps)) {
     observer.on_gradient = [&](const Variable& parameter, const Tensor& gradient) {
-      if (gradient.numel() > 0) reporter_->histogram(step, "grad/" + parameter.full_name(), histogram_of(gradient));
+      if (gradient.numel() > 0)
+        reporter_->histogram(step, "grad/" + parameter.full_name(), histogram_of(gradient));
     };
   }
   const StepResult result = stepper_.step(step, taken, observer);
@@ -127,7 +149,9 @@ bool Trainer::take_step(Prefetcher& batches, Wishes& wishes) {
   return true;
 }
 
-bool Trainer::is_occasion(int64_t every) const { return is_due(step_, every) || (every > 0 && step_ == experiment_->timeline.total_steps); }
+bool Trainer::is_occasion(int64_t every) const {
+  return is_due(step_, every) || (every > 0 && step_ == experiment_->timeline.total_steps);
+}
 
 std::function<void(int64_t, int64_t)> Trainer::progress(const std::string& label) {
   return [this, label](int64_t done, int64_t total) {
@@ -173,12 +197,15 @@ void Trainer::collect_metrics() {
 
 Values Trainer::performance() {
   Values values{{"perf/peak_memory_mb", static_cast<double>(peak_memory()) / (1 << 20)}};
-  if (const double bad = group_->all_reduce(static_cast<double>(bad_samples_.count()), GRAFT_REDUCE_MAX); bad > 0) values["data/bad_samples"] = bad;
+  if (const double bad = group_->all_reduce(static_cast<double>(bad_samples_.count()), GRAFT_REDUCE_MAX);
+      bad > 0)
+    values["data/bad_samples"] = bad;
   if (timed_steps_ == 0) return values;
   const auto steps = static_cast<double>(std::exchange(timed_steps_, 0));
   const double data = values["perf/data_seconds"] = std::exchange(data_seconds_, 0) / steps;
   const double compute = values["perf/compute_seconds"] = std::exchange(compute_seconds_, 0) / steps;
-  values["perf/samples_per_second"] = static_cast<double>(order_.batch_size * experiment_->structure().batches_per_step()) / (data + compute);
+  values["perf/samples_per_second"] =
+      static_cast<double>(order_.batch_size * experiment_->structure().batches_per_step()) / (data + compute);
   return values;
 }
 
@@ -211,7 +238,8 @@ bool Trainer::report(bool stopping) {
 
   if (is_occasion(experiment_->timeline.steps(settings.log_every))) {
     collect_metrics();
-    for (Values part : {std::exchange(line_, {}).values(), stepper_.gauges(step_), performance()}) line.merge(part);
+    for (Values part : {std::exchange(line_, {}).values(), stepper_.gauges(step_), performance()})
+      line.merge(part);
   }
   if (reporter_ && !line.empty()) reporter_->log(step_, line);
   if (position_.epoch > epochs_logged_) {
@@ -225,11 +253,13 @@ bool Trainer::report(bool stopping) {
 
 Ending Trainer::loop() {
   const int64_t total = experiment_->timeline.total_steps;
-  const auto make = [&data = experiment_->train_data(), order = order_, start = position_, allocate = batch_allocator(),
+  const auto make = [&data = experiment_->train_data(), order = order_, start = position_,
+                     allocate = batch_allocator(),
                      part = share_of(order_.batch_size, group_->rank(), group_->size())](int64_t number) {
     return training_batch(data, order, order.advance(start, number), part, allocate);
   };
-  Prefetcher batches(make, (total - step_) * experiment_->structure().batches_per_step(), hardware_.workers, hardware_.workers * experiment_->loader.prefetch);
+  Prefetcher batches(make, (total - step_) * experiment_->structure().batches_per_step(), hardware_.workers,
+                     hardware_.workers * experiment_->loader.prefetch);
 
   for (Wishes wishes;;) {
     const bool was_reported = reported_;
@@ -263,17 +293,21 @@ void Trainer::average() {
   });
   if (eval_every_ == 0) return;
   group_->broadcast(tensors_of(experiment_->variables()));
-  const Values averaged = validate(*experiment_, *group_, step_, hardware_.workers, {.progress = progress("validate")}).metrics;
+  const Values averaged =
+      validate(*experiment_, *group_, step_, hardware_.workers, {.progress = progress("validate")}).metrics;
   if (!group_->is_main()) return;
   for (const auto& [name, value] : averaged) {
-    if (validation_.metrics.contains(name)) log::info(name, ": last ", rounded(validation_.metrics[name]), ", averaged ", rounded(value));
+    if (validation_.metrics.contains(name))
+      log::info(name, ": last ", rounded(validation_.metrics[name]), ", averaged ", rounded(value));
   }
-  write_file(fs::path(run_.average()).replace_extension(".json"), to_text({{"steps", steps}, {"last", validation_.metrics}, {"averaged", averaged}}, true) + '\n');
+  write_file(fs::path(run_.average()).replace_extension(".json"),
+             to_text({{"steps", steps}, {"last", validation_.metrics}, {"averaged", averaged}}, true) + '\n');
 }
 
 Ending Trainer::run(const fs::path& shelter) {
   if (group_->is_main()) {
-    reporter_.emplace(run_, reported_ ? step_ : step_ - 1, experiment_->timeline.total_steps, experiment_->settings.tensorboard, shelter);
+    reporter_.emplace(run_, reported_ ? step_ : step_ - 1, experiment_->timeline.total_steps,
+                      experiment_->settings.tensorboard, shelter);
     if (saved_) run_.checkpoints().retain(plan_.retention());
   }
   try {
@@ -294,7 +328,8 @@ Ending Trainer::run(const fs::path& shelter) {
   } catch (const std::exception& error) {
     if (reporter_) reporter_->finish("failed", describe(error));
     saver_.wait();
-    if (saved_ && fs::exists(run_.checkpoints().path_of(step_))) log::info("the state after step ", step_, " is saved in ", run_.checkpoints().path_of(step_));
+    if (saved_ && fs::exists(run_.checkpoints().path_of(step_)))
+      log::info("the state after step ", step_, " is saved in ", run_.checkpoints().path_of(step_));
     throw;
   }
 }

@@ -21,7 +21,8 @@ class Trainer {
  public:
   /// The experiment has its weights. It checks what it can, and writes nothing yet.
   /// `since_start` measures train.max_time.
-  Trainer(Experiment& experiment, const Group& group, Hardware hardware, RunFolder run, const Stopwatch& since_start);
+  Trainer(Experiment& experiment, const Group& group, Hardware hardware, RunFolder run,
+          const Stopwatch& since_start);
 
   /// Restores all but the weights. `existing` are the steps that the run folder has checkpoints of.
   void restore(const Checkpoint& checkpoint, const std::vector<int64_t>& existing);
@@ -40,7 +41,8 @@ class Trainer {
   int joint_signal() const;
 
   bool is_occasion(int64_t every) const;
-  /// Validates, samples and logs, as far as each is due. Returns false if a stop signal or a failure came between.
+  /// Validates, samples and logs, as far as each is due. Returns false if a stop signal or a failure came
+  /// between.
   bool report(bool stopping);
   Validation run_validation();
   void run_sampling(bool for_run, bool for_validation);

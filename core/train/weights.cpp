@@ -25,7 +25,8 @@ std::vector<Match> find_matches(const Variables& networks, const Arrays& tensors
     for (const auto& [name, array] : tensors) {
       for (size_t start = 0; start < name.size(); start = std::min(name.find('.', start), name.size()) + 1) {
         const auto variable = by_name.find(std::string_view(name).substr(start));
-        if (variable != by_name.end()) scores[name.substr(0, start)] += variable->second->tensor.sizes() == array.shape() ? 1 : 0.5;
+        if (variable != by_name.end())
+          scores[name.substr(0, start)] += variable->second->tensor.sizes() == array.shape() ? 1 : 0.5;
       }
     }
     for (const auto& [prefix, score] : scores) {
@@ -33,7 +34,9 @@ std::vector<Match> find_matches(const Variables& networks, const Arrays& tensors
       found.push_back({network, prefix, (score / static_cast<double>(variables.size())) + (named ? 1 : 0)});
     }
   }
-  std::ranges::stable_sort(found, [](const Match& a, const Match& b) { return a.score != b.score ? a.score > b.score : a.prefix.size() < b.prefix.size(); });
+  std::ranges::stable_sort(found, [](const Match& a, const Match& b) {
+    return a.score != b.score ? a.score > b.score : a.prefix.size() < b.prefix.size();
+  });
   return found;
 }
 
@@ -46,7 +49,8 @@ struct Fit {
     if (array == nullptr) {
       missing.push_back(variable.full_name());
     } else if (variable.tensor.sizes() != array->shape()) {
-      misshapen.push_back(str(variable.full_name(), " is ", shape_text(array->shape()), " there but ", shape_text(variable.tensor.sizes().vec()), " here"));
+      misshapen.push_back(str(variable.full_name(), " is ", shape_text(array->shape()), " there but ",
+                              shape_text(variable.tensor.sizes().vec()), " here"));
     } else {
       copies.emplace_back(&variable, *array);
     }
@@ -58,7 +62,8 @@ struct Fit {
 
   std::string complaints(const std::vector<std::string>& extra, size_t most) const {
     std::vector<std::string> parts;
-    if (!misshapen.empty()) parts.push_back(str(misshapen.size(), " misshapen (", join_some(misshapen, most), ')'));
+    if (!misshapen.empty())
+      parts.push_back(str(misshapen.size(), " misshapen (", join_some(misshapen, most), ')'));
     if (!missing.empty()) parts.push_back(str(missing.size(), " missing (", join_some(missing, most), ')'));
     if (!extra.empty()) parts.push_back(str(extra.size(), " extra (", join_some(extra, most), ')'));
     return join(parts, "; ");
@@ -78,7 +83,8 @@ std::vector<std::string> names_of(const Arrays& arrays) {
 
 /// Gives each network its best prefix, and each prefix to one network. It takes the networks that
 /// it has placed out of `unplaced`, and their tensors out of `tensors`.
-void place_networks(const Variables& all, std::set<std::string>& unplaced, Arrays& tensors, const WeightPolicy& policy, Fit& fit) {
+void place_networks(const Variables& all, std::set<std::string>& unplaced, Arrays& tensors,
+                    const WeightPolicy& policy, Fit& fit) {
   std::set<std::string> prefixes;
   for (const Match& match : find_matches(all, tensors)) {
     if (!unplaced.contains(match.network) || prefixes.contains(match.prefix)) continue;
@@ -87,7 +93,9 @@ void place_networks(const Variables& all, std::set<std::string>& unplaced, Array
     unplaced.erase(match.network);
     for (const Variable& variable : all.at(match.network)) {
       const auto entry = tensors.extract(match.prefix + variable.name);
-      const auto skips = [&](const std::string& pattern) { return matches(pattern, variable.name) || matches(pattern, variable.full_name()); };
+      const auto skips = [&](const std::string& pattern) {
+        return matches(pattern, variable.name) || matches(pattern, variable.full_name());
+      };
       if (std::ranges::none_of(policy.skip, skips)) fit.add(variable, entry ? &entry.mapped() : nullptr);
     }
   }
@@ -100,7 +108,8 @@ Weights open_weights(const fs::path& path) {
   return {.tensors = open_checkpoint(path).read(model_file)};
 }
 
-void load_weights(const Experiment& experiment, const Weights& weights, const std::string& origin, const WeightPolicy& policy) {
+void load_weights(const Experiment& experiment, const Weights& weights, const std::string& origin,
+                  const WeightPolicy& policy) {
   Variables networks;
   std::set<std::string> unplaced;
   for (const Variable& variable : experiment.variables()) {
@@ -120,14 +129,20 @@ void load_weights(const Experiment& experiment, const Weights& weights, const st
     for (const Variable& variable : networks[network]) fit.add(variable, nullptr);
   }
 
-  std::erase_if(tensors, [&](const auto& entry) { return !weights.under.empty() && weights.everything.contains(entry.first); });
+  std::erase_if(tensors, [&](const auto& entry) {
+    return !weights.under.empty() && weights.everything.contains(entry.first);
+  });
   const std::vector<std::string> extra = names_of(tensors);
   const std::string complaints = fit.complaints(extra, log::verbose() ? SIZE_MAX : 5);
   if (fit.copies.empty()) throw InputError("nothing in ", origin, " fits the model: ", complaints, ".");
-  if (!fit.misshapen.empty() || (policy.complete && !fit.missing.empty())) throw InputError(origin, " does not fit the model: ", complaints, ".");
+  if (!fit.misshapen.empty() || (policy.complete && !fit.missing.empty()))
+    throw InputError(origin, " does not fit the model: ", complaints, ".");
   fit.copy();
   log::info("loaded ", fit.copies.size(), " tensors from ", origin);
-  if (!complaints.empty()) log::warn(origin, ": ", complaints, fit.missing.empty() ? "." : ". The missing ones keep the values they had.");
+  if (!complaints.empty()) {
+    log::warn(origin, ": ", complaints,
+              fit.missing.empty() ? "." : ". The missing ones keep the values they had.");
+  }
 }
 
 std::string restore_variables(const Experiment& experiment, const Arrays& saved) {
@@ -141,14 +156,16 @@ std::string restore_variables(const Experiment& experiment, const Arrays& saved)
   if (std::string complaints = fit.complaints(names_of(rest), 1); !complaints.empty()) return complaints;
 
   for (const Term& term : experiment.terms) {
-    for (const Variable& variable : term.loss->variables()) fit.add(variable, find_array(saved, variable.full_name()));
+    for (const Variable& variable : term.loss->variables())
+      fit.add(variable, find_array(saved, variable.full_name()));
   }
   fit.copy();
   return "";
 }
 
 void load_initial_weights(const Experiment& experiment) {
-  for (const auto& [network, path] : experiment.init.files) load_weights(experiment, open_weights(path), path, {network, experiment.init.skip});
+  for (const auto& [network, path] : experiment.init.files)
+    load_weights(experiment, open_weights(path), path, {network, experiment.init.skip});
 }
 
 void load_trained(Experiment& experiment, const Origin& origin, const fs::path& weights, bool plain) {
@@ -156,10 +173,14 @@ void load_trained(Experiment& experiment, const Origin& origin, const fs::path& 
     Arrays tensors = plain || !weights.empty() ? Arrays() : origin.checkpoint->read(ema_file);
     tensors.merge(origin.checkpoint->read(model_file));
     const std::string misfit = restore_variables(experiment, tensors);
-    if (!misfit.empty() && weights.empty()) throw InputError("the tensors of ", origin.checkpoint->folder(), " do not fit the model with these overrides: ", misfit, ".");
+    if (!misfit.empty() && weights.empty()) {
+      throw InputError("the tensors of ", origin.checkpoint->folder(),
+                       " do not fit the model with these overrides: ", misfit, ".");
+    }
   } else if (weights.empty()) {
     load_initial_weights(experiment);
-    if (experiment.init.files.empty()) log::warn("the model is untrained: name a run or a checkpoint, or give --weights.");
+    if (experiment.init.files.empty())
+      log::warn("the model is untrained: name a run or a checkpoint, or give --weights.");
   }
   if (!weights.empty()) load_weights(experiment, open_weights(weights), weights);
 }

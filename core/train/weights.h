@@ -19,7 +19,8 @@ Weights open_weights(const fs::path& path);
 
 /// Finds each network in the file, under whatever prefix wrappers and savers have given it, and
 /// reports what is missing or left over. `origin` is for messages.
-void load_weights(const Experiment& experiment, const Weights& weights, const std::string& origin, const WeightPolicy& policy = {});
+void load_weights(const Experiment& experiment, const Weights& weights, const std::string& origin,
+                  const WeightPolicy& policy = {});
 
 /// Copies a checkpoint's tensors into the variables of the same names. If the model's do not fit,
 /// nothing is copied, and the result says how they differ. A loss's state is taken where it fits.

@@ -15,12 +15,16 @@ class Dcgan {
  public:
   explicit Dcgan(const graft::Spec& spec) {
     const graft::Options options = spec.options();
-    original_ = options.choice("variant", {"standard", "original"}, "The networks of pytorch/examples, or those of jwkweon/gan-pytorch.") == "original";
+    original_ =
+        options.choice("variant", {"standard", "original"},
+                       "The networks of pytorch/examples, or those of jwkweon/gan-pytorch.") == "original";
     const int64_t width = original_ ? 128 : 64;
     const Range widths{1, 1 << 16};
     sizes_.latent = options.integer("latent_dim", 100, widths, "Length of z.");
-    sizes_.generator_width = options.integer("generator_width", width, widths, "The generator's channels next to the image.");
-    sizes_.discriminator_width = options.integer("discriminator_width", width, widths, "The discriminator's channels next to the image.");
+    sizes_.generator_width =
+        options.integer("generator_width", width, widths, "The generator's channels next to the image.");
+    sizes_.discriminator_width = options.integer("discriminator_width", width, widths,
+                                                 "The discriminator's channels next to the image.");
 
     spec.network("generator");
     spec.network("discriminator");
@@ -32,12 +36,14 @@ class Dcgan {
       spec.defaults(graft::str("optim.", name), "{use: adam, lr: 2e-4, betas: [0.5, 0.999]}");
     }
     spec.slot("discriminator", GRAFT_SLOT_CRITIC, "Logits for real and generated images.", "discriminator");
-    spec.slot("generator", GRAFT_SLOT_GENERATOR, "The updated discriminator's logits for the same generated images.", "generator");
+    spec.slot("generator", GRAFT_SLOT_GENERATOR,
+              "The updated discriminator's logits for the same generated images.", "generator");
   }
 
   void build(const graft::Builder& builder) {
     const graft::Shape image = builder.shape("image");
-    if (image.size() != 3 || image[1] != image[2] || image[1] < 8 || !std::has_single_bit(static_cast<uint64_t>(image[1]))) {
+    if (image.size() != 3 || image[1] != image[2] || image[1] < 8 ||
+        !std::has_single_bit(static_cast<uint64_t>(image[1]))) {
       throw InputError("it needs square images whose side is a power of two from 8 up, but they are ",
                        graft::to_string(image), "; set data.train.size to 32 or 64.");
     }
@@ -95,11 +101,16 @@ class Dcgan {
     const Tensor fake = generated.detach();
     const Tensor real_logits = critic(real);
     const Tensor fake_logits = critic(fake);
-    const auto callable = graft::Function::of_tensor([this, training = context.training()](const Tensor& images) {
-      const graft::TrainingMode mode(training);
-      return critic(images);
-    });
-    context.fill("discriminator", {{"real", real_logits}, {"fake", fake_logits}, {"real_input", real}, {"fake_input", fake}, {"critic", callable}});
+    const auto callable =
+        graft::Function::of_tensor([this, training = context.training()](const Tensor& images) {
+          const graft::TrainingMode mode(training);
+          return critic(images);
+        });
+    context.fill("discriminator", {{"real", real_logits},
+                                   {"fake", fake_logits},
+                                   {"real_input", real},
+                                   {"fake_input", fake},
+                                   {"critic", callable}});
     report(context, "d_real", real_logits);
     report(context, "d_fake", fake_logits);
   }

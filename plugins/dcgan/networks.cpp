@@ -48,7 +48,8 @@ nn::Sequential standard_generator(const Scope& main, const Sizes& sizes) {
 nn::Sequential standard_discriminator(const Scope& main, const Sizes& sizes) {
   nn::Sequential net;
   int64_t in = sizes.channels;
-  for (int64_t out = sizes.discriminator_width; out <= widest(sizes.discriminator_width, sizes.side); out *= 2) {
+  for (int64_t out = sizes.discriminator_width; out <= widest(sizes.discriminator_width, sizes.side);
+       out *= 2) {
     net.add(normal_conv<nn::Conv2d>(main / net.size(), in, out, strided(false)));
     if (out != sizes.discriminator_width) net.add(normal_norm(main / net.size(), out));
     net.add(nn::LeakyReLU{0.2});
@@ -62,7 +63,9 @@ nn::Sequential original_generator(const Scope& root, const Sizes& sizes) {
   int64_t in = widest(sizes.generator_width, sizes.side);
   const nn::Linear projection(root / "proj0", sizes.latent, in * smallest_side * smallest_side);
   nn::Sequential net;
-  net.add([projection, in](const Tensor& z) { return projection(z.flatten(1)).view({-1, in, smallest_side, smallest_side}); });
+  net.add([projection, in](const Tensor& z) {
+    return projection(z.flatten(1)).view({-1, in, smallest_side, smallest_side});
+  });
   int block = 1;
   for (; in > sizes.generator_width; in /= 2, ++block) {
     const Scope scope = root / graft::str("conv", block);
@@ -70,7 +73,8 @@ nn::Sequential original_generator(const Scope& root, const Sizes& sizes) {
     net.add(nn::BatchNorm(scope / 1, in / 2));
     net.add(nn::ReLU{});
   }
-  net.add(nn::ConvTranspose2d(root / graft::str("conv", block) / 0, in, sizes.channels, kernel, strided(true)));
+  net.add(
+      nn::ConvTranspose2d(root / graft::str("conv", block) / 0, in, sizes.channels, kernel, strided(true)));
   net.add(nn::Tanh{});
   return net;
 }
@@ -79,7 +83,8 @@ nn::Sequential original_discriminator(const Scope& root, const Sizes& sizes) {
   nn::Sequential net;
   int64_t in = sizes.channels;
   int block = 1;
-  for (int64_t out = sizes.discriminator_width; out <= widest(sizes.discriminator_width, sizes.side); out *= 2, ++block) {
+  for (int64_t out = sizes.discriminator_width; out <= widest(sizes.discriminator_width, sizes.side);
+       out *= 2, ++block) {
     const Scope scope = root / graft::str("conv", block);
     net.add(nn::Conv2d(scope / 0, in, out, kernel, strided(true)));
     net.add(nn::BatchNorm(scope / 1, out));
@@ -99,7 +104,8 @@ Networks standard_networks(const graft::Builder& builder, const Sizes& sizes) {
 }
 
 Networks original_networks(const graft::Builder& builder, const Sizes& sizes) {
-  return {original_generator(builder.network("generator"), sizes), original_discriminator(builder.network("discriminator"), sizes)};
+  return {original_generator(builder.network("generator"), sizes),
+          original_discriminator(builder.network("discriminator"), sizes)};
 }
 
 }  // namespace dcgan

@@ -49,6 +49,7 @@ struct LeastSquares {
 
 GRAFT_LOSS(bce, Adversarial<Bce>, "Binary cross-entropy from logits; the critic's two sides are summed.");
 GRAFT_LOSS(hinge, Adversarial<Hinge>, "Hinge loss; the critic's two sides are averaged.");
-GRAFT_LOSS(lsgan, Adversarial<LeastSquares>, "Least squares against 1 and 0; the critic's two sides are averaged.");
+GRAFT_LOSS(lsgan, Adversarial<LeastSquares>,
+           "Least squares against 1 and 0; the critic's two sides are averaged.");
 
 }  // namespace losses

@@ -22,13 +22,15 @@ class CrossEntropy {
   static constexpr std::array kinds{GRAFT_SLOT_CLASSIFICATION};
 
   explicit CrossEntropy(const graft::Options& options)
-      : smoothing_(options.real("label_smoothing", 0, {0, 1}, "Share of the target that is spread evenly over all classes.")) {}
+      : smoothing_(options.real("label_smoothing", 0, {0, 1},
+                                "Share of the target that is spread evenly over all classes.")) {}
 
   Tensor loss(const Context& /*context*/, const Slot& slot) const {
     constexpr int64_t no_reduction = 0;
     constexpr int64_t ignored_label = -100;  // PyTorch's convention for padding.
     const Tensor labels = slot["labels"];
-    const Tensor each = cross_entropy_loss(field(slot, "logits"), labels, {}, no_reduction, ignored_label, smoothing_);
+    const Tensor each =
+        cross_entropy_loss(field(slot, "logits"), labels, {}, no_reduction, ignored_label, smoothing_);
     if (slot.has("weights") || labels.dtype() != graft::DType::i64) return weighted_mean(slot, each);
     return each.sum() / (labels != ignored_label).sum().clamp_min(1);
   }

@@ -12,7 +12,9 @@ fs::path test_plugins(const char* folder) { return build_dir() / "tests/plugins"
 
 Node settings(const std::string& yaml) { return parse_yaml(yaml, "test", "/"); }
 
-Tensor tensor(const Shape& shape, const std::vector<float>& values) { return to_tensor(floats(shape, values)); }
+Tensor tensor(const Shape& shape, const std::vector<float>& values) {
+  return to_tensor(floats(shape, values));
+}
 
 /// One forward pass of the plugin in C. Returns its error, or "".
 std::string forward_with(const std::string& fault) {
@@ -53,21 +55,27 @@ TEST(Hooks, MistakesGetOneLineThatNamesTheCause) {
       {"slot", "left the pair slot 'copy' without the tensor 'prediction'"},
       {"pair", "prediction float32[1, 1, 1, 2], target float32[1, 1, 1, 1]"}};
   const int64_t before = live_handles();
-  for (const auto& [fault, cause] : causes) EXPECT_THAT(forward_with(fault), AllOf(HasSubstr("[plain_c]"), HasSubstr(cause), Not(HasSubstr("\n"))));
+  for (const auto& [fault, cause] : causes)
+    EXPECT_THAT(forward_with(fault), AllOf(HasSubstr("[plain_c]"), HasSubstr(cause), Not(HasSubstr("\n"))));
   EXPECT_EQ(live_handles(), before);
 }
 
 TEST(Loading, AnUnknownNameListsWhatWasFoundAndWhere) {
   Registry registry({test_plugins("good"), test_plugins("bad")});
-  EXPECT_THAT(input_error([&] { registry.load("model", "plain_d"); }),
-              AllOf(HasSubstr("Did you mean 'plain_c'?"), HasSubstr(str("plain_c (", test_plugins("good"), "/plain_c.so)")), HasSubstr("Searched: ")));
+  EXPECT_THAT(
+      input_error([&] { registry.load("model", "plain_d"); }),
+      AllOf(HasSubstr("Did you mean 'plain_c'?"),
+            HasSubstr(str("plain_c (", test_plugins("good"), "/plain_c.so)")), HasSubstr("Searched: ")));
 }
 
 TEST(Loading, UnfitLibrariesAreRefusedWithoutRunningThem) {
   Registry registry({test_plugins("bad")});
-  EXPECT_THAT(input_error([&] { registry.load("model", "future"); }), HasSubstr("future.so needs plugin ABI 1.99, but this graft has ABI 1.0"));
-  EXPECT_THAT(input_error([&] { registry.load("model", "native"); }), HasSubstr("links LibTorch 1.13.1, but this graft has LibTorch 2."));
-  EXPECT_THAT(input_error([&] { registry.load("model", "ordinary"); }), HasSubstr("ordinary.so is not a graft plugin"));
+  EXPECT_THAT(input_error([&] { registry.load("model", "future"); }),
+              HasSubstr("future.so needs plugin ABI 1.99, but this graft has ABI 1.0"));
+  EXPECT_THAT(input_error([&] { registry.load("model", "native"); }),
+              HasSubstr("links LibTorch 1.13.1, but this graft has LibTorch 2."));
+  EXPECT_THAT(input_error([&] { registry.load("model", "ordinary"); }),
+              HasSubstr("ordinary.so is not a graft plugin"));
 }
 
 TEST(Loading, ALibraryCutAnywhereIsRefused) {
@@ -76,10 +84,12 @@ TEST(Loading, ALibraryCutAnywhereIsRefused) {
   for (size_t length = 4; length < whole.size(); length += 1 + (whole.size() / 200)) {
     scratch.write("plain_c.so", whole.substr(0, length));
     Registry registry({scratch.path(), test_plugins("good")});
-    ASSERT_THAT(input_error([&] { registry.load("model", "plain_c"); }), HasSubstr("plain_c.so is truncated")) << length;
+    ASSERT_THAT(input_error([&] { registry.load("model", "plain_c"); }), HasSubstr("plain_c.so is truncated"))
+        << length;
   }
   scratch.write("plain_c.so", "text");
-  EXPECT_THAT(input_error([&] { Registry({scratch.path()}).load("model", "plain_c"); }), HasSubstr("is not a shared library"));
+  EXPECT_THAT(input_error([&] { Registry({scratch.path()}).load("model", "plain_c"); }),
+              HasSubstr("is not a shared library"));
 }
 
 TEST(Loading, ARewrittenFileIsANewLibraryAndTheOldOneLivesOn) {
@@ -134,7 +144,8 @@ TEST(Losses, DistancesHonourWeights) {
 }
 
 TEST(Losses, CrossEntropySmoothsAndIgnoresPadding) {
-  const NamedTensors slot{{"logits", tensor({2, 2}, {2, 0, 5, 5})}, {"labels", tensor({2}, {0, -100}).to(at::kLong)}};
+  const NamedTensors slot{{"logits", tensor({2, 2}, {2, 0, 5, 5})},
+                          {"labels", tensor({2}, {0, -100}).to(at::kLong)}};
   EXPECT_NEAR(loss_of("use: cross_entropy", "classification", slot), 0.126928, 1e-5);
   EXPECT_NEAR(loss_of("{use: cross_entropy, label_smoothing: 0.2}", "classification", slot), 0.326928, 1e-5);
 }

@@ -1,10 +1,10 @@
 // The C++ layer, and through it the host's operators, tensors, autograd, maps and functions.
 #include <gmock/gmock.h>
+#include <graft/graft.hpp>
 #include <gtest/gtest.h>
 
 #include <atomic>
 #include <fstream>
-#include <graft/graft.hpp>
 
 #include "plugin/host_table.h"
 #include "support/support.h"
@@ -37,7 +37,8 @@ TEST_F(Sdk, EveryPromisedOperatorResolves) {
   int count = 0;
   for (std::string line; std::getline(list, line);) {
     std::istringstream words(line.substr(0, line.find('#')));
-    for (std::string word; words >> word; ++count) EXPECT_NO_THROW(Op(("aten::" + word.substr(word[0] == '!' ? 1 : 0)).c_str())) << word;
+    for (std::string word; words >> word; ++count)
+      EXPECT_NO_THROW(Op(("aten::" + word.substr(word[0] == '!' ? 1 : 0)).c_str())) << word;
   }
   EXPECT_GT(count, 300);
 }
@@ -56,12 +57,14 @@ TEST_F(Sdk, ArithmeticReadsLikePyTorch) {
 
 TEST_F(Sdk, ArgumentsAreCoercedByTheSchema) {
   const Tensor x = ones({1, 1, 4, 4});
-  EXPECT_EQ(adaptive_avg_pool2d(x, 2).shape(), (Shape{1, 1, 2, 2}));  // A number for int[2].
+  EXPECT_EQ(adaptive_avg_pool2d(x, 2).shape(), (Shape{1, 1, 2, 2}));     // A number for int[2].
   EXPECT_EQ(Op("aten::dropout").tensor({x, 0, true}).sum().item(), 16);  // An integer for a float.
-  EXPECT_EQ(Op("aten::mul.Tensor").tensor({x.to(DType::bf16), 0.5}).dtype(), DType::bf16);  // A number does not widen.
+  EXPECT_EQ(Op("aten::mul.Tensor").tensor({x.to(DType::bf16), 0.5}).dtype(),
+            DType::bf16);                                   // A number does not widen.
   EXPECT_EQ(Op("aten::conv2d").tensor({x, x}).item(), 16);  // Defaults.
   const Tensor table = numbers({1, 2, 3, 4}, {2, 2});
-  EXPECT_THAT(table.index({Tensor(), Tensor::from<int64_t>({1})}).values<float>(), ElementsAre(2, 4));  // Tensor?[]
+  EXPECT_THAT(table.index({Tensor(), Tensor::from<int64_t>({1})}).values<float>(),
+              ElementsAre(2, 4));  // Tensor?[]
   EXPECT_EQ(upsample_nearest2d(x, std::nullopt, {2.0, 2.0}).size(-1), 8);
   EXPECT_EQ(x.contiguous(Format::channels_last).shape(), x.shape());
   EXPECT_EQ(zeros(2, DType::i64, Device::cpu).dtype(), DType::i64);
@@ -85,12 +88,16 @@ TEST_F(Sdk, ComplexTensorsCarryGradients) {
 
 TEST_F(Sdk, MistakesAreNamed) {
   const Tensor x = ones({2, 3});
-  EXPECT_THAT([] { Op("aten::sofmax.int"); }, ThrowsMessage<Error>(HasSubstr("Did you mean 'aten::softmax.int'?")));
+  EXPECT_THAT([] { Op("aten::sofmax.int"); },
+              ThrowsMessage<Error>(HasSubstr("Did you mean 'aten::softmax.int'?")));
   EXPECT_THAT([] { Op("aten::softmax.float"); }, ThrowsMessage<Error>(HasSubstr("Its overloads are")));
   EXPECT_THAT([&] { mm(x, x); }, ThrowsMessage<Error>(HasSubstr("aten::mm(float32[2, 3], float32[2, 3]): ")));
-  EXPECT_THAT([&] { Op("aten::softmax.int").tensor({x, 0.5}); }, ThrowsMessage<Error>(HasSubstr("'dim' must be int, but it is a real number")));
-  EXPECT_THAT([&] { Op("aten::softmax.int").tensor({x}); }, ThrowsMessage<Error>(HasSubstr("'dim' must be int, but it is missing")));
-  EXPECT_THAT([&] { Op("aten::relu").tensor({x, x}); }, ThrowsMessage<Error>(HasSubstr("at most 1 arguments")));
+  EXPECT_THAT([&] { Op("aten::softmax.int").tensor({x, 0.5}); },
+              ThrowsMessage<Error>(HasSubstr("'dim' must be int, but it is a real number")));
+  EXPECT_THAT([&] { Op("aten::softmax.int").tensor({x}); },
+              ThrowsMessage<Error>(HasSubstr("'dim' must be int, but it is missing")));
+  EXPECT_THAT([&] { Op("aten::relu").tensor({x, x}); },
+              ThrowsMessage<Error>(HasSubstr("at most 1 arguments")));
   EXPECT_THAT([&] { cat({x, Tensor()}); }, ThrowsMessage<Error>(HasSubstr("undefined")));
   EXPECT_THAT([] { Tensor().dim(); }, ThrowsMessage<Error>(HasSubstr("undefined")));
   EXPECT_THAT([&] { grad(x, {x}); }, ThrowsMessage<Error>(HasSubstr("no history")));
@@ -130,7 +137,9 @@ TEST_F(Sdk, CustomBackwardRunsAndIsReleased) {
 
 TEST_F(Sdk, AFailingBackwardIsAnError) {
   const Tensor x = numbers({1}).requires_grad_();
-  const Tensor y = with_backward({x}, {x.detach()}, [](const Backward& /*given*/) -> std::vector<Tensor> { throw Error("no way back"); })[0];
+  const Tensor y = with_backward({x}, {x.detach()}, [](const Backward& /*given*/) -> std::vector<Tensor> {
+    throw Error("no way back");
+  })[0];
   EXPECT_THAT([&] { grad(y, {x}); }, ThrowsMessage<Error>(HasSubstr("no way back")));
 }
 
@@ -148,7 +157,8 @@ TEST_F(Sdk, MapsKeepTheirValues) {
   EXPECT_THAT(map.texts("words"), ElementsAre("a", std::string(100, 'b')));
   EXPECT_THAT(map.integers("shape"), ElementsAre(2, 3));
   EXPECT_EQ(map.text("text"), std::string(100, 'c'));
-  EXPECT_THAT([&] { map["image"]; }, ThrowsMessage<Error>(AllOf(HasSubstr("'image'"), HasSubstr("tensor, words"))));
+  EXPECT_THAT([&] { map["image"]; },
+              ThrowsMessage<Error>(AllOf(HasSubstr("'image'"), HasSubstr("tensor, words"))));
 }
 
 TEST_F(Sdk, ParallelForCoversItsRangeAndCarriesErrors) {

@@ -23,12 +23,16 @@ class Family : public Workspace, public ::testing::WithParamInterface<std::strin
 
   /// Short epochs of 4 steps, and a warm-up and an EMA on every network: all the state there can be.
   Words stateful() const {
-    Words overrides{"train.steps=10", "train.batch_size=4", "data.train.limit=17", "log.every=1", "checkpoint.every=1", "checkpoint.keep=0",
-                    "eval.every=5", "data.val.limit=5", "eval.samples=false", "sample.every=0"};
-    const Json components = Json::parse(graft({"plugins", load_config_file(config()).at("model.plugin")->text, "--json"}).out);
+    Words overrides{"train.steps=10",     "train.batch_size=4", "data.train.limit=17", "log.every=1",
+                    "checkpoint.every=1", "checkpoint.keep=0",  "eval.every=5",        "data.val.limit=5",
+                    "eval.samples=false", "sample.every=0"};
+    const Json components =
+        Json::parse(graft({"plugins", load_config_file(config()).at("model.plugin")->text, "--json"}).out);
     for (const Json& stage : components.at(0).at("stages")) {
       for (const Json& phase : stage["phases"]) {
-        overrides.push_back(str("optim.", phase["network"].get<std::string>(), "={schedule: {use: cosine, warmup: 3}, ema: {decay: 0.9, warmup: crowsonkb}}"));
+        overrides.push_back(
+            str("optim.", phase["network"].get<std::string>(),
+                "={schedule: {use: cosine, warmup: 3}, ema: {decay: 0.9, warmup: crowsonkb}}"));
       }
     }
     return overrides;
@@ -44,11 +48,14 @@ class Family : public Workspace, public ::testing::WithParamInterface<std::strin
   }
 
   void expect_same_as_whole(const std::string& name) const {
-    for (const char* file : {model_file, optimizer_file, ema_file}) EXPECT_EQ(newest_hash(name, file), newest_hash("whole", file)) << name << ' ' << file;
+    for (const char* file : {model_file, optimizer_file, ema_file})
+      EXPECT_EQ(newest_hash(name, file), newest_hash("whole", file)) << name << ' ' << file;
     const auto results = [&](const std::string& run_name) {
       std::vector<Json> lines = metrics(run_name);
       for (Json& line : lines) {
-        for (const char* timing : {"peak_memory_mb", "data_seconds", "compute_seconds", "samples_per_second", "validation_seconds"}) line.erase(str("perf/", timing));
+        for (const char* timing : {"peak_memory_mb", "data_seconds", "compute_seconds", "samples_per_second",
+                                   "validation_seconds"})
+          line.erase(str("perf/", timing));
       }
       return lines;
     };
@@ -73,16 +80,22 @@ class Family : public Workspace, public ::testing::WithParamInterface<std::strin
 // In the warm-up, at an epoch's end, on a validation, and inside an epoch.
 TEST_P(Family, ResumesByteForByte) { expect_exact_resumes({}, {2, 4, 5, 7}); }
 
-TEST_P(Family, ResumesByteForByteInBf16WithMicroBatches) { expect_exact_resumes({"train.precision=bf16", "train.micro_batch_size=3"}, {3}); }
+TEST_P(Family, ResumesByteForByteInBf16WithMicroBatches) {
+  expect_exact_resumes({"train.precision=bf16", "train.micro_batch_size=3"}, {3});
+}
 
-TEST_P(Family, ResumesByteForByteInFp16) { expect_exact_resumes({"train.precision=fp16", "train.loss_scale_growth=2"}, {5}); }
+TEST_P(Family, ResumesByteForByteInFp16) {
+  expect_exact_resumes({"train.precision=fp16", "train.loss_scale_growth=2"}, {5});
+}
 
 TEST_P(Family, ResumesByteForByteOnTwoRanks) { expect_exact_resumes({"--nproc", "2"}, {6}); }
 
 TEST_P(Family, WeightsDependOnNeitherWorkersNorValidationNorSampling) {
   const Words common{"train.steps=6", "sample.count=2"};
-  ASSERT_TRUE(succeeds(train(config(), "quiet", common + Words{"eval.every=0", "sample.every=0", "data.workers=0"})));
-  ASSERT_TRUE(succeeds(train(config(), "busy", common + Words{"eval.every=2", "sample.every=3", "data.workers=4"})));
+  ASSERT_TRUE(
+      succeeds(train(config(), "quiet", common + Words{"eval.every=0", "sample.every=0", "data.workers=0"})));
+  ASSERT_TRUE(
+      succeeds(train(config(), "busy", common + Words{"eval.every=2", "sample.every=3", "data.workers=4"})));
   EXPECT_EQ(newest_hash("busy"), newest_hash("quiet"));
   EXPECT_EQ(series("busy", "val/loss").size(), 4);
 }
@@ -91,13 +104,17 @@ TEST_P(Family, LearnsInEveryPrecision) {
   // The term that falls most in fp32; a GAN's others rise.
   std::map<std::string, Json> falls;
   for (const char* precision : {"fp32", "bf16", "fp16"}) {
-    ASSERT_TRUE(succeeds(train(config(), precision, {str("train.precision=", precision), "train.steps=40", "log.every=10", "eval.every=0", "sample.every=0"})));
+    ASSERT_TRUE(succeeds(train(config(), precision,
+                               {str("train.precision=", precision), "train.steps=40", "log.every=10",
+                                "eval.every=0", "sample.every=0"})));
     const std::vector<Json> lines = metrics(precision);
     for (const auto& [name, first] : lines.front().items()) {
-      if (name.starts_with("loss/") && split(name, '/').size() == 2) falls[name][precision] = first.get<double>() - lines.back().at(name).get<double>();
+      if (name.starts_with("loss/") && split(name, '/').size() == 2)
+        falls[name][precision] = first.get<double>() - lines.back().at(name).get<double>();
     }
   }
-  const Json fall = std::ranges::max_element(falls, {}, [](const auto& entry) { return entry.second["fp32"]; })->second;
+  const Json fall =
+      std::ranges::max_element(falls, {}, [](const auto& entry) { return entry.second["fp32"]; })->second;
   std::cout << "fall of the loss: " << fall << '\n';
   const double expected = fall["fp32"];
   EXPECT_GT(expected, 0);
@@ -109,10 +126,12 @@ TEST_P(Family, LearnsInEveryPrecision) {
 /// scripts/soak runs it with GRAFT_KILLS=200.
 TEST_P(Family, SurvivesSigkills) {
   const int64_t kills = environment("GRAFT_KILLS").empty() ? 8 : std::stoi(environment("GRAFT_KILLS"));
-  const Words overrides = stateful() + Words{str("train.steps=", 12 * kills), "checkpoint.keep=2", "sample.every=7", "sample.count=1"};
+  const Words overrides = stateful() + Words{str("train.steps=", 12 * kills), "checkpoint.keep=2",
+                                             "sample.every=7", "sample.count=1"};
   ASSERT_TRUE(succeeds(train(config(), "whole", overrides)));
   const std::vector<double> seconds = series("whole", "perf/compute_seconds");
-  const double step_time = std::accumulate(seconds.begin(), seconds.end(), 0.0) / static_cast<double>(seconds.size());
+  const double step_time =
+      std::accumulate(seconds.begin(), seconds.end(), 0.0) / static_cast<double>(seconds.size());
 
   Random random(Key(0) / "kills");
   int64_t killed = 0;
@@ -123,7 +142,8 @@ TEST_P(Family, SurvivesSigkills) {
     if (!early) {
       ASSERT_TRUE(process.prints("steps an epoch")) << process.wait().err;
     }
-    std::this_thread::sleep_for(std::chrono::duration<double>(random.uniform(0, early ? 0.6 : 12 * step_time)));
+    std::this_thread::sleep_for(
+        std::chrono::duration<double>(random.uniform(0, early ? 0.6 : 12 * step_time)));
     process.signal(SIGKILL);
     const Outcome outcome = process.wait();
     ASSERT_TRUE(outcome.status == -SIGKILL || outcome.status == 0) << outcome.err;
@@ -142,7 +162,8 @@ TEST_P(Family, SamplesEvaluatesAveragesAndExports) {
   ASSERT_TRUE(succeeds(graft({"sample", "alone", "--out", "out"})));
   EXPECT_FALSE(list_folder(here / "out").empty());
   const double logged = series("run", "val/loss").back();
-  EXPECT_NEAR(Json::parse(graft({"eval", "alone", "--json"}).out).at("val/loss"), logged, 1e-5 * std::abs(logged));
+  EXPECT_NEAR(Json::parse(graft({"eval", "alone", "--json"}).out).at("val/loss"), logged,
+              1e-5 * std::abs(logged));
   EXPECT_NE(graft({"eval", "alone", "--no-ema"}).out, graft({"eval", "alone"}).out);
 
   ASSERT_TRUE(succeeds(graft({"average", "run", "--last", "1", "--out", "one.safetensors"})));
@@ -154,11 +175,14 @@ TEST_P(Family, SamplesEvaluatesAveragesAndExports) {
 TEST_P(Family, EveryRecipeIsValid) {
   for (const fs::path& recipe : list_folder(source_dir() / "configs" / GetParam())) {
     // The batch is looked for only once the whole config has been accepted.
-    EXPECT_TRUE(fails(graft({"probe", recipe, "--weights", "w", "--batch", "absent", "--out", "o"}), 2, "cannot read absent")) << recipe;
+    EXPECT_TRUE(fails(graft({"probe", recipe, "--weights", "w", "--batch", "absent", "--out", "o"}), 2,
+                      "cannot read absent"))
+        << recipe;
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(All, Family, ::testing::ValuesIn(families()), [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(All, Family, ::testing::ValuesIn(families()),
+                         [](const auto& test) { return test.param; });
 
 }  // namespace
 }  // namespace graft::core

@@ -16,8 +16,9 @@ class Golden : public Workspace, public ::testing::WithParamInterface<std::strin
 TEST_P(Golden, MatchesTheOriginal) {
   const fs::path reference = shared_dir() / "golden" / GetParam();
   if (!fs::exists(reference)) GTEST_SKIP() << "there is no " << reference;
-  ASSERT_TRUE(succeeds(graft({"probe", source_dir() / "tests/golden" / (GetParam() + ".yaml"), "--weights", reference / "weights.safetensors",
-                              "--batch", reference / "batch.safetensors", "--out", "got.safetensors"})));
+  ASSERT_TRUE(succeeds(graft({"probe", source_dir() / "tests/golden" / (GetParam() + ".yaml"), "--weights",
+                              reference / "weights.safetensors", "--batch", reference / "batch.safetensors",
+                              "--out", "got.safetensors"})));
   const Arrays got = read_safetensors(here / "got.safetensors");
   const Json tolerances = read_json_object(reference / "case.json").at("tolerance");
   std::map<std::string, double> worst;
@@ -29,10 +30,12 @@ TEST_P(Golden, MatchesTheOriginal) {
     worst[group] = std::max(worst[group], error);
   }
   EXPECT_EQ(worst.size(), tolerances.size());
-  for (const auto& [group, error] : worst) std::cout << group << ": " << error << " of " << tolerances[group] << '\n';
+  for (const auto& [group, error] : worst)
+    std::cout << group << ": " << error << " of " << tolerances[group] << '\n';
 }
 
-INSTANTIATE_TEST_SUITE_P(Cases, Golden, ::testing::ValuesIn(golden_cases()), [](const auto& test) { return join(split(test.param, '-'), "_"); });
+INSTANTIATE_TEST_SUITE_P(Cases, Golden, ::testing::ValuesIn(golden_cases()),
+                         [](const auto& test) { return join(split(test.param, '-'), "_"); });
 
 }  // namespace
 }  // namespace graft::core

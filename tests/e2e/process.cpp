@@ -20,25 +20,34 @@ Words operator+(Words first, const Words& second) {
 }
 
 ::testing::AssertionResult succeeds(const Outcome& outcome) {
-  return ::testing::AssertionResult(outcome.status == 0) << "exit status " << outcome.status << "\n" << outcome.out << outcome.err;
+  return ::testing::AssertionResult(outcome.status == 0) << "exit status " << outcome.status << "\n"
+                                                         << outcome.out << outcome.err;
 }
 
 ::testing::AssertionResult fails(const Outcome& outcome, int status, const std::string& cause) {
   const std::string error = outcome.err.substr(std::min(outcome.err.rfind("error: "), outcome.err.size()));
-  return ::testing::AssertionResult(outcome.status == status && error.find(cause) != std::string::npos && std::ranges::count(error, '\n') <= 2)
-         << "wanted status " << status << " and '" << cause << "', got " << outcome.status << "\n" << outcome.err;
+  return ::testing::AssertionResult(outcome.status == status && error.find(cause) != std::string::npos &&
+                                    std::ranges::count(error, '\n') <= 2)
+         << "wanted status " << status << " and '" << cause << "', got " << outcome.status << "\n"
+         << outcome.err;
 }
 
 bool eventually(const std::function<bool()>& condition) {
-  for (const Stopwatch watch; watch.seconds() < 60; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+  for (const Stopwatch watch; watch.seconds() < 60;
+       std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
     if (condition()) return true;
   }
   return false;
 }
 
 Process::Process(const fs::path& folder, const Words& command, const Words& variables) {
-  Words words = Words{"/usr/bin/env", "-C", folder, str("XDG_CACHE_HOME=", folder / ".cache"), str("XDG_DATA_HOME=", folder / ".data"),
-                      str("GRAFT_PLUGIN_PATH=", build_dir() / "tests/plugins/good")} + variables + command;
+  Words words = Words{"/usr/bin/env",
+                      "-C",
+                      folder,
+                      str("XDG_CACHE_HOME=", folder / ".cache"),
+                      str("XDG_DATA_HOME=", folder / ".data"),
+                      str("GRAFT_PLUGIN_PATH=", build_dir() / "tests/plugins/good")} +
+                variables + command;
   std::vector<char*> argv(words.size() + 1);
   std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
   posix_spawn_file_actions_t actions;
@@ -65,10 +74,11 @@ bool Process::prints(const std::string& text) const {
 Outcome Process::wait() {
   int status = 0;
   waitpid(std::exchange(pid_, 0), &status, 0);
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), read_file(logs_ / "out"), read_file(logs_ / "err")};
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), read_file(logs_ / "out"),
+          read_file(logs_ / "err")};
 }
 
-Words Workspace::graft_command(const Words& arguments) { 
+Words Workspace::graft_command(const Words& arguments) {
   const std::string other = environment("GRAFT_UNDER_TEST");  // For .ci/other-libtorch.
   return Words{other.empty() ? str(build_dir(), "/bin/graft") : other} + arguments;
 }
@@ -76,7 +86,9 @@ Words Workspace::graft_command(const Words& arguments) {
 Words Workspace::train_command(const std::string& config, const std::string& run, const Words& more) {
   const bool bare = config.find_first_of("./") == std::string::npos;
   // Tests run side by side, so each takes one thread.
-  return graft_command({"train", bare ? str(source_dir(), "/tests/plugins/", config, ".yaml") : config, "--run-dir", run, "train.threads=1"}) + more;
+  return graft_command({"train", bare ? str(source_dir(), "/tests/plugins/", config, ".yaml") : config,
+                        "--run-dir", run, "train.threads=1"}) +
+         more;
 }
 
 fs::path Workspace::newest(const std::string& run_name, const char* file) const {
@@ -85,7 +97,9 @@ fs::path Workspace::newest(const std::string& run_name, const char* file) const 
   return store.path_of(store.steps().back()) / file;
 }
 
-std::string Workspace::newest_hash(const std::string& run_name, const char* file) const { return hash_of(File::read(newest(run_name, file))); }
+std::string Workspace::newest_hash(const std::string& run_name, const char* file) const {
+  return hash_of(File::read(newest(run_name, file)));
+}
 
 std::vector<Json> Workspace::metrics(const std::string& run_name) const {
   std::vector<Json> lines;
@@ -117,6 +131,8 @@ double Workspace::distance(const std::string& run_name, const std::string& other
   return largest_error(read_safetensors(newest(run_name)), read_safetensors(newest(other)));
 }
 
-std::string smoke_config(const std::string& family) { return source_dir() / "configs" / family / "smoke.yaml"; }
+std::string smoke_config(const std::string& family) {
+  return source_dir() / "configs" / family / "smoke.yaml";
+}
 
 }  // namespace graft::core

@@ -52,9 +52,13 @@ class Workspace : public ::testing::Test {
   /// `graft train CONFIG --run-dir RUN ...`. A bare name stands for a config in tests/plugins.
   static Words train_command(const std::string& config, const std::string& run, const Words& more = {});
 
-  Outcome run(const Words& command, const Words& variables = {}) const { return Process(here.path(), command, variables).wait(); }
+  Outcome run(const Words& command, const Words& variables = {}) const {
+    return Process(here.path(), command, variables).wait();
+  }
   Outcome graft(const Words& arguments) const { return run(graft_command(arguments)); }
-  Outcome train(const std::string& config, const std::string& run_name, const Words& more = {}) const { return run(train_command(config, run_name, more)); }
+  Outcome train(const std::string& config, const std::string& run_name, const Words& more = {}) const {
+    return run(train_command(config, run_name, more));
+  }
 
   RunFolder folder(const std::string& run_name) const { return {here / run_name}; }
   /// A file of the run's newest checkpoint.

@@ -47,7 +47,8 @@ TEST_F(Resume, ASignalInterruptsSamplingAndTheResumeMakesUpForIt) {
 
   ASSERT_TRUE(succeeds(train("classifier", "run", often + resuming())));
   ASSERT_TRUE(succeeds(train("classifier", "whole", often)));
-  for (const char* name : {"step", "loss/class", "val/loss"}) EXPECT_EQ(series("run", name), series("whole", name));
+  for (const char* name : {"step", "loss/class", "val/loss"})
+    EXPECT_EQ(series("run", name), series("whole", name));
   EXPECT_EQ(read_file(folder("run").samples() / "note-step-00000003.txt"), "step 3");
 }
 
@@ -66,7 +67,10 @@ TEST_F(Resume, ALiveRunSavesOnRequestShowsItsStatusAndIsNotShared) {
   process.signal(SIGKILL);
   process.wait();
   EXPECT_THAT(graft({"status", "run"}).out, HasSubstr("dead"));
-  const Outcome timed = train("classifier", "run", endless() + resuming() + Words{"train.max_time=1.5s", "checkpoint.every=0.002 minutes", "checkpoint.keep=0"});
+  const Outcome timed =
+      train("classifier", "run",
+            endless() + resuming() +
+                Words{"train.max_time=1.5s", "checkpoint.every=0.002 minutes", "checkpoint.keep=0"});
   ASSERT_TRUE(succeeds(timed));
   EXPECT_THAT(timed.out, AllOf(HasSubstr("train.max_time is up"), HasSubstr("resume with: ")));
   EXPECT_EQ(status()["state"], "stopped");
@@ -74,7 +78,8 @@ TEST_F(Resume, ALiveRunSavesOnRequestShowsItsStatusAndIsNotShared) {
 }
 
 TEST_F(Resume, TheCheckpointIntervalCanBeATime) {
-  const Process process(here.path(), train_command("classifier", "run", endless() + Words{"checkpoint.every=0.002 minutes"}));
+  const Process process(
+      here.path(), train_command("classifier", "run", endless() + Words{"checkpoint.every=0.002 minutes"}));
   EXPECT_TRUE(eventually([&] { return folder("run").checkpoints().steps().size() >= 2; }));
 }
 
@@ -82,7 +87,8 @@ TEST_F(Resume, ARunIsNeverOverwritten) {
   ASSERT_TRUE(succeeds(train("classifier", "run")));
   const std::string before = newest_hash("run");
   EXPECT_TRUE(fails(train("classifier", "run", {"seed=1"}), 2, "already holds a run"));
-  EXPECT_TRUE(fails(train("classifier", "run", {"--archive", "train.batch_size=999"}), 2, "too few for one batch"));
+  EXPECT_TRUE(
+      fails(train("classifier", "run", {"--archive", "train.batch_size=999"}), 2, "too few for one batch"));
   EXPECT_EQ(newest_hash("run"), before);
   ASSERT_TRUE(succeeds(train("classifier", "run", {"seed=1", "--archive"})));
   EXPECT_NE(newest_hash("run"), before);
@@ -103,7 +109,10 @@ TEST_F(Resume, ADamagedCheckpointIsReportedAndTheOneBeforeIsUsed) {
 
   flip_a_byte(newest("run"));
   flip_a_byte(folder("run").checkpoints().path_of(10) / state_file);
-  for (int attempt = 0; attempt < 2; ++attempt) EXPECT_TRUE(fails(train("classifier", "run", resuming()), 2, "every checkpoint in run/checkpoints is damaged"));
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    EXPECT_TRUE(
+        fails(train("classifier", "run", resuming()), 2, "every checkpoint in run/checkpoints is damaged"));
+  }
   fs::remove_all(here / "run/checkpoints");
   EXPECT_TRUE(fails(train("classifier", "run", resuming()), 2, "had checkpoints, but they are gone"));
 }
@@ -111,7 +120,9 @@ TEST_F(Resume, ADamagedCheckpointIsReportedAndTheOneBeforeIsUsed) {
 TEST_F(Resume, AFailedWriteNamesPathAndCauseAndSparesEarlierCheckpoints) {
   const Words heavy{"model.ballast=100000", "log.tensorboard=false"};
   ASSERT_TRUE(succeeds(train("classifier", "run", heavy + Words{"checkpoint.keep=1"})));
-  const Words limited = Words{"sh", "-c", "ulimit -f 400 && exec \"$@\"", "sh"} + train_command("classifier", "run", heavy + resuming() + Words{"train.steps=25", "checkpoint.keep=1"});
+  const Words limited =
+      Words{"sh", "-c", "ulimit -f 400 && exec \"$@\"", "sh"} +
+      train_command("classifier", "run", heavy + resuming() + Words{"train.steps=25", "checkpoint.keep=1"});
   EXPECT_TRUE(fails(run(limited), 1, "step-00000025.partial/model.safetensors: File too large"));
   EXPECT_THAT(list_folder(here / "run/checkpoints"), ElementsAre(folder("run").checkpoints().path_of(20)));
   EXPECT_TRUE(succeeds(train("classifier", "run", heavy + resuming("latest") + Words{"train.steps=25"})));
@@ -120,25 +131,34 @@ TEST_F(Resume, AFailedWriteNamesPathAndCauseAndSparesEarlierCheckpoints) {
 TEST_F(Resume, AFullDiskIsNamed) {
   const Words mounted{"unshare", "--map-root-user", "--mount", "sh", "-c"};
   make_folder(here / "disk");
-  if (run(mounted + Words{"mount -t tmpfs -o size=3m none disk"}).status != 0) GTEST_SKIP() << "cannot mount a small file system here";
-  const Outcome outcome = run(mounted + Words{"mount -t tmpfs -o size=3m none disk && \"$@\"; status=$?; cp -a disk/run run; exit $status", "sh"} +
-                              train_command("classifier", "disk/run", {"model.ballast=100000", "checkpoint.every=5"}));
+  if (run(mounted + Words{"mount -t tmpfs -o size=3m none disk"}).status != 0)
+    GTEST_SKIP() << "cannot mount a small file system here";
+  const Outcome outcome =
+      run(mounted +
+          Words{"mount -t tmpfs -o size=3m none disk && \"$@\"; status=$?; cp -a disk/run run; exit $status",
+                "sh"} +
+          train_command("classifier", "disk/run", {"model.ballast=100000", "checkpoint.every=5"}));
   EXPECT_TRUE(fails(outcome, 1, "step-00000015.partial/optimizer.safetensors: No space left on device"));
-  EXPECT_THAT(train("classifier", "run", resuming() + Words{"model.ballast=100000"}).out, AllOf(HasSubstr("after step 10"), HasSubstr("finished step 20")));
+  EXPECT_THAT(train("classifier", "run", resuming() + Words{"model.ballast=100000"}).out,
+              AllOf(HasSubstr("after step 10"), HasSubstr("finished step 20")));
 }
 
 TEST_F(Resume, OverridesTakeEffectAndAreRecordedOrAreRefusedByName) {
   ASSERT_TRUE(succeeds(train("classifier", "run", {"train.steps=3"})));
   const std::string config = read_file(folder("run").config());
-  EXPECT_TRUE(fails(train("classifier", "run", resuming() + Words{"model.width=17"}), 2, "model.width (16 before, now 17)"));
-  EXPECT_TRUE(fails(train("classifier", "run", resuming() + Words{"optim.model.use=sgd"}), 2, "optim.model.use"));
+  EXPECT_TRUE(fails(train("classifier", "run", resuming() + Words{"model.width=17"}), 2,
+                    "model.width (16 before, now 17)"));
+  EXPECT_TRUE(
+      fails(train("classifier", "run", resuming() + Words{"optim.model.use=sgd"}), 2, "optim.model.use"));
   EXPECT_TRUE(fails(train("classifier", "run", resuming() + Words{"train.steps=2"}), 2, "train.steps"));
   EXPECT_EQ(read_file(folder("run").config()), config);
 
-  ASSERT_TRUE(succeeds(graft({"train", "run", "--resume", "latest", "train.steps=4", "optim.model.lr=0.5", "train.batch_size=10"})));
+  ASSERT_TRUE(succeeds(graft(
+      {"train", "run", "--resume", "latest", "train.steps=4", "optim.model.lr=0.5", "train.batch_size=10"})));
   EXPECT_THAT(series("run", "lr/model"), ElementsAre(0.01, 0.01, 0.01, 0.5));
   EXPECT_EQ(Checkpoint(newest("run").parent_path()).state()["position"]["offset"], 106);
-  EXPECT_EQ(read_json_object(folder("run").record())["resumes"][0]["changes"]["optim.model.lr"], Json({{"from", 0.01}, {"to", 0.5}}));
+  EXPECT_EQ(read_json_object(folder("run").record())["resumes"][0]["changes"]["optim.model.lr"],
+            Json({{"from", 0.01}, {"to", 0.5}}));
   EXPECT_THAT(read_file(folder("run").config()), HasSubstr("lr: 0.5"));
 }
 
@@ -153,7 +173,8 @@ TEST_F(Resume, GoingBackSheltersWhatCameLaterAndAPathForks) {
   ASSERT_TRUE(succeeds(train("classifier", "run", best + resuming("best") + Words{"train.steps=7"})));
   EXPECT_THAT(folder("run").checkpoints().steps(), ElementsAre(5, 7));
   const auto entries = list_folder(here / "run");
-  const std::string shelter = *std::ranges::find_if(entries, [](const fs::path& entry) { return matches("superseded-*", entry.filename()); });
+  const std::string shelter = *std::ranges::find_if(
+      entries, [](const fs::path& entry) { return matches("superseded-*", entry.filename()); });
   EXPECT_EQ(newest_hash(shelter), whole);
   EXPECT_EQ(series(shelter, "step").size(), 15);
 }
@@ -172,7 +193,8 @@ TEST_F(Resume, TheAnimationHasEachFrameOnceAfterACrash) {
   fs::remove_all(newest("run").parent_path());
   fs::remove(folder("run").samples() / "grid-step-00000007.png");
   ASSERT_TRUE(succeeds(train(smoke_config(), "run", overrides + resuming() + Words{"train.steps=10"})));
-  EXPECT_EQ(read_file(folder("run").samples() / "grid.gif"), read_file(folder("whole").samples() / "grid.gif"));
+  EXPECT_EQ(read_file(folder("run").samples() / "grid.gif"),
+            read_file(folder("whole").samples() / "grid.gif"));
 
   GifFileType* gif = DGifOpenFileName((folder("run").samples() / "grid.gif").c_str(), nullptr);
   ASSERT_EQ(DGifSlurp(gif), GIF_OK);
@@ -182,12 +204,17 @@ TEST_F(Resume, TheAnimationHasEachFrameOnceAfterACrash) {
 
 /// tests/formats/1 never changes: every later build must resume it, to the same weights.
 TEST_F(Resume, ARunOfFormat1GoesOn) {
-  fs::copy(source_dir() / "tests/formats/1/run", here / "run", fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  fs::copy(source_dir() / "tests/formats/1/run", here / "run",
+           fs::copy_options::recursive | fs::copy_options::copy_symlinks);
   ASSERT_TRUE(succeeds(graft({"sample", "run", "--out", "out"})));
   ASSERT_TRUE(succeeds(graft({"train", "run", "--resume", "latest", "train.steps=8"})));
   EXPECT_THAT(series("run", "step"), ElementsAre(0, 2, 4, 5, 6, 8));
-  EXPECT_LT(largest_error(read_safetensors(newest("run")), read_safetensors(source_dir() / "tests/formats/1/step-8-model.safetensors")), 1e-4);
-  EXPECT_LT(largest_error(read_safetensors(newest("run", ema_file)), read_safetensors(source_dir() / "tests/formats/1/step-8-ema.safetensors")), 1e-4);
+  EXPECT_LT(largest_error(read_safetensors(newest("run")),
+                          read_safetensors(source_dir() / "tests/formats/1/step-8-model.safetensors")),
+            1e-4);
+  EXPECT_LT(largest_error(read_safetensors(newest("run", ema_file)),
+                          read_safetensors(source_dir() / "tests/formats/1/step-8-ema.safetensors")),
+            1e-4);
 }
 
 }  // namespace

@@ -25,7 +25,8 @@ void read_config(std::string_view text) {
   train.integer("batch_size", 1, {}, "");
   train.reals("betas", {}, {}, "");
   train.path("path", false, "");
-  for (const std::string& name : config.root()["model"].names()) config.root()["model"].entry(name, Option::Type::text, "");
+  for (const std::string& name : config.root()["model"].names())
+    config.root()["model"].entry(name, Option::Type::text, "");
   to_yaml(config.resolved());
   config.reject_unknown();
 }

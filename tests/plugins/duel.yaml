@@ -4,7 +4,7 @@ losses:
 data:
   train: {source: synthetic, samples: 128, size: 4}
 optim:
-  generator: &adam {lr: 1e-2, eps: 1e-3}
+  generator: &adam {use: adam, lr: 1e-2, eps: 1e-3}
   critic: *adam
 train: {steps: 5, batch_size: 32, threads: 1}
 eval: {every: 0}

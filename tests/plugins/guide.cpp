@@ -2,6 +2,8 @@
 
 using namespace graft;
 
+namespace {
+
 struct Autoencoder {
   int64_t width;
   nn::Sequential net;
@@ -29,5 +31,7 @@ struct Autoencoder {
     context.emit_images("reconstructions", (net(context.input()["image"]) + 1) / 2);
   }
 };
+
+}  // namespace
 
 GRAFT_MODEL(autoencoder, Autoencoder, "Halves an image and doubles it again.");

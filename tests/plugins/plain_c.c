@@ -23,7 +23,10 @@ static graft_error* call(const char* name, const graft_value* args, size_t count
 }
 
 static graft_error* create(graft_setup* setup, void** self) {
-  const graft_option option = {.struct_size = sizeof option, .kind = GRAFT_VALUE_STRING, .name = "fault", .help = "A mistake to make.",
+  const graft_option option = {.struct_size = sizeof option,
+                               .kind = GRAFT_VALUE_STRING,
+                               .name = "fault",
+                               .help = "A mistake to make.",
                                .fallback = {.kind = GRAFT_VALUE_STRING, .as.string = "none"}};
   const graft_slot slot = {.struct_size = sizeof slot, .name = "copy", .kind = GRAFT_SLOT_PAIR};
   graft_value fault;
@@ -47,7 +50,8 @@ static void destroy(void* self) {
 static graft_error* build(void* self, graft_setup* setup, const graft_map* data) {
   model* instance = self;
   graft_value image;
-  if (host->map_get(data, "shape.image", &image) == 0) return host->error_new(GRAFT_ERROR_INPUT, "it needs images");
+  if (host->map_get(data, "shape.image", &image) == 0)
+    return host->error_new(GRAFT_ERROR_INPUT, "it needs images");
   const int64_t channels = image.as.integers[0];
   const int64_t shape[] = {channels, strcmp(instance->fault, "shape") == 0 ? channels + 1 : channels, 1, 1};
   const graft_value size = {.kind = GRAFT_VALUE_INTS, .count = 4, .as.integers = shape};
@@ -68,22 +72,30 @@ static graft_error* forward(void* self, graft_context* context) {
   host->map_get(context->batch, "image", &args[0]);
   args[1] = tensor_value(strcmp(instance->fault, "null") == 0 ? NULL : instance->weight);
 
-  if (strcmp(instance->fault, "hook") == 0) return host->error_new(GRAFT_ERROR_FAILED, "the moon is in the wrong phase");
+  if (strcmp(instance->fault, "hook") == 0)
+    return host->error_new(GRAFT_ERROR_FAILED, "the moon is in the wrong phase");
   if (strcmp(instance->fault, "slot") == 0) return NULL;
-  if (strcmp(instance->fault, "type") == 0) args[1] = (graft_value){.kind = GRAFT_VALUE_STRING, .as.string = "weight"};
-  graft_error* error = call(strcmp(instance->fault, "operator") == 0 ? "aten::conv2dd" : "aten::conv2d", args, 2, &copy);
+  if (strcmp(instance->fault, "type") == 0)
+    args[1] = (graft_value){.kind = GRAFT_VALUE_STRING, .as.string = "weight"};
+  graft_error* error =
+      call(strcmp(instance->fault, "operator") == 0 ? "aten::conv2dd" : "aten::conv2d", args, 2, &copy);
   if (error != NULL) return error;
 
   error = host->slot_set(context, "copy", "prediction", &copy);
-  if (error == NULL) error = host->slot_set(context, "copy", "target", &args[strcmp(instance->fault, "pair") == 0 ? 1 : 0]);
+  if (error == NULL)
+    error = host->slot_set(context, "copy", "target", &args[strcmp(instance->fault, "pair") == 0 ? 1 : 0]);
   host->tensor_release(copy.as.tensor);
   return error;
 }
 
 static const void* find(const char* kind, const char* name) {
   /* The size of a table that ends with `forward`, as if an earlier ABI had known no more hooks. */
-  static const graft_model hooks = {.struct_size = offsetof(graft_model, loss), .help = "A test model in C.", .create = create,
-                                    .destroy = destroy, .build = build, .forward = forward};
+  static const graft_model hooks = {.struct_size = offsetof(graft_model, loss),
+                                    .help = "A test model in C.",
+                                    .create = create,
+                                    .destroy = destroy,
+                                    .build = build,
+                                    .forward = forward};
   return strcmp(kind, "model") == 0 && strcmp(name, "plain_c") == 0 ? &hooks : NULL;
 }
 

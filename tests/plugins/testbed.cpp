@@ -1,8 +1,9 @@
 // Small components that between them use every ability of the ABI. None has batch statistics or
 // dropout, so the split into micro-batches and ranks must not change what they learn.
+#include <graft/graft.hpp>
+
 #include <chrono>
 #include <cmath>
-#include <graft/graft.hpp>
 #include <thread>
 
 namespace {
@@ -24,14 +25,17 @@ class Classifier {
   explicit Classifier(const Spec& spec) {
     const Options options = spec.options();
     width_ = options.integer("width", 16, Range::at_least(1), "Hidden units.");
-    fault_ = options.choice("fault", {"loss", "gradient", "buffer"}, "What is not finite on the faulty steps.");
+    fault_ =
+        options.choice("fault", {"loss", "gradient", "buffer"}, "What is not finite on the faulty steps.");
     faulty_steps_ = options.integers("faulty_steps", {}, {}, "When.");
     faulty_rank_ = options.integer("faulty_rank", 0, {}, "Where.");
-    ballast_ = options.integer("ballast", 1, Range::at_least(1), "Elements of a parameter that adds only weight.");
+    ballast_ =
+        options.integer("ballast", 1, Range::at_least(1), "Elements of a parameter that adds only weight.");
     sample_seconds_ = spec.sample_options().real("seconds", 0, {}, "How long sampling takes.");
     spec.slot("class", GRAFT_SLOT_CLASSIFICATION, "The class of the image.");
     spec.defaults("losses.class", "{use: cross_entropy}");
-    spec.method("logits", Function::of_tensor([this](const Tensor& images) { return net_(images.flatten(1)); }));
+    spec.method("logits",
+                Function::of_tensor([this](const Tensor& images) { return net_(images.flatten(1)); }));
   }
 
   void build(const Builder& builder) {
@@ -51,7 +55,8 @@ class Classifier {
       const Tensor count = full({}, static_cast<double>(context.batch_size()));
       context.all_reduce(count);
       seen_.add_(count);
-      if (std::ranges::count(faulty_steps_, context.step()) > 0 && context.rank() == faulty_rank_) logits = spoil(logits);
+      if (std::ranges::count(faulty_steps_, context.step()) > 0 && context.rank() == faulty_rank_)
+        logits = spoil(logits);
     }
     context.fill("class", {{"logits", logits}, {"labels", context.batch()["label"]}});
     context.carried().set("guess", logits.argmax(1));
@@ -111,7 +116,11 @@ class Duel {
     spec.network("critic");
     spec.stage("first", spec.options().integer("critic_updates", 1, Range::at_least(1), "In each step."));
     spec.phase("critic", "critic");
-    if (two_stages) spec.stage("second", 1, spec.options().integer("generator_every", 1, Range::at_least(1), "Steps between its updates."));
+    if (two_stages) {
+      spec.stage(
+          "second", 1,
+          spec.options().integer("generator_every", 1, Range::at_least(1), "Steps between its updates."));
+    }
     spec.phase("generator", "generator");
     for (const char* name : {"critic", "generator"}) {
       spec.slot(name, name, "Logits.", name);
@@ -138,7 +147,10 @@ class Duel {
     context.carried().set("fake", fake);
     if (!context.wants("critic")) return;
     const Tensor real = context.batch()["image"].flatten(1);
-    context.fill("critic", {{"real", critic_(real)}, {"fake", critic_(fake.detach())}, {"real_input", real}, {"fake_input", fake.detach()},
+    context.fill("critic", {{"real", critic_(real)},
+                            {"fake", critic_(fake.detach())},
+                            {"real_input", real},
+                            {"fake_input", fake.detach()},
                             {"critic", Function::of_tensor(critic_)}});
   }
 
@@ -168,7 +180,9 @@ struct GradientPenalty {
   Tensor loss(const Context& context, const Slot& slot) const {
     const GradMode on(true);
     calls.add_(context.share());
-    const Tensor between = lerp(slot["real_input"], slot["fake_input"].to(DType::f32), context.uniform("mix", {context.batch_size(), 1})).requires_grad_();
+    const Tensor between = lerp(slot["real_input"], slot["fake_input"].to(DType::f32),
+                                context.uniform("mix", {context.batch_size(), 1}))
+                               .requires_grad_();
     const Tensor slope = grad(slot.function("critic")(between), {between}, /*create_graph=*/true)[0];
     return square(linalg_vector_norm(slope, 2, 1) - 1).mean();
   }
@@ -182,7 +196,9 @@ struct Counting {
     data.set("vocabulary", 16);
   }
 
-  static void get(int64_t index, uint64_t /*seed*/, const Map& item) { item.set("tokens", (arange(2 + index % 9) + index) % 16); }
+  static void get(int64_t index, uint64_t /*seed*/, const Map& item) {
+    item.set("tokens", (arange(2 + index % 9) + index) % 16);
+  }
 };
 
 /// Predicts the next token, and counts its micro-batches by their tokens.
@@ -204,7 +220,9 @@ struct Bigram {
   void forward(const Context& context) const {
     const Tensor tokens = context.batch()["tokens"];
     const Tensor real = arange(tokens.size(1) - 1) < context.batch()["tokens_length"].unsqueeze(1) - 1;
-    context.fill("next", {{"logits", table(tokens.slice(1, 0, -1)).transpose(1, 2)}, {"labels", tokens.slice(1, 1)}, {"weights", real}});
+    context.fill("next", {{"logits", table(tokens.slice(1, 0, -1)).transpose(1, 2)},
+                          {"labels", tokens.slice(1, 1)},
+                          {"weights", real}});
   }
 };
 
@@ -214,7 +232,8 @@ struct Student {
   Map teacher;
   nn::Linear net;
 
-  explicit Student(const Spec& spec) : teacher_path(spec.options().path("teacher", false, "The teacher's run.")) {
+  explicit Student(const Spec& spec)
+      : teacher_path(spec.options().path("teacher", false, "The teacher's run.")) {
     spec.slot("imitation", GRAFT_SLOT_PAIR, "Its logits against the teacher's.");
     spec.defaults("losses.imitation", "{use: l2}");
   }
@@ -233,7 +252,8 @@ struct Student {
 
   /// Reads files that call its weight "kernel" and store it transposed.
   static void import_weights(const MapView& foreign, const Map& own) {
-    for (const std::string& name : foreign.keys()) own.set(name == "kernel" ? "weight" : name, name == "kernel" ? foreign[name].t() : foreign[name]);
+    for (const std::string& name : foreign.keys())
+      own.set(name == "kernel" ? "weight" : name, name == "kernel" ? foreign[name].t() : foreign[name]);
   }
 };
 

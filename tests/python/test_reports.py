@@ -45,7 +45,11 @@ def test_tensorboard_reads_every_kind_and_each_step_once(tmp_path):
     assert [line["loss/class"] for line in read_lines(tmp_path / "epochs.jsonl")] == pytest.approx(means)
 
     picture = events.Images("sample/input")[-1]
-    assert Image.open(io.BytesIO(picture.encoded_image_string)).size == (picture.width, picture.height) == (22, 22)
+    assert (
+        Image.open(io.BytesIO(picture.encoded_image_string)).size
+        == (picture.width, picture.height)
+        == (22, 22)
+    )
     sound = events.Audio("sample/tone/0")[-1]
     assert (sound.sample_rate, sound.length_frames, sound.encoded_audio_string[:4]) == (8000, 800, b"RIFF")
     assert events.Tensors("sample/note")[-1].tensor_proto.string_val == [b"step 8"]

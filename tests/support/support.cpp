@@ -51,7 +51,8 @@ bool identical(const Array& a, const Array& b) {
 
 double relative_error(const Array& got, const Array& expected) {
   if (got.dtype() != DType::f32 || expected.dtype() != DType::f32 || got.shape() != expected.shape()) {
-    throw Error("cannot compare ", dtype_name(got.dtype()), shape_text(got.shape()), " with ", dtype_name(expected.dtype()), shape_text(expected.shape()));
+    throw Error("cannot compare ", dtype_name(got.dtype()), shape_text(got.shape()), " with ",
+                dtype_name(expected.dtype()), shape_text(expected.shape()));
   }
   double difference = 0;
   double norm = 0;

@@ -47,7 +47,9 @@ Array floats(Shape shape, const std::vector<float>& values);
 
 /// The elements of an array of type T.
 template <class T = float>
-std::vector<T> values_of(const Array& array) { return {array.as<T>().begin(), array.as<T>().end()}; }
+std::vector<T> values_of(const Array& array) {
+  return {array.as<T>().begin(), array.as<T>().end()};
+}
 
 /// Whether type, shape and bytes agree.
 bool identical(const Array& a, const Array& b);

@@ -5,7 +5,8 @@ namespace graft::core {
 namespace {
 
 Snapshot snapshot_of(int64_t step) {
-  return {{{"step", step}, {"config", Json::object()}, {"data", Json::object()}}, {{model_file, {{"net.weight", floats({2}, {1, static_cast<float>(step)})}}}}};
+  return {{{"step", step}, {"config", Json::object()}, {"data", Json::object()}},
+          {{model_file, {{"net.weight", floats({2}, {1, static_cast<float>(step)})}}}}};
 }
 
 TEST(Checkpoint, EveryFlippedByteAndEveryCutIsDetected) {

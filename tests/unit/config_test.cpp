@@ -34,30 +34,44 @@ std::string refusal(const std::string& yaml, const std::vector<std::string>& ove
 }
 
 TEST(Config, ReadsValuesByTheirDeclaredType) {
-  const Json train = resolve(with_overrides("\xef\xbb\xbftrain:\r\n  steps: 1_000\r\n  rate: 1e-4\r\n  flip: off\r\n  name: no\r\n  path: données/é\r\n  warmup: ~\r\n"))["train"];
-  EXPECT_EQ(train, Json({{"steps", 1000}, {"rate", 1e-4}, {"flip", false}, {"name", "no"}, {"path", "/configs/données/é"}, {"warmup", 0}}));
+  const Json train =
+      resolve(with_overrides("\xef\xbb\xbftrain:\r\n  steps: 1_000\r\n  rate: 1e-4\r\n  flip: off\r\n  name: "
+                             "no\r\n  path: données/é\r\n  warmup: ~\r\n"))["train"];
+  EXPECT_EQ(train, Json({{"steps", 1000},
+                         {"rate", 1e-4},
+                         {"flip", false},
+                         {"name", "no"},
+                         {"path", "/configs/données/é"},
+                         {"warmup", 0}}));
   EXPECT_EQ(resolve(with_overrides("train: {steps: 1e6, flip: Yes}"))["train"]["steps"], 1000000);
 }
 
 TEST(Config, NamesTheKeyAndTheLineOfAMistake) {
-  EXPECT_EQ(refusal("train:\n  stepz: 3"), "a.yaml:2: unknown key 'train.stepz'. Did you mean 'train.steps'?");
+  EXPECT_EQ(refusal("train:\n  stepz: 3"),
+            "a.yaml:2: unknown key 'train.stepz'. Did you mean 'train.steps'?");
   EXPECT_THAT(refusal("steps: 3"), HasSubstr("Did you mean 'train.steps'?"));
-  EXPECT_THAT(refusal("train: {steps: many}"), HasSubstr("a.yaml:1: train.steps must be an integer, at least 1, but it is 'many'"));
+  EXPECT_THAT(refusal("train: {steps: many}"),
+              HasSubstr("a.yaml:1: train.steps must be an integer, at least 1, but it is 'many'"));
   EXPECT_THAT(refusal("train: {steps: 0}"), HasSubstr("at least 1"));
   EXPECT_THAT(refusal("train: {steps: 2.5}"), HasSubstr("must be an integer"));
   EXPECT_THAT(refusal("train: {rate: nan}"), HasSubstr("must be a number"));
   EXPECT_THAT(refusal("train: {warmup: 5 minutes}"), HasSubstr("must be a length"));
   EXPECT_THAT(refusal("train: 3"), HasSubstr("train must be a section"));
-  EXPECT_THAT(refusal("train:\n  steps: 1\n  steps: 2"), HasSubstr("a.yaml:3: the key 'steps' is given twice"));
+  EXPECT_THAT(refusal("train:\n  steps: 1\n  steps: 2"),
+              HasSubstr("a.yaml:3: the key 'steps' is given twice"));
   EXPECT_THAT(refusal("train:\n\tsteps: 1"), HasSubstr("a.yaml:2: this line is indented with a tab"));
+  EXPECT_THAT(refusal("train: {}\n---\nloss: {}"), HasSubstr("a.yaml:2: a config is one YAML document"));
+  EXPECT_THAT(refusal(","), HasSubstr("a config is one YAML document"));
   EXPECT_THAT(refusal("train: {steps: [1"), HasSubstr("not valid YAML"));
-  EXPECT_THAT(refusal("{}", {"train.rat=1"}), HasSubstr("the command line: unknown key 'train.rat'. Did you mean 'train.rate'?"));
+  EXPECT_THAT(refusal("{}", {"train.rat=1"}),
+              HasSubstr("the command line: unknown key 'train.rat'. Did you mean 'train.rate'?"));
   EXPECT_THAT(refusal("{}", {"train.rate"}), HasSubstr("is not an override"));
 }
 
 TEST(Config, AnotherComponentDropsOnlyItsPredecessorsOptions) {
   const std::string yaml = "loss: {use: a, weight: 3, delta: 2, gamma: 2}";
-  EXPECT_EQ(resolve(with_overrides(yaml, {"loss.use=b"}))["loss"], Json({{"weight", 3.0}, {"use", "b"}, {"gamma", 1.0}}));
+  EXPECT_EQ(resolve(with_overrides(yaml, {"loss.use=b"}))["loss"],
+            Json({{"weight", 3.0}, {"use", "b"}, {"gamma", 1.0}}));
   EXPECT_EQ(resolve(with_overrides(yaml, {"loss.gamma=5", "loss.use=b"}))["loss"]["gamma"], 5);
   EXPECT_EQ(resolve(with_overrides(yaml, {"loss.use=a"}))["loss"]["gamma"], 2);
   EXPECT_THAT(refusal(yaml, {"loss.use=b", "loss.delta=1"}), HasSubstr("unknown key 'loss.delta'"));
@@ -67,17 +81,21 @@ TEST(Config, ExtendsMergesAndKeepsEachFilesOwnFolder) {
   const Scratch scratch;
   scratch.write("base/one.yaml", "train: {steps: 5, rate: 1, path: data}");
   scratch.write("base/two.yaml", "train: {rate: 2}");
-  const Json train = resolve(load_config_file(scratch.write("top.yaml", "extends: [base/one.yaml, base/two.yaml]\ntrain: {steps: 7}")))["train"];
+  const Json train = resolve(load_config_file(
+      scratch.write("top.yaml", "extends: [base/one.yaml, base/two.yaml]\ntrain: {steps: 7}")))["train"];
   EXPECT_EQ(train["steps"], 7);
   EXPECT_EQ(train["rate"], 2);
   EXPECT_EQ(train["path"], (scratch / "base/data").string());
-  EXPECT_EQ(resolve(with_overrides("{}", {"train.path=a: #b"}))["train"]["path"], (fs::current_path() / "a: #b").string());
-  EXPECT_THAT(input_error([&] { load_config_file(scratch.write("loop.yaml", "extends: loop.yaml")); }), HasSubstr("extends itself"));
+  EXPECT_EQ(resolve(with_overrides("{}", {"train.path=a: #b"}))["train"]["path"],
+            (fs::current_path() / "a: #b").string());
+  EXPECT_THAT(input_error([&] { load_config_file(scratch.write("loop.yaml", "extends: loop.yaml")); }),
+              HasSubstr("extends itself"));
 }
 
 TEST(Config, TheResolvedFormMeansTheSameAgain) {
-  for (const char* name : {"'null'", "'a: b'", "'*'", "'1e3'", "\"tab\\there\""}) {
-    const Json first = resolve(with_overrides(str("train: {rate: 0.1234567890123456, warmup: 2.5 epochs, path: 'x #y', name: ", name, "}")));
+  for (const char* name : {"'null'", "'a: b'", "'*'", "'1e3'", R"("tab\there")"}) {
+    const Json first = resolve(with_overrides(
+        str("train: {rate: 0.1234567890123456, warmup: 2.5 epochs, path: 'x #y', name: ", name, "}")));
     EXPECT_EQ(resolve(parse_yaml(to_yaml(first), "again", "/elsewhere")), first);
     EXPECT_EQ(resolve(tree_of(first, "again")), first);
   }
@@ -85,7 +103,8 @@ TEST(Config, TheResolvedFormMeansTheSameAgain) {
 
 TEST(Config, AliasesAndNestingAreBounded) {
   std::string laughs = "a0: &a0 [x, x, x, x, x, x, x, x]\n";
-  for (int i = 1; i < 20; ++i) laughs += str('a', i, ": &a", i, " [", join(std::vector(8, str("*a", i - 1))), "]\n");
+  for (int i = 1; i < 20; ++i)
+    laughs += str('a', i, ": &a", i, " [", join(std::vector(8, str("*a", i - 1))), "]\n");
   EXPECT_THAT(refusal(laughs), HasSubstr("past the limit"));
   EXPECT_THAT(refusal("a: &a [*a]"), HasSubstr("levels deep"));
   EXPECT_THAT(refusal(std::string(100000, '[')), HasSubstr("a.yaml"));
@@ -98,7 +117,8 @@ TEST(Length, TakesStepsEpochsAndTimes) {
   EXPECT_EQ(length("0.01ep").steps(10), 1);
   EXPECT_EQ(length("1.5h").amount, 5400);
   EXPECT_EQ(length("01:30:05").amount, 5405);
-  for (const char* bad : {"", "epochs", "-1", "1.5", "3 weeks", "1:2"}) EXPECT_FALSE(parse_length(bad)) << bad;
+  for (const char* bad : {"", "epochs", "-1", "1.5", "3 weeks", "1:2"})
+    EXPECT_FALSE(parse_length(bad)) << bad;
 }
 
 }  // namespace

@@ -56,7 +56,8 @@ TEST(Order, EachEpochIsAnotherPermutation) {
   for (const int64_t size : {1, 2, 17, 256, 1000}) {
     const DataOrder order{Key(1), size, 1, true};
     std::array<std::vector<int64_t>, 2> epochs;
-    for (int64_t batch = 0; batch < 2 * size; ++batch) epochs.at(static_cast<size_t>(batch / size)).push_back(order.index(order.advance({}, batch), 0));
+    for (int64_t batch = 0; batch < 2 * size; ++batch)
+      epochs.at(static_cast<size_t>(batch / size)).push_back(order.index(order.advance({}, batch), 0));
     std::vector<int64_t> all(static_cast<size_t>(size));
     std::iota(all.begin(), all.end(), 0);
     EXPECT_TRUE(std::ranges::is_permutation(epochs[0], all) && std::ranges::is_permutation(epochs[1], all));
@@ -81,24 +82,34 @@ TEST(Random, NormalDrawsHaveTheirMoments) {
 
 TEST(Folder, FindsClassesAndPassesOverStrays) {
   const Scratch scratch;
-  for (const char* name : {"dog/b.PNG", "cat/deep/a.png", "cat-2/c.jpg", "cat/.hidden.png", ".git/d.png", "dog/skip.png"}) scratch.write(fs::path("all") / name, noise_png(0));
+  for (const char* name :
+       {"dog/b.PNG", "cat/deep/a.png", "cat-2/c.jpg", "cat/.hidden.png", ".git/d.png", "dog/skip.png"})
+    scratch.write(fs::path("all") / name, noise_png(0));
   scratch.write("all/cat/notes.txt", "");
   fs::create_directory_symlink("..", scratch / "all/dog/circle");
   const Opened train(scratch, "{source: image_folder, path: all, exclude: 'skip*'}");
   EXPECT_EQ(train.data.description()["classes"], Json::array({"cat", "cat-2", "dog"}));
   EXPECT_THAT(train.labels(), ElementsAre(0, 1, 2));
-  EXPECT_THAT(Opened(scratch, "{source: image_folder, path: all, include: 'dog/*'}", train.data.description()).labels(), ElementsAre(2, 2));
-  EXPECT_THAT(input_error([&] { Opened(scratch, "{source: audio_folder, path: all}"); }), HasSubstr("has no audio files"));
+  EXPECT_THAT(Opened(scratch, "{source: image_folder, path: all, include: 'dog/*'}", train.data.description())
+                  .labels(),
+              ElementsAre(2, 2));
+  EXPECT_THAT(input_error([&] { Opened(scratch, "{source: audio_folder, path: all}"); }),
+              HasSubstr("has no audio files"));
   EXPECT_THAT(input_error([&] { Opened(scratch, "{source: image_folder, path: none}"); }), HasSubstr("none"));
 }
 
 TEST(Folder, SplitsWithoutOverlap) {
   const Scratch scratch;
   for (int i = 10; i < 30; ++i) scratch.write(str("all/", i, "/x.png"), noise_png(0));
-  std::vector<int64_t> labels = Opened(scratch, "{source: image_folder, path: all, split: val, val_share: 0.25}").labels();
+  std::vector<int64_t> labels =
+      Opened(scratch, "{source: image_folder, path: all, split: val, val_share: 0.25}").labels();
   EXPECT_EQ(labels.size(), 5);
-  EXPECT_NE(labels, Opened(scratch, "{source: image_folder, path: all, split: val, val_share: 0.25, split_seed: 1}").labels());
-  std::ranges::copy(Opened(scratch, "{source: image_folder, path: all, split: train, val_share: 0.25}").labels(), std::back_inserter(labels));
+  EXPECT_NE(labels,
+            Opened(scratch, "{source: image_folder, path: all, split: val, val_share: 0.25, split_seed: 1}")
+                .labels());
+  std::ranges::copy(
+      Opened(scratch, "{source: image_folder, path: all, split: train, val_share: 0.25}").labels(),
+      std::back_inserter(labels));
   EXPECT_EQ(labels.size(), 20);
   EXPECT_EQ(std::set(labels.begin(), labels.end()).size(), 20);
 }
@@ -118,12 +129,15 @@ TEST(Loader, BatchesDependOnNeitherWorkersNorCacheNorContainer) {
   const auto batches = [&](const std::string& source, int64_t workers) {
     const Opened opened(scratch, "{size: 8, crop: random_resized, flip: true, " + source + "}");
     const DataOrder order{Key(3), 8, 4, true};
-    Prefetcher prefetcher([&](int64_t n) { return training_batch(opened.data, order, order.advance({}, n), {0, 4}); }, 6, workers, 2 * workers);
+    Prefetcher prefetcher(
+        [&](int64_t n) { return training_batch(opened.data, order, order.advance({}, n), {0, 4}); }, 6,
+        workers, 2 * workers);
     std::vector<std::pair<std::vector<float>, std::vector<int64_t>>> contents;
     size_t bad = 0;
     for (int i = 0; i < 6; ++i) {
       const Batch batch = prefetcher.next();
-      contents.emplace_back(values_of(batch.fields.at("image")), values_of<int64_t>(batch.fields.at("label")));
+      contents.emplace_back(values_of(batch.fields.at("image")),
+                            values_of<int64_t>(batch.fields.at("label")));
       for (const BadSample& sample : batch.bad) EXPECT_THAT(sample.reason, HasSubstr("1/5.png"));
       bad += batch.bad.size();
     }
@@ -152,7 +166,10 @@ TEST(Images, TransformsApplyInTheirOrder) {
   std::iota(levels.as<uint8_t>().begin(), levels.as<uint8_t>().end(), 1);
   write_safetensors(scratch / "a.safetensors", {{"x", levels}});
   const auto pixels = [&](const std::string& options) {
-    const Opened opened(scratch, "{source: tensors, path: a.safetensors, rename: {x: image}, mean: 0, std: 0.00392156862745098, " + options + "}");
+    const Opened opened(
+        scratch,
+        "{source: tensors, path: a.safetensors, rename: {x: image}, mean: 0, std: 0.00392156862745098, " +
+            options + "}");
     return values_of(opened.all().at("image"));
   };
   EXPECT_THAT(pixels("size: 2"), ElementsAre(2, 3, 6, 7));
@@ -168,7 +185,8 @@ TEST(Images, ACropOfAResizeIsComputedDirectly) {
   const Image image = noise_image({120, 80}, 1);
   const Image direct = pipeline.apply(image, pipeline.plan(image.size(), Key(0)), 3);
   const Image whole = resize(image, {0, 0, 120, 80}, {30, 20}, Filter::bicubic);
-  for (int64_t y = 0; y < 16; ++y) EXPECT_TRUE(std::equal(direct.row(y), direct.row(y) + 48, whole.row(y + 2) + 21)) << y;
+  for (int64_t y = 0; y < 16; ++y)
+    EXPECT_TRUE(std::equal(direct.row(y), direct.row(y) + 48, whole.row(y + 2) + 21)) << y;
   EXPECT_EQ(pipeline.plan({1200, 800}, Key(0)).decode_scale, 0.125);
   EXPECT_EQ(pipeline.plan({60, 40}, Key(0)).decode_scale, 1);
 }
@@ -177,7 +195,8 @@ TEST(Images, UnequalSizesAskForSize) {
   const Scratch scratch;
   scratch.write("a.png", noise_png(0));
   scratch.write("b.png", noise_png(1));
-  EXPECT_THAT(input_error([&] { Opened(scratch, "{source: image_folder, path: .}").all(); }), AllOf(HasSubstr("b.png"), HasSubstr("Set size")));
+  EXPECT_THAT(input_error([&] { Opened(scratch, "{source: image_folder, path: .}").all(); }),
+              AllOf(HasSubstr("b.png"), HasSubstr("Set size")));
 }
 
 TEST(Clips, AreResampledPaddedAndPairedWithMels) {
@@ -187,7 +206,11 @@ TEST(Clips, AreResampledPaddedAndPairedWithMels) {
   const Arrays whole = Opened(scratch, "{source: audio_folder, path: .}").all();
   EXPECT_THAT(values_of<int64_t>(whole.at("audio_length")), ElementsAre(400, 800));
   EXPECT_EQ(whole.at("audio").as<float>()[400], 0);
-  const Arrays fixed = Opened(scratch, "{source: audio_folder, path: ., length: 512, crop: random, mel: {fft: 128, hop: 64, bands: 10}}").all();
+  const Arrays fixed =
+      Opened(
+          scratch,
+          "{source: audio_folder, path: ., length: 512, crop: random, mel: {fft: 128, hop: 64, bands: 10}}")
+          .all();
   EXPECT_EQ(fixed.at("audio").shape(), (Shape{2, 1, 512}));
   EXPECT_EQ(fixed.at("mel").shape(), (Shape{2, 10, 9}));
 }
@@ -208,7 +231,8 @@ TEST(Sources, ReadIdxAndCifarRecords) {
   EXPECT_THAT(values_of(cifar.all().at("image")[0][0]), ::testing::Each(1));
   EXPECT_THAT(values_of(cifar.all().at("image")[0][1]), ::testing::Each(-1));
   scratch.write("data_batch_2.bin", record.substr(1));
-  EXPECT_THAT(input_error([&] { Opened(scratch, "{source: cifar10, path: .}"); }), HasSubstr("data_batch_2.bin is truncated"));
+  EXPECT_THAT(input_error([&] { Opened(scratch, "{source: cifar10, path: .}"); }),
+              HasSubstr("data_batch_2.bin is truncated"));
 }
 
 }  // namespace

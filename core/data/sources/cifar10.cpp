@@ -15,7 +15,9 @@ class Cifar10 : public Source {
   explicit Cifar10(const Section& section)
       : section_(section),
         path_(section.path("path", true, "The folder of the binary batches, or one of them.")),
-        pattern_(section.choice("split", {"train", "test"}, "Which batches of a folder to read.") == "train" ? "data_batch_*.bin" : "test_batch.bin") {}
+        pattern_(section.choice("split", {"train", "test"}, "Which batches of a folder to read.") == "train"
+                     ? "data_batch_*.bin"
+                     : "test_batch.bin") {}
 
   Content content() const override { return Content::images; }
 
@@ -26,27 +28,37 @@ class Cifar10 : public Source {
       for (const fs::path& entry : list_folder(folder)) {
         if (matches(pattern_, entry.filename())) add_batch(entry);
       }
-      if (records_.empty()) section_.fail("path", str("is ", folder, ", which has no ", pattern_, ". graft reads the binary version of CIFAR-10, not the Python one."));
+      if (records_.empty()) {
+        section_.fail("path", str("is ", folder, ", which has no ", pattern_,
+                                  ". graft reads the binary version of CIFAR-10, not the Python one."));
+      }
     } else {
       add_batch(path_);
     }
     const std::vector<std::string> names = read_class_names(folder / "batches.meta.txt");
-    return {{"size", records_.size() / record_size}, {"classes", std::ssize(names) == class_count ? names : numbered_classes(class_count)}};
+    return {{"size", records_.size() / record_size},
+            {"classes", std::ssize(names) == class_count ? names : numbered_classes(class_count)}};
   }
 
   RawSample read(int64_t index, Key /*key*/) const override {
-    const auto* record = reinterpret_cast<const uint8_t*>(records_.data()) + (static_cast<size_t>(index) * record_size);
-    return {.image = from_planes(record + 1, {cifar_side, cifar_side}, 3), .fields = {{"label", scalar_array(record[0])}}};
+    const auto* record =
+        reinterpret_cast<const uint8_t*>(records_.data()) + (static_cast<size_t>(index) * record_size);
+    return {.image = from_planes(record + 1, {cifar_side, cifar_side}, 3),
+            .fields = {{"label", scalar_array(record[0])}}};
   }
 
  private:
   void add_batch(const fs::path& file) {
     const std::string bytes = read_file(file);
     if (bytes.empty() || bytes.size() % record_size != 0) {
-      throw InputError(file, " is truncated, or no CIFAR-10 batch: its ", bytes.size(), " bytes are no whole number of ", record_size, "-byte records.");
+      throw InputError(file, " is truncated, or no CIFAR-10 batch: its ", bytes.size(),
+                       " bytes are no whole number of ", record_size, "-byte records.");
     }
     for (size_t offset = 0; offset < bytes.size(); offset += record_size) {
-      if (const int label = static_cast<uint8_t>(bytes[offset]); label >= class_count) throw InputError(file, ": record ", offset / record_size, " has the label ", label, ", but CIFAR-10 has ten classes.");
+      if (const int label = static_cast<uint8_t>(bytes[offset]); label >= class_count) {
+        throw InputError(file, ": record ", offset / record_size, " has the label ", label,
+                         ", but CIFAR-10 has ten classes.");
+      }
     }
     records_ += bytes;
   }
@@ -59,6 +71,8 @@ class Cifar10 : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_cifar10(const Section& section) { return std::make_unique<Cifar10>(section.own()); }
+std::unique_ptr<Source> make_cifar10(const Section& section) {
+  return std::make_unique<Cifar10>(section.own());
+}
 
 }  // namespace graft::core

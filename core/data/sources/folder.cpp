@@ -22,28 +22,39 @@ class Folder : public Source {
       : section_(section),
         content_(content),
         root_(section.path("path", true, "The folder, which is searched recursively.")),
-        include_(section.texts("include", "Use only files whose name or relative path fits one of these patterns.")),
-        exclude_(section.texts("exclude", "Leave out files whose name or relative path fits one of these patterns.")),
+        include_(section.texts("include",
+                               "Use only files whose name or relative path fits one of these patterns.")),
+        exclude_(section.texts("exclude",
+                               "Leave out files whose name or relative path fits one of these patterns.")),
         labelled_(section.flag("labels", true, "Take the top-level folders as classes.")),
-        split_(section.choice("split", {"all", "train", "val"}, "Which side of a seeded split of the files to use.")),
-        val_share_(section.real("val_share", 0.1, {0, 1, true, true}, "The share of the files on the val side.")),
+        split_(section.choice("split", {"all", "train", "val"},
+                              "Which side of a seeded split of the files to use.")),
+        val_share_(
+            section.real("val_share", 0.1, {0, 1, true, true}, "The share of the files on the val side.")),
         split_seed_(section.integer("split_seed", 0, Range::at_least(0), "The seed of that split.")) {}
 
   Content content() const override { return content_; }
 
   Json open(const std::vector<std::string>& classes) override {
     files_ = list_files(root_, [&](const std::string& path) {
-      return has_extension_of(content_, path) && (include_.empty() || fits(include_, path)) && !fits(exclude_, path);
+      return has_extension_of(content_, path) && (include_.empty() || fits(include_, path)) &&
+             !fits(exclude_, path);
     });
     if (files_.size() == 0) {
-      section_.fail("path", str("is ", root_, ", which has no ", content_ == Content::images ? "image" : "audio", " files",
-                                include_.empty() && exclude_.empty() ? "." : " that pass include and exclude."));
+      section_.fail(
+          "path",
+          str("is ", root_, ", which has no ", content_ == Content::images ? "image" : "audio", " files",
+              include_.empty() && exclude_.empty() ? "." : " that pass include and exclude."));
     }
     const std::vector<std::string> own_classes = labelled_ ? find_classes() : std::vector<std::string>();
     const std::vector<std::string>& names = classes.empty() || own_classes.empty() ? own_classes : classes;
     for (size_t label = 0; label < names.size(); ++label) labels_.emplace(names[label], label);
     for (const std::string& name : own_classes) {
-      if (!labels_.contains(name)) section_.fail("path", str("has the class '", name, "', which the training data lacks. If the folders are no classes, set ", section_.key("labels"), "=false."));
+      if (!labels_.contains(name)) {
+        section_.fail("path", str("has the class '", name,
+                                  "', which the training data lacks. If the folders are no classes, set ",
+                                  section_.key("labels"), "=false."));
+      }
     }
     if (split_ != "all") keep_one_side();
 
@@ -54,7 +65,10 @@ class Folder : public Source {
 
   RawSample read(int64_t index, Key /*key*/) const override {
     RawSample sample{.encoded = read_file(name_of(index))};
-    if (!labels_.empty()) sample.fields["label"] = scalar_array(labels_.find(top_folder(files_[static_cast<size_t>(index)]))->second);
+    if (!labels_.empty()) {
+      sample.fields["label"] =
+          scalar_array(labels_.find(top_folder(files_[static_cast<size_t>(index)]))->second);
+    }
     return sample;
   }
 
@@ -80,7 +94,10 @@ class Folder : public Source {
       }
     }
     if (loose.empty()) return classes;
-    if (!classes.empty()) log::warn(root_ / loose, " is in no class's folder, so ", section_.key(), " has no labels. Move or exclude it to have them.");
+    if (!classes.empty()) {
+      log::warn(root_ / loose, " is in no class's folder, so ", section_.key(),
+                " has no labels. Move or exclude it to have them.");
+    }
     return {};
   }
 
@@ -88,9 +105,11 @@ class Folder : public Source {
   void keep_one_side() {
     const size_t count = files_.size();
     if (count < 2) section_.fail("split", "needs at least two files.");
-    const auto held_out = std::clamp<size_t>(static_cast<size_t>(std::llround(val_share_ * static_cast<double>(count))), 1, count - 1);
+    const auto held_out = std::clamp<size_t>(
+        static_cast<size_t>(std::llround(val_share_ * static_cast<double>(count))), 1, count - 1);
     std::vector<uint64_t> ranks(count);
-    for (size_t i = 0; i < count; ++i) ranks[i] = (Key(static_cast<uint64_t>(split_seed_)) / "split" / files_[i]).bits();
+    for (size_t i = 0; i < count; ++i)
+      ranks[i] = (Key(static_cast<uint64_t>(split_seed_)) / "split" / files_[i]).bits();
     std::vector<uint64_t> sorted = ranks;
     std::ranges::nth_element(sorted, sorted.begin() + static_cast<ptrdiff_t>(held_out));
 
@@ -117,6 +136,8 @@ class Folder : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_folder_source(const Section& section, Content content) { return std::make_unique<Folder>(section.own(), content); }
+std::unique_ptr<Source> make_folder_source(const Section& section, Content content) {
+  return std::make_unique<Folder>(section.own(), content);
+}
 
 }  // namespace graft::core

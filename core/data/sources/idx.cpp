@@ -15,8 +15,12 @@ class Idx : public Source {
   explicit Idx(const Section& section)
       : section_(section),
         dataset_(section.text("dataset", "", "A catalogued data set, which its first use fetches.")),
-        path_(section.path("path", false, "A folder with the usual file names, or one file of images; it wins over `dataset`.")),
-        prefix_(section.choice("split", {"train", "test"}, "Which files of a folder to read.") == "train" ? "train" : "t10k") {
+        path_(section.path(
+            "path", false,
+            "A folder with the usual file names, or one file of images; it wins over `dataset`.")),
+        prefix_(section.choice("split", {"train", "test"}, "Which files of a folder to read.") == "train"
+                    ? "train"
+                    : "t10k") {
     if (dataset_.empty() && path_.empty()) section.fail("", "needs `path` or `dataset`.");
   }
 
@@ -27,19 +31,24 @@ class Idx : public Source {
     images_ = read_idx(file);
     Shape shape = images_.shape();
     if (shape.size() == 3) shape.push_back(1);
-    if (images_.dtype() != DType::u8 || shape.size() != 4 || (shape[3] != 1 && shape[3] != 3) || images_.size() == 0) {
-      throw InputError(file, " holds ", dtype_name(images_.dtype()), shape_text(images_.shape()), ", not 8-bit images [N, H, W].");
+    if (images_.dtype() != DType::u8 || shape.size() != 4 || (shape[3] != 1 && shape[3] != 3) ||
+        images_.size() == 0) {
+      throw InputError(file, " holds ", dtype_name(images_.dtype()), shape_text(images_.shape()),
+                       ", not 8-bit images [N, H, W].");
     }
-    images_ = Array(DType::u8, shape, std::shared_ptr<void>(images_.data(), [owner = images_](void* /*data*/) {}));
+    images_ =
+        Array(DType::u8, shape, std::shared_ptr<void>(images_.data(), [owner = images_](void* /*data*/) {}));
 
     Json description = {{"size", shape[0]}};
-    if (const fs::path labels = labels_beside(file); !labels.empty()) description["classes"] = read_labels(labels);
+    if (const fs::path labels = labels_beside(file); !labels.empty())
+      description["classes"] = read_labels(labels);
     return description;
   }
 
   RawSample read(int64_t index, Key /*key*/) const override {
     RawSample sample{.image = Image(images_[index])};
-    if (labels_.size() > 0) sample.fields["label"] = scalar_array(labels_.as<uint8_t>()[static_cast<size_t>(index)]);
+    if (labels_.size() > 0)
+      sample.fields["label"] = scalar_array(labels_.as<uint8_t>()[static_cast<size_t>(index)]);
     return sample;
   }
 
@@ -47,9 +56,11 @@ class Idx : public Source {
   fs::path find_images(const fs::path& place) const {
     if (!fs::is_directory(place)) return place;
     for (const fs::path& entry : list_folder(place)) {
-      if (matches(prefix_ + "-images[-.]idx3-ubyte*", entry.filename()) && !fs::is_directory(entry)) return entry;
+      if (matches(prefix_ + "-images[-.]idx3-ubyte*", entry.filename()) && !fs::is_directory(entry))
+        return entry;
     }
-    section_.fail("path", str("is ", place, ", which has no ", prefix_, "-images-idx3-ubyte, gzipped or not."));
+    section_.fail("path",
+                  str("is ", place, ", which has no ", prefix_, "-images-idx3-ubyte, gzipped or not."));
   }
 
   /// "x-images-idx3-ubyte" goes with "x-labels-idx1-ubyte".
@@ -58,7 +69,8 @@ class Idx : public Source {
     const size_t word = name.rfind("images");
     if (word == std::string::npos) return {};
     for (const fs::path& entry : list_folder(images.parent_path())) {
-      if (entry.filename().string().starts_with(name.substr(0, word) + "labels") && !fs::is_directory(entry)) return entry;
+      if (entry.filename().string().starts_with(name.substr(0, word) + "labels") && !fs::is_directory(entry))
+        return entry;
     }
     return {};
   }
@@ -67,7 +79,8 @@ class Idx : public Source {
   std::vector<std::string> read_labels(const fs::path& file) {
     labels_ = read_idx(file);
     if (labels_.dtype() != DType::u8 || labels_.shape() != Shape{images_.shape()[0]}) {
-      throw InputError(file, " holds ", dtype_name(labels_.dtype()), shape_text(labels_.shape()), ", not an 8-bit label for each of the ", images_.shape()[0], " images.");
+      throw InputError(file, " holds ", dtype_name(labels_.dtype()), shape_text(labels_.shape()),
+                       ", not an 8-bit label for each of the ", images_.shape()[0], " images.");
     }
     const int64_t count = std::ranges::max(labels_.as<uint8_t>()) + 1;
     const std::vector<std::string> names = read_class_names(file.parent_path() / "classes.txt");

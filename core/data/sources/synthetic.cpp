@@ -16,10 +16,12 @@ class Synthetic : public Source {
  public:
   explicit Synthetic(const Section& section) {
     const Section own = section.own();
-    content_ = own.choice("content", {"images", "audio"}, "What to generate.") == "images" ? Content::images : Content::audio;
+    content_ = own.choice("content", {"images", "audio"}, "What to generate.") == "images" ? Content::images
+                                                                                           : Content::audio;
     samples_ = own.integer("samples", 256, Range::at_least(1), "How many there are.");
     classes_ = own.integer("classes", 10, {1, 1e6}, "The number of classes.");
-    seed_ = own.integer("seed", 0, Range::at_least(0), "Another seed gives other samples of the same classes.");
+    seed_ =
+        own.integer("seed", 0, Range::at_least(0), "Another seed gives other samples of the same classes.");
     // They are made in the form that the transforms will ask for.
     if (content_ == Content::images) {
       const ImagePipeline pipeline(section);
@@ -34,7 +36,9 @@ class Synthetic : public Source {
 
   Content content() const override { return content_; }
 
-  Json open(const std::vector<std::string>& /*classes*/) override { return {{"size", samples_}, {"classes", numbered_classes(classes_)}}; }
+  Json open(const std::vector<std::string>& /*classes*/) override {
+    return {{"size", samples_}, {"classes", numbered_classes(classes_)}};
+  }
 
   RawSample read(int64_t index, Key /*key*/) const override {
     Random random(Key(static_cast<uint64_t>(seed_)) / "synthetic" / index);
@@ -56,11 +60,13 @@ class Synthetic : public Source {
     const double centre_y = 0.5 + (0.25 * std::sin(turn * place)) + random.uniform(-0.05, 0.05);
     const double radius = random.uniform(0.15, 0.3);
     std::vector<double> colour;
-    for (int64_t c = 0; c < channels_; ++c) colour.push_back(0.6 + (0.3 * std::cos(turn * (place + (static_cast<double>(c) / 3)))));
+    colour.reserve(static_cast<size_t>(channels_));
+    for (int64_t c = 0; c < channels_; ++c)
+      colour.push_back(0.6 + (0.3 * std::cos(turn * (place + (static_cast<double>(c) / 3)))));
 
     Image image(size_, channels_);
+    auto pixel = image.pixels.as<uint8_t>().begin();
     for (int64_t y = 0; y < size_.height; ++y) {
-      uint8_t* pixel = image.row(y);
       const double dy = ((static_cast<double>(y) + 0.5) / static_cast<double>(size_.height)) - centre_y;
       for (int64_t x = 0; x < size_.width; ++x) {
         const double dx = ((static_cast<double>(x) + 0.5) / static_cast<double>(size_.width)) - centre_x;
@@ -80,7 +86,8 @@ class Synthetic : public Source {
     for (size_t i = 0; i < audio.samples.size(); ++i) {
       const double angle = turn * (phase + (cycles_per_sample * static_cast<double>(i)));
       const double fade = 1 - (0.7 * static_cast<double>(i) / static_cast<double>(length_));
-      audio.samples[i] = static_cast<float>(loudness * fade * (std::sin(angle) + (0.4 * std::sin(2 * angle))));
+      audio.samples[i] =
+          static_cast<float>(loudness * fade * (std::sin(angle) + (0.4 * std::sin(2 * angle))));
     }
     return audio;
   }
@@ -97,6 +104,8 @@ class Synthetic : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_synthetic(const Section& section) { return std::make_unique<Synthetic>(section); }
+std::unique_ptr<Source> make_synthetic(const Section& section) {
+  return std::make_unique<Synthetic>(section);
+}
 
 }  // namespace graft::core

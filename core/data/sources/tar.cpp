@@ -34,7 +34,8 @@ std::vector<std::string> expand_range(const std::string& pattern) {
   if (!std::regex_search(pattern, range, std::regex(R"(\{(\d{1,7})\.\.(\d{1,7})\})"))) return {pattern};
   std::vector<std::string> names;
   for (int number = std::stoi(range[1]); number <= std::stoi(range[2]); ++number) {
-    names.push_back(str(range.prefix(), std::setfill('0'), std::setw(static_cast<int>(range.length(1))), number, range.suffix()));
+    names.push_back(str(range.prefix(), std::setfill('0'), std::setw(static_cast<int>(range.length(1))),
+                        number, range.suffix()));
   }
   return names;
 }
@@ -43,7 +44,8 @@ std::vector<fs::path> find_shards(const fs::path& place) {
   std::vector<fs::path> shards;
   if (fs::is_directory(place)) {
     for (const fs::path& entry : list_folder(place)) {
-      if (matches("[!.]*.tar", entry.filename()) || matches("[!.]*.t*gz", entry.filename())) shards.push_back(entry);
+      if (matches("[!.]*.tar", entry.filename()) || matches("[!.]*.t*gz", entry.filename()))
+        shards.push_back(entry);
     }
     return shards;
   }
@@ -62,7 +64,8 @@ int64_t read_label(const File& shard, const TarMember& member) {
   constexpr uint64_t longest_label = 32;
   int64_t label = -1;
   std::istringstream text(shard.read_at(member.offset, std::min(member.size, longest_label)));
-  if (!(text >> label) || label < 0 || !(text >> std::ws).eof()) throw InputError(shard.path(), ": ", member.name, " does not hold a class number.");
+  if (!(text >> label) || label < 0 || !(text >> std::ws).eof())
+    throw InputError(shard.path(), ": ", member.name, " does not hold a class number.");
   return label;
 }
 
@@ -70,7 +73,9 @@ Arrays build_index(const fs::path& path, Content content) {
   const File shard = File::read(path);
   std::vector<TarMember> members;
   std::unordered_map<std::string, int64_t> labels;
-  const auto key_of = [](const std::string& name) { return name.substr(0, name.find('.', name.rfind('/') + 1)); };
+  const auto key_of = [](const std::string& name) {
+    return name.substr(0, name.find('.', name.rfind('/') + 1));
+  };
   scan_tar(path, [&](const TarMember& member) {
     if (fs::path(member.name).filename().string().starts_with('.')) return;
     if (member.name.ends_with(".cls")) labels[key_of(member.name)] = read_label(shard, member);
@@ -82,7 +87,8 @@ Arrays build_index(const fs::path& path, Content content) {
   for (size_t i = 0; i < members.size(); ++i) {
     names += members[i].name;
     const auto label = labels.find(key_of(members[i].name));
-    records.as<Record>()[i] = {static_cast<int64_t>(members[i].offset), static_cast<int64_t>(members[i].size), label == labels.end() ? -1 : label->second, std::ssize(names)};
+    records.as<Record>()[i] = {static_cast<int64_t>(members[i].offset), static_cast<int64_t>(members[i].size),
+                               label == labels.end() ? -1 : label->second, std::ssize(names)};
   }
   const Array block(DType::u8, {std::ssize(names)});
   std::ranges::copy(names, block.as<char>().begin());
@@ -98,12 +104,16 @@ std::string checksum_of(const Arrays& index) {
 /// From the cache, unless the shard is new or has changed.
 Arrays load_index(const fs::path& path, Content content) {
   const uint64_t size = File::read(path).size();
-  const std::string identity = str("1 ", fs::canonical(path), ' ', size, ' ', fs::last_write_time(path).time_since_epoch().count(), ' ', static_cast<int>(content));
+  const std::string identity =
+      str("1 ", fs::canonical(path), ' ', size, ' ', fs::last_write_time(path).time_since_epoch().count(),
+          ' ', static_cast<int>(content));
   const fs::path cached = cache_folder() / "tar-index" / (hash_of(identity) + ".safetensors");
   try {
     const SafetensorsReader reader(File::read(cached));
     Arrays index = reader.read_all();
-    if (index.contains("records") && index.contains("names") && reader.metadata() == std::map<std::string, std::string>{{"checksum", checksum_of(index)}}) return index;
+    if (index.contains("records") && index.contains("names") &&
+        reader.metadata() == std::map<std::string, std::string>{{"checksum", checksum_of(index)}})
+      return index;
   } catch (const InputError&) {
     log::debug("indexing ", path);
   }
@@ -120,8 +130,12 @@ class Tar : public Source {
  public:
   explicit Tar(const Section& section)
       : section_(section),
-        place_(section.path("path", true, "A shard, a folder of shards, or a pattern such as 'train-{000..146}.tar'.")),
-        content_(section.choice("content", {"images", "audio"}, "Which files of the shards are the samples.") == "images" ? Content::images : Content::audio) {}
+        place_(section.path("path", true,
+                            "A shard, a folder of shards, or a pattern such as 'train-{000..146}.tar'.")),
+        content_(section.choice("content", {"images", "audio"},
+                                "Which files of the shards are the samples.") == "images"
+                     ? Content::images
+                     : Content::audio) {}
 
   Content content() const override { return content_; }
 
@@ -138,20 +152,29 @@ class Tar : public Source {
         unlabelled += record.label < 0 ? 1 : 0;
       }
     }
-    if (size == 0) section_.fail("path", str("is ", place_, ", which has no tar shard with ", content_ == Content::images ? "images" : "audio", " in it."));
+    if (size == 0) {
+      section_.fail("path", str("is ", place_, ", which has no tar shard with ",
+                                content_ == Content::images ? "images" : "audio", " in it."));
+    }
     labelled_ = unlabelled == 0;
-    if (!labelled_ && highest_label >= 0) log::warn(section_.key(), " has no labels, because ", unlabelled, " of its samples have no .cls file.");
+    if (!labelled_ && highest_label >= 0)
+      log::warn(section_.key(), " has no labels, because ", unlabelled, " of its samples have no .cls file.");
 
     Json description = {{"size", size}};
     const std::vector<std::string> names = read_class_names(shards_[0].path.parent_path() / "classes.txt");
-    if (labelled_) description["classes"] = std::ssize(names) > highest_label ? names : numbered_classes(highest_label + 1);
+    if (labelled_) {
+      description["classes"] =
+          std::ssize(names) > highest_label ? names : numbered_classes(highest_label + 1);
+    }
     return description;
   }
 
   RawSample read(int64_t index, Key /*key*/) const override {
     const auto [shard, row] = locate(index);
     const Record& record = shard->records.as<Record>()[row];
-    RawSample sample{.encoded = File::read(shard->path).read_at(static_cast<uint64_t>(record.offset), static_cast<uint64_t>(record.size))};
+    RawSample sample{
+        .encoded = File::read(shard->path)
+                       .read_at(static_cast<uint64_t>(record.offset), static_cast<uint64_t>(record.size))};
     if (labelled_) sample.fields["label"] = scalar_array(record.label);
     return sample;
   }
@@ -160,7 +183,8 @@ class Tar : public Source {
     const auto [shard, row] = locate(index);
     const std::span<const Record> records = shard->records.as<Record>();
     const char* names = shard->names.as<char>().data();
-    return shard->path.string() + ':' + std::string(names + (row == 0 ? 0 : records[row - 1].name_end), names + records[row].name_end);
+    return shard->path.string() + ':' +
+           std::string(names + (row == 0 ? 0 : records[row - 1].name_end), names + records[row].name_end);
   }
 
  private:

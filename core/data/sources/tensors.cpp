@@ -12,7 +12,8 @@ namespace {
 template <class From, class To>
 Array converted(const Array& array, DType dtype) {
   Array result(dtype, array.shape());
-  std::ranges::transform(array.as<From>(), result.as<To>().begin(), [](From value) { return static_cast<To>(value); });
+  std::ranges::transform(array.as<From>(), result.as<To>().begin(),
+                         [](From value) { return static_cast<To>(value); });
   return result;
 }
 
@@ -21,11 +22,16 @@ Array as_models_expect(const std::string& field, Array array) {
   if (array.dtype() == DType::f64) return converted<double, float>(array, DType::f32);
   if (field != "label") return array;
   switch (array.dtype()) {
-    case DType::u8: return converted<uint8_t, int64_t>(array, DType::i64);
-    case DType::i8: return converted<int8_t, int64_t>(array, DType::i64);
-    case DType::i16: return converted<int16_t, int64_t>(array, DType::i64);
-    case DType::i32: return converted<int32_t, int64_t>(array, DType::i64);
-    default: return array;
+    case DType::u8:
+      return converted<uint8_t, int64_t>(array, DType::i64);
+    case DType::i8:
+      return converted<int8_t, int64_t>(array, DType::i64);
+    case DType::i16:
+      return converted<int16_t, int64_t>(array, DType::i64);
+    case DType::i32:
+      return converted<int32_t, int64_t>(array, DType::i64);
+    default:
+      return array;
   }
 }
 
@@ -36,18 +42,26 @@ Image as_image(const Array& array) {
   const uint8_t* pixels = array.as<uint8_t>().data();
   if (array.size() > 0 && shape.size() == 2) return from_planes(pixels, {shape[1], shape[0]}, 1);
   if (array.size() > 0 && shape.size() == 3 && colours(shape[2])) return Image(array);
-  if (array.size() > 0 && shape.size() == 3 && colours(shape[0])) return from_planes(pixels, {shape[2], shape[1]}, shape[0]);
-  throw InputError("an 8-bit 'image' must be [H, W], [H, W, C] or [C, H, W] with 1 or 3 channels, but it is ", shape_text(shape));
+  if (array.size() > 0 && shape.size() == 3 && colours(shape[0]))
+    return from_planes(pixels, {shape[2], shape[1]}, shape[0]);
+  throw InputError("an 8-bit 'image' must be [H, W], [H, W, C] or [C, H, W] with 1 or 3 channels, but it is ",
+                   shape_text(shape));
 }
 
 class Tensors : public Source {
  public:
   explicit Tensors(const Section& section)
       : section_(section),
-        path_(section.path("path", true, "A safetensors or .npy file, or a folder of them. A .npy file's name is its field's.")),
-        rate_(section.optional_integer("sample_rate", Range::at_least(1), "The rate of the field 'audio', in Hz.")) {
+        path_(section.path(
+            "path", true,
+            "A safetensors or .npy file, or a folder of them. A .npy file's name is its field's.")),
+        rate_(section.optional_integer("sample_rate", Range::at_least(1),
+                                       "The rate of the field 'audio', in Hz.")) {
     const Section renames = section["rename"];
-    for (const std::string& name : renames.names()) renames_[name] = renames.entry(name, Option::Type::text, "The name that the model knows this field by.");
+    for (const std::string& name : renames.names()) {
+      renames_[name] =
+          renames.entry(name, Option::Type::text, "The name that the model knows this field by.");
+    }
   }
 
   /// The image transforms apply to a field "image" of 8-bit pixels.
@@ -56,15 +70,19 @@ class Tensors : public Source {
   Json open(const std::vector<std::string>& /*classes*/) override {
     if (!fs::is_directory(path_)) add_file(path_);
     for (const fs::path& entry : list_folder(path_)) {
-      if (matches("[!.]*.npy", entry.filename()) || matches("[!.]*.safetensors", entry.filename())) add_file(entry);
+      if (matches("[!.]*.npy", entry.filename()) || matches("[!.]*.safetensors", entry.filename()))
+        add_file(entry);
     }
     if (fields_.empty()) section_.fail("path", str("is ", path_, ", which has no tensors."));
-    if (!renames_.empty()) section_["rename"].fail(renames_.begin()->first, str("names no tensor in ", path_, "."));
+    if (!renames_.empty())
+      section_["rename"].fail(renames_.begin()->first, str("names no tensor in ", path_, "."));
 
     const auto& [first_name, first] = *fields_.begin();
     for (const auto& [name, field] : fields_) {
       if (field.stored.shape.empty() || field.stored.shape[0] != first.stored.shape[0]) {
-        throw InputError(field.file->path(), ": '", name, "' is ", shape_text(field.stored.shape), " and '", first_name, "' is ", shape_text(first.stored.shape), ", but all must start with the number of samples.");
+        throw InputError(field.file->path(), ": '", name, "' is ", shape_text(field.stored.shape), " and '",
+                         first_name, "' is ", shape_text(first.stored.shape),
+                         ", but all must start with the number of samples.");
       }
     }
     Json description = {{"size", first.stored.shape[0]}};
@@ -77,7 +95,8 @@ class Tensors : public Source {
     RawSample sample;
     for (const auto& [name, field] : fields_) {
       const Array row(field.stored.dtype, Shape(field.stored.shape.begin() + 1, field.stored.shape.end()));
-      field.file->read_at(field.stored.offset + (static_cast<uint64_t>(index) * row.bytes()), row.data(), row.bytes());
+      field.file->read_at(field.stored.offset + (static_cast<uint64_t>(index) * row.bytes()), row.data(),
+                          row.bytes());
       if (name == "image" && row.dtype() == DType::u8) {
         sample.image = as_image(row);
       } else {
@@ -95,11 +114,14 @@ class Tensors : public Source {
 
   void add_file(const fs::path& path) {
     const auto file = std::make_shared<const File>(File::read(path));
-    const auto entries = path.extension() == ".npy" ? std::map<std::string, StoredArray>{{path.stem(), read_npy_header(*file)}} : SafetensorsReader(File::read(path)).entries();
+    const auto entries = path.extension() == ".npy"
+                             ? std::map<std::string, StoredArray>{{path.stem(), read_npy_header(*file)}}
+                             : SafetensorsReader(File::read(path)).entries();
     for (const auto& [stored_name, stored] : entries) {
       const auto rename = renames_.extract(stored_name);
       const std::string name = rename ? rename.mapped() : stored_name;
-      if (!fields_.emplace(name, Field{file, stored}).second) throw InputError(path, ": there is already a field '", name, "'.");
+      if (!fields_.emplace(name, Field{file, stored}).second)
+        throw InputError(path, ": there is already a field '", name, "'.");
     }
   }
 
@@ -110,7 +132,9 @@ class Tensors : public Source {
     const Array raw(stored.dtype, stored.shape);
     file->read_at(stored.offset, raw.data(), raw.bytes());
     const Array labels = as_models_expect("label", raw);
-    return labels.dtype() == DType::i64 && labels.size() > 0 ? std::min(std::ranges::max(labels.as<int64_t>()), INT64_MAX - 1) + 1 : 0;
+    return labels.dtype() == DType::i64 && labels.size() > 0
+               ? std::min(std::ranges::max(labels.as<int64_t>()), INT64_MAX - 1) + 1
+               : 0;
   }
 
   Section section_;
@@ -122,6 +146,8 @@ class Tensors : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_tensors(const Section& section) { return std::make_unique<Tensors>(section.own()); }
+std::unique_ptr<Source> make_tensors(const Section& section) {
+  return std::make_unique<Tensors>(section.own());
+}
 
 }  // namespace graft::core

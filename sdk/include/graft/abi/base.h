@@ -24,6 +24,7 @@
  * any thread, but a map must not be changed while another thread uses it. */
 #ifndef GRAFT_ABI_BASE_H
 #define GRAFT_ABI_BASE_H
+/* NOLINTBEGIN(modernize-*): this is C. */
 
 #include <stddef.h>
 #include <stdint.h>
@@ -58,4 +59,5 @@ enum {
   GRAFT_LOG_WARNING = 2 /* The same, marked as a warning. */
 };
 
+/* NOLINTEND(modernize-*) */
 #endif

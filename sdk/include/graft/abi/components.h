@@ -10,6 +10,7 @@
  * a model can be rebuilt where the data is absent. */
 #ifndef GRAFT_ABI_COMPONENTS_H
 #define GRAFT_ABI_COMPONENTS_H
+/* NOLINTBEGIN(modernize-*): this is C. */
 
 #include <graft/abi/context.h>
 
@@ -96,4 +97,5 @@ typedef struct graft_source {
   graft_error* (*get)(void* self, int64_t index, uint64_t seed, graft_map* item);
 } graft_source;
 
+/* NOLINTEND(modernize-*) */
 #endif

@@ -1,6 +1,7 @@
 /* What a hook is told about the moment at which it runs, and what it can hand back. */
 #ifndef GRAFT_ABI_CONTEXT_H
 #define GRAFT_ABI_CONTEXT_H
+/* NOLINTBEGIN(modernize-*): this is C. */
 
 #include <graft/abi/value.h>
 
@@ -56,7 +57,7 @@ typedef struct graft_draw {
 /* Metric flags. */
 enum {
   GRAFT_METRIC_HIGHER_IS_BETTER = 1, /* Tells `checkpoint.best` which way is up. */
-  GRAFT_METRIC_TOTAL = 2 /* Validation only: any shape, summed over the set for `summarize`. */
+  GRAFT_METRIC_TOTAL = 2             /* Validation only: any shape, summed over the set for `summarize`. */
 };
 
 /* Reductions over ranks. */
@@ -90,4 +91,5 @@ typedef struct graft_artefact {
   int64_t sample_rate;  /* For audio, in Hz. */
 } graft_artefact;
 
+/* NOLINTEND(modernize-*) */
 #endif

@@ -1,6 +1,7 @@
 /* How the host finds a plugin: the manifest, and the one exported symbol. */
 #ifndef GRAFT_ABI_ENTRY_H
 #define GRAFT_ABI_ENTRY_H
+/* NOLINTBEGIN(modernize-*): this is C. */
 
 #include <graft/abi/host.h>
 
@@ -26,7 +27,7 @@
 #define GRAFT_QUOTE(text) GRAFT_QUOTE_(text)
 
 /* `retain` keeps the record when the linker drops unreferenced sections. */
-#if defined(__has_attribute)
+#ifdef __has_attribute
 #if __has_attribute(retain)
 #define GRAFT_IN_MANIFEST __attribute__((used, retain, section(GRAFT_MANIFEST_SECTION)))
 #endif
@@ -66,4 +67,10 @@ typedef const graft_plugin* (*graft_entry_function)(const graft_host* host);
 #define GRAFT_EXPORT __attribute__((visibility("default")))
 #endif
 
+/* A plugin in C defines this; the C++ layer has its own definition. */
+#ifndef __cplusplus
+GRAFT_EXPORT const graft_plugin* graft_plugin_entry(const graft_host* table);
+#endif
+
+/* NOLINTEND(modernize-*) */
 #endif

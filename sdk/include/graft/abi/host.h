@@ -1,6 +1,7 @@
 /* The functions that the host offers. The table lasts until the process ends. */
 #ifndef GRAFT_ABI_HOST_H
 #define GRAFT_ABI_HOST_H
+/* NOLINTBEGIN(modernize-*): this is C. */
 
 #include <graft/abi/context.h>
 #include <graft/abi/setup.h>
@@ -47,8 +48,8 @@ typedef struct graft_host {
    * the end take their defaults. An integer serves as a real, a number as a tensor, and one number
    * as a list. The first `result_count` results go to `results`. The caller owns every tensor among
    * them, in lists too; a list's array is borrowed until this thread's next `op_call`. */
-  graft_error* (*op_call)(const graft_op* op, const graft_value* args, size_t arg_count,
-                          graft_value* results, size_t result_count);
+  graft_error* (*op_call)(const graft_op* op, const graft_value* args, size_t arg_count, graft_value* results,
+                          size_t result_count);
 
   /* ---- Tensors ---- */
 
@@ -81,8 +82,8 @@ typedef struct graft_host {
    * autograd thread. It is given the lists "gradients" (one for each output), "inputs" and
    * "outputs", and sets the list "gradients" (one for each input, NULL for none). */
   graft_error* (*attach_backward)(graft_tensor* const* inputs, size_t input_count,
-                                  graft_tensor* const* outputs, size_t output_count,
-                                  graft_function* backward, graft_tensor** results);
+                                  graft_tensor* const* outputs, size_t output_count, graft_function* backward,
+                                  graft_tensor** results);
 
   /* ---- Maps and functions ---- */
 
@@ -166,4 +167,5 @@ typedef struct graft_host {
   graft_error* (*progress)(graft_context* context, int64_t done, int64_t total);
 } graft_host;
 
+/* NOLINTEND(modernize-*) */
 #endif

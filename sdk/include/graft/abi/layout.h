@@ -3,6 +3,7 @@
  * new member adds one and raises its struct's GRAFT_PIN_SIZE. */
 #ifndef GRAFT_ABI_LAYOUT_H
 #define GRAFT_ABI_LAYOUT_H
+/* NOLINTBEGIN(modernize-*, bugprone-sizeof-expression, bugprone-macro-parentheses): this is C. */
 
 #include <graft/abi/components.h>
 #include <graft/abi/entry.h>
@@ -14,8 +15,9 @@
 #define GRAFT_STATIC_ASSERT(name, condition) typedef char name[(condition) ? 1 : -1]
 #endif
 
-#define GRAFT_PIN(type, member, offset, size) \
-  GRAFT_STATIC_ASSERT(type##_##member##_moved, offsetof(type, member) == (offset) && sizeof(((type*)0)->member) == (size))
+#define GRAFT_PIN(type, member, offset, size)  \
+  GRAFT_STATIC_ASSERT(type##_##member##_moved, \
+                      offsetof(type, member) == (offset) && sizeof(((type*)0)->member) == (size))
 #define GRAFT_PIN_SIZE(type, size) GRAFT_STATIC_ASSERT(type##_changed_size, sizeof(type) == (size))
 
 GRAFT_PIN(graft_value, kind, 0, 4);
@@ -205,4 +207,5 @@ GRAFT_PIN(graft_plugin, abi_minor, 6, 2);
 GRAFT_PIN(graft_plugin, find, 8, 8);
 GRAFT_PIN_SIZE(graft_plugin, 16);
 
+/* NOLINTEND(modernize-*, bugprone-sizeof-expression, bugprone-macro-parentheses) */
 #endif

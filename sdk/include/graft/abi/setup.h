@@ -5,6 +5,7 @@
  * a config. `build` is then told about the data and declares the tensors. */
 #ifndef GRAFT_ABI_SETUP_H
 #define GRAFT_ABI_SETUP_H
+/* NOLINTBEGIN(modernize-*): this is C. */
 
 #include <graft/abi/value.h>
 
@@ -101,4 +102,5 @@ typedef struct graft_state {
   double rate_scale;     /* Multiplies its learning rate; 0 means 1. */
 } graft_state;
 
+/* NOLINTEND(modernize-*) */
 #endif

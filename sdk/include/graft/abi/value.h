@@ -1,6 +1,7 @@
 /* Tagged values: operator arguments and results, options, and the entries of a map. */
 #ifndef GRAFT_ABI_VALUE_H
 #define GRAFT_ABI_VALUE_H
+/* NOLINTBEGIN(modernize-*): this is C. */
 
 #include <graft/abi/base.h>
 
@@ -87,4 +88,5 @@ typedef struct graft_tensor_info {
 /* The body of a graft_function. It reads `inputs` and adds its results to `outputs`. */
 typedef graft_error* (*graft_function_body)(void* state, const graft_map* inputs, graft_map* outputs);
 
+/* NOLINTEND(modernize-*) */
 #endif

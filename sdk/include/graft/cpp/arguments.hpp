@@ -1,9 +1,10 @@
 // The argument types of operators. They are views, made to last for one call.
 #pragma once
 
+#include <graft/cpp/host.hpp>
+
 #include <complex>
 #include <concepts>
-#include <graft/cpp/host.hpp>
 #include <initializer_list>
 #include <optional>
 #include <span>
@@ -110,11 +111,18 @@ struct Arg : graft_value {
   Arg(Device device) : Arg(GRAFT_VALUE_DEVICE, static_cast<int64_t>(device)) {}
   Arg(Format format) : Arg(GRAFT_VALUE_FORMAT, static_cast<int64_t>(format)) {}
   Arg(const Tensor& tensor);
-  Arg(const Tensors& list) : graft_value{GRAFT_VALUE_TENSORS, length(list.handles()), {.tensors = list.handles().data()}} {}
-  Arg(const Ints& list) : graft_value{list.none() ? GRAFT_VALUE_NONE : GRAFT_VALUE_INTS, length(list.items()), {.integers = list.items().data()}} {
+  Arg(const Tensors& list)
+      : graft_value{GRAFT_VALUE_TENSORS, length(list.handles()), {.tensors = list.handles().data()}} {}
+  Arg(const Ints& list)
+      : graft_value{list.none() ? GRAFT_VALUE_NONE : GRAFT_VALUE_INTS,
+                    length(list.items()),
+                    {.integers = list.items().data()}} {
     if (list.single()) *this = Arg(list.items()[0]);  // The host repeats it as often as the schema says.
   }
-  Arg(const Floats& list) : graft_value{list.none() ? GRAFT_VALUE_NONE : GRAFT_VALUE_FLOATS, length(list.items()), {.reals = list.items().data()}} {}
+  Arg(const Floats& list)
+      : graft_value{list.none() ? GRAFT_VALUE_NONE : GRAFT_VALUE_FLOATS,
+                    length(list.items()),
+                    {.reals = list.items().data()}} {}
   Arg(const std::vector<int64_t>& list) : Arg(Ints(list)) {}
   Arg(const std::vector<double>& list) : Arg(Floats(list)) {}
   template <class T>

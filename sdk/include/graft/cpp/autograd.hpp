@@ -71,11 +71,13 @@ struct Backward {
 inline std::vector<Tensor> with_backward(const Tensors& inputs, const Tensors& outputs,
                                          std::function<std::vector<Tensor>(const Backward&)> backward) {
   const Function function([backward = std::move(backward)](const MapView& in, const Map& out) {
-    out.set("gradients", Tensors(backward({in.tensors("gradients"), in.tensors("inputs"), in.tensors("outputs")})));
+    out.set("gradients",
+            Tensors(backward({in.tensors("gradients"), in.tensors("inputs"), in.tensors("outputs")})));
   });
   std::vector<graft_tensor*> results(outputs.handles().size());
-  detail::check(host().attach_backward(inputs.handles().data(), inputs.handles().size(), outputs.handles().data(),
-                                       results.size(), function.handle(), results.data()));
+  detail::check(host().attach_backward(inputs.handles().data(), inputs.handles().size(),
+                                       outputs.handles().data(), results.size(), function.handle(),
+                                       results.data()));
   return detail::adopt_all(results);
 }
 

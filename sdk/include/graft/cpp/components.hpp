@@ -20,10 +20,11 @@
 //   void get(int64_t index, uint64_t seed, const Map& item) const
 #pragma once
 
-#include <algorithm>
 #include <graft/cpp/autograd.hpp>
 #include <graft/cpp/context.hpp>
 #include <graft/cpp/setup.hpp>
+
+#include <algorithm>
 
 namespace graft {
 
@@ -94,7 +95,9 @@ graft_error* in_context(void* self, graft_context* context, const Body& body) {
 }
 
 template <class T, auto Member>
-graft_error* hook(void* self, graft_context* context) { return in_context<T>(self, context, Member); }
+graft_error* hook(void* self, graft_context* context) {
+  return in_context<T>(self, context, Member);
+}
 
 template <class T>
 graft_model model_hooks(const char* help) {
@@ -105,11 +108,13 @@ graft_model model_hooks(const char* help) {
   if constexpr (requires { &T::summarize; }) hooks.summarize = hook<T, &T::summarize>;
   if constexpr (requires { &T::after_update; }) hooks.after_update = hook<T, &T::after_update>;
   if constexpr (requires { &T::loss; }) {
-    hooks.loss = [](void* self, graft_context* raw, const graft_term* const* given, size_t count, graft_tensor** total) {
+    hooks.loss = [](void* self, graft_context* raw, const graft_term* const* given, size_t count,
+                    graft_tensor** total) {
       return in_context<T>(self, raw, [&](T& model, const Context& context) {
         std::vector<Term> terms;
         for (const graft_term* term : std::span(given, count)) {
-          terms.push_back({term->name, term->slot, term->weight, Tensor::borrow(term->value), MapView(term->options)});
+          terms.push_back(
+              {term->name, term->slot, term->weight, Tensor::borrow(term->value), MapView(term->options)});
         }
         *total = model.loss(context, terms).release();
       });
@@ -117,7 +122,8 @@ graft_model model_hooks(const char* help) {
   }
   if constexpr (requires { &T::weigh; }) {
     hooks.weigh = [](void* self, graft_context* raw, double* weight) {
-      return in_context<T>(self, raw, [&](T& model, const Context& context) { *weight = model.weigh(context); });
+      return in_context<T>(self, raw,
+                           [&](T& model, const Context& context) { *weight = model.weigh(context); });
     };
   }
   if constexpr (requires { &T::import_weights; }) {
@@ -134,7 +140,8 @@ graft_loss loss_hooks(const char* help) {
   std::ranges::copy(T::kinds, kinds.begin());
   auto hooks = lifecycle<graft_loss, T>(help);
   hooks.slot_kinds = kinds.data();
-  hooks.loss = [](void* self, graft_context* raw, const char* kind, const graft_map* slot, graft_tensor** value) {
+  hooks.loss = [](void* self, graft_context* raw, const char* kind, const graft_map* slot,
+                  graft_tensor** value) {
     return in_context<T>(self, raw, [&](T& loss, const Context& context) {
       *value = loss.loss(context, Slot(kind, slot)).release();
     });

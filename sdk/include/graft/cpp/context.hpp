@@ -2,6 +2,7 @@
 #pragma once
 
 #include <graft/cpp/map.hpp>
+
 #include <string_view>
 
 namespace graft {
@@ -84,20 +85,29 @@ class Context {
   void emit_audio(const char* name, const Tensor& clips, int64_t sample_rate) const {
     emit(GRAFT_ARTEFACT_AUDIO, name, clips, {}, sample_rate);
   }
-  void emit_text(const char* name, const std::string& text) const { emit(GRAFT_ARTEFACT_TEXT, name, text, {}, 0); }
-  void emit_tensor(const char* name, const Tensor& tensor) const { emit(GRAFT_ARTEFACT_TENSOR, name, tensor, {}, 0); }
+  void emit_text(const char* name, const std::string& text) const {
+    emit(GRAFT_ARTEFACT_TEXT, name, text, {}, 0);
+  }
+  void emit_tensor(const char* name, const Tensor& tensor) const {
+    emit(GRAFT_ARTEFACT_TENSOR, name, tensor, {}, 0);
+  }
 
  private:
-  Tensor draw(uint32_t distribution, uint32_t flags, const char* name, Ints shape, int64_t limit, int64_t index) const {
-    const graft_draw request{sizeof(graft_draw), distribution, flags, static_cast<uint32_t>(shape.items().size()), name, shape.items().data(), limit, index};
+  Tensor draw(uint32_t distribution, uint32_t flags, const char* name, Ints shape, int64_t limit,
+              int64_t index) const {
+    const graft_draw request{
+        sizeof(graft_draw),   distribution, flags, static_cast<uint32_t>(shape.items().size()), name,
+        shape.items().data(), limit,        index};
     graft_tensor* tensor = nullptr;
     detail::check(host().draw(context_, &request, &tensor));
     return Tensor::adopt(tensor);
   }
 
-  void emit(uint32_t kind, const char* name, const Arg& value, ImageLayout layout, int64_t sample_rate) const {
+  void emit(uint32_t kind, const char* name, const Arg& value, ImageLayout layout,
+            int64_t sample_rate) const {
     const uint32_t flags = layout.animate ? GRAFT_ARTEFACT_ANIMATE : 0;
-    const graft_artefact artefact{sizeof(graft_artefact), kind, name, value, flags, static_cast<uint32_t>(layout.columns), sample_rate};
+    const graft_artefact artefact{
+        sizeof(graft_artefact), kind, name, value, flags, static_cast<uint32_t>(layout.columns), sample_rate};
     detail::check(host().emit(context_, &artefact));
   }
 

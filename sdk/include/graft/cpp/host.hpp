@@ -44,11 +44,15 @@ class InputError : public Error {
 
 /// Writes a line to the terminal and the run's log.
 template <class... Parts>
-void info(const Parts&... parts) { host().log(GRAFT_LOG_INFO, str(parts...).c_str()); }
+void info(const Parts&... parts) {
+  host().log(GRAFT_LOG_INFO, str(parts...).c_str());
+}
 
 /// Writes a warning to the terminal and the run's log.
 template <class... Parts>
-void warn(const Parts&... parts) { host().log(GRAFT_LOG_WARNING, str(parts...).c_str()); }
+void warn(const Parts&... parts) {
+  host().log(GRAFT_LOG_WARNING, str(parts...).c_str());
+}
 
 namespace detail {
 

@@ -1,8 +1,9 @@
 // Named values (batches, slots, descriptions of data), and the functions that take them.
 #pragma once
 
-#include <functional>
 #include <graft/cpp/tensor.hpp>
+
+#include <functional>
 #include <memory>
 
 namespace graft {
@@ -119,7 +120,8 @@ class Function {
     };
     auto state = std::make_unique<Body>(std::move(body));
     graft_function* function = nullptr;
-    detail::check(host().function_new(call, state.get(), [](void* done) { delete static_cast<Body*>(done); }, &function));
+    detail::check(host().function_new(
+        call, state.get(), [](void* done) { delete static_cast<Body*>(done); }, &function));
     std::ignore = state.release();
     function_.reset(function, host().function_release);
   }

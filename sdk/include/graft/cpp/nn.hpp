@@ -2,9 +2,10 @@
 // its tensors with its copies. Make it in build(), where its tensors may also be set in place.
 #pragma once
 
-#include <cmath>
 #include <graft/cpp/autograd.hpp>
 #include <graft/cpp/setup.hpp>
+
+#include <cmath>
 
 namespace graft::nn {
 
@@ -54,7 +55,8 @@ struct Convolution : Affine {
   ConvOptions options;
 
   Convolution() = default;
-  Convolution(const Scope& scope, int64_t in, int64_t out, Ints kernel, ConvOptions given = {}) : options(std::move(given)) {
+  Convolution(const Scope& scope, int64_t in, int64_t out, Ints kernel, ConvOptions given = {})
+      : options(std::move(given)) {
     Shape shape = Transposed ? Shape{in, out / options.groups} : Shape{out, in / options.groups};
     const Shape sizes = kernel.vector();
     for (size_t axis = 0; axis < Axes; ++axis) shape.push_back(sizes.at(sizes.size() == 1 ? 0 : axis));
@@ -105,7 +107,8 @@ struct GroupNorm : Affine {
   double eps = 1e-5;
 
   GroupNorm() = default;
-  GroupNorm(const Scope& scope, int64_t group_count, int64_t channels, double epsilon = 1e-5) : groups(group_count), eps(epsilon) {
+  GroupNorm(const Scope& scope, int64_t group_count, int64_t channels, double epsilon = 1e-5)
+      : groups(group_count), eps(epsilon) {
     declare_identity(scope, channels);
   }
   Tensor operator()(const Tensor& x) const { return group_norm(x, groups, weight, bias, eps); }
@@ -116,7 +119,9 @@ struct LayerNorm : Affine {
   double eps = 1e-5;
 
   LayerNorm() = default;
-  LayerNorm(const Scope& scope, int64_t width, double epsilon = 1e-5) : eps(epsilon) { declare_identity(scope, width); }
+  LayerNorm(const Scope& scope, int64_t width, double epsilon = 1e-5) : eps(epsilon) {
+    declare_identity(scope, width);
+  }
   Tensor operator()(const Tensor& x) const { return layer_norm(x, weight.size(0), weight, bias, eps); }
 };
 
@@ -125,7 +130,8 @@ struct Embedding {
   Tensor weight;
 
   Embedding() = default;
-  Embedding(const Scope& scope, int64_t count, int64_t width) : weight(scope.parameter("weight", empty({count, width}).normal_())) {}
+  Embedding(const Scope& scope, int64_t count, int64_t width)
+      : weight(scope.parameter("weight", empty({count, width}).normal_())) {}
   Tensor operator()(const Tensor& indices) const { return embedding(weight, indices); }
 };
 

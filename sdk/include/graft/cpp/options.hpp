@@ -2,6 +2,7 @@
 #pragma once
 
 #include <graft/cpp/map.hpp>
+
 #include <limits>
 
 namespace graft {
@@ -61,11 +62,14 @@ class Options {
 
  private:
   static Arg or_required(const Arg& fallback) { return fallback.kind == GRAFT_VALUE_NONE ? Arg() : fallback; }
-  static std::string text_of(const graft_value& value) { return value.kind == GRAFT_VALUE_STRING ? value.as.string : ""; }
+  static std::string text_of(const graft_value& value) {
+    return value.kind == GRAFT_VALUE_STRING ? value.as.string : "";
+  }
 
   graft_value read(const char* name, uint32_t kind, const Arg& fallback, Range range, const char* help,
                    const char* const* choices = nullptr) const {
-    const graft_option option{sizeof(graft_option), scope_, kind, range.flags, name, help, fallback, range.min, range.max, choices};
+    const graft_option option{
+        sizeof(graft_option), scope_, kind, range.flags, name, help, fallback, range.min, range.max, choices};
     graft_value value{};
     detail::check(host().option(setup_, &option, &value));
     return value;

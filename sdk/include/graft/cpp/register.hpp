@@ -28,14 +28,16 @@ struct Registration {
 }  // namespace graft::detail
 
 GRAFT_EXPORT inline __attribute__((used)) const graft_plugin* graft_plugin_entry(const graft_host* host) {
-  static const graft_plugin plugin{sizeof(graft_plugin), GRAFT_ABI_MAJOR, GRAFT_ABI_MINOR, graft::detail::Registration::find};
+  static const graft_plugin plugin{sizeof(graft_plugin), GRAFT_ABI_MAJOR, GRAFT_ABI_MINOR,
+                                   graft::detail::Registration::find};
   graft::detail::host_table = host;
   return &plugin;
 }
 
-#define GRAFT_REGISTER(kind, name, Class, help) \
+#define GRAFT_REGISTER(kind, name, Class, help)                                                       \
   static const graft_##kind graft_hooks_##kind##_##name = ::graft::detail::kind##_hooks<Class>(help); \
-  static const ::graft::detail::Registration graft_registration_##kind##_##name(#kind, #name, &graft_hooks_##kind##_##name); \
+  static const ::graft::detail::Registration graft_registration_##kind##_##name(                      \
+      #kind, #name, &graft_hooks_##kind##_##name);                                                    \
   GRAFT_PROVIDES(kind, name)
 
 /// Each offers `Class` under a config name, written without quotes, with one sentence of help.

@@ -71,13 +71,19 @@ class Scope {
     return copy;
   }
 
-  Tensor parameter(const std::string& name, const Tensor& initial) const { return declare(name, initial, role_); }
-  Tensor buffer(const std::string& name, const Tensor& initial) const { return declare(name, initial, GRAFT_ROLE_BUFFER); }
+  Tensor parameter(const std::string& name, const Tensor& initial) const {
+    return declare(name, initial, role_);
+  }
+  Tensor buffer(const std::string& name, const Tensor& initial) const {
+    return declare(name, initial, GRAFT_ROLE_BUFFER);
+  }
 
  private:
   Tensor declare(const std::string& name, const Tensor& initial, uint32_t role) const {
     const std::string full = prefix_ + name;
-    const graft_state state{sizeof(graft_state), role, network_.empty() ? nullptr : network_.c_str(), full.c_str(), initial.handle(), rate_scale_};
+    const graft_state state{
+        sizeof(graft_state), role,       network_.empty() ? nullptr : network_.c_str(), full.c_str(),
+        initial.handle(),    rate_scale_};
     graft_tensor* live = nullptr;
     detail::check(host().declare_state(setup_, &state, &live));
     return Tensor::adopt(live);

@@ -1,8 +1,9 @@
 // Tensors and operators.
 #pragma once
 
-#include <array>
 #include <graft/cpp/arguments.hpp>
+
+#include <array>
 #include <utility>
 
 namespace graft {
@@ -44,7 +45,9 @@ class Op {
 /// which operators take as "none".
 class Tensor {
  public:
-  Tensor() noexcept = default;
+  // NOLINTNEXTLINE(modernize-use-equals-default): the methods' default arguments need a constructor with a
+  // body.
+  Tensor() noexcept {}
   Tensor(const Tensor& other) : handle_(other.handle_) {
     if (defined()) host().tensor_retain(handle_);
   }
@@ -73,7 +76,8 @@ class Tensor {
   static Tensor from(const std::vector<T>& values, Ints shape = -1) {
     const auto count = static_cast<int64_t>(values.size());
     graft_tensor* handle = nullptr;
-    detail::check(host().tensor_from_memory(static_cast<uint32_t>(dtype_of<T>()), &count, 1, values.data(), &handle));
+    detail::check(
+        host().tensor_from_memory(static_cast<uint32_t>(dtype_of<T>()), &count, 1, values.data(), &handle));
     return adopt(handle).view(shape);
   }
 
@@ -124,7 +128,9 @@ class Tensor {
   }
   /// The only element. This waits for the device: keep it out of steps.
   template <class T = double>
-  T item() const { return view({}).template values<T>().front(); }
+  T item() const {
+    return view({}).template values<T>().front();
+  }
 
 #include <graft/generated/methods.inc>
 
@@ -179,7 +185,8 @@ inline std::vector<Tensor> Op::list(Args args) const {
   const graft_value result = call<1>(args)[0];
   if (result.kind != GRAFT_VALUE_TENSORS) throw Error("the operator's result is not a list of tensors");
   std::vector<Tensor> tensors;
-  for (graft_tensor* handle : std::span(result.as.tensors, result.count)) tensors.push_back(Tensor::adopt(handle));
+  for (graft_tensor* handle : std::span(result.as.tensors, result.count))
+    tensors.push_back(Tensor::adopt(handle));
   return tensors;
 }
 
@@ -187,7 +194,9 @@ inline std::vector<Tensor> Op::list(Args args) const {
 
 /// Without this overload, `empty(shape)` would find std::empty.
 template <std::same_as<int64_t> T>
-Tensor empty(const std::vector<T>& shape) { return empty(Ints(shape), std::nullopt); }
+Tensor empty(const std::vector<T>& shape) {
+  return empty(Ints(shape), std::nullopt);
+}
 
 inline Tensor operator-(const Tensor& a) { return neg(a); }
 inline Tensor operator~(const Tensor& a) { return bitwise_not(a); }
@@ -198,7 +207,7 @@ inline Tensor operator-(Scalar a, const Tensor& b) { return rsub(b, a); }
 inline Tensor operator*(Scalar a, const Tensor& b) { return mul(b, a); }
 inline Tensor operator/(Scalar a, const Tensor& b) { return mul(reciprocal(b), a); }
 
-#define GRAFT_BINARY_OPERATOR(symbol, function) \
+#define GRAFT_BINARY_OPERATOR(symbol, function)                                              \
   inline Tensor operator symbol(const Tensor& a, const Tensor& b) { return function(a, b); } \
   inline Tensor operator symbol(const Tensor& a, Scalar b) { return function(a, b); }
 GRAFT_BINARY_OPERATOR(+, add)

@@ -45,8 +45,8 @@ class Op {
 /// which operators take as "none".
 class Tensor {
  public:
-  // NOLINTNEXTLINE(modernize-use-equals-default): the methods' default arguments need a constructor with a
-  // body.
+  // The methods' default arguments need a constructor with a body.
+  // NOLINTNEXTLINE(modernize-use-equals-default)
   Tensor() noexcept {}
   Tensor(const Tensor& other) : handle_(other.handle_) {
     if (defined()) host().tensor_retain(handle_);

@@ -128,7 +128,10 @@ std::optional<Array> pictures_of(const Arrays& batch, const Json& description) {
 }  // namespace
 
 Json inspect_file(const fs::path& path) {
-  if (fs::is_directory(path) || path.extension() == ".yaml" || path.extension() == ".yml") return nullptr;
+  std::string extension = path.extension();
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  if (fs::is_directory(path) || extension == ".yaml" || extension == ".yml") return nullptr;
   const File file = File::read(path);
   if (file.size() == 0) throw InputError(path, " is empty");
   const std::string head = file.read_at(0, std::min<uint64_t>(file.size(), 64));
@@ -137,8 +140,7 @@ Json inspect_file(const fs::path& path) {
   // What has no known beginning goes to the reader that can say best what is wrong with it.
   if (has_extension_of(Content::images, path.string()))
     return describe_image(decode_image(read_file(path), path));
-  if (std::ranges::count(split(".pt .pth .pkl .ckpt .bin .safetensors .npy", ' '),
-                         path.extension().string()) > 0)
+  if (std::ranges::count(split(".pt .pth .pkl .ckpt .bin .safetensors .npy", ' '), extension) > 0)
     return describe_weights(read_weights(path));
   return describe_audio(decode_audio(read_file(path), path));
 }

@@ -130,10 +130,9 @@ void generate(const std::filesystem::path& list, const std::filesystem::path& fo
       if (word.starts_with('!')) continue;
       const size_t dot = word.find('.');
       const std::string overload = dot == std::string::npos ? "" : word.substr(dot + 1);
-      const c10::FunctionSchema& schema =
-          c10::Dispatcher::singleton()
-              .findSchemaOrThrow(("aten::" + word.substr(0, dot)).c_str(), overload.c_str())
-              .schema();
+      const std::string name = "aten::" + word.substr(0, dot);
+      const auto handle = c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload.c_str());
+      const c10::FunctionSchema& schema = handle.schema();
       const c10::Argument& first = schema.arguments().at(0);
       const bool has_self = first.name() == "self" && type_name(first) == "Tensor";
       if (has_self) methods += definition(schema, true);

@@ -16,6 +16,7 @@ dependencies:
   - libboost-devel=1.91.0
   - libcrc32c=1.1.2
   - libcurl=8.23.0
+  - libhwy=1.4.0
   - libjpeg-turbo=3.2.0
   - libpng=1.6.59
   - libsndfile=1.2.2

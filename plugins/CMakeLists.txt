@@ -1,3 +1,10 @@
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/graft/plugins")
-add_subdirectory(dcgan)
-add_subdirectory(losses)
+# Each folder here is a plugin, and builds a target of its name.
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+add_custom_target(graft_plugins)
+foreach(list IN LISTS lists)
+  cmake_path(GET list PARENT_PATH folder)
+  cmake_path(GET folder FILENAME plugin)
+  add_subdirectory(${plugin})
+  add_dependencies(graft_plugins ${plugin})
+endforeach()

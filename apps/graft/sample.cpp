@@ -4,11 +4,14 @@ namespace graft::core {
 
 void define_sample(Command& command) {
   auto& request = command.make<TrainedRequest>();
+  auto& input = command.make<fs::path>();
   auto& out = command.make<fs::path>();
   command.trained(request);
+  command.optional("--input", input, "A picture, clip or tensor file to work on, or a folder of them");
   command.required("--out", out, "The folder to write to");
   command.action([&] {
-    for (const fs::path& file : write_samples(request, out)) print(str("wrote ", file, '\n'));
+    if (!input.empty()) request.overrides.push_back(str("sample.input=", normal_path(input)));
+    write_samples(request, out);
     return 0;
   });
 }

@@ -46,7 +46,14 @@ std::string environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-fs::path install_prefix() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
+fs::path written_path(const std::string& text, const fs::path& folder) {
+  return text == "~" || text.starts_with("~/") ? fs::path(environment("HOME") + text.substr(1))
+                                               : folder / text;
+}
+
+fs::path own_program() { return fs::read_symlink("/proc/self/exe"); }
+
+fs::path install_prefix() { return own_program().parent_path().parent_path(); }
 
 fs::path cache_folder() { return xdg_folder("XDG_CACHE_HOME", ".cache"); }
 
@@ -90,11 +97,16 @@ fs::path unused_path(const fs::path& path) {
   return candidate;
 }
 
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 int run_program(std::vector<std::string> arguments, const fs::path& folder, bool quiet) {
-  std::vector<char*> argv;
-  argv.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) argv.push_back(argument.data());
-  argv.push_back(nullptr);
+  const std::vector<char*> argv = pointers_to(arguments);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

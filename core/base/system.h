@@ -13,6 +13,12 @@ std::string version();
 /// An environment variable, or "" if it is not set.
 std::string environment(const char* name);
 
+/// A path as a person wrote it: "~/" is the home folder, and a relative one starts in `folder`.
+fs::path written_path(const std::string& text, const fs::path& folder);
+
+/// The running program.
+fs::path own_program();
+
 /// The folder that holds bin/, lib/ and share/ of the running program.
 fs::path install_prefix();
 
@@ -38,6 +44,9 @@ std::string time_stamp();
 
 /// `path`, or if that is taken the first free one of `path`-2, `path`-3, ...
 fs::path unused_path(const fs::path& path);
+
+/// An `argv` or `envp` that borrows the strings.
+std::vector<char*> pointers_to(std::vector<std::string>& strings);
 
 /// Runs a program from PATH in `folder`, with all its output on standard error, or nowhere if
 /// `quiet`. Returns its exit status, 128 + the signal that ended it, or 127 if it cannot start.

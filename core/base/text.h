@@ -45,6 +45,9 @@ std::string join_some(const std::vector<std::string>& items, size_t most = 3);
 
 std::vector<std::string> split(std::string_view text, char separator);
 
+/// With ASCII letters in lower case.
+std::string lower_case(std::string text);
+
 /// The candidate that `word` is most likely a misspelling of, or "" if none is close.
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
 

@@ -14,8 +14,8 @@ namespace {
 
 using Type = Option::Type;
 
-Json parse_flag(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
+Json parse_flag(const std::string& written) {
+  const std::string text = lower_case(written);
   if (text == "true" || text == "yes" || text == "on" || text == "1") return true;
   if (text == "false" || text == "no" || text == "off" || text == "0") return false;
   return {};
@@ -34,9 +34,7 @@ Json parse_integer(std::string text) {
 
 Json parse_path(const Node& node) {
   if (node.text.empty()) return {};
-  const bool in_home = node.text == "~" || node.text.starts_with("~/");
-  return normal_path(in_home ? fs::path(environment("HOME") + node.text.substr(1)) : node.folder / node.text)
-      .string();
+  return normal_path(written_path(node.text, node.folder)).string();
 }
 
 /// A count of steps becomes a number; any other length stays as it was spelt.

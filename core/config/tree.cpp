@@ -172,9 +172,7 @@ Node load_with_parents(const fs::path& path, std::vector<fs::path> chain) {
     for (const Node& parent : extends->kind == Node::Kind::list ? extends->children : std::vector{*extends}) {
       if (parent.kind != Node::Kind::scalar)
         throw InputError(parent.origin, ": extends must name a file or a list of files");
-      const fs::path file = parent.text.starts_with("~/")
-                                ? fs::path(environment("HOME") + parent.text.substr(1))
-                                : path.parent_path() / parent.text;
+      const fs::path file = written_path(parent.text, path.parent_path());
       if (!fs::exists(file))
         throw InputError(parent.origin, ": extends names ", file, ", which does not exist");
       merge(result, load_with_parents(file, chain));

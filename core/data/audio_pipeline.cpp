@@ -55,6 +55,15 @@ void AudioPipeline::describe(Json& description) const {
   description["mel.hop"] = mel_settings_->hop;
 }
 
+AudioPipeline AudioPipeline::for_input(int64_t rate, std::optional<int64_t> length) const {
+  AudioPipeline fixed = *this;
+  fixed.rate_ = rate;
+  fixed.length_ = length;
+  if (crop_ == "random") fixed.crop_ = "center";
+  fixed.settle_rate(rate);
+  return fixed;
+}
+
 std::vector<float> AudioPipeline::at_rate(Audio audio) const {
   return audio.rate == settled_rate_ ? std::move(audio.samples)
                                      : resample(audio.samples, audio.rate, settled_rate_);

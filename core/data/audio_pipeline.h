@@ -20,6 +20,10 @@ class AudioPipeline {
   /// Adds the sample rate, the mel's settings and the axes that vary to a description of the data.
   void describe(Json& description) const;
 
+  /// For clips from elsewhere, at the model's rate and without randomness. Without a `length` they
+  /// stay whole.
+  AudioPipeline for_input(int64_t rate, std::optional<int64_t> length) const;
+
   /// The clip at the settled rate.
   std::vector<float> at_rate(Audio audio) const;
   /// "audio" [1, L], and "mel" [bands, F] of those same samples if it is asked for.

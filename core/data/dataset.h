@@ -36,6 +36,9 @@ class Dataset {
   /// "60,000 samples, 10 classes, image [1, 32, 32], label []"
   std::string summary() const;
 
+  const std::optional<ImagePipeline>& image_pipeline() const { return images_; }
+  const std::optional<AudioPipeline>& audio_pipeline() const { return audio_; }
+
   /// A function of its arguments, which threads may call at the same time. A bad sample is an
   /// InputError that names it.
   Sample get(int64_t index, Key key) const;

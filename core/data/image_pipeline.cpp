@@ -148,6 +148,26 @@ ImagePipeline::ImagePipeline(const Section& section)
     section.fail("resize", str("has no effect with crop: ", crop_, "; remove it."));
 }
 
+ImagePipeline ImagePipeline::for_input(std::optional<Size> result) const {
+  ImagePipeline fixed = *this;
+  fixed.box_.clear();
+  fixed.flip_ = false;
+  fixed.size_ = result;
+  if (crop_ != "none" || !result) fixed.crop_ = "center";
+  if (!result) {
+    fixed.short_side_.clear();
+    fixed.pad_ = 0;
+  } else if (!short_side_.empty() && short_side_[0] > 0) {
+    fixed.short_side_[1] = short_side_[0];
+  } else if (!size_) {  // The data has one size of its own, inside the padding.
+    fixed.short_side_.assign(2, std::max<int64_t>(1, std::min(result->width, result->height) - (2 * pad_)));
+  } else if (!short_side_.empty()) {
+    fixed.short_side_[1] = 0;
+    fixed.shrink_to_ = result;
+  }
+  return fixed;
+}
+
 std::vector<double> ImagePipeline::by_channel(const std::vector<double>& values, const char* name,
                                               int64_t channels) const {
   if (std::ssize(values) == channels) return values;
@@ -176,14 +196,17 @@ Rectangle ImagePipeline::random_part(const Rectangle& whole, Random& random) con
 }
 
 Size ImagePipeline::scaled_size(Size source, Random& random) const {
-  double scale = 1;
+  const auto covering = [&](Size size) {
+    return std::max(to_double(size.width) / to_double(source.width),
+                    to_double(size.height) / to_double(source.height));
+  };
+  double scale = shrink_to_ ? std::min(1.0, covering(*shrink_to_)) : 1;
   if (!short_side_.empty()) {
     const int64_t side = short_side_[0] + random.below(short_side_[1] - short_side_[0] + 1);
     if (side > 0) scale = to_double(side) / to_double(std::min(source.width, source.height));
   } else if (size_) {
     if (crop_ == "random_resized" || crop_ == "none") return *size_;
-    scale = std::max(to_double(size_->width) / to_double(source.width),
-                     to_double(size_->height) / to_double(source.height));
+    scale = covering(*size_);
   }
   return {std::llround(to_double(source.width) * scale), std::llround(to_double(source.height) * scale)};
 }

@@ -32,6 +32,10 @@ class ImagePipeline {
   const std::optional<Size>& size() const { return size_; }
   const std::optional<int64_t>& channels() const { return channels_; }
 
+  /// For pictures from elsewhere: no randomness and no `box`. They come to `result`, or without one
+  /// keep their size.
+  ImagePipeline for_input(std::optional<Size> result) const;
+
   ImagePlan plan(Size full, Key key) const;
   /// `image` may have been decoded smaller than `plan.full`. The result keeps 8-bit pixels.
   Image apply(const Image& image, const ImagePlan& plan, int64_t channels) const;
@@ -59,6 +63,7 @@ class ImagePipeline {
   Filter filter_;
   bool flip_;
   bool fast_decode_;
+  std::optional<Size> shrink_to_;  ///< What a picture that `resize: 0` would leave too large must just cover.
   std::vector<double> mean_;
   std::vector<double> deviation_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "io/weights.h"
 #include "plugin/source.h"
 
 namespace graft::core {
@@ -85,12 +86,24 @@ bool has_extension_of(Content content, std::string_view name) {
   static const std::vector<std::string> images = split("jpg jpeg jpe jfif png webp bmp", ' ');
   static const std::vector<std::string> audio =
       split("wav wave flac ogg oga opus mp3 aif aiff aifc au snd caf w64 rf64 sph voc", ' ');
+  static const std::vector<std::string> tensors = split("pt pth pkl ckpt bin safetensors npy", ' ');
   const size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) return false;
-  std::string extension(name.substr(dot + 1));
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
+  const std::string extension = lower_case(std::string(name.substr(dot + 1)));
+  if (content == Content::tensors) return std::ranges::count(tensors, extension) > 0;
   return std::ranges::count(content == Content::images ? images : audio, extension) > 0;
+}
+
+Content content_of(const fs::path& path) {
+  const File file = File::read(path);
+  if (file.size() == 0) throw InputError(path, " is empty");
+  const std::string head = file.read_at(0, std::min<uint64_t>(file.size(), 64));
+  if (is_image(head)) return Content::images;
+  if (is_weights(head)) return Content::tensors;
+  for (const Content content : {Content::images, Content::tensors}) {
+    if (has_extension_of(content, path.string())) return content;
+  }
+  return Content::audio;
 }
 
 }  // namespace graft::core

@@ -53,6 +53,10 @@ std::vector<std::string> read_class_names(const fs::path& path);
 /// The extensions, in lower case, of the files that hold such content.
 bool has_extension_of(Content content, std::string_view name);
 
+/// What a file holds, by its first bytes; failing that, by the reader that can say best what is
+/// wrong with it.
+Content content_of(const fs::path& path);
+
 // Each reads the options of its own section.
 std::unique_ptr<Source> make_cifar10(const Section& section);
 std::unique_ptr<Source> make_folder_source(const Section& section, Content content);

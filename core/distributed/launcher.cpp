@@ -21,14 +21,6 @@ namespace {
 /// How long the others may take to notice a failure and leave by themselves, in seconds.
 constexpr double grace = 10;
 
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 std::vector<std::string> environment_for(int rank, int count, const File& store) {
   std::map<std::string, std::string> variables = {{"RANK", str(rank)},
                                                   {"LOCAL_RANK", str(rank)},
@@ -52,7 +44,7 @@ pid_t start_rank(int rank, int count, std::vector<std::string>& arguments, const
   std::vector<std::string> variables = environment_for(rank, count, store);
   const std::vector<char*> argv = pointers_to(arguments);
   const std::vector<char*> envp = pointers_to(variables);
-  const fs::path program = fs::read_symlink("/proc/self/exe");
+  const fs::path program = own_program();
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child < 0) throw Error("cannot start rank ", rank, ": ", system_reason(errno));

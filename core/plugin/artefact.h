@@ -11,11 +11,15 @@ struct Artefact {
 
   Kind kind = Kind::text;
   std::string name;
-  Array array;  ///< float32 [N, C, H, W] for images, float32 [N, C, L] for audio.
+  std::string prefix;  ///< Tells apart what is made from different input files.
+  Array array;         ///< float32 [N, C, H, W] for images, float32 [N, C, L] for audio.
   std::string text;
   int64_t columns = 0;
   int64_t sample_rate = 0;
   bool animate = false;
+
+  /// Its name in files and tags.
+  std::string label() const { return prefix + name; }
 };
 
 }  // namespace graft::core

@@ -22,7 +22,12 @@ struct Metric {
 /// The caller fills in what applies. A service that it leaves empty does nothing, or is an error
 /// where the plugin would otherwise lose something.
 struct Call : graft_context {
-  Call() : graft_context{.struct_size = sizeof(graft_context), .world_size = 1, .phase = "", .share = 1} {}
+  Call()
+      : graft_context{.struct_size = sizeof(graft_context),
+                      .world_size = 1,
+                      .phase = "",
+                      .share = 1,
+                      .input_name = ""} {}
 
   /// The root of the named draws, and the place of the first sample among those that share it.
   Key draws{0};

@@ -86,8 +86,8 @@ void declare_slot(Structure& structure, const graft_slot& slot) {
 }
 
 void declare_default(Structure& structure, const std::string& key, const std::string& yaml) {
-  if (!key.starts_with("losses.") && !key.starts_with("optim."))
-    throw Error("a model can give defaults only under losses and optim, not for ", key);
+  if (!key.starts_with("losses.") && !key.starts_with("optim.") && key != "sample.fit")
+    throw Error("a model can give defaults only under losses and optim and for sample.fit, not for ", key);
   merge(structure.defaults, nested(key, parse_yaml(yaml, "the model's defaults", fs::current_path(), false)));
 }
 
@@ -97,7 +97,8 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
   Variable variable{.network = state.network == nullptr ? networks.at(0) : state.network,
                     .name = given(state.name, "the tensor's name"),
                     .role = state.role,
-                    .rate_scale = state.rate_scale == 0 ? 1 : state.rate_scale};
+                    .rate_scale = state.rate_scale == 0 ? 1 : state.rate_scale,
+                    .may_be_unused = (state.flags & GRAFT_STATE_UNUSED) != 0};
   const Tensor initial = borrow(state.initial, "the tensor's initial value");
   if (std::ranges::count(networks, variable.network) == 0)
     throw Error("'", variable.network, "' is no declared network; there are: ", join(networks));
@@ -116,6 +117,12 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
   // A dense copy: fused optimizers go wrong on tensors whose strides differ from their state's.
   variable.tensor = initial.detach().to(run_device(), initial.scalar_type(), /*non_blocking=*/false,
                                         /*copy=*/true, at::MemoryFormat::Contiguous);
+  if ((state.flags & GRAFT_STATE_ADOPT) != 0) {
+    if (!initial.is_leaf())
+      throw Error("'", variable.full_name(), "' is a computed tensor, and cannot be adopted");
+    initial.set_data(variable.tensor);
+    variable.tensor = initial;
+  }
   variable.tensor.set_requires_grad(state.role == GRAFT_ROLE_PARAMETER);
   return setup.variables.emplace_back(std::move(variable)).tensor;
 }

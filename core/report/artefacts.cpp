@@ -47,10 +47,10 @@ Image make_grid(const Array& images, int64_t columns) {
 
 std::vector<fs::path> write_artefact(const Artefact& artefact, const Destination& destination) {
   const auto& [folder, suffix, events, tag_prefix, step] = destination;
-  const std::string tag = tag_prefix + artefact.name;
+  const std::string tag = tag_prefix + artefact.label();
   std::vector<fs::path> files;
   const auto next_file = [&](const std::string& ending) {
-    return files.emplace_back(destination.folder / (artefact.name + destination.suffix + ending));
+    return files.emplace_back(destination.folder / (artefact.label() + destination.suffix + ending));
   };
   make_folder(folder);
 

@@ -22,8 +22,8 @@ struct TrainedRequest : Request {
   bool plain = false;  ///< Not the EMA weights.
 };
 
-/// Returns the files that it wrote.
-std::vector<fs::path> write_samples(const TrainedRequest& request, const fs::path& folder);
+/// Prints each file that it writes, and the text of those that hold text.
+void write_samples(const TrainedRequest& request, const fs::path& folder);
 
 /// The validation metrics, after "step".
 Json evaluate(const TrainedRequest& request);

@@ -27,6 +27,11 @@ Registry open_registry(const std::vector<fs::path>& first, const Origin& origin)
   return registry;
 }
 
+Section with_defaults(Config& config, const Structure& structure) {
+  config.add_defaults(structure.defaults);
+  return config.root();
+}
+
 std::string model_name(Config& config) {
   return config.root()["model"].text("plugin", Section::required, "The model; `graft plugins` lists them.");
 }
@@ -52,8 +57,8 @@ Experiment::Experiment(const Origin& origin)
       settings(config.root()),
       model(registry.load("model", model_name(config)), config.root()["model"], config.root()["sample"]),
       loader(config.root()["data"]),
+      input(with_defaults(config, structure())["sample"]),
       init(config.root(), structure()) {
-  config.add_defaults(structure().defaults);
   const Section root = config.root();
   terms = read_terms(root["losses"], structure(), registry);
   for (const std::string& network : structure().networks) {
@@ -112,6 +117,11 @@ const Dataset& Experiment::val_data() {
       log::warn("data.val has ", key, ' ', own[key], ", but the training data has ", training[key], '.');
   }
   return data;
+}
+
+Arrays Experiment::read_input(const fs::path& file) const {
+  const std::optional<Dataset>& like = val_data_ ? val_data_ : train_data_;
+  return core::read_input(file, like ? &*like : nullptr, data_description_, input.fit);
 }
 
 ModelOpener Experiment::opener() {

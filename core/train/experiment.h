@@ -1,6 +1,7 @@
 // All that a config describes: the model, its terms, its data and its settings.
 #pragma once
 
+#include "data/input_files.h"
 #include "data/loader.h"
 #include "optim/settings.h"
 #include "train/origin.h"
@@ -33,6 +34,10 @@ class Experiment {
   const Dataset& train_data();
   const Dataset& val_data();
   bool has_val_data() const { return val_data_.has_value(); }
+
+  /// One of the user's files, through the transforms of data.val or else data.train, neither of which is
+  /// opened.
+  Arrays read_input(const fs::path& file) const;
 
   /// Makes the model's tensors on the run's device, with their initial values.
   void build_model(Json data_description);
@@ -68,6 +73,7 @@ class Experiment {
   std::vector<Term> terms;
   std::map<std::string, OptimizerSettings> optimizers;
   LoaderSettings loader;
+  InputSettings input;
   InitSettings init;
   std::map<std::string, std::string> probe_renames;
   Timeline timeline;

@@ -146,6 +146,34 @@ Json validate_part(Experiment& experiment, const Group& group, int64_t step, int
   return tally.save();
 }
 
+Call sampling_call(const Experiment& experiment, int64_t step, int64_t count, const Outlets& outlets) {
+  Call call = experiment.new_call(step);
+  call.batch_size = count;
+  call.draws = Key(experiment.settings.seed) / "sample";
+  seed_generator(call.draws);
+  connect(call, outlets, "");
+  return call;
+}
+
+/// Returns whether the model asked for the file.
+bool sample_file(const Experiment& experiment, int64_t step, const Outlets& outlets, const InputFile& file) {
+  const Map input = upload(experiment.read_input(file.path));
+  const std::string name = file.path.filename();
+  bool asked = false;
+  Call call = sampling_call(experiment, step, 1, outlets);
+  call.input_name = name.c_str();
+  call.input = [&]() -> const Map& {
+    asked = true;
+    return input;
+  };
+  call.on_artefact = [&](Artefact artefact) {
+    artefact.prefix = file.label + '-';
+    if (outlets.artefact) outlets.artefact(artefact, "");
+  };
+  experiment.model.sample(call);
+  return asked;
+}
+
 }  // namespace
 
 Validation validate(Experiment& experiment, const Group& group, int64_t step, int64_t workers,
@@ -171,26 +199,43 @@ Validation validate(Experiment& experiment, const Group& group, int64_t step, in
   return whole.result();
 }
 
-void sample(Experiment& experiment, int64_t step, const Outlets& outlets, const Map* given,
-            int64_t given_count) {
+std::vector<std::string> sample(Experiment& experiment, int64_t step, const Outlets& outlets) {
   const InferenceScope scope(experiment);
-  const Key key = Key(experiment.settings.seed) / "sample";
-  seed_generator(key);
-  Call call = experiment.new_call(step);
-  call.batch_size = given != nullptr ? given_count : experiment.settings.sample_count;
-  call.draws = key;
-  call.given_draws = given;
-  connect(call, outlets, "");
+  if (experiment.input.path.empty()) {
+    Call call = sampling_call(experiment, step, experiment.settings.sample_count, outlets);
+    std::optional<Map> input;
+    call.input = [&]() -> const Map& {
+      if (input) return *input;
+      const Dataset& data = experiment.has_val_data() ? experiment.val_data() : experiment.train_data();
+      const int64_t count = std::min(call.batch_size, data.size());
+      return input.emplace(
+          upload(training_batch(data, {call.draws, data.size(), count, true}, {}, {0, count}).fields));
+    };
+    experiment.model.sample(call);
+    return {};
+  }
 
-  std::optional<Map> input;
-  call.input = [&]() -> const Map& {
-    if (given != nullptr) return *given;
-    if (input) return *input;
-    const Dataset& data = experiment.has_val_data() ? experiment.val_data() : experiment.train_data();
-    const int64_t count = std::min(call.batch_size, data.size());
-    return input.emplace(
-        upload(training_batch(data, {key, data.size(), count, true}, {}, {0, count}).fields));
-  };
+  std::vector<std::string> problems;
+  const std::vector<InputFile> files = list_input(experiment.input.path);
+  for (int64_t done = 0; const InputFile& file : files) {
+    if (outlets.progress && files.size() > 1) outlets.progress(done++, std::ssize(files));
+    try {
+      if (!sample_file(experiment, step, outlets, file)) {
+        return {str("the model '", experiment.model.name(), "' takes no input with these settings")};
+      }
+    } catch (const InputError& error) {
+      const std::string_view reason = error.what();
+      problems.push_back(reason.starts_with(file.path.string()) ? str(reason) : str(file.path, ": ", reason));
+    }
+  }
+  return problems;
+}
+
+void sample_given(Experiment& experiment, const Outlets& outlets, const Map& given, int64_t count) {
+  const InferenceScope scope(experiment);
+  Call call = sampling_call(experiment, 0, count, outlets);
+  call.given_draws = &given;
+  call.input = [&]() -> const Map& { return given; };
   experiment.model.sample(call);
 }
 

@@ -24,8 +24,11 @@ struct Validation {
 Validation validate(Experiment& experiment, const Group& group, int64_t step, int64_t workers,
                     const Outlets& outlets = {});
 
-/// Runs the model's sample hook. A `given` batch is its input and stands in for its draws.
-void sample(Experiment& experiment, int64_t step, const Outlets& outlets, const Map* given = nullptr,
-            int64_t given_count = 0);
+/// Runs the model's sample hook, with `sample.input` once for each file. A file that cannot be used
+/// does not stop the others: it returns what was wrong with those.
+std::vector<std::string> sample(Experiment& experiment, int64_t step, const Outlets& outlets);
+
+/// Runs it on a batch that is its input and stands in for its draws.
+void sample_given(Experiment& experiment, const Outlets& outlets, const Map& given, int64_t count);
 
 }  // namespace graft::core

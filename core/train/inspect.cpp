@@ -128,20 +128,11 @@ std::optional<Array> pictures_of(const Arrays& batch, const Json& description) {
 }  // namespace
 
 Json inspect_file(const fs::path& path) {
-  std::string extension = path.extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
+  const std::string extension = lower_case(path.extension());
   if (fs::is_directory(path) || extension == ".yaml" || extension == ".yml") return nullptr;
-  const File file = File::read(path);
-  if (file.size() == 0) throw InputError(path, " is empty");
-  const std::string head = file.read_at(0, std::min<uint64_t>(file.size(), 64));
-  if (is_image(head)) return describe_image(decode_image(read_file(path), path));
-  if (is_weights(head)) return describe_weights(read_weights(path));
-  // What has no known beginning goes to the reader that can say best what is wrong with it.
-  if (has_extension_of(Content::images, path.string()))
-    return describe_image(decode_image(read_file(path), path));
-  if (std::ranges::count(split(".pt .pth .pkl .ckpt .bin .safetensors .npy", ' '), extension) > 0)
-    return describe_weights(read_weights(path));
+  const Content content = content_of(path);
+  if (content == Content::images) return describe_image(decode_image(read_file(path), path));
+  if (content == Content::tensors) return describe_weights(read_weights(path));
   return describe_audio(decode_audio(read_file(path), path));
 }
 

@@ -93,7 +93,7 @@ void probe(const Request& request, const fs::path& weights_path, const fs::path&
     const auto keep = [&](const Artefact& artefact, const std::string& /*part*/) {
       if (artefact.kind != Artefact::Kind::text) findings.add("sample", artefact.name, artefact.array);
     };
-    sample(experiment, 0, {.artefact = keep}, &tensors, batch.size);
+    sample_given(experiment, {.artefact = keep}, tensors, batch.size);
   }
 
   const Group alone;

@@ -107,10 +107,10 @@ void Reporter::histogram(int64_t step, const std::string& tag, const Histogram& 
 }
 
 void Reporter::sampled(int64_t step, const Artefact& artefact) {
-  latest_[artefact.name] =
+  latest_[artefact.label()] =
       write_artefact(artefact, {run_.samples(), '-' + step_name(step), events(), "sample/", step});
   if (artefact.animate && artefact.kind == Artefact::Kind::image)
-    animations_.try_emplace(artefact.name, run_.samples(), artefact.name).first->second.update(step);
+    animations_.try_emplace(artefact.label(), run_.samples(), artefact.label()).first->second.update(step);
 }
 
 Destination validation_destination(const RunFolder& run, int64_t step, const std::string& part) {

@@ -158,8 +158,8 @@ void write_record(const RunFolder& run, const Experiment& experiment, const Hard
 
 std::string resume_command(const RunFolder& run, const Experiment& experiment, const TrainRequest& request) {
   const std::string folder = shell_word(normal_path(run.path));
-  std::string command = str(shell_word(fs::read_symlink("/proc/self/exe")), " train ", folder,
-                            "/config.yaml --run-dir ", folder, " --resume latest");
+  std::string command = str(shell_word(own_program()), " train ", folder, "/config.yaml --run-dir ", folder,
+                            " --resume latest");
   for (const fs::path& place : experiment.plugin_path) command += " --plugin-path " + shell_word(place);
   return request.nproc.empty() ? command : command + " --nproc " + request.nproc;
 }
@@ -229,6 +229,8 @@ class Job {
     experiment_.build_losses();
     experiment_.measure_timeline();
     if (experiment_.has_val_data()) experiment_.val_data();
+    if (!experiment_.input.path.empty())
+      list_input(experiment_.input.path);  // Fails now, not at the first sampling.
     if (checkpoint_) {
       changes_ = resume_weights(experiment_, *checkpoint_);
       warn_of_drift(experiment_, *checkpoint_);

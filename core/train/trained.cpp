@@ -72,18 +72,23 @@ void refuse_checkpoint_folder(const fs::path& out) {
 
 }  // namespace
 
-std::vector<fs::path> write_samples(const TrainedRequest& request, const fs::path& folder) {
+void write_samples(const TrainedRequest& request, const fs::path& folder) {
   Trained trained(request, false);
   if (!trained.experiment.model.can_sample())
     throw InputError("the model '", trained.experiment.model.name(), "' has no sample hook");
-  std::vector<fs::path> files;
   ProgressBar bar;
-  sample(trained.experiment, trained.step(),
-         {[&](const Artefact& artefact, const std::string& /*part*/) {
-            std::ranges::copy(write_artefact(artefact, {.folder = folder}), std::back_inserter(files));
-          },
-          [&](int64_t done, int64_t total) { bar.show("sample", done, total); }});
-  return files;
+  const auto write = [&](const Artefact& artefact, const std::string& /*part*/) {
+    const std::vector<fs::path> files = write_artefact(artefact, {.folder = folder});
+    if (artefact.kind == Artefact::Kind::text)
+      log::info(artefact.text.substr(0, artefact.text.find_last_not_of('\n') + 1));
+    for (const fs::path& file : files) log::info("wrote ", file);
+  };
+  const std::vector<std::string> problems =
+      sample(trained.experiment, trained.step(),
+             {write, [&](int64_t done, int64_t total) { bar.show("sample", done, total); }});
+  if (problems.size() == 1) throw InputError(problems.front());
+  for (const std::string& problem : problems) log::warn(problem);
+  if (!problems.empty()) throw InputError(problems.size(), " of the input files could not be used");
 }
 
 Json evaluate(const TrainedRequest& request) {

@@ -179,7 +179,8 @@ void Trainer::run_sampling(bool for_run, bool for_validation) {
       if (reporter_ && for_validation) reporter_->validated(step_, artefact, "");
     };
     try {
-      sample(*experiment_, step_, {write, progress("sample")});
+      for (const std::string& problem : sample(*experiment_, step_, {write, progress("sample")}))
+        log::warn("sample.input: ", problem);
       return true;
     } catch (const Interrupted&) {
       return false;

@@ -24,6 +24,8 @@ typedef struct graft_context {
    * runs the earlier forward again, with no slot wanted and with the same draws and buffers. So
    * what crosses stages must not depend on a network that was updated in between. */
   graft_map* carried;
+  /* In `sample`: the name of the user's file that `sample_input` gives. Otherwise "". */
+  const char* input_name;
 } graft_context;
 
 /* Distributions. */

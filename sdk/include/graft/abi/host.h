@@ -123,8 +123,8 @@ typedef struct graft_host {
   graft_error* (*declare_phase)(graft_setup* setup, const graft_phase* phase);
   /* Models only. Adds a slot. */
   graft_error* (*declare_slot)(graft_setup* setup, const graft_slot* slot);
-  /* Models only. Gives a key under `losses` or `optim` a default, as YAML that the user's config is
-   * merged over: "losses.reconstruction", "{use: l2}". */
+  /* Models only. Gives a key under `losses` or `optim`, or `sample.fit`, a default, as YAML that the user's
+   * config is merged over: "losses.reconstruction", "{use: l2}". */
   graft_error* (*declare_default)(graft_setup* setup, const char* key, const char* yaml);
   /* Models only. Offers a function to the plugins that open this model with `model_open`. */
   graft_error* (*declare_method)(graft_setup* setup, const char* name, graft_function* method);
@@ -159,8 +159,10 @@ typedef struct graft_host {
   graft_error* (*all_reduce)(graft_context* context, graft_tensor* tensor, uint32_t reduction);
   /* In `sample`, `evaluate` and `summarize`: hands over an artefact. */
   graft_error* (*emit)(graft_context* context, const graft_artefact* artefact);
-  /* In `sample`: the real samples to work on, the same ones each time, borrowed until the hook
-   * returns. The data set is opened only if this is called. */
+  /* In `sample`: the real samples to work on, borrowed until the hook returns. They are the same
+   * ones of the data set each time, which is opened only if this is called. If the user names files
+   * (`sample.input`), the hook runs once for each, and this is a batch of that one picture or clip,
+   * or a tensor file's tensors as they are stored. */
   graft_error* (*sample_input)(graft_context* context, const graft_map** batch);
   /* Reports how far a long hook has come. Fails with GRAFT_ERROR_INTERRUPTED if the run is
    * stopping, which never happens inside a training step. */

@@ -72,7 +72,8 @@ GRAFT_PIN(graft_state, network, 8, 8);
 GRAFT_PIN(graft_state, name, 16, 8);
 GRAFT_PIN(graft_state, initial, 24, 8);
 GRAFT_PIN(graft_state, rate_scale, 32, 8);
-GRAFT_PIN_SIZE(graft_state, 40);
+GRAFT_PIN(graft_state, flags, 40, 8);
+GRAFT_PIN_SIZE(graft_state, 48);
 
 GRAFT_PIN(graft_context, struct_size, 0, 4);
 GRAFT_PIN(graft_context, training, 4, 4);
@@ -85,7 +86,8 @@ GRAFT_PIN(graft_context, batch_size, 40, 8);
 GRAFT_PIN(graft_context, share, 48, 8);
 GRAFT_PIN(graft_context, batch, 56, 8);
 GRAFT_PIN(graft_context, carried, 64, 8);
-GRAFT_PIN_SIZE(graft_context, 72);
+GRAFT_PIN(graft_context, input_name, 72, 8);
+GRAFT_PIN_SIZE(graft_context, 80);
 
 GRAFT_PIN(graft_draw, struct_size, 0, 4);
 GRAFT_PIN(graft_draw, distribution, 4, 4);

@@ -90,6 +90,12 @@ enum {
   GRAFT_ROLE_BUFFER = 2     /* State that hooks update in place, such as running statistics. */
 };
 
+/* State flags. */
+enum {
+  GRAFT_STATE_UNUSED = 1, /* A parameter that may get no gradient; `graft check` passes it. */
+  GRAFT_STATE_ADOPT = 2   /* `initial` itself becomes the live tensor, moved to the run's device. */
+};
+
 /* A parameter or buffer. Hooks must keep all state that outlives them in these: the host rolls
  * buffers back when it skips or recomputes work, and a resume restores nothing else. A hook that
  * updates a buffer and needs its value in backward computes with a clone. */
@@ -100,6 +106,7 @@ typedef struct graft_state {
   const char* name;      /* Its name within the network, as in a PyTorch state dict. */
   graft_tensor* initial; /* Its first value, which the host copies. */
   double rate_scale;     /* Multiplies its learning rate; 0 means 1. */
+  uint64_t flags;        /* GRAFT_STATE_* bits. */
 } graft_state;
 
 /* NOLINTEND(modernize-*) */

@@ -68,7 +68,9 @@ class Context {
     detail::check(host().all_reduce(context_, tensor.handle(), reduction));
   }
 
-  /// In sample(): real samples, the same ones each time.
+  /// In sample(): the name of the user's file that input() holds, or "" if the user named none.
+  std::string_view input_name() const { return context_->input_name; }
+  /// In sample(): that file as a batch of one; or else real samples, the same ones each time.
   MapView input() const {
     const graft_map* batch = nullptr;
     detail::check(host().sample_input(context_, &batch));

@@ -33,7 +33,8 @@ class Spec {
     const graft_slot slot{sizeof(graft_slot), 0, name, kind, phase, help};
     detail::check(host().declare_slot(setup_, &slot));
   }
-  /// A default under `losses` or `optim`: defaults("losses.reconstruction", "{use: l2}").
+  /// A default under `losses` or `optim`, or for `sample.fit`: defaults("losses.reconstruction", "{use:
+  /// l2}").
   void defaults(const std::string& key, const std::string& yaml) const {
     detail::check(host().declare_default(setup_, key.c_str(), yaml.c_str()));
   }
@@ -64,6 +65,14 @@ class Scope {
     copy.role_ = GRAFT_ROLE_FROZEN;
     return copy;
   }
+  /// The same place, for parameters that may get no gradient, which `graft check` then passes.
+  Scope unused() const { return with_flags(GRAFT_STATE_UNUSED); }
+  /// The same place, with GRAFT_STATE_* bits on all tensors below it.
+  Scope with_flags(uint64_t flags) const {
+    Scope copy = *this;
+    copy.flags_ |= flags;
+    return copy;
+  }
   /// The same place, with the learning rate of all parameters below it multiplied by `factor`.
   Scope with_rate_scale(double factor) const {
     Scope copy = *this;
@@ -81,9 +90,13 @@ class Scope {
  private:
   Tensor declare(const std::string& name, const Tensor& initial, uint32_t role) const {
     const std::string full = prefix_ + name;
-    const graft_state state{
-        sizeof(graft_state), role,       network_.empty() ? nullptr : network_.c_str(), full.c_str(),
-        initial.handle(),    rate_scale_};
+    const graft_state state{sizeof(graft_state),
+                            role,
+                            network_.empty() ? nullptr : network_.c_str(),
+                            full.c_str(),
+                            initial.handle(),
+                            rate_scale_,
+                            flags_};
     graft_tensor* live = nullptr;
     detail::check(host().declare_state(setup_, &state, &live));
     return Tensor::adopt(live);
@@ -94,6 +107,7 @@ class Scope {
   std::string prefix_;
   uint32_t role_ = GRAFT_ROLE_PARAMETER;
   double rate_scale_ = 1;
+  uint64_t flags_ = 0;
 };
 
 /// What build() knows and can do.

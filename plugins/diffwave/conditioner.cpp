@@ -1,0 +1,61 @@
+#include "conditioner.h"
+
+namespace diffwave {
+namespace {
+
+std::vector<Upsampler> make_upsamplers(const Scope& scope, const graft::Shape& factors) {
+  std::vector<Upsampler> upsamplers;
+  upsamplers.reserve(factors.size());
+  for (const int64_t factor : factors) upsamplers.emplace_back(scope / upsamplers.size(), factor);
+  return upsamplers;
+}
+
+}  // namespace
+
+// Convolution libraries are slow on a single channel. But the `factor` outputs of one frame and band
+// depend only on the 3 × 3 inputs around it, so the layer is one matrix product.
+Tensor Upsampler::operator()(const Tensor& mel, Pass& pass) const {
+  const int64_t count = mel.size(0);
+  const Tensor taps = pad(affine_.weight(pass), {factor_ - (factor_ / 2), factor_ / 2})
+                          .view({1, 9, factor_})
+                          .flip({1})
+                          .expand({count, -1, -1});
+  const Tensor neighbours = im2col(mel, {3, 3}, {1, 1}, {1, 1}, {1, 1}).transpose(1, 2);
+  return baddbmm(affine_.bias(), neighbours, taps).leaky_relu_(0.4).view({count, 1, mel.size(2), -1});
+}
+
+std::optional<Conditioner> Conditioner::of(const Scope& block, const Sizes& sizes, int64_t channels,
+                                           Pooling pooling) {
+  if (sizes.bands == 0) return std::nullopt;
+  return Conditioner(block, sizes, channels, pooling);
+}
+
+Conditioner::Conditioner(const Scope& block, const Sizes& sizes, int64_t channels, Pooling pooling)
+    : upsamplers_(make_upsamplers(block / "upsample_conv2d", sizes.upsample)),
+      projection_(block / "mel_conv.conv", sizes.bands, channels),
+      hop_(product(sizes.upsample)),
+      pooling_(pooling) {}
+
+Tensor Conditioner::upsample_window(Pass& pass) const {
+  // No upsampler looks further than one frame, so the window comes out as it would in the whole clip.
+  const Span frames = Span{pass.window.first / hop_, divide_up(pass.window.end, hop_)}
+                          .widened(std::ssize(upsamplers_))
+                          .inside({0, pass.mel.size(2)});
+  Tensor mel = cut(pass.mel, frames).unsqueeze(1);
+  for (const Upsampler& upsample : upsamplers_) mel = upsample(mel, pass);
+  return cut(mel.squeeze(1), pass.window.counted_from(frames.first * hop_));
+}
+
+Tensor Conditioner::operator()(Pass& pass) const {
+  const int64_t factor = pooling_.factor;
+  const Tensor over_window = pass.conditions(this, [&] {
+    const Tensor mel = upsample_window(pass);
+    if (factor == 1 || pooling_.truncate)
+      return projection_(cut(mel, {0, divide_up(mel.size(2), factor)}), pass);
+    return projection_(avg_pool1d(mel, {factor}, {factor}, {0}, /*ceil_mode=*/true), pass);
+  });
+  const Span part = pass.part.counted_from(pass.window.first);
+  return cut(over_window, {part.first / factor, divide_up(part.end, factor)});
+}
+
+}  // namespace diffwave

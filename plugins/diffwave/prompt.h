@@ -1,0 +1,19 @@
+// What a vocoder is asked to turn into audio.
+#pragma once
+
+#include "common.h"
+
+namespace diffwave {
+
+struct Prompt {
+  /// Reads a batch of the data, a user's clip or a user's tensor file, and checks that it fits the model.
+  /// `origin` names it in errors.
+  Prompt(const graft::MapView& fields, const std::string& origin, int64_t bands, int64_t hop);
+
+  Tensor mel;                    ///< [N, bands, F]
+  Tensor audio;                  ///< [N, 1, length], from which the mel was made; undefined for a saved mel.
+  int64_t length = 0;            ///< Samples to make: the audio's, or else F·hop.
+  std::vector<int64_t> lengths;  ///< Of each clip, without the padding of the batch.
+};
+
+}  // namespace diffwave

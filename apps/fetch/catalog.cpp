@@ -17,7 +17,8 @@ CatalogEntry read_entry(const Section& section) {
       .classes = section.texts("classes", "The class names, in label order."),
       .debian_package = section.text("debian_package", "", "A Debian package that has the files."),
       .debian_folder = section.path("debian_folder", false, "Where that package puts them."),
-      .urls = section.texts("urls", "Addresses that the file names are appended to."),
+      .urls =
+          section.texts("urls", "Addresses of single files, or ones that the file names are appended to."),
       .otherwise = section.text("otherwise", "", "Advice for when nothing works.")};
   for (const std::string& name : section["files"].names()) {
     check_file_name(section["files"], name);

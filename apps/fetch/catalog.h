@@ -15,7 +15,7 @@ struct CatalogEntry {
   std::vector<std::string> classes;
   std::string debian_package;
   fs::path debian_folder;         ///< Where that package puts the files.
-  std::vector<std::string> urls;  ///< The file's name is appended.
+  std::vector<std::string> urls;  ///< Of one of the files; or else the files' names are appended.
   std::string otherwise;          ///< Advice for when nothing works.
 };
 

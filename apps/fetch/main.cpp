@@ -18,6 +18,8 @@ namespace {
 struct Supply {
   std::string name;
   std::function<void(const std::set<std::string>& files, const fs::path& folder)> bring;
+  /// The only file that it has, unless it has all.
+  std::string only;
 };
 
 std::vector<Supply> supplies_for(const CatalogEntry& entry) {
@@ -35,9 +37,12 @@ std::vector<Supply> supplies_for(const CatalogEntry& entry) {
                         }});
   }
   for (const std::string& url : entry.urls) {
-    supplies.push_back({url, [&](const std::set<std::string>& files, const fs::path& folder) {
-                          for (const std::string& file : files) download(url + file, folder / file);
-                        }});
+    const std::string last = url.substr(url.rfind('/') + 1);
+    const bool single = entry.files.contains(last);
+    const auto bring = [&url, single](const std::set<std::string>& files, const fs::path& folder) {
+      for (const std::string& file : files) download(single ? url : url + file, folder / file);
+    };
+    supplies.push_back({url, bring, single ? last : ""});
   }
   return supplies;
 }
@@ -80,11 +85,14 @@ fs::path fetch(const std::string& name, const CatalogEntry& entry) {
   if (!wanted.empty()) fs::remove(folder / ".verified");
   std::string failures;
   for (const Supply& supply : supplies_for(entry)) {
-    if (wanted.empty()) break;
+    std::set<std::string> files = wanted;
+    std::erase_if(files,
+                  [&](const std::string& file) { return !supply.only.empty() && file != supply.only; });
+    if (files.empty()) continue;
     log::info("fetching ", name, " from ", supply.name);
     try {
-      take_from(supply, entry, wanted, folder);
-      wanted.clear();
+      take_from(supply, entry, files, folder);
+      for (const std::string& file : files) wanted.erase(file);
     } catch (const std::exception& error) {
       failures += str("\n  ", supply.name, ": ", error.what());
     }

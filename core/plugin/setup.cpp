@@ -1,5 +1,6 @@
 #include "plugin/setup.h"
 
+#include "base/system.h"
 #include "io/weights.h"
 #include "plugin/boundary.h"
 #include "plugin/host_table.h"
@@ -127,6 +128,21 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
   return setup.variables.emplace_back(std::move(variable)).tensor;
 }
 
+/// A path as it is, or for "catalog:ENTRY/FILE" the file that `graft fetch ENTRY` has checked. Unlike
+/// a data set, which a config asks for by name, it is not downloaded unasked.
+fs::path weights_file(const std::string& name) {
+  constexpr std::string_view scheme = "catalog:";
+  if (!name.starts_with(scheme)) return name;
+  const std::vector<std::string> parts = split(name.substr(scheme.size()), '/');
+  const auto is_plain = [](const std::string& part) { return !part.empty() && !part.starts_with('.'); };
+  if (parts.size() != 2 || !std::ranges::all_of(parts, is_plain))
+    throw Error("'", name, "' is not of the form catalog:ENTRY/FILE");
+  const fs::path folder = cache_folder() / "data" / parts[0];
+  if (!fs::exists(folder / ".verified") || !fs::exists(folder / parts[1]))
+    throw InputError(parts[1], " has not been fetched; run `graft fetch ", parts[0], '`');
+  return folder / parts[1];
+}
+
 void add_all(Map from, graft_map* to) {
   for (auto& [key, value] : from.entries) given(to, "the map")->set(key, std::move(value));
 }
@@ -177,7 +193,7 @@ void add_setup(graft_host& host) {
   host.weights_read = [](graft_setup* setup, const char* path, graft_map* tensors) {
     return guarded([&] {
       during(Hook::build, setup, "weights_read");
-      add_all(to_map(without_prefix(read_weights(given(path, "the path")))), tensors);
+      add_all(to_map(without_prefix(read_weights(weights_file(given(path, "the path"))))), tensors);
     });
   };
   host.model_open = [](graft_setup* setup, const char* path, graft_map* methods) {

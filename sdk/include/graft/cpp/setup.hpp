@@ -135,6 +135,10 @@ class Builder {
     detail::check(host().weights_read(setup_, path.c_str(), tensors.mutable_handle()));
     return tensors;
   }
+  /// The same for a file that `graft fetch ENTRY` has brought; if it has not, the error says so.
+  Map read_fetched(const std::string& entry, const std::string& file) const {
+    return read_weights(str("catalog:", entry, '/', file));
+  }
   /// The methods of the frozen model in another run or checkpoint.
   Map open_model(const std::string& path) const {
     Map methods;

@@ -1,0 +1,3 @@
+extends: vqvae-simvq.yaml
+model:
+  quantizer: {use: ibq, codebook_size: 32, codebook_dim: 8, entropy_temperature: 0.5}

@@ -10,3 +10,4 @@
 #include <graft/cpp/register.hpp>
 #include <graft/cpp/setup.hpp>
 #include <graft/cpp/tensor.hpp>
+#include <graft/cpp/transformer.hpp>

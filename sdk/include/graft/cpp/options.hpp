@@ -59,6 +59,11 @@ class Options {
     const graft_value list = read(name, GRAFT_VALUE_FLOATS, or_required(fallback), range, help);
     return {list.as.reals, list.as.reals + list.count};
   }
+  /// A list of strings, empty by default.
+  std::vector<std::string> texts(const char* name, const char* help) const {
+    const graft_value list = read(name, GRAFT_VALUE_STRINGS, std::nullopt, {}, help);
+    return list.kind == GRAFT_VALUE_STRINGS ? detail::strings_of(list) : std::vector<std::string>();
+  }
 
  private:
   static Arg or_required(const Arg& fallback) { return fallback.kind == GRAFT_VALUE_NONE ? Arg() : fallback; }

@@ -1,0 +1,1 @@
+graft_add_plugin(averaging SOURCES averaging.cpp network.cpp)

@@ -1,0 +1,184 @@
+// The Vision Transformer classifier: its options, its step and its predictions. The cyclic schedule and
+// the averaging of checkpoints, which give the family its name, are the host's.
+#include "network.h"
+#include "ranking.h"
+#include "spectrogram.h"
+
+namespace averaging {
+namespace {
+
+using graft::Context;
+using graft::InputError;
+using graft::MapView;
+using graft::Range;
+namespace vit = graft::vit;
+
+void import_options(const MapView& theirs, const graft::Map& own) {
+  const vit::OptionImport from(theirs, own);
+  if (!from.is({"averaging", "mae", "vit", "vit_mae"})) return;
+  from.take_sizes();
+  from.take("pooling");
+  // A new run has the classes of its own data.
+  if (!theirs.flag("graft.init")) from.take("class_names", "id2label");
+}
+
+int64_t round_up(int64_t number, int64_t step) { return (number + step - 1) / step * step; }
+
+/// Class numbers [B], also where the data gives probabilities; undefined if it has no labels.
+Tensor labels_of(const MapView& batch) {
+  const Tensor labels = batch.find("label");
+  return labels.defined() && labels.dim() == 2 ? labels.argmax(1) : labels;
+}
+
+class Classifier {
+ public:
+  explicit Classifier(const graft::Spec& spec) : sizes_(spec.options()) {
+    const graft::Options options = spec.options();
+    architecture_.classes = options.integer("classes", 0, {0, 1 << 24},
+                                            "The head's outputs; 0 counts model.class_names, or the data's.");
+    names_ = options.texts("class_names", "The classes in label order, instead of the data's names.");
+    architecture_.mean_pooling =
+        options.choice("pooling", {"class_token", "mean"},
+                       "The head reads the class token, or the mean of the patches' tokens.") == "mean";
+    architecture_.frozen_encoder =
+        options.flag("linear_probe", false, "Train only the head, and its norm under mean pooling.");
+    graft::nn::TransformerOptions& blocks = sizes_.blocks;
+    blocks.dropout = options.real("dropout", 0, Range::fraction(), "In the blocks' attention and MLP.");
+    blocks.drop_path =
+        options.real("drop_path", 0, Range::fraction(),
+                     "How often the last block skips a branch; it falls evenly to 0 at the first block.");
+    blocks.layer_decay = options.real("layer_decay", 1, {0, 1, GRAFT_OPTION_ABOVE_MIN},
+                                      "Each layer learns at this times the rate of the one after it.");
+    frames_ =
+        options.integer("frames", 0, {0, 1 << 20},
+                        "Spectrograms are cut or padded to this many frames; 0 takes the data's length.");
+    init_grid_ = vit::read_extent(options, "init_grid", 0,
+                                  "[rows, columns] of patches in the weights to load, if that is no square.");
+
+    const graft::Options sampling = spec.sample_options();
+    shown_ = sampling.integer("top", 5, Range::at_least(1), "How many classes a prediction lists.");
+    write_logits_ = sampling.flag("logits", false, "Also write the logits.");
+
+    spec.slot("classification", GRAFT_SLOT_CLASSIFICATION, "The logits against the labels.");
+    spec.defaults("losses.cross_entropy", "{use: cross_entropy, slot: classification, label_smoothing: 0.1}");
+    spec.defaults("optim.model",
+                  "{use: adamw, weight_decay: 0.05, groups: {no_decay: {max_rank: 1, weight_decay: 0},"
+                  " tokens: {match: [cls_token, pos_embed], weight_decay: 0}}}");
+    spec.method("import_options", graft::Function(import_options));
+  }
+
+  void build(const graft::Builder& builder) {
+    vit::check_stack(sizes_.blocks, "");
+    architecture_.blocks = sizes_.blocks;
+    architecture_.patches = vit::Patches(settle_input(builder), sizes_.patch);
+    settle_classes(builder.data());
+    network_ = Network(builder.network(), architecture_);
+  }
+
+  void forward(const Context& context) const {
+    const MapView batch = context.batch();
+    if (!batch.has("label")) {
+      throw InputError("data.", context.training() ? "train" : "val",
+                       " has no labels; put each file in a folder that is named after its class.");
+    }
+    const Tensor logits = network_(images_of(batch), context);
+    context.publish("logits", logits);
+    context.carried().set("logits", logits.detach());
+    context.fill("classification", {{"logits", logits}, {"labels", batch["label"]}});
+
+    const Tensor likeliest = logits.detach().topk(std::min<int64_t>(5, logits.size(1)))[1];
+    const Tensor hits = likeliest == labels_of(batch).unsqueeze(1);
+    context.metric("top1", hits.select(1, 0), GRAFT_METRIC_HIGHER_IS_BETTER);
+    context.metric("top5", hits.any(1), GRAFT_METRIC_HIGHER_IS_BETTER);
+  }
+
+  void evaluate(const Context& context) const {
+    const Ranking ranking(context.carried()["logits"], labels_of(context.batch()), shown_, names_);
+    context.emit_text("predictions", ranking.table());
+  }
+
+  void sample(const Context& context) const {
+    const MapView input = context.input();
+    const Tensor logits = network_(images_of(input), context).to(graft::DType::f32);
+    context.emit_text("classes",
+                      Ranking(logits, labels_of(input), shown_, names_).list(context.input_name()));
+    if (write_logits_) context.emit_tensor("logits", logits);
+  }
+
+  void import_weights(const MapView& foreign, const graft::Map& own) const {
+    vit::NamedTensors tensors = vit::import_tensors(foreign);
+    network_.adapt(tensors, init_grid_);
+    for (const auto& [name, tensor] : tensors) own.set(name, tensor);
+  }
+
+ private:
+  /// Returns the shape of the images that the network gets.
+  graft::Shape settle_input(const graft::Builder& builder) {
+    const MapView& data = builder.data();
+    if (data.has("shape.image") || (!data.has("shape.mel") && !data.has("shape.audio")))
+      return builder.shape("image");
+    if (!data.has("shape.mel"))
+      throw InputError(
+          "it classifies sound by its spectrogram; add a `mel` section to data.train and data.val.");
+    const graft::Shape mel = builder.shape("mel");
+    if (mel.size() != 2)
+      throw InputError("a spectrogram must be [bands, frames], but it is ", graft::to_string(mel), ".");
+    if (frames_ == 0 && mel[1] < 0)
+      throw InputError("the clips differ in length; set model.frames, or the data's length.");
+    bands_ = mel[0];
+    return {1, round_up(bands_, sizes_.patch.rows),
+            round_up(frames_ > 0 ? frames_ : mel[1], sizes_.patch.columns)};
+  }
+
+  void settle_classes(const MapView& data) {
+    const std::vector<std::string> found =
+        data.has("classes") ? data.texts("classes") : std::vector<std::string>();
+    int64_t& count = architecture_.classes;
+    if (count > 0 && !names_.empty() && count != std::ssize(names_))
+      throw InputError("model.classes is ", count, ", but model.class_names has ", names_.size(), " names.");
+    if (names_.empty()) names_ = found;
+    if (count == 0) count = std::ssize(names_);
+    if (count == 0) {
+      throw InputError(
+          "data.train has no classes; put each file in a folder that is named after its class, or set "
+          "model.classes.");
+    }
+    if (count < std::ssize(found)) {
+      throw InputError("data.train has ", found.size(),
+                       " classes, but model.classes or model.class_names only ", count, ".");
+    }
+  }
+
+  Tensor images_of(const MapView& batch) const {
+    const char* field = bands_ == 0 ? "image" : "mel";
+    if (!batch.has(field)) {
+      throw InputError("it was built for ", bands_ == 0 ? "images" : "spectrograms",
+                       ", but this input has no '", field, "'.");
+    }
+    Tensor input = batch[field];
+    if (bands_ == 0) return input;
+    if (input.dim() != 3 || input.size(1) != bands_) {
+      throw InputError("it was built for spectrograms of ", bands_, " bands, but this batch is ",
+                       graft::to_string(input.shape()), "; use the training data's `mel` section.");
+    }
+    const graft::Shape image = architecture_.patches.image_shape();
+    return spectrogram_image(input, batch.find("mel_length"), {image[1], image[2]});
+  }
+
+  vit::Sizes sizes_;
+  Architecture architecture_;
+  std::vector<std::string> names_;
+  int64_t frames_ = 0;
+  vit::Extent init_grid_;
+  int64_t shown_ = 0;
+  bool write_logits_ = false;
+
+  int64_t bands_ = 0;  ///< 0 for images.
+  Network network_;
+};
+
+}  // namespace
+
+GRAFT_MODEL(averaging, Classifier, "Vision Transformer that classifies images or log-mel spectrograms.");
+
+}  // namespace averaging

@@ -1,0 +1,1 @@
+graft_add_plugin(mae SOURCES mae.cpp network.cpp)

@@ -105,6 +105,12 @@ void place_networks(const Variables& all, std::set<std::string>& unplaced, Array
 
 Weights open_weights(const fs::path& path) {
   if (!fs::is_directory(path)) return read_weights(path);
+  if (!fs::exists(path / state_file) && fs::exists(path / "config.json")) {
+    for (const char* name : {"model.safetensors", "pytorch_model.bin"}) {
+      if (fs::exists(path / name)) return read_weights(path / name);
+    }
+    throw InputError(path, " has a config.json, but neither model.safetensors nor pytorch_model.bin");
+  }
   return {.tensors = open_checkpoint(path).read(model_file)};
 }
 

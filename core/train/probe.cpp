@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "train/commands.h"
 #include "train/device.h"
+#include "train/import.h"
 #include "train/inference.h"
 #include "train/stepper.h"
 #include "train/weights.h"
@@ -71,7 +72,7 @@ void add_losses(Findings& findings, const Values& metrics) {
 
 void probe(const Request& request, const fs::path& weights_path, const fs::path& batch_path,
            const fs::path& out) {
-  Experiment experiment(open_config(request));
+  Experiment experiment(with_imported_options(open_config(request), weights_path));
   set_up_device(experiment.settings.train);
   const Arrays given = read_weights(batch_path).tensors;
   const auto [batch, description] = read_batch(batch_path, given);

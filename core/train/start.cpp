@@ -1,6 +1,7 @@
 // `graft train`, from the command line to the first step.
 #include "base/log.h"
 #include "distributed/launcher.h"
+#include "train/import.h"
 #include "train/run_opening.h"
 #include "train/signals.h"
 #include "train/trainer.h"
@@ -170,7 +171,7 @@ class Job {
   Job(const TrainRequest& request, const Ranks& ranks)
       : request_(&request),
         ranks_(ranks),
-        experiment_(open_config(request)),
+        experiment_(with_imported_options(open_config(request))),
         group_(ranks, experiment_.settings.timeout) {
     experiment_.rank = ranks.rank;
     experiment_.world_size = ranks.size;

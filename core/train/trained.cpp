@@ -5,6 +5,7 @@
 #include "train/average.h"
 #include "train/commands.h"
 #include "train/device.h"
+#include "train/import.h"
 #include "train/inference.h"
 #include "train/weights.h"
 
@@ -13,7 +14,8 @@ namespace {
 
 struct Trained {
   Trained(const TrainedRequest& request, bool with_losses)
-      : origin(portable(open_origin(request), request)), experiment(origin) {
+      : origin(with_imported_options(portable(open_origin(request), request), request.weights)),
+        experiment(origin) {
     hardware = set_up_device(experiment.settings.train);
     experiment.build_model(origin);
     if (with_losses) experiment.build_losses();

@@ -19,7 +19,7 @@ data:
   val: {source: audio_folder, path: *path, include: *held_out, mel: *mel}
 optim:
   model: {lr: 4e-3, betas: [0.9, 0.99], clip_norm: 1, schedule: {use: linear, warmup: 100, floor: 1e-4}}
-train: {steps: 6000, batch_size: 6}
+train: {steps: 4000, batch_size: 6}
 checkpoint: {every: 2000}
 eval: {every: 2000, batch_size: 1}
 sample: {every: 2000, sampler: fast}

@@ -15,13 +15,16 @@ std::vector<Upsampler> make_upsamplers(const Scope& scope, const graft::Shape& f
 // Convolution libraries are slow on a single channel. But the `factor` outputs of one frame and band
 // depend only on the 3 × 3 inputs around it, so the layer is one matrix product.
 Tensor Upsampler::operator()(const Tensor& mel, Pass& pass) const {
-  const int64_t count = mel.size(0);
-  const Tensor taps = pad(affine_.weight(pass), {factor_ - (factor_ / 2), factor_ / 2})
-                          .view({1, 9, factor_})
-                          .flip({1})
-                          .expand({count, -1, -1});
-  const Tensor neighbours = im2col(mel, {3, 3}, {1, 1}, {1, 1}, {1, 1}).transpose(1, 2);
-  return baddbmm(affine_.bias(), neighbours, taps).leaky_relu_(0.4).view({count, 1, mel.size(2), -1});
+  const Tensor taps = pad(affine_.weight(pass), {factor_ - (factor_ / 2), factor_ / 2}).view({9, factor_});
+  const Tensor padded = pad(mel, {1, 1, 1, 1});
+  std::vector<Tensor> neighbours;
+  for (const int64_t band : {2, 1, 0}) {
+    const Tensor row = padded.narrow(1, band, mel.size(1));
+    for (const int64_t frame : {2, 1, 0}) neighbours.push_back(row.narrow(2, frame, mel.size(2)));
+  }
+  return addmm(affine_.bias(), graft::stack(neighbours).view({9, -1}).t(), taps)
+      .leaky_relu_(0.4)
+      .view({mel.size(0), mel.size(1), -1});
 }
 
 std::optional<Conditioner> Conditioner::of(const Scope& block, const Sizes& sizes, int64_t channels,
@@ -41,9 +44,9 @@ Tensor Conditioner::upsample_window(Pass& pass) const {
   const Span frames = Span{pass.window.first / hop_, divide_up(pass.window.end, hop_)}
                           .widened(std::ssize(upsamplers_))
                           .inside({0, pass.mel.size(2)});
-  Tensor mel = cut(pass.mel, frames).unsqueeze(1);
+  Tensor mel = cut(pass.mel, frames);
   for (const Upsampler& upsample : upsamplers_) mel = upsample(mel, pass);
-  return cut(mel.squeeze(1), pass.window.counted_from(frames.first * hop_));
+  return cut(mel, pass.window.counted_from(frames.first * hop_));
 }
 
 Tensor Conditioner::operator()(Pass& pass) const {

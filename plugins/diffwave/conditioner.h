@@ -12,7 +12,7 @@ struct Pooling {
 };
 
 /// A transposed convolution over bands and frames with the kernel (3, 2·factor), and a leaky ReLU.
-/// [N, 1, bands, F] -> [N, 1, bands, F·factor].
+/// [N, bands, F] -> [N, bands, F·factor].
 class Upsampler {
  public:
   Upsampler(const Scope& scope, int64_t factor) : affine_(scope, {1, 1, 3, 2 * factor}), factor_(factor) {}

@@ -7,12 +7,15 @@ Schedule::Schedule(const graft::Options& options) {
   const int64_t count = options.integer("diffusion.steps", 50, {1, 1e5}, "Noise levels in training (T).");
   const double first =
       options.real("diffusion.beta_start", 1e-4, variances, "The variance that the first step adds.");
-  const double last = options.real("diffusion.beta_end", 0.05, variances,
-                                   "The variance that the last step adds; those between are evenly spaced.");
+  const double last =
+      options.real("diffusion.beta_end", 0.05, variances, "The variance that the last step adds.");
+  const bool geometric =
+      options.choice("diffusion.spacing", {"linear", "geometric"},
+                     "Whether the variances between have equal differences or equal ratios.") == "geometric";
   double kept = 1;
   for (int64_t t = 0; t < count; ++t) {
-    betas_.push_back(
-        std::lerp(first, last, static_cast<double>(t) / std::max(1.0, static_cast<double>(count - 1))));
+    const double place = static_cast<double>(t) / std::max(1.0, static_cast<double>(count - 1));
+    betas_.push_back(geometric ? first * std::pow(last / first, place) : std::lerp(first, last, place));
     kept *= 1 - betas_.back();
     levels_.push_back(std::sqrt(kept));
   }

@@ -26,6 +26,21 @@ Sizes read_sizes(const graft::Options& options) {
   return sizes;
 }
 
+/// From the data's units to the network's.
+struct Scales {
+  explicit Scales(const graft::Options& options)
+      : audio_gain(options.real("audio_gain", 1, Range::positive(),
+                                "The diffusion works on audio that is this many times louder.")),
+        mel_mean(options.real("mel_mean", 0, {}, "A vocoder subtracts this from the log-mel.")),
+        mel_std(options.real("mel_std", 1, Range::positive(), "It then divides by this.")) {}
+
+  Tensor standardise(const Tensor& mel) const { return (mel - mel_mean) / mel_std; }
+
+  double audio_gain;
+  double mel_mean;
+  double mel_std;
+};
+
 /// Two factors of `hop` that are as near to each other as can be.
 graft::Shape split_hop(int64_t hop) {
   auto factor = static_cast<int64_t>(std::sqrt(static_cast<double>(hop)));
@@ -48,6 +63,7 @@ class DiffWave {
         wavenet_(spec.options()),
         sashimi_(spec.options()),
         sizes_(read_sizes(spec.options())),
+        scales_(spec.options()),
         schedule_(spec.options()),
         measure_mels_(spec.options().flag("mel_distance", false,
                                           "Vocode the validation clips too, and report val/mel_distance.")),
@@ -89,7 +105,8 @@ class DiffWave {
     const Tensor steps = context.integers("timestep", {audio.size(0)}, schedule_.steps());
     const Tensor noise = context.normal("noise", audio.shape());
     const std::vector<Tensor> mixture = mixtures_.index_select(0, steps).unsqueeze(2).split(1, 1);
-    const Tensor noisy = (mixture[0] * audio) + (mixture[1] * noise);
+    const Tensor gain = mixture[0] * scales_.audio_gain;
+    const Tensor noisy = (gain * audio) + (mixture[1] * noise);
 
     Pass pass(is_vocoder() ? mel_of(context) : Tensor(), {0, audio.size(2)}, /*repeated=*/false);
     const Tensor estimate = (*network_)(noisy, steps, pass);
@@ -101,7 +118,7 @@ class DiffWave {
       if (weights.defined()) context.fill(slot, {{"weights", weights}});
     };
     fill("noise", estimate, noise);
-    if (context.wants("audio")) fill("audio", (noisy - (mixture[1] * estimate)) / mixture[0], audio);
+    if (context.wants("audio")) fill("audio", (noisy - (mixture[1] * estimate)) / gain, audio);
   }
 
   void evaluate(const Context& context) const {
@@ -157,7 +174,7 @@ class DiffWave {
 
   Tensor mel_of(const Context& context) const {
     const char* key = context.training() ? "data.train" : "data.val";
-    Tensor mel = context.batch().find("mel");
+    const Tensor mel = context.batch().find("mel");
     if (!mel.defined()) throw InputError("the model is a vocoder, so ", key, " needs a `mel` section too.");
     const int64_t length = context.batch()["audio"].size(2);
     const int64_t frames = mel.size(-1);
@@ -166,11 +183,15 @@ class DiffWave {
                        " samples, but the model takes ", sizes_.bands, " bands and a frame every ", hop(),
                        " samples; see its `mel` section and model.mel_upsample.");
     }
-    return mel;
+    return scales_.standardise(hold_last_frames(mel, context.batch()));
+  }
+
+  Tensor generate(const Context& context, const Tensor& mel, int64_t count, int64_t length) const {
+    return sampler_(context, *network_, mel, count, length) / scales_.audio_gain;
   }
 
   Tensor vocode(const Context& context, const Prompt& prompt) const {
-    return sampler_(context, *network_, prompt.mel, prompt.mel.size(0), prompt.length);
+    return generate(context, scales_.standardise(prompt.mel), prompt.mel.size(0), prompt.length);
   }
 
   Tensor opening_mel(const Tensor& audio) const {
@@ -201,8 +222,8 @@ class DiffWave {
                        "; a vocoder is trained on data with a `mel` section.");
     }
     const int64_t training_length = sizes_.length > 0 ? sizes_.length : rate_;
-    const Tensor audio = sampler_(context, *network_, {}, context.batch_size(),
-                                  sample_length_ > 0 ? sample_length_ : training_length);
+    const Tensor audio =
+        generate(context, {}, context.batch_size(), sample_length_ > 0 ? sample_length_ : training_length);
     context.emit_audio("audio", audio, rate_);
     context.emit_images("spectrogram", paint({opening_mel(audio)}));
   }
@@ -211,6 +232,7 @@ class DiffWave {
   WaveNetOptions wavenet_;
   SashimiOptions sashimi_;
   Sizes sizes_;
+  Scales scales_;
   Schedule schedule_;
   bool measure_mels_;
   Sampler sampler_;

@@ -16,6 +16,12 @@ Tensor find_mel(const graft::MapView& fields, const std::string& origin) {
 
 }  // namespace
 
+Tensor hold_last_frames(const Tensor& mel, const graft::MapView& batch) {
+  if (!batch.has("mel_length")) return mel;
+  const Tensor last = (batch["mel_length"].view({-1, 1, 1}) - 1).clamp_min(0);
+  return mel.gather(2, minimum(graft::arange(mel.size(2)), last).expand_as(mel));
+}
+
 Prompt::Prompt(const graft::MapView& fields, const std::string& origin, int64_t bands, int64_t hop) {
   const Tensor given = find_mel(fields, origin);
   if (given.dim() < 2 || given.dim() > 3 || given.size(-2) != bands || given.numel() == 0) {
@@ -23,7 +29,7 @@ Prompt::Prompt(const graft::MapView& fields, const std::string& origin, int64_t 
                      ", but the model takes [", bands, ", frames] or [clips, ", bands, ", frames]",
                      given.dim() >= 2 && given.size(-1) == bands ? "; swap its last two axes." : ".");
   }
-  mel = given.to(DType::f32).reshape({-1, bands, given.size(-1)});
+  mel = hold_last_frames(given.to(DType::f32).reshape({-1, bands, given.size(-1)}), fields);
   if (isfinite(mel).all().item<int64_t>() == 0)
     throw InputError("the mel of ", origin, " is not finite; clamp it before taking the logarithm.");
 

@@ -5,6 +5,10 @@
 
 namespace diffwave {
 
+/// A batch's padding is zeros, which as a log-mel is a loud noise and would end each clip with a click.
+/// This repeats the clip's last frame there. mel [N, bands, F] belongs to `batch`.
+Tensor hold_last_frames(const Tensor& mel, const graft::MapView& batch);
+
 struct Prompt {
   /// Reads a batch of the data, a user's clip or a user's tensor file, and checks that it fits the model.
   /// `origin` names it in errors.

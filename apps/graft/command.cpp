@@ -28,6 +28,10 @@ void Command::optional(const char* name, std::string& value, const char* help) {
   app_->add_option(name, value, help);
 }
 
+void Command::words(const char* name, std::vector<std::string>& values, const char* help) {
+  app_->add_option(name, values, help)->required();
+}
+
 void Command::count(const char* name, int64_t& value, const char* help) {
   app_->add_option(name, value, help)->check(CLI::Range(1, 1'000'000));
 }

@@ -28,6 +28,8 @@ class Command {
   void required(const char* name, fs::path& value, const char* help);
   void optional(const char* name, fs::path& value, const char* help);
   void optional(const char* name, std::string& value, const char* help);
+  /// One or more.
+  void words(const char* name, std::vector<std::string>& values, const char* help);
   /// At least 1.
   void count(const char* name, int64_t& value, const char* help);
   /// Separated by commas.
@@ -71,6 +73,7 @@ void define_inspect(Command& command);
 void define_plugins(Command& command);
 void define_probe(Command& command);
 void define_sample(Command& command);
+void define_set(Command& command);
 void define_status(Command& command);
 void define_train(Command& command);
 

@@ -18,6 +18,7 @@ int run(std::vector<std::string> arguments) {
        {"eval", define_eval, "Print validation metrics"},
        {"average", define_average, "Average checkpoints of a run"},
        {"export", define_export, "Write one network's weights for PyTorch"},
+       {"set", define_set, "Change losses, rates or intervals of a running job"},
        {"status", define_status, "Show how a run is doing"},
        {"plugins", define_plugins, "List plugins, or show one's options, networks and slots"},
        {"probe", define_probe, "Train on one given batch and write all that is computed"},

@@ -31,6 +31,12 @@ std::string to_text(const Json& json, bool indented) {
   return json.dump(indented ? 2 : -1, ' ', false, Json::error_handler_t::replace);
 }
 
+std::vector<std::string> keys_of(const Json& object) {
+  std::vector<std::string> keys;
+  for (const auto& item : object.items()) keys.push_back(item.key());
+  return keys;
+}
+
 Json parse_json(std::string_view text) {
   constexpr int deepest_allowed = 100;
   if (depth_of(text) > deepest_allowed) return Json::value_t::discarded;

@@ -4,6 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include <string>
+#include <vector>
 
 namespace graft::core {
 
@@ -11,6 +12,8 @@ using Json = nlohmann::ordered_json;
 
 /// On one line, or indented. Bytes that are not UTF-8, as in some file names, are replaced.
 std::string to_text(const Json& json, bool indented = false);
+
+std::vector<std::string> keys_of(const Json& object);
 
 /// Parses text from a file. Returns a discarded value if it is not JSON or nests beyond reason.
 Json parse_json(std::string_view text);

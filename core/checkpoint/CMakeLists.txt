@@ -1,3 +1,3 @@
 graft_add_library(checkpoint UNITY
-  SOURCES checkpoint.cpp run_folder.cpp store.cpp
+  SOURCES checkpoint.cpp requests.cpp run_folder.cpp store.cpp
   PUBLIC graft::io)

@@ -18,6 +18,7 @@ struct RunFolder {
   fs::path validation() const { return path / "validation"; }
   fs::path tensorboard() const { return path / "tensorboard"; }
   fs::path average() const { return path / "average.safetensors"; }
+  fs::path requests() const { return path / "requests"; }
   fs::path lock() const { return path / ".lock"; }
   CheckpointStore checkpoints() const { return CheckpointStore(path / "checkpoints"); }
 

@@ -211,6 +211,11 @@ Json Section::read_at(const Config::Path& path, Option option) const {
 
 Json Section::read(const Option& option) const { return read_at(below(split(option.name, '.')), option); }
 
+const Node* Section::raw(const std::string& name) const {
+  config_->read_.insert(below({name}));
+  return find(below({name}));
+}
+
 Json Section::entry(const std::string& name, Type type, const std::string& help) const {
   return read_at(below({name}), {.type = type, .required = true, .help = help});
 }
@@ -292,6 +297,15 @@ std::vector<Length> Section::lengths(const std::string& name, const std::string&
     lengths.push_back(length_of(value, Type::length));
   }
   return lengths;
+}
+
+Json value_at(const Json& resolved, const std::string& key) {
+  const Json* value = &resolved;
+  for (const std::string& name : split(key, '.')) {
+    if (!value->contains(name)) return nullptr;
+    value = &value->at(name);
+  }
+  return *value;
 }
 
 Json differences(const Json& before, const Json& after) {

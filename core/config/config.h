@@ -100,6 +100,8 @@ class Section {
   std::vector<std::string> texts(const std::string& name, const std::string& help,
                                  Option::Type type = Option::Type::text) const;
   std::vector<Length> lengths(const std::string& name, const std::string& help) const;
+  /// An entry as it was written, or null, for a caller that checks it itself. It is not resolved.
+  const Node* raw(const std::string& name) const;
   /// The entry `name` of a section whose keys are the user's to choose, taken literally.
   Json entry(const std::string& name, Option::Type type, const std::string& help) const;
 
@@ -117,6 +119,9 @@ class Section {
   Config::Path path_;
   std::optional<size_t> owner_;  ///< The depth of the section that own() was called on.
 };
+
+/// The value under a dotted key of a resolved config, or null.
+Json value_at(const Json& resolved, const std::string& key);
 
 /// The dotted keys whose values differ between two resolved configs, as {key: {"from", "to"}}.
 Json differences(const Json& before, const Json& after);

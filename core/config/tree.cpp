@@ -15,7 +15,6 @@
 namespace graft::core {
 namespace {
 
-constexpr uint64_t largest_file = 1 << 20;
 constexpr int deepest_nesting = 32;
 constexpr size_t most_values = 100'000;  // Counted after aliases are expanded.
 constexpr size_t most_text = 16 << 20;   // Likewise.
@@ -144,7 +143,8 @@ bool names_another_component(const Node& base, const Node& over) {
   return std::ranges::any_of(std::array{"plugin", "source", "use"}, [&](const char* selector) {
     const Node* before = base.find(selector);
     const Node* after = over.find(selector);
-    return before != nullptr && after != nullptr && before->text != after->text;
+    return before != nullptr && after != nullptr &&
+           without_version(before->text) != without_version(after->text);
   });
 }
 
@@ -156,7 +156,7 @@ void mark_children_stale(Node& node, uint64_t level_bit = 2) {
 }
 
 Node load_with_parents(const fs::path& path, std::vector<fs::path> chain) {
-  const std::string text = read_file(path, largest_file);
+  const std::string text = read_file(path, largest_config);
   const fs::path real = fs::canonical(path);
   if (std::ranges::find(chain, real) != chain.end())
     throw InputError(path, " extends itself, through ", chain.back());
@@ -193,8 +193,9 @@ void emit(YAML::Emitter& out, const Json& json) {
     }
     out << YAML::EndMap;
   } else if (json.is_array()) {
-    out << YAML::Flow << YAML::BeginSeq;
-    for (const Json& item : json) emit(out, item);
+    const bool a_line_each = !json.empty() && json.front().is_object();
+    out << (a_line_each ? YAML::Block : YAML::Flow) << YAML::BeginSeq;
+    for (const Json& item : json) emit(a_line_each ? out << YAML::Flow : out, item);
     out << YAML::EndSeq;
   } else if (json.is_null()) {
     out << YAML::Null;
@@ -262,7 +263,7 @@ Node nested(const std::string& dotted, Node value) {
   return value;
 }
 
-void apply_overrides(Node& root, std::span<const std::string> overrides) {
+Node parse_overrides(std::span<const std::string> overrides, const fs::path& folder) {
   // Gathered first, so that `a.option=1 a.use=b` means the same in either order.
   Node all{.kind = Node::Kind::map};
   for (const std::string& override : overrides) {
@@ -271,15 +272,18 @@ void apply_overrides(Node& root, std::span<const std::string> overrides) {
       throw InputError("'", override, "' is not an override; write it like train.steps=100");
     const std::string text = override.substr(equals + 1);
     // Only a list, a map, a quoted string or null is parsed: a path or pattern may hold ':', '#' or '*'.
-    Node value{
-        .kind = Node::Kind::scalar, .text = text, .origin = "the command line", .folder = fs::current_path()};
+    Node value{.kind = Node::Kind::scalar, .text = text, .origin = "the command line", .folder = folder};
     if (text.empty() || text == "null" || text == "~" ||
         std::string_view("[{\"'").find(text[0]) != std::string::npos) {
       value = parse_yaml(text, value.origin, value.folder, false);
     }
     merge(all, nested(override.substr(0, equals), std::move(value)));
   }
-  merge(root, all);
+  return all;
+}
+
+void apply_overrides(Node& root, std::span<const std::string> overrides) {
+  merge(root, parse_overrides(overrides, fs::current_path()));
 }
 
 Node tree_of(const Json& json, const std::string& origin) {

@@ -8,6 +8,9 @@
 
 namespace graft::core {
 
+/// A config file of more bytes is refused.
+inline constexpr uint64_t largest_config = 1 << 20;
+
 struct Node {
   enum class Kind : uint8_t { null, scalar, list, map };
 
@@ -36,13 +39,19 @@ Node parse_yaml(const std::string& text, const std::string& name, const fs::path
 /// Reads a config file, merged over those that it `extends`.
 Node load_config_file(const fs::path& path);
 
+/// "name@1.2" -> "name"
+inline std::string without_version(const std::string& name) { return name.substr(0, name.find('@')); }
+
 /// Merges `over` into `base`: maps key by key, anything else by replacement.
 void merge(Node& base, const Node& over);
 
 /// `value` under a dotted key, inside as many maps as that takes.
 Node nested(const std::string& dotted, Node value);
 
-/// Applies overrides of the form `a.b=value`, where the value is YAML.
+/// Overrides of the form `a.b=value`, where the value is YAML, as one tree. Paths start in `folder`.
+Node parse_overrides(std::span<const std::string> overrides, const fs::path& folder);
+
+/// Applies those of the command line.
 void apply_overrides(Node& root, std::span<const std::string> overrides);
 
 /// Reads a resolved config, as a checkpoint stores it.

@@ -52,7 +52,12 @@ void AudioPipeline::describe(Json& description) const {
   if (!length_) description["shape.audio"] = Shape{1, -1};
   if (!mel_settings_) return;
   if (!length_) description["shape.mel"] = Shape{mel_settings_->bands, -1};
-  description["mel.hop"] = mel_settings_->hop;
+  description.update({{"mel.hop", mel_settings_->hop},
+                      {"mel.fft", mel_settings_->fft},
+                      {"mel.window", mel_settings_->window},
+                      {"mel.min_frequency", mel_settings_->min_frequency},
+                      {"mel.max_frequency", mel_settings_->max_frequency},
+                      {"mel.floor", mel_settings_->floor}});
 }
 
 AudioPipeline AudioPipeline::for_input(int64_t rate, std::optional<int64_t> length) const {

@@ -12,6 +12,11 @@ class Optimizer {
   Optimizer(OptimizerSettings settings, const std::vector<Variable>& variables);
 
   const OptimizerSettings& settings() const { return settings_; }
+  /// Takes over what a running job may change: the rates and the clipping.
+  void retune(const OptimizerSettings& settings) {
+    settings_.schedule = settings.schedule;
+    settings_.clip_norm = settings.clip_norm;
+  }
   /// The parameters that it trains, in the order of their declaration.
   const std::vector<Variable>& parameters() const { return parameters_; }
 

@@ -3,12 +3,18 @@
 
 #include <graft/graft.h>
 
+#include <string>
+#include <vector>
+
 namespace graft::core {
 
 const graft_host& host_table();
 
 /// The tensor references that plugins hold. If it grows from step to step, one of them leaks.
 int64_t live_handles();
+
+/// The operators that plugins have looked up.
+std::vector<std::string> operators_in_use();
 
 void add_autograd(graft_host& host);
 void add_calls(graft_host& host);

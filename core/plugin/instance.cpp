@@ -4,6 +4,14 @@
 
 namespace graft::core {
 
+namespace {
+
+thread_local std::string_view current_hook;
+
+}  // namespace
+
+std::string_view running_hook() { return current_hook; }
+
 Instance::Instance(Component component, const Section& options)
     : component_(std::move(component)), setup_{.options = options.own()} {}
 
@@ -14,6 +22,7 @@ Instance::~Instance() {
 void Instance::run(const char* hook, const std::function<graft_error*()>& body) const {
   const c10::AutoGradMode grad_mode(c10::GradMode::is_enabled());
   const AutocastScope autocast(autocast_is_on());
+  const Override<std::string_view> inside(current_hook, hook);
   if (graft_error* error = body()) {
     throw_error(error, str('[', name(), "] ", error->code == GRAFT_ERROR_INPUT ? "" : str(hook, ": ")));
   }
@@ -46,6 +55,7 @@ void Instance::build(graft_error* (*hook)(void*, graft_setup*, const graft_map*)
   const Map description = to_map(data);
   setup_.open_model = std::move(opener);
   if (hook != nullptr) run("build", [&] { return hook(self_, &setup_, &description); });
+  built_ = true;
 }
 
 }  // namespace graft::core

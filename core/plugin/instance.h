@@ -13,6 +13,8 @@ class Instance {
   Instance& operator=(const Instance&) = delete;
 
   const std::string& name() const { return component_.name; }
+  const Component& component() const { return component_; }
+  bool is_built() const { return built_; }
   /// Its parameters and buffers, once it is built.
   const std::vector<Variable>& variables() const { return setup_.variables; }
 
@@ -45,6 +47,10 @@ class Instance {
 
  private:
   void (*destroy_)(void*) = nullptr;
+  bool built_ = false;
 };
+
+/// The hook that this thread is in, or "".
+std::string_view running_hook();
 
 }  // namespace graft::core

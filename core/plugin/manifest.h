@@ -21,6 +21,11 @@ struct Manifest {
   std::vector<Provision> provides;
 };
 
+/// Whether "1.2.3" is what the pin of "name@1.2" asks for. Any version fits "".
+inline bool version_fits(const std::string& version, const std::string& pin) {
+  return pin.empty() || version == pin || version.starts_with(pin + '.');
+}
+
 /// Also checks that the file is a whole shared library for this processor, because the dynamic
 /// loader crashes on a truncated one. Anything else is an InputError that names the file.
 Manifest read_manifest(const File& file);

@@ -185,9 +185,18 @@ graft_op plan(const c10::OperatorHandle& handle, const std::string& name) {
                                 : str(" Its overloads are: ", join_some(overloads, 6), "."));
 }
 
+struct KnownOperators {
+  std::mutex mutex;
+  std::map<std::string, graft_op> by_name;
+};
+
+KnownOperators& known_operators() {
+  static KnownOperators operators;
+  return operators;
+}
+
 const graft_op* find(const std::string& name) {
-  static std::mutex mutex;
-  static std::map<std::string, graft_op> known;
+  auto& [mutex, known] = known_operators();
   const std::scoped_lock lock(mutex);
   if (const auto found = known.find(name); found != known.end()) return &found->second;
 
@@ -306,6 +315,13 @@ graft_error* op_call(const graft_op* op, const graft_value* first_arg, size_t ar
 }
 
 }  // namespace
+
+std::vector<std::string> operators_in_use() {
+  const std::scoped_lock lock(known_operators().mutex);
+  std::vector<std::string> names;
+  for (const auto& [name, op] : known_operators().by_name) names.push_back(name);
+  return names;
+}
 
 void add_operators(graft_host& host) {
   host.op_find = [](const char* name, const graft_op** op) {

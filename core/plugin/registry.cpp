@@ -3,12 +3,32 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/system.h"
+#include "config/tree.h"
 
 namespace graft::core {
 namespace {
 
-PluginFile examine(const fs::path& path) {
+std::vector<std::string> names_in(const PluginFile& file, const std::string& kind) {
+  std::vector<std::string> names;
+  for (const Manifest::Provision& provision : file.manifest.provides) {
+    if (provision.kind == kind) names.push_back(provision.name);
+  }
+  return names;
+}
+
+/// Of two files in one place, the greater is taken.
+std::pair<bool, std::vector<int64_t>> standing(const PluginFile& file) {
+  std::vector<int64_t> numbers;
+  for (const std::string& part : split(file.manifest.version, '.'))
+    numbers.push_back(std::strtoll(part.c_str(), nullptr, 10));
+  return {file.problem.empty(), numbers};
+}
+
+}  // namespace
+
+PluginFile examine_plugin(const fs::path& path) {
   PluginFile file{.path = path};
   try {
     file.manifest = read_manifest(File::read(path));
@@ -19,16 +39,6 @@ PluginFile examine(const fs::path& path) {
   }
   return file;
 }
-
-std::vector<std::string> names_in(const PluginFile& file, const std::string& kind) {
-  std::vector<std::string> names;
-  for (const Manifest::Provision& provision : file.manifest.provides) {
-    if (provision.kind == kind) names.push_back(provision.name);
-  }
-  return names;
-}
-
-}  // namespace
 
 std::vector<fs::path> plugin_search_path(std::vector<fs::path> first) {
   for (const fs::path& place : first) {
@@ -49,12 +59,13 @@ std::vector<fs::path> plugin_search_path(std::vector<fs::path> first) {
 }
 
 Registry::Registry(std::vector<fs::path> search_path) : search_path_(std::move(search_path)) {
-  for (const fs::path& place : search_path_) {
+  for (size_t place = 0; place < search_path_.size(); ++place) {
+    const auto add = [&](const fs::path& path) { files_.emplace_back(examine_plugin(path)).place = place; };
     std::error_code unreadable;
-    if (fs::is_regular_file(place, unreadable)) files_.push_back(examine(place));
-    if (!fs::is_directory(place, unreadable)) continue;
-    for (const fs::path& path : list_folder(place)) {
-      if (path.extension() == ".so") files_.push_back(examine(path));
+    if (fs::is_regular_file(search_path_[place], unreadable)) add(search_path_[place]);
+    if (!fs::is_directory(search_path_[place], unreadable)) continue;
+    for (const fs::path& path : list_folder(search_path_[place])) {
+      if (path.extension() == ".so") add(path);
     }
   }
 }
@@ -65,26 +76,49 @@ std::vector<std::string> Registry::names(const std::string& kind) const {
   return all;
 }
 
-Component Registry::load(const std::string& kind, const std::string& name) {
-  for (const Component& component : loaded_) {
-    if (component.kind == kind && component.name == name) return component;
-  }
+void Registry::prefer(const std::string& kind, const std::string& name, const std::string& hash) {
+  preferred_.try_emplace({kind, name}, hash);
+}
+
+const PluginFile& Registry::find(const std::string& kind, const std::string& wanted) const {
+  const std::string name = without_version(wanted);
+  const std::string pin = wanted.substr(std::min(name.size() + 1, wanted.size()));
+  const auto preferred = preferred_.find({kind, name});
+  const PluginFile* best = nullptr;
+  std::vector<std::string> other_versions;
   for (const PluginFile& file : files_) {
     // A broken file of this name was surely the one meant: a later one must not stand in for it.
     const bool meant = file.manifest.provides.empty() && !file.problem.empty() && file.path.stem() == name;
     if (!meant && std::ranges::count(names_in(file, kind), name) == 0) continue;
-    if (!file.problem.empty())
-      throw InputError("cannot use the ", kind, " '", name, "': ", file.problem, ".");
-
-    const Library& library = load_library(file.path);
-    const void* hooks = library.plugin.find(kind.c_str(), name.c_str());
-    if (hooks == nullptr) {
-      throw InputError(file.path, " lists the ", kind, " '", name,
-                       "' in its manifest, but has no hooks for it.");
+    if (!meant && !version_fits(file.manifest.version, pin)) {
+      other_versions.push_back(file.manifest.version);
+      continue;
     }
-    return loaded_.emplace_back(Component{kind, name, &library, hooks});
+    if (preferred != preferred_.end() && file.problem.empty() &&
+        hash_of(File::read(file.path)) == preferred->second)
+      return file;
+    if (best == nullptr || (best->place == file.place && standing(file) > standing(*best))) best = &file;
   }
-  fail_unknown(kind, name);
+  if (best == nullptr && !other_versions.empty())
+    throw InputError("there is no version ", pin, " of the ", kind, " '", name,
+                     "', only: ", join(other_versions), ".");
+  if (best == nullptr) fail_unknown(kind, name);
+  if (!best->problem.empty())
+    throw InputError("cannot use the ", kind, " '", name, "': ", best->problem, ".");
+  return *best;
+}
+
+Component Registry::load(const std::string& kind, const std::string& wanted) {
+  const PluginFile& file = find(kind, wanted);
+  const Library& library = load_library(file.path);
+  Component component{kind, without_version(wanted), &library};
+  component.hooks = library.plugin.find(kind.c_str(), component.name.c_str());
+  if (component.hooks == nullptr) {
+    throw InputError(file.path, " lists the ", kind, " '", component.name,
+                     "' in its manifest, but has no hooks for it.");
+  }
+  if (std::ranges::count(loaded_, component) == 0) loaded_.push_back(component);
+  return component;
 }
 
 void Registry::fail_unknown(const std::string& kind, const std::string& name) const {

@@ -1,6 +1,8 @@
 // Finding components by name on the plugin path.
 #pragma once
 
+#include <map>
+
 #include "plugin/library.h"
 
 namespace graft::core {
@@ -11,6 +13,8 @@ struct Component {
   std::string name;
   const Library* library = nullptr;
   const void* hooks = nullptr;
+
+  bool operator==(const Component&) const = default;
 };
 
 /// A file on the plugin path.
@@ -18,7 +22,11 @@ struct PluginFile {
   fs::path path;
   Manifest manifest;    ///< Empty if it could not be read.
   std::string problem;  ///< Why it cannot be used, naming the file; or "".
+  size_t place = 0;     ///< Its entry of the search path.
 };
+
+/// Reads the manifest. It runs none of the file's code.
+PluginFile examine_plugin(const fs::path& path);
 
 /// `first`, then GRAFT_PLUGIN_PATH, the user's data folder and the host's own plugins.
 std::vector<fs::path> plugin_search_path(std::vector<fs::path> first);
@@ -32,9 +40,14 @@ class Registry {
   const std::vector<PluginFile>& files() const { return files_; }
   std::vector<std::string> names(const std::string& kind) const;
 
-  /// Loads the first library that provides the component. If there is none, the InputError lists
-  /// what was found and where.
-  Component load(const std::string& kind, const std::string& name);
+  /// Makes load() take the library with this hash for the component, if there is one on the path.
+  /// The first preference counts.
+  void prefer(const std::string& kind, const std::string& name, const std::string& hash);
+
+  /// The file that provides "name" or "name@1.2": the highest version in the first place that has
+  /// one. If there is none, the InputError lists what was found and where.
+  const PluginFile& find(const std::string& kind, const std::string& wanted) const;
+  Component load(const std::string& kind, const std::string& wanted);
   /// Those that load() has returned.
   const std::vector<Component>& loaded() const { return loaded_; }
 
@@ -47,6 +60,7 @@ class Registry {
   std::vector<fs::path> search_path_;
   std::vector<PluginFile> files_;
   std::vector<Component> loaded_;
+  std::map<std::pair<std::string, std::string>, std::string> preferred_;
   std::string advice_;
 };
 

@@ -87,8 +87,11 @@ void declare_slot(Structure& structure, const graft_slot& slot) {
 }
 
 void declare_default(Structure& structure, const std::string& key, const std::string& yaml) {
-  if (!key.starts_with("losses.") && !key.starts_with("optim.") && key != "sample.fit")
-    throw Error("a model can give defaults only under losses and optim and for sample.fit, not for ", key);
+  if (!key.starts_with("losses.") && !key.starts_with("optim.") && key != "sample.count" &&
+      key != "sample.fit")
+    throw Error(
+        "a model can give defaults only under losses and optim and for sample.count and sample.fit, not for ",
+        key);
   merge(structure.defaults, nested(key, parse_yaml(yaml, "the model's defaults", fs::current_path(), false)));
 }
 
@@ -99,7 +102,7 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
                     .name = given(state.name, "the tensor's name"),
                     .role = state.role,
                     .rate_scale = state.rate_scale == 0 ? 1 : state.rate_scale,
-                    .may_be_unused = (state.flags & GRAFT_STATE_UNUSED) != 0};
+                    .flags = state.flags};
   const Tensor initial = borrow(state.initial, "the tensor's initial value");
   if (std::ranges::count(networks, variable.network) == 0)
     throw Error("'", variable.network, "' is no declared network; there are: ", join(networks));

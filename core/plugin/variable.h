@@ -11,7 +11,7 @@ struct Variable {
   Tensor tensor;        ///< Shared with the plugin: change it in place.
   uint32_t role = GRAFT_ROLE_PARAMETER;
   double rate_scale = 1;
-  bool may_be_unused = false;
+  uint64_t flags = 0;  ///< GRAFT_STATE_* bits.
 
   /// Its name in a checkpoint.
   std::string full_name() const { return network + "." + name; }

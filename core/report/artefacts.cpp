@@ -18,8 +18,8 @@ uint8_t to_level(float value) {
 }  // namespace
 
 Image make_grid(const Array& images, int64_t columns) {
-  constexpr int64_t gap = 2;
   const int64_t count = images.shape()[0];
+  const int64_t gap = count == 1 ? 0 : 2;
   const int64_t channels = images.shape()[1];
   const int64_t height = images.shape()[2];
   const int64_t width = images.shape()[3];

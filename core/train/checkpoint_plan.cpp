@@ -59,7 +59,7 @@ Json CheckpointPlan::save() const {
 }
 
 void CheckpointPlan::restore(const Json& saved, int64_t step, const std::vector<int64_t>& existing) {
-  const auto exists = [&](int64_t other) { return other == step || std::ranges::count(existing, other) > 0; };
+  const auto exists = [&](int64_t other) { return std::ranges::count(existing, other) > 0; };
   for (const int64_t wanted : averaged_) {
     if (wanted <= step && !exists(wanted)) {
       throw InputError("`average` needs the checkpoint of step ", wanted,

@@ -13,7 +13,7 @@ class CheckpointPlan {
   /// never.
   CheckpointPlan(const Settings& settings, const Timeline& timeline, int64_t validations);
 
-  /// Goes on from a checkpoint. `existing` are the steps that the run still has.
+  /// Goes on after `step`, from what save() gave. `existing` are the steps that the run has saved.
   void restore(const Json& saved, int64_t step, const std::vector<int64_t>& existing);
   Json save() const;
 

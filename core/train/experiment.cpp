@@ -1,5 +1,7 @@
 #include "train/experiment.h"
 
+#include <list>
+
 #include "base/log.h"
 #include "plugin/modes.h"
 #include "train/device.h"
@@ -20,16 +22,13 @@ std::vector<fs::path> read_plugin_path(const Origin& origin, Config& config) {
 
 Registry open_registry(const std::vector<fs::path>& first, const Origin& origin) {
   Registry registry(plugin_search_path(first));
+  for (const Json& plugin : origin.recorded_plugins)
+    registry.prefer(plugin.at("kind"), plugin.at("name"), plugin.at("hash"));
   std::string flags;
   for (const std::string& place : origin.suggested_path) flags += " --plugin-path " + shell_word(place);
   if (!flags.empty())
     registry.set_advice(str(" The run had plugins of its own; if you trust them, add", flags, "."));
   return registry;
-}
-
-Section with_defaults(Config& config, const Structure& structure) {
-  config.add_defaults(structure.defaults);
-  return config.root();
 }
 
 std::string model_name(Config& config) {
@@ -50,21 +49,25 @@ InitSettings::InitSettings(const Section& root, const Structure& structure)
   std::erase_if(files, [](const auto& entry) { return entry.second.empty(); });
 }
 
-Experiment::Experiment(const Origin& origin)
+Foundation::Foundation(const Origin& origin)
     : config(origin.config),
       plugin_path(read_plugin_path(origin, config)),
       registry(open_registry(plugin_path, origin)),
-      settings(config.root()),
-      model(registry.load("model", model_name(config)), config.root()["model"], config.root()["sample"]),
+      model(registry.load("model", model_name(config)), config.root()["model"], config.root()["sample"]) {
+  config.add_defaults(model.structure().defaults);
+}
+
+Experiment::Experiment(const Origin& origin)
+    : Foundation(origin),
+      Revision(config.root(), model.structure(),
+               [&registry = registry](const std::string& /*term*/, const std::string& use) {
+                 return registry.load("loss", use);
+               }),
+      changes(read_changes(config.root().raw("changes"))),
       loader(config.root()["data"]),
-      input(with_defaults(config, structure())["sample"]),
+      input(config.root()["sample"]),
       init(config.root(), structure()) {
   const Section root = config.root();
-  terms = read_terms(root["losses"], structure(), registry);
-  for (const std::string& network : structure().networks) {
-    if (structure().trains(network))
-      optimizers.try_emplace(network, root["optim"][network], settings.train.batch_size);
-  }
   if (root["data"]["train"].present()) train_data_.emplace(root["data"]["train"], registry);
   if (root["data"]["val"].present()) val_data_.emplace(root["data"]["val"], registry);
   const Section renames = root["probe"]["rename"];
@@ -73,12 +76,42 @@ Experiment::Experiment(const Origin& origin)
         name, Option::Type::text, "What `graft probe`'s files call this tensor, or those below this prefix.");
   }
   config.reject_unknown();
+  in_effect = config.resolved();
+  in_effect.erase("plugin_path");
+
+  for (const Change& change : origin.accepted) {
+    if (std::ranges::count(changes, change.accepted, &Change::accepted) == 0) insert_change(changes, change);
+  }
+  revised(changes);  // A change that cannot work fails now, and not days later.
 }
 
 Json Experiment::saved_config() const {
   Json saved = config.resolved();
   saved.erase("plugin_path");
+  for (const Change& change : changes) saved["changes"].push_back(change.to_json());
   return saved;
+}
+
+Revision Experiment::revised(std::span<Change> some) const {
+  Revision result = static_cast<const Revision&>(*this);
+  for (Change& change : some) {
+    try {
+      result = revise(result, change, structure(), registry.search_path());
+    } catch (const InputError& error) {
+      throw InputError("the change at step ", change.step, ": ", error.what());
+    }
+  }
+  return result;
+}
+
+Revision Experiment::exchange(Revision other) {
+  std::swap(static_cast<Revision&>(*this), other);
+  if (!data_description_.is_null()) measure_timeline();
+  return other;
+}
+
+void Experiment::skip_to(int64_t step) {
+  exchange(revised({changes.begin(), std::ranges::upper_bound(changes, step, {}, &Change::step)}));
 }
 
 Json Experiment::own_plugin_path() const {
@@ -87,7 +120,13 @@ Json Experiment::own_plugin_path() const {
 
 Json Experiment::plugin_records() const {
   Json records = Json::array();
-  for (const Component& component : registry.loaded()) {
+  std::vector<Component> components = registry.loaded();
+  std::erase_if(components, [](const Component& component) { return component.kind == "loss"; });
+  for (const Term& term : terms) {
+    if (std::ranges::count(components, term.loss->component()) == 0)
+      components.push_back(term.loss->component());
+  }
+  for (const Component& component : components) {
     const Library& library = *component.library;
     records.push_back({{"kind", component.kind},
                        {"name", component.name},
@@ -125,13 +164,14 @@ Arrays Experiment::read_input(const fs::path& file) const {
 }
 
 ModelOpener Experiment::opener() {
-  return [this](const fs::path& path) {
+  // The instance that opens a model holds this function, and through it that model, until it is gone.
+  return [this, opened = std::make_shared<std::list<Experiment>>()](const fs::path& path) {
     static thread_local int depth = 0;
     const Override deeper(depth, depth + 1);
     if (depth > 8) throw InputError(path, " opens a model that opens another, without end");
     if (!fs::is_directory(path)) throw InputError(path, " is neither a run nor a checkpoint");
     const Origin origin = open_origin({.from = path, .plugin_path = plugin_path});
-    Experiment& other = *opened_.emplace_back(std::make_unique<Experiment>(origin));
+    Experiment& other = opened->emplace_back(origin);
     other.build_model(origin);
     load_trained(other, origin, {});
     for (const Variable& variable : other.variables()) variable.tensor.set_requires_grad(false);
@@ -152,7 +192,7 @@ void Experiment::build_model(const Origin& origin) {
 void Experiment::build_losses() {
   for (const Term& term : terms) {
     seed_generator(Key(settings.seed) / "init" / term.name);
-    if (term.weight != 0) term.loss->build(data_description_, opener());
+    if (term.weight != 0 && !term.loss->is_built()) term.loss->build(data_description_, opener());
   }
 }
 

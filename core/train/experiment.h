@@ -3,10 +3,8 @@
 
 #include "data/input_files.h"
 #include "data/loader.h"
-#include "optim/settings.h"
 #include "train/origin.h"
-#include "train/settings.h"
-#include "train/terms.h"
+#include "train/revision.h"
 
 namespace graft::core {
 
@@ -18,12 +16,23 @@ struct InitSettings {
   std::vector<std::string> skip;
 };
 
-/// The constructor reads and checks the whole config, and touches no data and no tensor.
-class Experiment {
+/// What a run keeps from its first step to its last.
+struct Foundation {
+  explicit Foundation(const Origin& origin);
+
+  Config config;
+  std::vector<fs::path> plugin_path;
+  Registry registry;
+  Model model;
+};
+
+/// The constructor reads and checks the whole config, and touches no data and no tensor. It leaves
+/// the revision that holds before any change.
+class Experiment : public Foundation, public Revision {
  public:
   explicit Experiment(const Origin& origin);
 
-  /// The resolved config, as runs keep it: without `plugin_path`.
+  /// The resolved config, as runs keep it: with its changes, and without `plugin_path`.
   Json saved_config() const;
   /// The places that the user put on the plugin path.
   Json own_plugin_path() const;
@@ -43,6 +52,7 @@ class Experiment {
   void build_model(Json data_description);
   /// For the data that a checkpoint describes, which need not be at hand; without one, for data.train.
   void build_model(const Origin& origin);
+  /// Those that have a weight and are not built yet.
   void build_losses();
   const Json& data_description() const { return data_description_; }
   /// Sets the timeline from the size of the training data.
@@ -59,19 +69,14 @@ class Experiment {
   std::vector<TermValue> run_phase(Call& call, const Phase& phase,
                                    const std::function<bool(const Term&)>& counts) const;
 
-  Config config;
-  std::vector<fs::path> plugin_path;
-  Registry registry;
-  Settings settings;
+  /// What these changes would make of the present revision.
+  Revision revised(std::span<Change> some) const;
+  /// Puts another revision in place, and returns the one before.
+  Revision exchange(Revision other);
+  /// Goes to the revision that step `step` has used. It comes before the losses are built.
+  void skip_to(int64_t step);
 
- private:
-  /// Models that plugins have opened. They come before those plugins, to outlive them.
-  std::vector<std::unique_ptr<Experiment>> opened_;
-
- public:
-  Model model;
-  std::vector<Term> terms;
-  std::map<std::string, OptimizerSettings> optimizers;
+  std::vector<Change> changes;
   LoaderSettings loader;
   InputSettings input;
   InitSettings init;

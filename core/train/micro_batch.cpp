@@ -54,4 +54,24 @@ std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& g
   return pieces;
 }
 
+Call training_call(const Experiment& experiment, MicroBatch& piece, const Phase& phase, Moment moment) {
+  const Key key = Key(experiment.settings.seed) / "train" / moment.step / moment.round;
+  seed_generator(key / "generator" / piece.samples.first / phase.name);
+
+  Call call = experiment.new_call(moment.step);
+  call.training = 1;
+  call.batch = &piece.tensors;
+  call.batch_size = piece.samples.count;
+  call.share = piece.share;
+  call.carried = &piece.carried;
+  call.draws = key / "draw";
+  call.first_sample = piece.samples.first;
+  return call;
+}
+
+void throw_detached_loss(const Phase& phase) {
+  throw Error("the loss of the phase '", phase.name, "' does not depend on any trained parameter of '",
+              phase.network, "'");
+}
+
 }  // namespace graft::core

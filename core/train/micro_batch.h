@@ -7,6 +7,12 @@
 
 namespace graft::core {
 
+/// Where in the run an update happens.
+struct Moment {
+  int64_t step;
+  int64_t round;  ///< Which of the step's batches it uses.
+};
+
 /// A forward pass that left something for a later stage, and can be run again to make it anew.
 struct Replay {
   const Phase* phase;
@@ -30,5 +36,10 @@ double weight_of(const Experiment& experiment, const Arrays& fields, Share part,
 
 std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& group, const Batch& batch,
                                     int64_t step);
+
+/// The context of a phase's hooks, without a way to the other ranks. It also seeds LibTorch's generator.
+Call training_call(const Experiment& experiment, MicroBatch& piece, const Phase& phase, Moment moment);
+
+[[noreturn]] void throw_detached_loss(const Phase& phase);
 
 }  // namespace graft::core

@@ -15,10 +15,10 @@ Origin finish(const Request& request, Node config, const Json& record, bool from
   return origin;
 }
 
-Origin from_checkpoint(const Request& request, Checkpoint checkpoint) {
-  Origin origin = finish(request, tree_of(checkpoint.state()["config"], checkpoint.folder() / state_file),
-                         checkpoint.state(), true);
-  origin.checkpoint = std::move(checkpoint);
+Origin from_checkpoint(const Request& request, const Checkpoint& checkpoint, const Json& config) {
+  Origin origin =
+      finish(request, tree_of(config, checkpoint.folder() / state_file), checkpoint.state(), true);
+  origin.recorded_plugins = checkpoint.state().at("plugins");
   return origin;
 }
 
@@ -38,16 +38,25 @@ Checkpoint open_checkpoint(const fs::path& path) {
   return std::move(*newest);
 }
 
+Json config_in_effect(const Checkpoint& checkpoint) {
+  const Json& state = checkpoint.state();
+  Json config = state.at(state.contains("in_effect") ? "in_effect" : "config");
+  config.erase("changes");
+  return config;
+}
+
 Origin open_origin(const Request& request) {
-  return fs::is_directory(request.from) ? from_checkpoint(request, open_checkpoint(request.from))
-                                        : open_config(request);
+  if (!fs::is_directory(request.from)) return open_config(request);
+  Checkpoint checkpoint = open_checkpoint(request.from);
+  Origin origin = from_checkpoint(request, checkpoint, config_in_effect(checkpoint));
+  origin.checkpoint = std::move(checkpoint);
+  return origin;
 }
 
 Origin open_config(const Request& request) {
   if (is_checkpoint(request.from)) {
-    Origin origin = from_checkpoint(request, Checkpoint(request.from));
-    origin.checkpoint.reset();
-    return origin;
+    const Checkpoint checkpoint(request.from);
+    return from_checkpoint(request, checkpoint, checkpoint.state().at("config"));
   }
   const bool is_folder = fs::is_directory(request.from);
   const RunFolder run{is_folder ? request.from : normal_path(request.from).parent_path()};

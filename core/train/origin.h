@@ -2,7 +2,7 @@
 #pragma once
 
 #include "checkpoint/run_folder.h"
-#include "config/tree.h"
+#include "train/changes.h"
 
 namespace graft::core {
 
@@ -21,10 +21,17 @@ struct Origin {
   /// Where the run found its plugins. It is only ever suggested: a plugin is code, and a folder
   /// that someone hands over must not choose what is loaded.
   std::vector<std::string> suggested_path;
+  /// What a checkpoint was made with. Among the libraries on the plugin path, those are preferred.
+  Json recorded_plugins = Json::array();
+  /// The changes that the run which is resumed has accepted. They hold whatever config is given.
+  std::vector<Change> accepted;
 };
 
 /// A checkpoint itself, or a run's newest sound one, checked. Anything else is an InputError.
 Checkpoint open_checkpoint(const fs::path& path);
+
+/// The config as the changes up to the checkpoint's step had left it.
+Json config_in_effect(const Checkpoint& checkpoint);
 
 /// For commands that use weights: a run or checkpoint brings those, its config and its data's description.
 Origin open_origin(const Request& request);

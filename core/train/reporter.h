@@ -17,6 +17,7 @@ class Reporter {
   Reporter(RunFolder run, int64_t reported_step, int64_t total_steps, bool tensorboard,
            const fs::path& shelter);
 
+  void set_total_steps(int64_t steps) { total_steps_ = steps; }
   /// Follows every step, with rank 0's own values.
   void step_done(int64_t step, const Values& values);
   /// Shows how far a validation or sampling has come.

@@ -66,6 +66,7 @@ RunOpening::RunOpening(const TrainRequest& request) {
                      " move it aside by --archive, or choose another --run-dir.");
   }
   archive_ = occupied && !continues_;
+  takes_newest_ = request.resume == "auto" || request.resume == "latest";
   if (is_keyword(request.resume)) choose_checkpoint(request.resume);
 }
 
@@ -116,6 +117,14 @@ void RunOpening::choose_checkpoint(const std::string& resume) {
   log::info("there is no checkpoint in ", run_.path, ", so the run starts afresh");
 }
 
+std::string RunOpening::config_to_honour() const {
+  const std::vector<int64_t> steps = run_.checkpoints().steps();
+  const bool goes_back =
+      !takes_newest_ && checkpoint_ && !steps.empty() && steps.back() > checkpoint_->step();
+  return continues_ && !goes_back && fs::exists(run_.config()) ? read_file(run_.config(), largest_config)
+                                                               : "";
+}
+
 fs::path RunOpening::commit() {
   made_folder_ = false;
   if (archive_) {
@@ -130,6 +139,7 @@ fs::path RunOpening::commit() {
   fs::path shelter = unused_path(run_.path / ("superseded-" + time_stamp()));
   const int64_t moved = run_.checkpoints().move_later_ones(step, shelter / "checkpoints");
   if (moved == 0) return {};
+  if (fs::exists(run_.config())) fs::copy_file(run_.config(), shelter / run_.config().filename());
   move_later_entries(run_.samples(), step, shelter / "samples");
   move_later_entries(run_.validation(), step, shelter / "validation");
   log::info("moved the ", moved, " checkpoints after step ", step, " to ", shelter);

@@ -19,6 +19,10 @@ class RunOpening {
   /// Whether the folder's own run goes on, as opposed to a new one beginning there.
   bool continues() const { return continues_; }
 
+  /// The text of the run's config.yaml, if the changes that it records go on holding; else "". They do
+  /// unless the user goes back past later checkpoints.
+  std::string config_to_honour() const;
+
   /// Makes the folder ready. If a resume goes back past later checkpoints, those and their samples
   /// move into a new folder, which it returns.
   fs::path commit();
@@ -31,6 +35,7 @@ class RunOpening {
   std::optional<RunLock> lock_;
   std::optional<Checkpoint> checkpoint_;
   bool continues_ = false;
+  bool takes_newest_ = false;
   bool archive_ = false;
   bool made_folder_ = false;
 };

@@ -65,6 +65,14 @@ AverageSettings::AverageSettings(const Section& section)
     section.fail("", "takes only one of steps, last and best.");
 }
 
+double read_timeout(const Section& root) {
+  const Section section = root["distributed"];
+  const Length timeout = section.length(
+      "timeout", "30 minutes", "How long a rank waits for the others before it gives up.", Type::time);
+  if (timeout.amount == 0) section.fail("timeout", "must be above 0.");
+  return timeout.amount;
+}
+
 Settings::Settings(const Section& root)
     : seed(static_cast<uint64_t>(root.integer(
           "seed", 0, Range::at_least(0), "Decides the initial weights, the data order and every draw."))),
@@ -86,14 +94,9 @@ Settings::Settings(const Section& root)
           "histograms", "1 epoch",
           "How often TensorBoard gets histograms of the gradients, besides at the end; 0 never.")),
       tensorboard(root["log"].flag("tensorboard", true, "Write TensorBoard event files.")),
-      timeout(root["distributed"]
-                  .length("timeout", "30 minutes", "How long a rank waits for the others before it gives up.",
-                          Type::time)
-                  .amount),
+      timeout(read_timeout(root)),
       bucket_bytes(static_cast<int64_t>(
           root["distributed"].real("bucket_mb", 25, {0, 1e6}, "MiB of gradients that are sent together.") *
-          (1 << 20))) {
-  if (timeout == 0) root["distributed"].fail("timeout", "must be above 0.");
-}
+          (1 << 20))) {}
 
 }  // namespace graft::core

@@ -43,6 +43,9 @@ struct AverageSettings {
   int64_t norm_batches;
 };
 
+/// distributed.timeout, in seconds.
+double read_timeout(const Section& root);
+
 struct Settings {
   explicit Settings(const Section& root);
 

@@ -1,7 +1,10 @@
 // `graft train`, from the command line to the first step.
+#include <ranges>
+
 #include "base/log.h"
 #include "distributed/launcher.h"
 #include "train/import.h"
+#include "train/resume.h"
 #include "train/run_opening.h"
 #include "train/signals.h"
 #include "train/trainer.h"
@@ -17,12 +20,6 @@ int process_count(const std::string& nproc) {
   if (!count || *count < 1 || *count > 1024 || *count != std::floor(*count))
     throw InputError("--nproc must be auto or a count from 1 to 1024, but it is '", nproc, "'");
   return static_cast<int>(*count);
-}
-
-std::vector<std::string> keys_of(const Json& object) {
-  std::vector<std::string> keys;
-  for (const auto& item : object.items()) keys.push_back(item.key());
-  return keys;
 }
 
 /// Ranks that differ would train nonsense, or hang.
@@ -44,61 +41,6 @@ void confirm_agreement(const Experiment& experiment, const Group& group) {
     }
     return Json();
   });
-}
-
-/// Puts the checkpoint's weights in place, and returns how the config differs from the checkpoint's.
-/// A change that cannot take effect is refused by name.
-Json resume_weights(const Experiment& experiment, const Checkpoint& checkpoint) {
-  const Json changes = differences(checkpoint.state()["config"], experiment.saved_config());
-  const auto refuse = [&](const std::string& key, const std::string& why) {
-    throw InputError("cannot resume ", checkpoint.folder(), " with ", key, " changed from ",
-                     changes[key]["from"], " to ", changes[key]["to"], ": ", why, ".");
-  };
-  std::vector<std::string> suspects;
-  for (const auto& [key, change] : changes.items()) {
-    if (key == "model.plugin") refuse(key, "its weights are another model's");
-    if ((key == "init" || key.starts_with("init.")) && !change["to"].is_null())
-      refuse(key, "init applies only to a fresh run");
-    if (matches("optim.*.use", key) && split(key, '.').size() == 3 &&
-        (change["from"] == "sgd" || change["to"] == "sgd"))
-      refuse(key, "the saved optimizer state does not fit; start a new run with init");
-    if (key.starts_with("model.") || key.starts_with("data.train."))
-      suspects.push_back(str(key, " (", change["from"], " before, now ", change["to"], ')'));
-  }
-  if (experiment.timeline.total_steps < checkpoint.step()) {
-    throw InputError("cannot resume ", checkpoint.folder(), " with train.steps at ",
-                     experiment.timeline.total_steps, ": it is already at step ", checkpoint.step(), ".");
-  }
-
-  Arrays saved = checkpoint.read(model_file);
-  // Another loss under an old term's name starts from its own state.
-  std::erase_if(saved, [&](const auto& entry) {
-    return entry.first.starts_with("losses.") &&
-           changes.contains(str("losses.", split(entry.first, '.')[1], ".use"));
-  });
-  if (const std::string misfit = restore_variables(experiment, saved); !misfit.empty()) {
-    throw InputError("cannot resume ", checkpoint.folder(),
-                     suspects.empty() ? ", because the plugin or the data has changed"
-                                      : " with a change of " + join_some(suspects),
-                     ". The saved tensors do not fit: ", misfit, ".");
-  }
-  return changes;
-}
-
-/// What a resume changes besides the config.
-void warn_of_drift(const Experiment& experiment, const Checkpoint& checkpoint) {
-  for (const Json& now : experiment.plugin_records()) {
-    for (const Json& before : checkpoint.state().at("plugins")) {
-      if (before["name"] == now["name"] && before["kind"] == now["kind"] && before["hash"] != now["hash"]) {
-        log::warn("the ", now["kind"].get<std::string>(), " ", now["name"],
-                  " comes from another build than the checkpoint's (version ", before["version"], " then, ",
-                  now["version"], " now).");
-      }
-    }
-  }
-  const Json changed = differences(checkpoint.state()["data"], experiment.data_description());
-  if (!changed.empty())
-    log::warn("the training data differs from the checkpoint's in: ", join(keys_of(changed)), ".");
 }
 
 void print_summary(Experiment& experiment, const Hardware& hardware, const Group& group) {
@@ -165,29 +107,33 @@ std::string resume_command(const RunFolder& run, const Experiment& experiment, c
   return request.nproc.empty() ? command : command + " --nproc " + request.nproc;
 }
 
+/// Reads no more of the config than the ranks need to meet: which plugins read the rest depends on the
+/// checkpoint.
+double meeting_timeout(const Origin& origin) {
+  Config config(origin.config);
+  return read_timeout(config.root());
+}
+
 /// One rank's part in a training command.
 class Job {
  public:
   Job(const TrainRequest& request, const Ranks& ranks)
       : request_(&request),
         ranks_(ranks),
-        experiment_(with_imported_options(open_config(request))),
-        group_(ranks, experiment_.settings.timeout) {
-    experiment_.rank = ranks.rank;
-    experiment_.world_size = ranks.size;
-  }
+        origin_(open_config(request)),
+        group_(ranks, meeting_timeout(origin_)) {}
 
   int run() {
     const Json chosen = group_.on_main([&] { return open_folder(); });
     run_.path = chosen["run"].get<std::string>();
-    group_.together([&] { return prepare(chosen["checkpoint"]); });
-    confirm_agreement(experiment_, group_);
+    group_.together([&] { return prepare(chosen); });
+    confirm_agreement(*experiment_, group_);
     if (hardware_.device != "cpu") group_.use_gpus();
-    group_.broadcast(tensors_of(experiment_.variables()));
+    group_.broadcast(tensors_of(experiment_->variables()));
 
     std::unique_ptr<Trainer> trainer;
     group_.together([&] {
-      trainer = std::make_unique<Trainer>(experiment_, group_, hardware_, run_, since_start_);
+      trainer = std::make_unique<Trainer>(*experiment_, group_, hardware_, run_, since_start_);
       if (checkpoint_) trainer->restore(*checkpoint_, chosen["existing"]);
       return Json();
     });
@@ -206,7 +152,7 @@ class Job {
       return 0;
     }
     log::info(ending.signal == 0 ? "train.max_time is up" : str("stopped by signal ", ending.signal),
-              "; saved ", last, "\nresume with: ", resume_command(run_, experiment_, *request_));
+              "; saved ", last, "\nresume with: ", resume_command(run_, *experiment_, *request_));
     return ending.signal == 0 ? 0 : 128 + ending.signal;
   }
 
@@ -216,27 +162,49 @@ class Job {
     checkpoint_ = opening.checkpoint();
     return {{"run", opening.run().path.string()},
             {"checkpoint", checkpoint_ ? checkpoint_->folder().string() : ""},
-            {"existing", opening.continues() ? opening.run().checkpoints().steps() : std::vector<int64_t>()}};
+            {"existing", opening.continues() ? opening.run().checkpoints().steps() : std::vector<int64_t>()},
+            {"config", opening.config_to_honour()}};
   }
 
-  Json prepare(const std::string& checkpoint_path) {
-    if (!checkpoint_ && !checkpoint_path.empty()) checkpoint_.emplace(checkpoint_path);
-    const bool same_ranks = checkpoint_ && checkpoint_->state().at("world_size") == group_.size();
-    hardware_ = set_up_device(experiment_.settings.train, ranks_,
-                              same_ranks ? checkpoint_->state().at("threads").get<int64_t>() : 0);
-    hardware_.workers = experiment_.loader.workers.value_or(hardware_.workers);
-
-    experiment_.build_model(experiment_.train_data().description());
-    experiment_.build_losses();
-    experiment_.measure_timeline();
-    if (experiment_.has_val_data()) experiment_.val_data();
-    if (!experiment_.input.path.empty())
-      list_input(experiment_.input.path);  // Fails now, not at the first sampling.
+  /// Adds to the origin what the run that goes on has a say in.
+  void inherit(const std::string& run_config) {
     if (checkpoint_) {
-      changes_ = resume_weights(experiment_, *checkpoint_);
-      warn_of_drift(experiment_, *checkpoint_);
+      origin_.recorded_plugins = checkpoint_->state().at("plugins");
+      origin_.accepted = accepted_among(
+          tree_of(checkpoint_->state().at("config"), checkpoint_->folder() / state_file).find("changes"));
+      std::erase_if(origin_.accepted,
+                    [&](const Change& change) { return change.step > checkpoint_->step(); });
+    }
+    if (run_config.empty()) return;
+    std::ranges::move(
+        accepted_among(parse_yaml(run_config, run_.config(), normal_path(run_.path)).find("changes")),
+        std::back_inserter(origin_.accepted));
+  }
+
+  Json prepare(const Json& chosen) {
+    if (!checkpoint_ && chosen["checkpoint"] != "")
+      checkpoint_.emplace(chosen["checkpoint"].get<std::string>());
+    inherit(chosen["config"]);
+    experiment_ = std::make_unique<Experiment>(with_imported_options(origin_));
+    experiment_->rank = ranks_.rank;
+    experiment_->world_size = ranks_.size;
+    if (checkpoint_) catch_up(*experiment_, *checkpoint_);
+    const bool same_ranks = checkpoint_ && checkpoint_->state().at("world_size") == group_.size();
+    hardware_ = set_up_device(experiment_->settings.train, ranks_,
+                              same_ranks ? checkpoint_->state().at("threads").get<int64_t>() : 0);
+    hardware_.workers = experiment_->loader.workers.value_or(hardware_.workers);
+
+    experiment_->build_model(experiment_->train_data().description());
+    experiment_->build_losses();
+    experiment_->measure_timeline();
+    if (experiment_->has_val_data()) experiment_->val_data();
+    if (!experiment_->input.path.empty())
+      list_input(experiment_->input.path);  // Fails now, not at the first sampling.
+    if (checkpoint_) {
+      changes_ = resume_weights(*experiment_, *checkpoint_);
+      warn_of_drift(*experiment_, *checkpoint_);
     } else {
-      load_initial_weights(experiment_);
+      load_initial_weights(*experiment_);
     }
     return nullptr;
   }
@@ -251,17 +219,23 @@ class Job {
                 {"changes", changes_},
                 {"plugins_before", checkpoint_->state().at("plugins")}};
     }
-    write_record(run_, experiment_, hardware_, *request_, resume);
+    write_record(run_, *experiment_, hardware_, *request_, resume);
     return shelter.string();
   }
 
   void announce() {
     log::info("run      ", run_.path);
-    print_summary(experiment_, hardware_, group_);
+    print_summary(*experiment_, hardware_, group_);
     if (checkpoint_) log::info("resuming from ", checkpoint_->folder(), ", after step ", checkpoint_->step());
     for (const auto& [key, change] : changes_.items())
       log::info("  ", key, " was ", change["from"], " and is now ", change["to"]);
-    if (!experiment_.has_val_data() && experiment_.settings.eval_every.amount > 0) {
+    const int64_t done = checkpoint_ ? checkpoint_->step() : 0;
+    std::vector<std::string> made;
+    for (const Change& change : experiment_->changes | std::views::reverse) {
+      if (change.step <= done) made.push_back(str(change.text(), " (step ", change.step, ')'));
+    }
+    if (!made.empty()) log::info("  the changes so far hold, the latest first: ", join_some(made));
+    if (!experiment_->has_val_data() && experiment_->settings.eval_every.amount > 0) {
       log::warn(
           "the config has no data.val, so the run is not validated; eval.every=0 says that this is meant.");
     }
@@ -270,8 +244,9 @@ class Job {
   Stopwatch since_start_;
   const TrainRequest* request_;
   Ranks ranks_;
-  Experiment experiment_;
+  Origin origin_;
   Group group_;
+  std::unique_ptr<Experiment> experiment_;
   std::optional<RunOpening> opening_;
   RunFolder run_;
   std::optional<Checkpoint> checkpoint_;
@@ -290,7 +265,7 @@ int train(const TrainRequest& request) {
       throw InputError("--nproc starts the ranks itself, but a launcher has already started ", ranks.size,
                        "; leave one of them out");
     }
-    const Experiment checked(open_config(request));  // So that a bad config is reported once.
+    meeting_timeout(open_config(request));  // So that a config that cannot be read is reported once.
     return launch_ranks(count, request.command_line);
   }
   return Job(request, ranks).run();

@@ -5,8 +5,9 @@
 
 namespace graft::core {
 
-std::array<float, 4> Wishes::encode() const {
-  return {static_cast<float>(signal), save ? 1.0F : 0, out_of_time ? 1.0F : 0, abandon ? 1.0F : 0};
+std::array<float, 5> Wishes::encode() const {
+  return {static_cast<float>(signal), save ? 1.0F : 0, out_of_time ? 1.0F : 0, abandon ? 1.0F : 0,
+          requests ? 1.0F : 0};
 }
 
 void Wishes::add(std::span<const float> encoded) {
@@ -14,6 +15,7 @@ void Wishes::add(std::span<const float> encoded) {
   save = save || encoded[1] != 0;
   out_of_time = out_of_time || encoded[2] != 0;
   abandon = abandon || encoded[3] != 0;
+  requests = requests || encoded[4] != 0;
 }
 
 Stepper::Stepper(const Experiment& experiment, const Group& group)
@@ -27,10 +29,12 @@ Stepper::Stepper(const Experiment& experiment, const Group& group)
                               : LossScale(1, 0);
   for (const Stage& stage : experiment.structure().stages) stages_.emplace(stage.name, StageState{scale});
 
-  if (std::ranges::none_of(experiment.terms, [](const Term& term) { return term.weight != 0; })) {
-    throw InputError(
-        "there is nothing to train with: the config has no term under `losses` whose weight is not 0");
-  }
+  require_a_term(experiment.terms);
+}
+
+void Stepper::follow_revision() {
+  buffers_ = Buffers(experiment_->variables());
+  for (auto& [network, learner] : learners_) learner.optimizer.retune(experiment_->optimizers.at(network));
 }
 
 StepResult Stepper::step(int64_t step, const std::vector<Batch>& batches, const StepObserver& observer) {

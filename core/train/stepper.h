@@ -17,9 +17,10 @@ struct Wishes {
   int signal = 0;  ///< Stop, because of this signal.
   bool save = false;
   bool out_of_time = false;
-  bool abandon = false;  ///< This step's batch is unusable: leave everything as it was.
+  bool abandon = false;   ///< This step's batch is unusable: leave everything as it was.
+  bool requests = false;  ///< `graft set` is waiting.
 
-  std::array<float, 4> encode() const;
+  std::array<float, 5> encode() const;
   /// Adds what encode() gave.
   void add(std::span<const float> encoded);
 };
@@ -48,6 +49,9 @@ class Stepper {
 
   /// Takes Structure::batches_per_step() batches.
   StepResult step(int64_t step, const std::vector<Batch>& batches, const StepObserver& observer = {});
+
+  /// Takes in the terms and rates that the experiment has now.
+  void follow_revision();
 
   Learners& learners() { return learners_; }
   /// Learning rates, loss scales and counts of skipped updates, for the log.

@@ -16,7 +16,7 @@ Slot read_slot(const Section& section, const std::string& term, const Structure&
 
 }  // namespace
 
-Term::Term(const Section& section, std::string term_name, const Structure& structure, Registry& registry)
+Term::Term(const Section& section, std::string term_name, const Structure& structure, const LossFinder& find)
     : name(std::move(term_name)),
       slot(read_slot(section, name, structure)),
       weight(section.real("weight", 1, {}, "Multiplies the loss; a term of weight 0 is not even built.")),
@@ -26,9 +26,8 @@ Term::Term(const Section& section, std::string term_name, const Structure& struc
     section.fail("", "cannot name a term: a name has no dot or slash.");
   for (const Option& option : structure.term_options)
     options.set(option.name, option_value(option, section.read(option)));
-  loss = std::make_unique<Loss>(
-      registry.load("loss", section.text("use", Section::required, "The loss; `graft plugins` lists them.")),
-      section);
+  loss = std::make_shared<Loss>(
+      find(name, section.text("use", Section::required, "The loss; `graft plugins` lists them.")), section);
   const std::vector<std::string> kinds = loss->slot_kinds();
   if (std::ranges::count(kinds, slot.kind) == 0) {
     section.fail("use", str("is '", loss->name(), "', which fits slots of kind ", join(kinds, " or "),
@@ -40,12 +39,19 @@ bool Term::is_active(int64_t step, const Timeline& timeline) const {
   return weight != 0 && step >= timeline.steps(start) + (start.unit == Length::Unit::epochs ? 1 : 0);
 }
 
-std::vector<Term> read_terms(const Section& losses, const Structure& structure, Registry& registry) {
+std::vector<Term> read_terms(const Section& losses, const Structure& structure, const LossFinder& find) {
   std::vector<Term> terms;
-  for (const std::string& name : losses.names()) terms.emplace_back(losses[name], name, structure, registry);
+  for (const std::string& name : losses.names()) terms.emplace_back(losses[name], name, structure, find);
   // The order of a sum affects its last bits, and must not depend on how a config was put together.
   std::ranges::sort(terms, {}, &Term::name);
   return terms;
+}
+
+void require_a_term(const std::vector<Term>& terms) {
+  if (std::ranges::none_of(terms, [](const Term& term) { return term.weight != 0; })) {
+    throw InputError(
+        "there is nothing to train with: the config has no term under `losses` whose weight is not 0");
+  }
 }
 
 }  // namespace graft::core

@@ -5,8 +5,11 @@
 
 namespace graft::core {
 
+/// Gives the loss that a term's `use` names.
+using LossFinder = std::function<Component(const std::string& term, const std::string& use)>;
+
 struct Term {
-  Term(const Section& section, std::string term_name, const Structure& structure, Registry& registry);
+  Term(const Section& section, std::string term_name, const Structure& structure, const LossFinder& find);
 
   /// Whether training step `step` uses it.
   bool is_active(int64_t step, const Timeline& timeline) const;
@@ -17,9 +20,15 @@ struct Term {
   Length start;
   /// Its values for the options that the model declared for terms.
   Map options;
-  std::unique_ptr<Loss> loss;
+  /// What the loss has read its options from, if that is not the experiment's own config.
+  std::shared_ptr<const Config> config;
+  /// Shared with the revisions before and after that leave it as it is.
+  std::shared_ptr<Loss> loss;
 };
 
-std::vector<Term> read_terms(const Section& losses, const Structure& structure, Registry& registry);
+std::vector<Term> read_terms(const Section& losses, const Structure& structure, const LossFinder& find);
+
+/// It is an InputError if all have the weight 0.
+void require_a_term(const std::vector<Term>& terms);
 
 }  // namespace graft::core

@@ -45,11 +45,30 @@ Trainer::Trainer(Experiment& experiment, const Group& group, Hardware hardware, 
       run_(std::move(run)),
       since_start_(&since_start),
       order_(order_for(experiment, group)),
-      eval_every_(experiment.has_val_data() ? experiment.timeline.steps(experiment.settings.eval_every) : 0),
+
       stepper_(experiment, group),
-      plan_(experiment.settings, experiment.timeline, eval_every_),
+      plan_(experiment.settings, experiment.timeline, eval_every()),
       bad_samples_(experiment.train_data(), experiment.loader),
       saver_(run_.checkpoints()) {}
+
+int64_t Trainer::eval_every() const {
+  return experiment_->has_val_data() ? experiment_->timeline.steps(experiment_->settings.eval_every) : 0;
+}
+
+Batch Trainer::batch_at(DataPosition position, const BatchAllocator& allocate) const {
+  return training_batch(experiment_->train_data(), order_, position,
+                        share_of(order_.batch_size, group_->rank(), group_->size()), allocate);
+}
+
+void Trainer::start_loading() {
+  const auto make = [this, start = position_, allocate = batch_allocator()](int64_t number) {
+    return batch_at(order_.advance(start, number), allocate);
+  };
+  batches_.reset();
+  batches_ = std::make_unique<Prefetcher>(
+      make, (experiment_->timeline.total_steps - step_) * experiment_->structure().batches_per_step(),
+      hardware_.workers, hardware_.workers * experiment_->loader.prefetch);
+}
 
 void Trainer::restore(const Checkpoint& checkpoint, const std::vector<int64_t>& existing) {
   const Json& state = checkpoint.state();
@@ -64,7 +83,9 @@ void Trainer::restore(const Checkpoint& checkpoint, const std::vector<int64_t>& 
     validation_.metrics[name] = value.is_null() ? NAN : value.get<double>();
   state.at("higher_is_better").get_to(validation_.higher_is_better);
   stepper_.restore(checkpoint);
-  plan_.restore(state.at("ranking"), step_, existing);
+  std::vector<int64_t> with_this = existing;
+  with_this.push_back(step_);
+  plan_.restore(state.at("ranking"), step_, with_this);
 }
 
 void Trainer::save() {
@@ -88,9 +109,17 @@ void Trainer::save() {
                 {"plugin_path", experiment_->own_plugin_path()},
                 {"config", experiment_->saved_config()},
                 {"data", experiment_->data_description()}});
+  if (!experiment_->changes.empty()) state["in_effect"] = experiment_->in_effect;
   saver_.save(std::move(state), stepper_.tensors(), plan_.retention(),
               [reporter = &*reporter_] { reporter->sync(); });
   log::record(str("saving step ", step_));
+}
+
+void Trainer::finish_saving() {
+  group_->on_main([&] {
+    saver_.wait();
+    return Json();
+  });
 }
 
 Wishes Trainer::own_wishes(bool abandon) {
@@ -100,19 +129,20 @@ Wishes Trainer::own_wishes(bool abandon) {
           .save = take_save_request() ||
                   (every.is_time() && every.amount > 0 && since_save_.seconds() >= every.amount),
           .out_of_time = settings.train.max_time > 0 && since_start_->seconds() >= settings.train.max_time,
-          .abandon = abandon};
+          .abandon = abandon,
+          .requests = inbox_ && inbox_->has_requests()};
 }
 
 int Trainer::joint_signal() const {
   return static_cast<int>(group_->all_reduce(stop_signal(), GRAFT_REDUCE_MAX));
 }
 
-bool Trainer::take_step(Prefetcher& batches, Wishes& wishes) {
+bool Trainer::take_step(Wishes& wishes) {
   Stopwatch watch;
   std::vector<Batch> taken;
   try {
     for (int64_t round = experiment_->structure().batches_per_step(); round > 0; --round) {
-      const std::string reason = bad_samples_.note(taken.emplace_back(batches.next()));
+      const std::string reason = bad_samples_.note(taken.emplace_back(batches_->next()));
       if (!reason.empty() && !failure_) failure_ = std::make_exception_ptr(InputError(reason));
     }
   } catch (const std::exception&) {
@@ -212,7 +242,7 @@ Values Trainer::performance() {
 
 bool Trainer::report(bool stopping) {
   const Settings& settings = experiment_->settings;
-  const bool validating = is_occasion(eval_every_) || (eval_every_ > 0 && step_ == 0);
+  const bool validating = is_occasion(eval_every()) || (eval_every() > 0 && step_ == 0);
   const bool sampling = is_occasion(experiment_->timeline.steps(settings.sample_every));
   if (stopping && (validating || sampling)) return false;
 
@@ -253,15 +283,7 @@ bool Trainer::report(bool stopping) {
 }
 
 Ending Trainer::loop() {
-  const int64_t total = experiment_->timeline.total_steps;
-  const auto make = [&data = experiment_->train_data(), order = order_, start = position_,
-                     allocate = batch_allocator(),
-                     part = share_of(order_.batch_size, group_->rank(), group_->size())](int64_t number) {
-    return training_batch(data, order, order.advance(start, number), part, allocate);
-  };
-  Prefetcher batches(make, (total - step_) * experiment_->structure().batches_per_step(), hardware_.workers,
-                     hardware_.workers * experiment_->loader.prefetch);
-
+  start_loading();
   for (Wishes wishes;;) {
     const bool was_reported = reported_;
     reported_ = reported_ || report(wishes.signal != 0 || failure_);
@@ -272,11 +294,13 @@ Ending Trainer::loop() {
     const bool due = stopping || wishes.save || plan_.wants(step_) || was_reported;
     if (due && (!saved_ || reported_ != was_reported)) save();
     if (failure_) std::rethrow_exception(failure_);
-    if (reported_ && step_ == total) return {.finished = true};
+    if (reported_ && step_ == experiment_->timeline.total_steps && !is_extended()) return {.finished = true};
     if (stopping) return {.signal = wishes.signal};
 
     saver_.check();
-    if (take_step(batches, wishes)) continue;
+    follow_changes();
+    if (wishes.requests && !failure_) answer_requests();
+    if (!failure_ && take_step(wishes)) continue;
     if (!saved_) save();
     group_->together([&] {
       if (failure_) std::rethrow_exception(failure_);
@@ -292,7 +316,7 @@ void Trainer::average() {
     write_average(*experiment_, run_.checkpoints(), steps, run_.average());
     return Json();
   });
-  if (eval_every_ == 0) return;
+  if (eval_every() == 0) return;
   group_->broadcast(tensors_of(experiment_->variables()));
   const Values averaged =
       validate(*experiment_, *group_, step_, hardware_.workers, {.progress = progress("validate")}).metrics;
@@ -309,14 +333,12 @@ Ending Trainer::run(const fs::path& shelter) {
   if (group_->is_main()) {
     reporter_.emplace(run_, reported_ ? step_ : step_ - 1, experiment_->timeline.total_steps,
                       experiment_->settings.tensorboard, shelter);
+    inbox_.emplace(run_);
     if (saved_) run_.checkpoints().retain(plan_.retention());
   }
   try {
     Ending ending = loop();
-    group_->on_main([&] {
-      saver_.wait();
-      return Json();
-    });
+    finish_saving();
     try {
       if (ending.finished) average();
     } catch (const Interrupted&) {

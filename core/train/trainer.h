@@ -1,6 +1,7 @@
 // The training loop: steps, and between them the reports, the checkpoints and the reasons to stop.
 #pragma once
 
+#include "checkpoint/requests.h"
 #include "train/checkpoint_plan.h"
 #include "train/device.h"
 #include "train/inference.h"
@@ -35,11 +36,29 @@ class Trainer {
  private:
   Ending loop();
   /// Returns false if the data made the step impossible, and leaves the reason in `failure_`.
-  bool take_step(Prefetcher& batches, Wishes& wishes);
+  bool take_step(Wishes& wishes);
+  /// This rank's part. Loader threads call it too.
+  Batch batch_at(DataPosition position, const BatchAllocator& allocate = {}) const;
+  void start_loading();
   Wishes own_wishes(bool abandon);
   /// The stop signal that any rank has had, or 0.
   int joint_signal() const;
 
+  // In steering.cpp.
+  /// Whether a change at the next step gives the run another length.
+  bool is_extended() const;
+  /// Makes the changes that the config has for the next step. One that fails is left in `failure_`.
+  void follow_changes();
+  void answer_requests();
+  /// On all ranks or none: if it throws, everything is as it was. `is_new` says that the config does not hold
+  /// it yet.
+  void make_change(Change& change, bool is_new);
+  /// This rank's part of that, up to the point of no return.
+  CheckpointPlan prepare_change(const std::vector<int64_t>& saved_steps, bool is_new);
+  void record_change(const Change& change, bool is_new);
+
+  /// In steps; 0 if the run does not validate.
+  int64_t eval_every() const;
   bool is_occasion(int64_t every) const;
   /// Validates, samples and logs, as far as each is due. Returns false if a stop signal or a failure came
   /// between.
@@ -52,6 +71,8 @@ class Trainer {
   Values performance();
 
   void save();
+  /// Returns once the last save is on the disk.
+  void finish_saving();
   void average();
 
   Experiment* experiment_;
@@ -60,7 +81,7 @@ class Trainer {
   RunFolder run_;
   const Stopwatch* since_start_;
   DataOrder order_;
-  int64_t eval_every_;
+
   Stepper stepper_;
   CheckpointPlan plan_;
   BadSamples bad_samples_;
@@ -82,6 +103,8 @@ class Trainer {
   double compute_seconds_ = 0;
   int64_t timed_steps_ = 0;
 
+  std::unique_ptr<Prefetcher> batches_;
+  std::optional<Inbox> inbox_;
   std::optional<Reporter> reporter_;
   Saver saver_;  ///< After the reporter, which its thread uses.
 };

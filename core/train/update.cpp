@@ -38,17 +38,7 @@ Update::Update(Surroundings around, const Stage& stage, Moment moment, double lo
 }
 
 Call Update::call_for(MicroBatch& piece, const Phase& phase) const {
-  const Key key = Key(around_.experiment.settings.seed) / "train" / moment_.step / moment_.round;
-  seed_generator(key / "generator" / piece.samples.first / phase.name);
-
-  Call call = around_.experiment.new_call(moment_.step);
-  call.training = 1;
-  call.batch = &piece.tensors;
-  call.batch_size = piece.samples.count;
-  call.share = piece.share;
-  call.carried = &piece.carried;
-  call.draws = key / "draw";
-  call.first_sample = piece.samples.first;
+  Call call = training_call(around_.experiment, piece, phase, moment_);
   call.on_all_reduce = [this](const Tensor& tensor, uint32_t reduction) {
     const TrainSettings& train = around_.experiment.settings.train;
     if (train.micro_batch_size == 1 && train.batch_size % around_.group.size() != 0) {
@@ -110,10 +100,7 @@ void Update::run_phase(MicroBatch& piece, const Phase& phase, bool first, bool l
   if (final_pass) learner.reducer.arm();
   if (total.defined()) watch(str("the total loss of the phase '", phase.name, "'"), total);
   if (total.defined() && !learner.weights.empty()) {
-    if (!total.requires_grad()) {
-      throw Error("the loss of the phase '", phase.name, "' does not depend on any trained parameter of '",
-                  phase.network, "'");
-    }
+    if (!total.requires_grad()) throw_detached_loss(phase);
     // With `inputs`, autograd neither computes nor accumulates the gradients of other networks.
     torch::autograd::backward({total.mul(piece.share * loss_scale_)}, {}, phase.retain_graph,
                               /*create_graph=*/false, learner.weights);

@@ -5,12 +5,6 @@
 
 namespace graft::core {
 
-/// Where in the run an update happens.
-struct Moment {
-  int64_t step;
-  int64_t round;  ///< Which of the step's batches it uses.
-};
-
 class Update {
  public:
   /// All that is borrowed from the stepper.

@@ -117,6 +117,15 @@ std::vector<double> Workspace::series(const std::string& run_name, const std::st
   return values;
 }
 
+void Workspace::compile_late_loss(const std::string& file, double factor, const std::string& version) const {
+  make_folder((here / file).parent_path());
+  ASSERT_TRUE(succeeds(
+      run({C_COMPILER, "-shared", "-fPIC", "-I", source_dir() / "sdk/include", str("-DFACTOR=", factor),
+           "-DGRAFT_PLUGIN_NAME=\"late\"", str("-DGRAFT_PLUGIN_VERSION=\"", version, '"'),
+           source_dir() / "tests/plugins/late.c", "-o", "compiled.so"})));
+  File::create(here / file).write(read_file(here / "compiled.so"));
+}
+
 double largest_error(const Arrays& got, const Arrays& expected) {
   double largest = 0;
   for (const auto& [name, array] : expected) {

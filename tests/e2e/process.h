@@ -70,6 +70,9 @@ class Workspace : public ::testing::Test {
   /// The largest relative error among the float tensors of two runs' newest checkpoints.
   double distance(const std::string& run_name, const std::string& other) const;
 
+  /// Compiles tests/plugins/late.c into `file`, in place if that exists.
+  void compile_late_loss(const std::string& file, double factor, const std::string& version = "1.0.0") const;
+
   Scratch here;
 };
 

@@ -11,8 +11,9 @@ target_compile_definitions(future PRIVATE "MANIFEST=\"abi=1.99\\0provides=model:
 graft_add_plugin(native SOURCES unloadable.c)
 target_compile_definitions(native PRIVATE "MANIFEST=\"abi=1.0\\0libtorch=1.13.1\\0provides=model:native\"")
 graft_add_plugin(ordinary SOURCES unloadable.c)
+graft_add_plugin(late SOURCES late.c) # The tests compile it themselves; this is for the warnings.
 
-set(plugins plain_c testbed guide slots future native ordinary)
+set(plugins plain_c testbed guide slots future native ordinary late)
 set_target_properties(${plugins} PROPERTIES EXCLUDE_FROM_ALL ON)
 add_custom_target(test_plugins)
 add_dependencies(test_plugins ${plugins} losses)

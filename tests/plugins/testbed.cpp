@@ -188,6 +188,27 @@ struct GradientPenalty {
   }
 };
 
+/// A loss that fails in the way that it is asked to.
+struct Faulty {
+  static constexpr std::array kinds{GRAFT_SLOT_CLASSIFICATION};
+  std::string fault;
+
+  explicit Faulty(const Options& options)
+      : fault(options.choice("fault", {"value", "gradient", "build", "last_rank"}, "What goes wrong.")) {}
+
+  void build(const Builder& /*builder*/) const {
+    if (fault == "build") throw Error("it cannot be built");
+  }
+
+  Tensor loss(const Context& context, const Slot& slot) const {
+    const Tensor mean = slot["logits"].mean();
+    if (fault == "last_rank" && context.rank() == context.world_size() - 1)
+      throw Error("it fails on one rank");
+    if (fault == "value") return mean * NAN;
+    return fault == "gradient" ? sqrt(mean - mean.detach()) : mean;
+  }
+};
+
 /// Rows of tokens that count upwards, of unequal lengths.
 struct Counting {
   static void open(const Map& data) {
@@ -264,4 +285,5 @@ GRAFT_MODEL(duel, Duel, "A test GAN.");
 GRAFT_MODEL(bigram, Bigram, "A test language model.");
 GRAFT_MODEL(student, Student, "A test model that opens another.");
 GRAFT_LOSS(penalty, GradientPenalty, "A test gradient penalty.");
+GRAFT_LOSS(faulty, Faulty, "A test loss that fails.");
 GRAFT_SOURCE(counting, Counting, "Test rows of tokens.");

@@ -6,6 +6,7 @@
  *   "classes"        STRINGS  the class names in label order, if there are any
  *   "mean", "std"    FLOATS   by channel: "image" is (pixel in [0, 1] - mean) / std
  *   "sample_rate"    INT      of "audio", in Hz
+ *   "mel.<key>"      number   of "mel": hop, fft, window, min_frequency, max_frequency and floor
  * A source may add numbers, strings and lists of either. The map is saved in every checkpoint, so
  * a model can be rebuilt where the data is absent. */
 #ifndef GRAFT_ABI_COMPONENTS_H

@@ -123,8 +123,8 @@ typedef struct graft_host {
   graft_error* (*declare_phase)(graft_setup* setup, const graft_phase* phase);
   /* Models only. Adds a slot. */
   graft_error* (*declare_slot)(graft_setup* setup, const graft_slot* slot);
-  /* Models only. Gives a key under `losses` or `optim`, or `sample.fit`, a default, as YAML that the user's
-   * config is merged over: "losses.reconstruction", "{use: l2}". */
+  /* Models only. Gives a key under `losses` or `optim`, or `sample.count` or `sample.fit`, a default, as YAML
+   * that the user's config is merged over: "losses.reconstruction", "{use: l2}". */
   graft_error* (*declare_default)(graft_setup* setup, const char* key, const char* yaml);
   /* Models only. Offers a function to the plugins that open this model with `model_open`. */
   graft_error* (*declare_method)(graft_setup* setup, const char* name, graft_function* method);
@@ -134,7 +134,8 @@ typedef struct graft_host {
   /* Declares a parameter or buffer. `*tensor` stays the live one: loading weights and swapping in
    * averaged ones change it in place. Views of it must not be kept between hooks. */
   graft_error* (*declare_state)(graft_setup* setup, const graft_state* state, graft_tensor** tensor);
-  /* Adds the tensors of a weights file to `tensors`, in main memory. */
+  /* Adds the tensors of a weights file to `tensors`, in main memory. The path "catalog:ENTRY/FILE"
+   * names a file that `graft fetch ENTRY` has brought; if it has not, the error says so. */
   graft_error* (*weights_read)(graft_setup* setup, const char* path, graft_map* tensors);
   /* Loads the model of another run or checkpoint, frozen, and adds its methods to `methods`. They
    * work until the calling instance is destroyed. */

@@ -93,7 +93,10 @@ enum {
 /* State flags. */
 enum {
   GRAFT_STATE_UNUSED = 1, /* A parameter that may get no gradient; `graft check` passes it. */
-  GRAFT_STATE_ADOPT = 2   /* `initial` itself becomes the live tensor, moved to the run's device. */
+  GRAFT_STATE_ADOPT = 2,  /* `initial` itself becomes the live tensor, moved to the run's device. */
+  /* A parameter whose gradient is by design not the loss's derivative, as before a straight-through
+   * estimator; `graft check` does not compare it with finite differences. */
+  GRAFT_STATE_SURROGATE = 4
 };
 
 /* A parameter or buffer. Hooks must keep all state that outlives them in these: the host rolls

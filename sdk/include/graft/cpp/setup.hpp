@@ -33,8 +33,8 @@ class Spec {
     const graft_slot slot{sizeof(graft_slot), 0, name, kind, phase, help};
     detail::check(host().declare_slot(setup_, &slot));
   }
-  /// A default under `losses` or `optim`, or for `sample.fit`: defaults("losses.reconstruction", "{use:
-  /// l2}").
+  /// A default under `losses` or `optim`, or for `sample.count` or `sample.fit`:
+  /// defaults("losses.reconstruction", "{use: l2}").
   void defaults(const std::string& key, const std::string& yaml) const {
     detail::check(host().declare_default(setup_, key.c_str(), yaml.c_str()));
   }
@@ -67,6 +67,8 @@ class Scope {
   }
   /// The same place, for parameters that may get no gradient, which `graft check` then passes.
   Scope unused() const { return with_flags(GRAFT_STATE_UNUSED); }
+  /// The same place, for parameters whose gradient is by design not the loss's derivative.
+  Scope surrogate() const { return with_flags(GRAFT_STATE_SURROGATE); }
   /// The same place, with GRAFT_STATE_* bits on all tensors below it.
   Scope with_flags(uint64_t flags) const {
     Scope copy = *this;

@@ -1,0 +1,51 @@
+// Asking a running job for something, through files in its run folder.
+//
+//   1. The asker writes requests/<id>.asked.
+//   2. The job renames it to <id>.taken. From here on, the asker can no longer withdraw it.
+//   3. The job writes <id>.answer and removes <id>.taken.
+//   4. The asker reads the answer and removes it.
+#pragma once
+
+#include "checkpoint/run_folder.h"
+
+namespace graft::core {
+
+/// The asker's side.
+class Question {
+ public:
+  Question(const RunFolder& run, const Json& request);
+  Question(const Question&) = delete;
+  Question& operator=(const Question&) = delete;
+  ~Question() { withdraw(); }
+
+  /// The answer, or null while there is none.
+  Json answer() const;
+  /// Returns false if the job has already taken it.
+  bool withdraw() const;
+
+ private:
+  void post() const;
+
+  fs::path stem_;
+  std::string text_;
+};
+
+/// The job's side. No trouble with these files is worth a run, so it only warns.
+class Inbox {
+ public:
+  /// Throws away what was meant for an earlier job.
+  explicit Inbox(const RunFolder& run);
+
+  bool has_requests() const { return !waiting().empty(); }
+  /// Takes those that wait, the oldest first, as a list of {"id", "request"}.
+  Json take();
+  void answer(const std::string& id, const Json& answer) const;
+
+ private:
+  std::vector<fs::path> waiting() const;
+
+  fs::path folder_;
+  std::set<fs::path> stuck_;  ///< Those that cannot be taken.
+};
+
+}  // namespace graft::core

@@ -1,7 +1,7 @@
 # Learns from only 1,000 labels. Start it from a run of configs/mae/fashion-mnist.yaml with init=...;
 # docs/tutorial.md compares that with starting from nothing.
 extends: fashion-mnist.yaml
-model: {patch_size: 4, drop_path: 0.1}
+model: {patch_size: 4, width: 64, drop_path: 0.1}
 data:
   train: {limit: 1000, flip: true}
 optim:

@@ -185,7 +185,10 @@ class Job {
     if (!checkpoint_ && chosen["checkpoint"] != "")
       checkpoint_.emplace(chosen["checkpoint"].get<std::string>());
     inherit(chosen["config"]);
-    experiment_ = std::make_unique<Experiment>(with_imported_options(origin_));
+    // What `init` once brought is in the checkpoint; its files may be gone.
+    const bool brought = checkpoint_ && origin_.config.find("init") != nullptr;
+    experiment_ =
+        std::make_unique<Experiment>(with_imported_options(origin_, brought ? checkpoint_->folder() : ""));
     experiment_->rank = ranks_.rank;
     experiment_->world_size = ranks_.size;
     if (checkpoint_) catch_up(*experiment_, *checkpoint_);

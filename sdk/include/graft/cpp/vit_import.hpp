@@ -65,9 +65,8 @@ inline NamedTensors import_tensors(const MapView& foreign) {
   }
   const std::string_view prefix = shortest.substr(0, shortest.size() - landmark.size());
   NamedTensors tensors;
-  for (const auto& [name, tensor] : renamed) {
-    if (name.starts_with(prefix)) tensors[name.substr(prefix.size())] = tensor;
-  }
+  for (const auto& [name, tensor] : renamed)
+    tensors[name.substr(name.starts_with(prefix) ? prefix.size() : 0)] = tensor;
   return tensors;
 }
 

@@ -11,6 +11,7 @@ void define_train(Command& command) {
       "--resume", request.resume,
       "auto (go on if there is a checkpoint, else start afresh), latest, best, or a checkpoint's path");
   command.flag("--archive", request.archive, "If the folder holds a run, rename it aside and start afresh");
+  command.flag("--profile", request.profile, "Report the time by phase and operator, and write a trace");
   command.optional("--nproc", request.nproc, "Ranks to start on this machine, or auto for one on each GPU");
   command.action([&] {
     request.command_line = command_line();

@@ -1,6 +1,7 @@
 #include "plugin/host_table.h"
 
 #include <ATen/Parallel.h>
+#include <graft/abi/kernel.h>
 
 #include "base/log.h"
 #include "plugin/boundary.h"
@@ -24,9 +25,16 @@ graft_error* parallel_for(int64_t count, int64_t grain, graft_error* (*body)(voi
   });
 }
 
+const void* find_extension(const char* name) {
+  static constexpr graft_kernel_host kernels{.struct_size = sizeof kernels, .threads = []() -> int64_t {
+                                               return at::in_parallel_region() ? 1 : at::get_num_threads();
+                                             }};
+  return read_string(name) == GRAFT_KERNEL_EXTENSION ? &kernels : nullptr;
+}
+
 graft_host make_table() {
   graft_host host{sizeof host, GRAFT_ABI_MAJOR, GRAFT_ABI_MINOR};
-  host.extension = [](const char* /*name*/) -> const void* { return nullptr; };
+  host.extension = find_extension;
   host.log = write_log;
   host.error_new = [](uint32_t code, const char* message) {
     return new graft_error{code, read_string(message)};

@@ -9,6 +9,7 @@ struct TrainRequest : Request {
   fs::path run_dir;
   std::string resume;  ///< "", "auto", "latest", "best" or a path.
   bool archive = false;
+  bool profile = false;
   std::string nproc;  ///< "", "auto" or a count.
   std::vector<std::string> command_line;
 };

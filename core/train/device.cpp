@@ -14,7 +14,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/system.h"
+#include "plugin/kernels.h"
 #include "plugin/modes.h"
+#include "train/allocator.h"
+#include "train/experiment.h"
 
 namespace graft::core {
 namespace {
@@ -48,7 +51,8 @@ bool cpu_is_fast_at(const std::string& precision) {
   return false;
 }
 
-/// glibc would hand every large tensor back to the kernel, and the next step would fault it in again.
+/// glibc would hand every batch and every library's workspace back to the system, and the next step
+/// would fault it in again.
 void keep_heap() {
 #ifdef __GLIBC__
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
@@ -60,10 +64,13 @@ void keep_heap() {
 
 int gpu_count() { return at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0; }
 
-Hardware set_up_device(const TrainSettings& settings, const Ranks& ranks, int64_t recorded_threads) {
+Hardware set_up_device(Experiment& experiment, const Ranks& ranks, int64_t recorded_threads) {
+  const TrainSettings& settings = experiment.settings.train;
   const at::Device device = choose_device(settings.device, ranks);
   set_run_device(device);
   keep_heap();
+  if (device.is_cpu()) use_caching_allocator();
+  use_kernels(experiment.registry, device.is_cpu() ? settings.kernels : "none");
 
   const int64_t cores = std::max(1, usable_cores() / std::max(1, ranks.local_size));
   const int64_t for_loading = device.is_cpu() ? cores / 8 : std::min<int64_t>(cores - 1, 16);

@@ -1,4 +1,4 @@
-// Setting the process up to compute: device, threads, determinism and precision.
+// Setting the process up to compute: device, memory, kernels, threads, determinism and precision.
 #pragma once
 
 #include "data/dataset.h"
@@ -7,6 +7,8 @@
 #include "train/settings.h"
 
 namespace graft::core {
+
+class Experiment;
 
 struct Hardware {
   std::string device;   ///< "cpu" or "cuda:0".
@@ -17,7 +19,7 @@ struct Hardware {
 int gpu_count();
 
 /// Results depend on the number of threads, so a resume passes the one that its checkpoint records.
-Hardware set_up_device(const TrainSettings& settings, const Ranks& ranks = {}, int64_t recorded_threads = 0);
+Hardware set_up_device(Experiment& experiment, const Ranks& ranks = {}, int64_t recorded_threads = 0);
 
 at::ScalarType forward_type(const TrainSettings& settings);
 

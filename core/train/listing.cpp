@@ -1,5 +1,6 @@
 // `graft plugins`: what is on the plugin path, and what one component takes and offers.
 #include "data/dataset.h"
+#include "plugin/kernels.h"
 #include "plugin/model.h"
 #include "plugin/source.h"
 #include "train/commands.h"
@@ -63,6 +64,8 @@ Json describe_component(const Component& component, const std::vector<std::strin
     found.update({{"help", loss.help()}, {"slot_kinds", loss.slot_kinds()}});
   } else if (component.kind == "source") {
     found["help"] = PluginSource(component, root["data"]["train"]).help();
+  } else if (component.kind == "kernel") {
+    found["help"] = kernel_help(component);
   }
   config.reject_unknown();
   found["options"] = Json::array();

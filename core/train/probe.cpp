@@ -73,7 +73,7 @@ void add_losses(Findings& findings, const Values& metrics) {
 void probe(const Request& request, const fs::path& weights_path, const fs::path& batch_path,
            const fs::path& out) {
   Experiment experiment(with_imported_options(open_config(request), weights_path));
-  set_up_device(experiment.settings.train);
+  set_up_device(experiment);
   const Arrays given = read_weights(batch_path).tensors;
   const auto [batch, description] = read_batch(batch_path, given);
   experiment.settings.train.batch_size = batch.size;

@@ -1,5 +1,7 @@
 #include "train/settings.h"
 
+#include "plugin/kernels.h"
+
 namespace graft::core {
 
 using Type = Option::Type;
@@ -25,6 +27,8 @@ TrainSettings::TrainSettings(const Section& section)
       threads(section.integer(
           "threads", 0, {0, 4096},
           "Compute threads of each rank; 0 follows the cores, or on a resume the checkpoint.")),
+      kernels(section.text("kernels", default_kernels,
+                           "The plugin whose kernels replace LibTorch's on a CPU, or none.")),
       cudnn_benchmark(
           section.flag("cudnn_benchmark", true,
                        "Let cuDNN time its algorithms and pick the fastest, unless deterministic.")),

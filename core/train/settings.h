@@ -19,6 +19,7 @@ struct TrainSettings {
   std::string device;
   int64_t threads;
   std::optional<bool> deterministic;
+  std::string kernels;
   bool cudnn_benchmark;
   bool tf32;
 };

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "distributed/launcher.h"
 #include "train/import.h"
+#include "train/profiler.h"
 #include "train/resume.h"
 #include "train/run_opening.h"
 #include "train/signals.h"
@@ -143,7 +144,10 @@ class Job {
     log::open_file(run_.log(group_.rank()));
     announce();
 
+    std::optional<Profiler> profiler;
+    if (request_->profile && group_.is_main()) profiler.emplace();
     const Ending ending = trainer->run(shelter);
+    if (profiler) profiler->report(run_.path);
     const fs::path last = run_.checkpoints().path_of(trainer->step());
     if (ending.finished) {
       log::info("finished step ", trainer->step(), " in ", duration_text(since_start_.seconds()),
@@ -193,7 +197,7 @@ class Job {
     experiment_->world_size = ranks_.size;
     if (checkpoint_) catch_up(*experiment_, *checkpoint_);
     const bool same_ranks = checkpoint_ && checkpoint_->state().at("world_size") == group_.size();
-    hardware_ = set_up_device(experiment_->settings.train, ranks_,
+    hardware_ = set_up_device(*experiment_, ranks_,
                               same_ranks ? checkpoint_->state().at("threads").get<int64_t>() : 0);
     hardware_.workers = experiment_->loader.workers.value_or(hardware_.workers);
 

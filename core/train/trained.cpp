@@ -16,7 +16,7 @@ struct Trained {
   Trained(const TrainedRequest& request, bool with_losses)
       : origin(with_imported_options(portable(open_origin(request), request), request.weights)),
         experiment(origin) {
-    hardware = set_up_device(experiment.settings.train);
+    hardware = set_up_device(experiment);
     experiment.build_model(origin);
     if (with_losses) experiment.build_losses();
     experiment.measure_timeline();

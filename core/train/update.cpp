@@ -11,6 +11,7 @@
 
 #include "plugin/modes.h"
 #include "train/device.h"
+#include "train/profiler.h"
 
 namespace graft::core {
 namespace {
@@ -54,6 +55,7 @@ Call Update::call_for(MicroBatch& piece, const Phase& phase) const {
 
 void Update::replay(MicroBatch& piece) const {
   if (piece.replays.empty()) return;
+  const ProfiledPart profiled(moment_.step, stage_->name, "replay");
   const BufferGuard as_now(around_.buffers);
   const PrecisionScope precision({forward_type(around_.experiment.settings.train), loss_scale_});
   for (const Replay& replay : piece.replays) {
@@ -81,6 +83,7 @@ void Update::run_phase(MicroBatch& piece, const Phase& phase, bool first, bool l
 
   Tensor total;
   {
+    const ProfiledPart profiled(moment_.step, phase.name, "forward");
     Call call = call_for(piece, phase);
     call.metrics = &metrics_;
     if (first) call.on_output = around_.observer.on_output;
@@ -93,6 +96,7 @@ void Update::run_phase(MicroBatch& piece, const Phase& phase, bool first, bool l
   if (may_need_replay && piece.carried.writes != writes_before)
     piece.replays.push_back({&phase, buffers_before});
 
+  const ProfiledPart profiled(moment_.step, phase.name, "backward");
   Learner& learner = *learners_.at(phase.network);
   const auto same_network = [&](const Phase& other) { return other.network == phase.network; };
   const bool final_pass =
@@ -213,6 +217,7 @@ std::string Update::run(std::vector<MicroBatch>& pieces, StepResult& result) {
     if (!keeps_carried_) piece.carried = {};
   }
 
+  const ProfiledPart profiled(moment_.step, stage_->name, "update");
   std::string culprit = judge(result);
   if (culprit.empty() && !result.wishes.abandon) {
     finish();

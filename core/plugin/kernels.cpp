@@ -1,0 +1,145 @@
+#include "plugin/kernels.h"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/util/SmallVector.h>
+#include <graft/abi/kernel.h>
+#include <torch/library.h>
+
+#include "plugin/boundary.h"
+#include "plugin/tensors.h"
+
+namespace graft::core {
+namespace {
+
+/// An operator's arguments as a plugin sees them. They borrow from the stack.
+class KernelArguments {
+ public:
+  explicit KernelArguments(c10::ArrayRef<c10::IValue> arguments) {
+    for (const c10::IValue& argument : arguments) values_.push_back(view(argument));
+  }
+
+  /// False if one of them is of a kind that only LibTorch can handle.
+  bool complete() const {
+    return std::ranges::count(values_, uint32_t{GRAFT_VALUE_DEFAULT}, &graft_value::kind) == 0;
+  }
+  const graft_value* data() const { return values_.data(); }
+
+ private:
+  static bool is_plain(const Tensor& tensor) {
+    return !tensor.defined() || (tensor.is_cpu() && tensor.has_storage() && !tensor.is_conj() &&
+                                 !tensor.is_neg() && !tensor._is_zerotensor());
+  }
+
+  graft_value view(const c10::IValue& value) {
+    if (value.isTensor() && is_plain(value.toTensor()))
+      return {GRAFT_VALUE_TENSOR, 0, {.tensor = lend(value.toTensor())}};
+    if (value.isNone()) return {GRAFT_VALUE_NONE, 0, {}};
+    if (value.isBool()) return {GRAFT_VALUE_BOOL, 0, {.integer = value.toBool() ? 1 : 0}};
+    if (value.isInt()) return {GRAFT_VALUE_INT, 0, {.integer = value.toInt()}};
+    if (value.isDouble()) return {GRAFT_VALUE_FLOAT, 0, {.real = value.toDouble()}};
+    if (value.isString()) return {GRAFT_VALUE_STRING, 0, {.string = value.toStringRef().c_str()}};
+    return value.isList() ? view_integers(value.toListRef()) : graft_value{};
+  }
+
+  graft_value view_integers(c10::ArrayRef<c10::IValue> list) {
+    if (list.size() > integers_.size() - used_) return {};
+    const int64_t* first = integers_.data() + used_;
+    for (const c10::IValue& item : list) {
+      if (!item.isInt() && !item.isBool()) return {};
+      integers_.at(used_++) = item.isInt() ? item.toInt() : static_cast<int64_t>(item.toBool());
+    }
+    return {GRAFT_VALUE_INTS, static_cast<uint32_t>(list.size()), {.integers = first}};
+  }
+
+  c10::SmallVector<graft_value, 16> values_;
+  std::array<int64_t, 48> integers_{};
+  size_t used_ = 0;
+};
+
+/// Offers each call to the plugin first.
+class ReplacedKernel : public c10::OperatorKernel {
+ public:
+  ReplacedKernel(const graft_replacement& replacement, const c10::OperatorHandle& op)
+      : replacement_(replacement),
+        original_(op.getComputedKernelForDispatchKey(c10::DispatchKey::CPU)),
+        argument_count_(op.schema().arguments().size()),
+        result_count_(op.schema().returns().size()) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
+    const KernelArguments arguments(torch::jit::last(*stack, argument_count_));
+    c10::SmallVector<graft_tensor*, 4> results(result_count_, nullptr);
+    uint32_t accepted = 0;
+    if (arguments.complete()) {
+      if (graft_error* error = replacement_.run(replacement_.state, arguments.data(), argument_count_,
+                                                results.data(), result_count_, &accepted))
+        throw_error(error, str("the kernel for ", replacement_.op, ": "));
+    }
+    if (accepted == 0) {
+      original_.callBoxed(op, keys, stack);
+      return;
+    }
+    torch::jit::drop(*stack, argument_count_);
+    for (graft_tensor* result : results) stack->emplace_back(take(result));
+  }
+
+ private:
+  graft_replacement replacement_;
+  c10::SafeKernelFunction original_;
+  size_t argument_count_;
+  size_t result_count_;
+};
+
+/// LibTorch warns when one of its kernels is overridden.
+struct NoWarnings : c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
+std::vector<graft_replacement> replacements_of(const Component& component) {
+  const graft_kernel hooks = read_sized(static_cast<const graft_kernel*>(component.hooks));
+  std::vector<graft_replacement> all;
+  while (const graft_replacement* next = given(hooks.replacement, "a kernel's `replacement`")(all.size())) {
+    all.push_back(read_sized(next));
+    given(all.back().op, "a replacement's `op`");
+    given(all.back().run, "a replacement's `run`");
+  }
+  return all;
+}
+
+void install(torch::Library& library, const graft_replacement& replacement) {
+  const std::vector<std::string> name = split(replacement.op, '.');
+  const auto op = c10::Dispatcher::singleton().findSchema({name[0], name.size() > 1 ? name[1] : ""});
+  if (!op) return;
+  const auto is_tensor = [](const c10::Argument& result) { return result.type()->str() == "Tensor"; };
+  if (!std::ranges::all_of(op->schema().returns(), is_tensor))
+    throw Error("a kernel cannot replace ", replacement.op, ": its results are not all tensors");
+  // Autograd follows such an operator's parts, and would not see a kernel for the whole.
+  if (op->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) &&
+      !op->hasKernelForDispatchKey(c10::DispatchKey::CPU))
+    throw Error("a kernel cannot replace ", replacement.op, ": it is made of other operators; replace those");
+  library.impl(replacement.op,
+               torch::CppFunction::makeFromBoxedFunctor(std::make_unique<ReplacedKernel>(replacement, *op)));
+}
+
+}  // namespace
+
+void use_kernels(Registry& registry, const std::string& name) {
+  static std::optional<torch::Library> installed;
+  installed.reset();
+  if (name == "none") return;
+  const Component component = registry.load("kernel", name);
+  NoWarnings silence;
+  const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
+  torch::Library library(torch::Library::IMPL, "aten", c10::DispatchKey::CPU, __FILE__, __LINE__);
+  for (const graft_replacement& replacement : replacements_of(component)) install(library, replacement);
+  installed.emplace(std::move(library));
+}
+
+std::string kernel_help(const Component& component) {
+  std::vector<std::string> operators;
+  for (const graft_replacement& replacement : replacements_of(component))
+    operators.emplace_back(replacement.op);
+  return str(read_string(read_sized(static_cast<const graft_kernel*>(component.hooks)).help),
+             " On this processor it replaces ", operators.empty() ? "nothing" : join(operators), ".");
+}
+
+}  // namespace graft::core

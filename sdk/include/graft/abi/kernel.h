@@ -1,0 +1,50 @@
+/* Kind "kernel": faster implementations of operators, for tensors in main memory.
+ *
+ * THIS IS A DRAFT. It lies outside the compatibility promise, and graft.h does not include it.
+ *
+ * A replacement runs below autograd and autocast, in every plugin's forward and backward passes and
+ * in LibTorch's own calls. So derivatives of any order keep working, and it sees the types that
+ * autocast chose. It takes the inputs that it is good at and declines all others, malformed ones
+ * included; LibTorch then computes the result or reports the error.
+ *
+ * Resuming a run is exact, so the same inputs and number of threads must give the same bits. */
+#ifndef GRAFT_ABI_KERNEL_H
+#define GRAFT_ABI_KERNEL_H
+/* NOLINTBEGIN(modernize-*): this is C. */
+
+#include <graft/graft.h>
+
+/* One replaced operator. Its results must all be tensors. */
+typedef struct graft_replacement {
+  uint32_t struct_size; /* sizeof(graft_replacement) */
+  uint32_t flags;       /* None is defined; 0. */
+  const char* op;       /* As for `op_find`. A host whose LibTorch lacks it passes over it. */
+  const void* state;    /* Handed to `run`. */
+  /* Called on any thread, also concurrently, with all the arguments of the schema. To accept them it
+   * sets `*accepted` to 1 and fills `results`, which start as NULL and then belong to the host. They
+   * must have the shapes and the memory format that LibTorch would give them. It may call other
+   * operators, and must name GRAFT_DEVICE_CPU to those that make tensors. */
+  graft_error* (*run)(const void* state, const graft_value* args, size_t arg_count, graft_tensor** results,
+                      size_t result_count, uint32_t* accepted);
+} graft_replacement;
+
+/* What `graft_plugin.find` returns for this kind. */
+typedef struct graft_kernel {
+  uint32_t struct_size; /* sizeof(graft_kernel) */
+  uint32_t flags;       /* None is defined; 0. */
+  const char* help;     /* One sentence, for `graft plugins`. */
+  /* The replacement at `index`, or NULL past the last of those that suit this processor. */
+  const graft_replacement* (*replacement)(size_t index);
+} graft_kernel;
+
+/* What `graft_host.extension` returns for this name. */
+#define GRAFT_KERNEL_EXTENSION "graft.kernels/0"
+typedef struct graft_kernel_host {
+  uint32_t struct_size; /* sizeof(graft_kernel_host) in the host's version. */
+  uint32_t flags;       /* None is defined; 0. */
+  /* How many threads a `parallel_for` from this thread would use. */
+  int64_t (*threads)(void);
+} graft_kernel_host;
+
+/* NOLINTEND(modernize-*) */
+#endif

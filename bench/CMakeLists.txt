@@ -3,3 +3,7 @@ target_link_libraries(bench-save PRIVATE graft::train)
 
 add_executable(bench-loader loader.cpp)
 target_link_libraries(bench-loader PRIVATE graft::data)
+
+add_executable(bench-kernels kernels.cpp)
+target_link_libraries(bench-kernels PRIVATE graft::train)
+add_dependencies(bench-kernels cpu_kernels)

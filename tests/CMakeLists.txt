@@ -25,6 +25,7 @@ add_subdirectory(io)
 add_subdirectory(plugins)
 add_subdirectory(abi)
 add_subdirectory(unit)
+add_subdirectory(kernels)
 add_subdirectory(e2e)
 
 # scripts/fuzz builds these with clang. Here they only get compile commands, for clang-tidy.

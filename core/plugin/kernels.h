@@ -6,13 +6,13 @@
 namespace graft::core {
 
 /// What `train.kernels` is unless the config says otherwise.
-constexpr const char* default_kernels = "none";
+constexpr const char* default_kernels = "cpu_kernels";
 
 /// Routes operators to the component of kind "kernel" that has this name, in the whole process and
 /// until the next call. "none" leaves all to LibTorch. No operator may be running meanwhile.
 void use_kernels(Registry& registry, const std::string& name);
 
-/// Its help, and the operators that it replaces on this processor.
+/// A kernel's help, and the operators that it replaces on this processor.
 std::string kernel_help(const Component& component);
 
 }  // namespace graft::core

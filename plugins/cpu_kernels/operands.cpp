@@ -1,0 +1,62 @@
+#include "operands.h"
+
+#include <numeric>
+
+namespace cpu_kernels {
+
+Operand::Operand(Tensor from) : tensor(std::move(from)) {
+  if (!present()) return;
+  auto info = graft::detail::sized<graft_tensor_info>();
+  graft::detail::check(graft::host().tensor_describe(tensor.handle(), &info));
+  shape = {info.shape, info.rank};
+  strides = {info.strides, info.rank};
+  if (info.dtype == GRAFT_DTYPE_F32 && count() > 0) data = static_cast<float*>(info.data);
+}
+
+Operand::Operand(const graft_value& argument)
+    : Operand(argument.kind == GRAFT_VALUE_TENSOR ? Tensor::borrow(argument.as.tensor) : Tensor()) {}
+
+Operand Operand::make(std::span<const Index> shape, graft::Format format) {
+  static const graft::Op empty("aten::empty.memory_format");
+  const Shape sizes(shape.begin(), shape.end());
+  return Operand(empty.tensor({sizes, graft::DType::f32, {}, graft::Device::cpu, {}, format}));
+}
+
+Index Operand::count() const { return std::reduce(shape.begin(), shape.end(), Index{1}, std::multiplies()); }
+
+bool Operand::is_optional_vector(Index length) const {
+  return !present() || (has_shape({&length, 1}) && is_contiguous());
+}
+
+bool Operand::is_contiguous() const {
+  Index expected = 1;
+  for (size_t axis = shape.size(); axis-- > 0; expected *= shape[axis]) {
+    if (shape[axis] > 1 && strides[axis] != expected) return false;
+  }
+  return true;
+}
+
+bool Operand::is_channels_last() const {
+  if (rank() != 4) return false;
+  Index expected = 1;
+  for (const size_t axis : {1, 3, 2, 0}) {
+    if (shape[axis] > 1 && strides[axis] != expected) return false;
+    expected *= shape[axis];
+  }
+  return true;
+}
+
+Operand Operand::in_format(graft::Format format) const {
+  if (format == graft::Format::channels_last ? is_channels_last() : is_contiguous()) return *this;
+  static const graft::Op clone("aten::clone");
+  return Operand(clone.tensor({tensor, format}));
+}
+
+double number(const graft_value& argument) {
+  if (argument.kind == GRAFT_VALUE_FLOAT) return argument.as.real;
+  return argument.kind == GRAFT_VALUE_INT || argument.kind == GRAFT_VALUE_BOOL
+             ? static_cast<double>(argument.as.integer)
+             : std::numeric_limits<double>::quiet_NaN();
+}
+
+}  // namespace cpu_kernels

@@ -1,0 +1,53 @@
+// Tensors as kernels see them: memory, shape and strides.
+#pragma once
+
+#include <graft/cpp/tensor.hpp>
+
+#include "simd.h"
+
+namespace cpu_kernels {
+
+using graft::Shape;
+using graft::Tensor;
+using Arguments = std::span<const graft_value>;
+using Results = std::vector<Tensor>;
+
+struct Operand {
+  /// An absent tensor.
+  Operand() = default;
+  explicit Operand(Tensor from);
+  /// A tensor argument, which may be absent.
+  explicit Operand(const graft_value& argument);
+  /// A new float32 tensor with undefined contents.
+  static Operand make(std::span<const Index> shape, graft::Format format = graft::Format::contiguous);
+  static Operand make(std::initializer_list<Index> shape) { return make(std::span(shape)); }
+
+  bool present() const { return tensor.defined(); }
+  /// Whether it is float32 and has elements. Kernels decline all other tensors.
+  bool usable() const { return data != nullptr; }
+  /// Whether it is usable and has this shape.
+  bool has_shape(std::span<const Index> wanted) const {
+    return usable() && std::ranges::equal(shape, wanted);
+  }
+  /// Whether it is absent, or a usable vector of this length with no gaps.
+  bool is_optional_vector(Index length) const;
+  Index rank() const { return std::ssize(shape); }
+  Index count() const;
+  bool is_contiguous() const;
+  /// Whether it has rank 4, no gaps, and its channels side by side.
+  bool is_channels_last() const;
+  /// Itself if it has that format, or else a copy that has.
+  Operand in_format(graft::Format format) const;
+
+  Tensor tensor;
+  float* data = nullptr;
+  std::span<const Index> shape;
+  std::span<const Index> strides;
+};
+
+inline std::span<const Index> integers(const graft_value& list) { return {list.as.integers, list.count}; }
+
+/// The value of a Scalar or float argument; NaN if it is complex.
+double number(const graft_value& argument);
+
+}  // namespace cpu_kernels

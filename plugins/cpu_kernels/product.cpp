@@ -1,0 +1,217 @@
+#include "product.h"
+
+namespace cpu_kernels {
+namespace {
+
+/// Six rows of a panel take 12 of AVX2's 16 registers, and 24 of NEON's 32.
+constexpr Index tile_rows = 6;
+constexpr Index tile_vectors = line / lanes;
+
+/// A block of b this large takes about half of a 512 KiB second-level cache.
+constexpr Index block_depth = 384;
+constexpr Index block_floats = 72 << 10;
+
+/// Fetches a stretch of memory into the second-level cache in even steps.
+struct Trickle {
+  Trickle(std::span<const float> memory, Index steps)
+      : address(reinterpret_cast<intptr_t>(memory.data())),
+        step(divide_up(static_cast<Index>(memory.size_bytes()), steps)) {}
+
+  void fetch() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    address += step;
+  }
+
+  intptr_t address;
+  Index step;
+};
+
+/// Computes `Rows` rows of c. Those of a stay in the first-level cache while the panels of b go by.
+template <Index Rows, bool Trickles = false>
+HWY_FLATTEN void compute_rows(const Product& p, Index first_row, Trickle& shared) {
+  Trickle trickle = shared;
+  const Index depth = p.a.columns;
+  const Index a_row = p.a.row_stride;
+  const Index a_step = p.a.column_stride;
+  const Index b_step = p.b.row_stride;
+  const float* a_start = p.a.data + (first_row * a_row);
+  const Index ahead = a_step == 1 ? round_up(divide_up(depth, divide_up(p.columns, line)), line) : 0;
+
+  for (Index column = 0, fetched = 0; column < p.columns; column += line, fetched += ahead) {
+    const Panels c = p.c.from(first_row, column);
+    unrolled<Rows>([&](auto i) { prefetch(c.data, (i * c.row_stride) + line - 1); });
+    std::array<std::array<Vec, tile_vectors>, Rows> sums;
+    unrolled<Rows>([&](auto i) { unrolled<tile_vectors>([&](auto j) { sums[i][j] = splat(0); }); });
+
+    for (Index pair = 0; pair < p.pairs; ++pair) {
+      const float* a = a_start + (pair * p.a_stride);
+      const float* b = p.b.data + (pair * p.b_stride) + (column / line * p.b.panel_stride);
+      // Each panel fetches its share of the next rows of a.
+      for (Index k = fetched; k < std::min(fetched + ahead, depth); k += line)
+        unrolled<tile_rows>([&](auto i) { prefetch(a, ((Rows + i) * a_row) + k); });
+#pragma GCC unroll 2
+      for (Index k = 0; k < depth; ++k, a += a_step, b += b_step) {
+        if constexpr (Trickles) trickle.fetch();
+        std::array<Vec, tile_vectors> row;
+        unrolled<tile_vectors>([&](auto j) { row[j] = load(b + (j * lanes)); });
+        unrolled<Rows>([&](auto i) {
+          const Vec factor = splat(a[i * a_row]);
+          unrolled<tile_vectors>([&](auto j) { sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]); });
+        });
+      }
+    }
+
+    const Panels addend = p.addend.from(first_row, column);
+    const auto finish = [&](Index width) {
+      unrolled<Rows>([&](auto i) {
+        unrolled<tile_vectors>([&](auto j) {
+          Vec sum = sums[i][j];
+          if (addend.data != nullptr)
+            sum += load(addend.data + (i * addend.row_stride) + (j * lanes), width - (j * lanes));
+          store(c.data + (i * c.row_stride) + (j * lanes), sum, width - (j * lanes));
+        });
+      });
+    };
+    column + line <= p.columns ? finish(line) : finish(p.columns - column);
+  }
+  shared = trickle;
+}
+
+float* element(const Panels& panels, Index row, Index column) {
+  return panels.data + (row * panels.row_stride) + (column / line * panels.panel_stride) + (column % line);
+}
+
+void pack_elements(const Matrix& from, const Panels& to, Range rows, Range columns) {
+  for (Index i = rows.begin; i < rows.end; ++i) {
+    for (Index j = columns.begin; j < columns.end; ++j)
+      *element(to, i, j) = j < from.columns ? from.data[(i * from.row_stride) + (j * from.column_stride)] : 0;
+  }
+}
+
+HWY_FLATTEN void pack_rows(const Matrix from, const Panels to) {
+  for (Index i = 0; i < from.rows; ++i) {
+    const float* row = from.data + (i * from.row_stride);
+    float* panel = to.data + (i * to.row_stride);
+    for (Index j = 0; j < from.columns; j += line, panel += to.panel_stride) {
+      prefetch(row, (4 * from.row_stride) + j);
+      unrolled<tile_vectors>([&](auto v) {
+        store(panel + (v * lanes), load(row + j + (v * lanes), from.columns - j - (v * lanes)));
+      });
+    }
+  }
+}
+
+HWY_FLATTEN void pack_columns(const Matrix from, const Panels to) {
+  const Index columns = from.rows < 4 ? 0 : from.columns / lanes * lanes;
+  for (Index j = 0; j < columns; j += lanes) {
+    const float* source = from.data + (j * from.column_stride);
+    float* target = element(to, 0, j);
+    for (Index next = 0; next < from.rows; next += 4) {
+      const Index i = std::min(next, from.rows - 4);
+      if (next % line == 0)
+        unrolled<lanes>([&](auto k) { prefetch(source, ((lanes + k) * from.column_stride) + i); });
+      const Columns four = load_columns(source + i, from.column_stride);
+      unrolled<4>([&](auto k) { store(target + ((i + k) * to.row_stride), four[k]); });
+    }
+  }
+  pack_elements(from, to, {0, from.rows}, {columns, round_up(from.columns, line)});
+}
+
+/// Fills the last panel up with zeros.
+void pack(const Matrix& from, const Panels& to) {
+  if (from.column_stride == 1) {
+    pack_rows(from, to);
+  } else if (from.row_stride == 1) {
+    pack_columns(from, to);
+  } else {
+    pack_elements(from, to, {0, from.rows}, {0, round_up(from.columns, line)});
+  }
+}
+
+Split depth_blocks(Index depth) { return Split::at_most({0, depth}, block_depth, line); }
+
+Split column_blocks(Index columns, Index depth) {
+  return Split::at_most({0, columns}, std::min<Index>(block_floats / depth_blocks(depth).longest(), 512),
+                        line);
+}
+
+}  // namespace
+
+void compute(const Product& product) {
+  static constexpr std::array by_rows{compute_rows<1>, compute_rows<2>, compute_rows<3>,
+                                      compute_rows<4>, compute_rows<5>, compute_rows<6>};
+  const Index steps = divide_up(product.columns, line) * product.pairs * product.a.columns;
+  Trickle trickle(product.upcoming, std::max<Index>((product.a.rows / tile_rows) - 1, 1) * steps);
+  for (Index row = 0; row < product.a.rows;) {
+    // Fewer than four rows could not hide the latency of a multiply-add.
+    const Index left = product.a.rows - row;
+    const Index rows = left >= 2 * tile_rows ? tile_rows : (left > tile_rows ? left / 2 : left);
+    const bool trickles = rows == tile_rows && trickle.step > 0;
+    (trickles ? compute_rows<tile_rows, true> : by_rows[rows - 1])(product, row, trickle);
+    row += rows;
+  }
+}
+
+Panels packed(const Matrix& matrix, Scratch& scratch) {
+  const Index panel = skewed(matrix.rows * line);
+  const Panels copy{scratch.reserve(panel * divide_up(matrix.columns, line)), line, panel};
+  pack(matrix, copy);
+  return copy;
+}
+
+void multiply(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend) {
+  thread_local Scratch for_a;
+  thread_local Scratch for_b;
+  const Split depths = depth_blocks(a.columns);
+  const Split columns = column_blocks(b.columns, a.columns);
+  const bool packs_a = a.column_stride != 1;
+  const Split rows = Split::at_most({0, a.rows}, packs_a ? 8 * tile_rows : a.rows + tile_rows, tile_rows);
+  for (Index j = 0; j < columns.count(); ++j) {
+    for (Index k = 0; k < depths.count(); ++k) {
+      const Index depth = depths[k].size();
+      const Panels right = packed(b.block(depths[k], columns[j]), for_b);
+      for (Index i = 0; i < rows.count(); ++i) {
+        Matrix left = a.block(rows[i], depths[k]);
+        if (packs_a) {
+          const Panels copy{for_a.reserve(left.rows * skewed(depth)), skewed(depth)};
+          pack(left, copy);
+          left = {copy.data, left.rows, depth, copy.row_stride};
+        }
+        const Panels target = c.from(rows[i].begin, columns[j].begin);
+        compute({left, right, target, columns[j].size(),
+                 k == 0 ? addend.from(rows[i].begin, columns[j].begin) : target});
+      }
+    }
+  }
+}
+
+void multiply_in_parallel(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend) {
+  const Index threads = threads_for(a.rows * a.columns * b.columns);
+  // Threads that share columns each pack them, and threads that share rows each read or pack those.
+  const auto cost = [&](Index across) {
+    const Index height = divide_up(a.rows, threads / across);
+    const Index width = round_up(divide_up(b.columns, across), line);
+    return ((height + 24) * width) +
+           (height * column_blocks(width, a.columns).count() * (a.column_stride == 1 ? 4 : 16));
+  };
+  Index best = 1;
+  for (Index across = 2; across <= threads; ++across) best = cost(across) < cost(best) ? across : best;
+  const Split rows({0, a.rows}, threads / best, tile_rows);
+  const Split columns({0, b.columns}, best, line);
+  run_tasks(rows.count() * columns.count(), [&](Index task) {
+    const Range down = rows[task / columns.count()];
+    const Range across = columns[task % columns.count()];
+    multiply(a.block(down, {0, a.columns}), b.block({0, b.rows}, across), c.from(down.begin, across.begin),
+             addend.from(down.begin, across.begin));
+  });
+}
+
+bool plain_products_pay() {
+#ifdef __x86_64__
+  return !__builtin_cpu_supports("avx512f");
+#else
+  return false;
+#endif
+}
+
+}  // namespace cpu_kernels

@@ -1,0 +1,67 @@
+// Matrix products.
+#pragma once
+
+#include "tasks.h"
+
+namespace cpu_kernels {
+
+/// A matrix with any strides.
+struct Matrix {
+  float* data;
+  Index rows;
+  Index columns;
+  Index row_stride;
+  Index column_stride = 1;
+
+  float* row(Index index) const { return data + (index * row_stride); }
+  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+  Matrix block(Range down, Range across) const {
+    return {data + (down.begin * row_stride) + (across.begin * column_stride), down.size(), across.size(),
+            row_stride, column_stride};
+  }
+};
+
+/// A matrix in panels of `line` adjacent columns. The default stride makes it plain row-major.
+struct Panels {
+  float* data = nullptr;
+  Index row_stride = 0;
+  Index panel_stride = line;
+
+  /// `column` must begin a panel. Absent panels stay absent.
+  Panels from(Index row, Index column) const {
+    if (data == nullptr) return {};
+    return {data + (row * row_stride) + (column / line * panel_stride), row_stride, panel_stride};
+  }
+};
+
+/// c = addend + a·b, for operands that are ready to be streamed through the registers.
+struct Product {
+  Matrix a;
+  Panels b;  ///< It should fit the second-level cache. Its last panel is read in full.
+  Panels c;
+  Index columns;
+  Panels addend;  ///< It may be absent, or c itself.
+  /// The product is summed over this many pairs of a and b, which lie these strides apart.
+  Index pairs = 1;
+  Index a_stride = 0;
+  Index b_stride = 0;
+  /// What the next product will read. It is fetched, little by little, during this one.
+  std::span<const float> upcoming;
+};
+
+void compute(const Product& product);
+
+/// A copy that can be a product's b.
+Panels packed(const Matrix& matrix, Scratch& scratch);
+
+/// c = addend + a·b for any operands, on this thread.
+void multiply(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend = {});
+
+/// The same on all threads, with the same bits.
+void multiply_in_parallel(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend = {});
+
+/// Whether these products can be expected to beat LibTorch's at equal arithmetic. They cannot where
+/// its libraries use wider vectors, or more registers, than these do.
+bool plain_products_pay();
+
+}  // namespace cpu_kernels

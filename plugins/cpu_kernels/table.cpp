@@ -1,0 +1,48 @@
+// Which operators are replaced, and by what.
+#include "table.h"
+
+#include "operators.h"
+
+namespace cpu_kernels {
+namespace {
+
+template <Results (*Kernel)(Arguments)>
+constexpr graft_replacement replace(const char* op) {
+  const auto run = [](const void* /*state*/, const graft_value* args, size_t arg_count,
+                      graft_tensor** results, size_t result_count, uint32_t* accepted) {
+    return graft::detail::guarded([&] {
+      Results made = Kernel({args, arg_count});
+      if (made.size() != result_count) return;
+      std::ranges::transform(made, results, &Tensor::release);
+      *accepted = 1;
+    });
+  };
+  return {.struct_size = sizeof(graft_replacement), .op = op, .run = run};
+}
+
+constexpr std::array table{
+    replace<convolution>("aten::convolution"),
+    replace<convolution_backward>("aten::convolution_backward"),
+    replace<mm>("aten::mm"),
+    replace<addmm>("aten::addmm"),
+    replace<bmm>("aten::bmm"),
+    replace<attention>("aten::_scaled_dot_product_flash_attention_for_cpu"),
+    replace<attention_backward>("aten::_scaled_dot_product_flash_attention_for_cpu_backward"),
+    replace<tanh>("aten::tanh"),
+    replace<silu>("aten::silu"),
+    replace<silu_backward>("aten::silu_backward"),
+    replace<gelu>("aten::gelu"),
+    replace<gelu_backward>("aten::gelu_backward"),
+    replace<native_batch_norm>("aten::native_batch_norm"),
+    replace<native_batch_norm_backward>("aten::native_batch_norm_backward"),
+    replace<native_group_norm>("aten::native_group_norm"),
+    replace<native_group_norm_backward>("aten::native_group_norm_backward"),
+};
+
+}  // namespace
+}  // namespace cpu_kernels
+
+const graft_replacement* cpu_kernels_replacement(const graft_host* host, size_t index) {
+  graft::detail::host_table = host;
+  return index < cpu_kernels::table.size() ? &cpu_kernels::table.at(index) : nullptr;
+}

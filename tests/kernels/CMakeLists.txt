@@ -1,2 +1,2 @@
-# plugins/cpu_kernels under LibTorch's own operators, against float64.
-graft_add_test(kernels SOURCES kernels_test.cpp LIBRARIES graft::plugin DEPENDS cpu_kernels)
+# plugins/cpu_kernels under LibTorch's own operators, and the memory that tensors get.
+graft_add_test(kernels SOURCES allocator_test.cpp kernels_test.cpp LIBRARIES graft::train DEPENDS cpu_kernels)

@@ -180,7 +180,8 @@ void Profiler::report(const fs::path& folder) const {
   const Json summary = recording_->summary();
   double whole = 0;
   for (const Json& row : summary["phases"]) whole += row["ms"].get<double>();
-  log::info(std::format("profile  {:.2f} ms a step; steps timed: {}", whole, summary["steps"].get<int64_t>()));
+  log::info(
+      std::format("profile  {:.2f} ms a step; steps timed: {}", whole, summary["steps"].get<int64_t>()));
   for (const char* table : {"phases", "operators"}) {
     log::info(std::format("  {:<58}{:>9}{:>11}{:>8}", table, "calls", "ms", "share"));
     for (size_t i = 0; i < std::min<size_t>(summary[table].size(), 20); ++i) {

@@ -76,6 +76,7 @@ class DiffWave {
     spec.defaults("losses.noise", "{use: l2}");
     spec.defaults("optim.model", "{use: adam, lr: 2e-4}");
     spec.defaults("sample.fit", "false");
+    spec.defaults("sample.count", "4");
   }
 
   void build(const graft::Builder& builder) {

@@ -88,12 +88,13 @@ TEST_F(DiffWave, RecipesHaveThePublishedSizesAndFastSchedules) {
 TEST_F(DiffWave, TheFastSamplerOnTheTrainingScheduleIsTheFullOne) {
   const Arrays weights = lively_weights();
   write_clip("in.wav", 200);
-  const std::string schedule = "model.diffusion={steps: 3, beta_start: 0.1, beta_end: 0.3}";
+  const std::string schedule =
+      "model.diffusion={steps: 3, beta_start: 0.1, beta_end: 0.4, spacing: geometric}";
   const Array full = vocode(weights, "in.wav", {schedule});
   const auto fast = [&](const char* betas) {
     return vocode(weights, "in.wav", {schedule, "sample.sampler=fast", str("sample.fast_betas=", betas)});
   };
-  EXPECT_LT(relative_error(fast("[0.1, 0.2, 0.3]"), full), 1e-6);
+  EXPECT_LT(relative_error(fast("[0.1, 0.2, 0.4]"), full), 1e-6);
   EXPECT_GT(relative_error(fast("[0.1, 0.4]"), full), 0.1);
 }
 
@@ -158,6 +159,39 @@ TEST_F(DiffWave, ValidatesAndSamplesWholeClips) {
   for (size_t i = 0; i < made.size(); ++i)
     distance += std::abs(made[i] - original[i]) / static_cast<double>(made.size());
   EXPECT_NEAR(validate({"data.val.include=[in.wav]"}).at("val/mel_distance"), distance, 0.02 * distance);
+}
+
+TEST_F(DiffWave, ThePaddingOfABatchIsNotHeard) {
+  // Both clips end in silence, so the shorter one sounds as if that silence went on.
+  write_safetensors(here / "weights", lively_weights());
+  const auto beside_a_long_clip = [&](const char* folder, size_t length) {
+    here.write(str(folder, "/a.wav"), encode_wav(std::vector<float>(length), 1, 8000));
+    here.write(str(folder, "/b.wav"), encode_wav(std::vector<float>(640), 1, 8000));
+    const std::string data = str("data.val={source: audio_folder, length: null, path: ", folder, '}');
+    EXPECT_TRUE(succeeds(command("sample", {data, "--weights", "weights", "--out", str(folder, "-out")})));
+    std::vector<float> openings;
+    for (const char* name : {"-out/audio-0.wav", "-out/audio-1.wav"}) {
+      const std::vector<float> clip = values_of(read_clip(str(folder, name)));
+      openings.insert(openings.end(), clip.begin(), clip.begin() + 160);
+    }
+    return floats({320}, openings);
+  };
+  EXPECT_LT(relative_error(beside_a_long_clip("padded", 160), beside_a_long_clip("whole", 640)), 1e-6);
+}
+
+TEST_F(DiffWave, ScalesItsInputsAndOutputs) {
+  const Arrays weights = lively_weights();
+  const Array frames(DType::f32, {8, 6});
+  random.fill_normal(frames.as<float>());
+  write_safetensors(here / "in.safetensors", {{"mel", frames}});
+  const Array plain = vocode(weights, "in.safetensors");
+  for (float& value : plain.as<float>()) value /= 4;
+  for (float& value : frames.as<float>()) value = (2 * value) - 5;
+  write_safetensors(here / "in.safetensors", {{"mel", frames}});
+  EXPECT_LT(
+      relative_error(vocode(weights, "in.safetensors", {"model={audio_gain: 4, mel_mean: -5, mel_std: 2}"}),
+                     plain),
+      1e-6);
 }
 
 TEST_F(DiffWave, GeneratesWithoutAMel) {

@@ -82,9 +82,10 @@ class DiffWave {
   void build(const graft::Builder& builder) {
     const MapView& data = builder.data();
     const graft::Shape audio = builder.shape("audio");
-    if (audio.size() != 2 || audio[0] != 1)
+    if (audio.size() != 2 || audio[0] != 1) {
       throw InputError("it needs mono clips of the shape [1, samples], but they are ",
                        graft::to_string(audio), '.');
+    }
     sizes_.length = audio[1];
     if (data.has("shape.mel")) {
       sizes_.bands = count_bands(builder);
@@ -162,9 +163,10 @@ class DiffWave {
 
   int64_t count_bands(const graft::Builder& builder) const {
     const graft::Shape mel = builder.shape("mel");
-    if (mel.size() != 2 || mel[0] < 1)
+    if (mel.size() != 2 || mel[0] < 1) {
       throw InputError("it needs mels of the shape [bands, frames], but they are ", graft::to_string(mel),
                        '.');
+    }
     if (const int64_t theirs = builder.data().has("mel.hop") ? builder.data().integer("mel.hop") : hop();
         theirs != hop()) {
       throw InputError("the product of model.mel_upsample is ", hop(), ", but the mel's hop is ", theirs,

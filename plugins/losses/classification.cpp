@@ -79,9 +79,10 @@ class Focal {
     // The floor keeps the gradient finite at p = 1 for a gamma below 1.
     Tensor gains = pow((-expm1(log_p)).clamp_min(1e-12), gamma_) * log_p;
     if (factors_.defined()) {
-      if (factors_.size(0) != logits.size(1))
+      if (factors_.size(0) != logits.size(1)) {
         throw InputError("alpha has ", alpha_.size(), " entries, but needs one for each of the ",
                          logits.size(1), " classes.");
+      }
       gains = (gains.movedim(1, -1) * factors_).movedim(-1, 1);
     }
     const Tensor labels = slot["labels"];

@@ -1,0 +1,102 @@
+/* The hooks of the three kinds of component. A hook marked "optional" may be NULL.
+ *
+ * The description of the data, which `build` reads and a source's `open` writes, is a map:
+ *   "shape.<field>"  INTS     one sample's shape, with -1 for a last axis that varies
+ *   "size"           INT      the number of samples
+ *   "classes"        STRINGS  the class names in label order, if there are any
+ *   "mean", "std"    FLOATS   by channel: "image" is (pixel in [0, 1] - mean) / std
+ *   "sample_rate"    INT      of "audio", in Hz
+ *   "mel.<key>"      number   of "mel": hop, fft, window, min_frequency, max_frequency and floor
+ * A source may add numbers, strings and lists of either. The map is saved in every checkpoint, so
+ * a model can be rebuilt where the data is absent. */
+#ifndef GRAFT_ABI_COMPONENTS_H
+#define GRAFT_ABI_COMPONENTS_H
+/* NOLINTBEGIN(modernize-*): this is C. */
+
+#include <graft/abi/context.h>
+
+/* One loss on one slot, already evaluated. The host fills it. */
+typedef struct graft_term {
+  uint32_t struct_size;     /* sizeof(graft_term) in the host's version. */
+  uint32_t flags;           /* None is defined; 0. */
+  const char* name;         /* Its key under `losses` in the config. */
+  const char* slot;         /* The slot that it reads. */
+  double weight;            /* Its weight in the config. */
+  graft_tensor* value;      /* The unweighted float32 scalar, attached to the graph. */
+  const graft_map* options; /* Its values for the model's GRAFT_SCOPE_TERM options. */
+} graft_term;
+
+/* Kind "model". In a step the host calls, for each stage, micro-batch and phase: `forward`, each
+ * term's loss, and `loss`. It backpropagates into the phase's network, updates the stage's networks
+ * once all micro-batches are done, and calls `after_update`. */
+typedef struct graft_model {
+  uint32_t struct_size; /* sizeof(graft_model) */
+  uint32_t flags;       /* None is defined; 0. */
+  const char* help;     /* One sentence, for `graft plugins`. */
+  /* Optional. Reads options, declares networks, stages, phases, slots, defaults and methods, and
+   * sets `*self`, which the other hooks receive. After a failure `destroy` is not called. */
+  graft_error* (*create)(graft_setup* setup, void** self);
+  /* Optional. Releases all that the instance holds. It may follow `create` directly. */
+  void (*destroy)(void* self);
+  /* Optional. Declares the tensors. Gradients are off and LibTorch's generator is seeded. */
+  graft_error* (*build)(void* self, graft_setup* setup, const graft_map* data);
+  /* Runs the phase `context->phase` and fills those of its slots that are wanted. */
+  graft_error* (*forward)(void* self, graft_context* context);
+  /* Optional; training only. Combines the phase's terms into the scalar `*total`, which the host
+   * then owns. Without this hook, and in validation, the total is the weighted sum. */
+  graft_error* (*loss)(void* self, graft_context* context, const graft_term* const* terms, size_t count,
+                       graft_tensor** total);
+  /* Optional. Emits artefacts. Gradients are off and averaged (EMA) weights are in place. */
+  graft_error* (*sample)(void* self, graft_context* context);
+  /* Optional. Reports metrics or artefacts for one validation batch, after its phases have run. */
+  graft_error* (*evaluate)(void* self, graft_context* context);
+  /* Optional. Ends a validation. `context->batch` holds the sums of the GRAFT_METRIC_TOTAL tensors,
+   * from which it reports metrics of the whole set. */
+  graft_error* (*summarize)(void* self, graft_context* context);
+  /* Optional. Follows each update of a stage, unless it was skipped. Gradients are off. */
+  graft_error* (*after_update)(void* self, graft_context* context);
+  /* Optional. Sets how much `context->batch`, still in main memory, counts against the other
+   * micro-batches: its tokens, say. Without this hook it counts by its samples. */
+  graft_error* (*weigh)(void* self, graft_context* context, double* weight);
+  /* Optional. Translates the tensors that `init` or --weights brings, but not those of a resume: it
+   * reads `foreign` and fills `own`, under names with or without the network in front. */
+  graft_error* (*import_weights)(void* self, const graft_map* foreign, graft_map* own);
+} graft_model;
+
+/* Kind "loss". Each term of the config is an instance. Its tensors are saved as `losses.<term>.*`. */
+typedef struct graft_loss {
+  uint32_t struct_size;          /* sizeof(graft_loss) */
+  uint32_t flags;                /* None is defined; 0. */
+  const char* help;              /* One sentence, for `graft plugins`. */
+  const char* const* slot_kinds; /* The kinds of slot that it fits, ended by NULL. */
+  /* Optional. Reads options and sets `*self`. After a failure `destroy` is not called. */
+  graft_error* (*create)(graft_setup* setup, void** self);
+  /* Optional. Releases all that the instance holds. It may follow `create` directly. */
+  void (*destroy)(void* self);
+  /* Optional. Declares buffers and frozen networks. It is not called for a term of weight 0. */
+  graft_error* (*build)(void* self, graft_setup* setup, const graft_map* data);
+  /* Computes the scalar `*value`, a mean over the micro-batch, which the host then owns. `slot`
+   * holds the fields of a slot of kind `kind`; under mixed precision they may be 16-bit. */
+  graft_error* (*loss)(void* self, graft_context* context, const char* kind, const graft_map* slot,
+                       graft_tensor** value);
+} graft_loss;
+
+/* Kind "source": a data set. In its hooks, factory operators make tensors in main memory. */
+typedef struct graft_source {
+  uint32_t struct_size; /* sizeof(graft_source) */
+  uint32_t flags;       /* None is defined; 0. */
+  const char* help;     /* One sentence, for `graft plugins`. */
+  /* Optional. Reads options and sets `*self`. After a failure `destroy` is not called. */
+  graft_error* (*create)(graft_setup* setup, void** self);
+  /* Optional. Releases all that the instance holds. It may follow `create` directly. */
+  void (*destroy)(void* self);
+  /* Finds the data and describes it in `data`: "size" at least. The host takes the shapes that are
+   * left out from item 0, so a field of varying length needs its "shape.<field>". */
+  graft_error* (*open)(void* self, graft_map* data);
+  /* Adds the tensors of item `index` to `item`. Loader threads call it concurrently and in any
+   * order, so the result must be a function of `index` and of `seed`, which is for augmentation. */
+  graft_error* (*get)(void* self, int64_t index, uint64_t seed, graft_map* item);
+} graft_source;
+
+/* NOLINTEND(modernize-*) */
+#endif

@@ -1,0 +1,174 @@
+/* The functions that the host offers. The table lasts until the process ends. */
+#ifndef GRAFT_ABI_HOST_H
+#define GRAFT_ABI_HOST_H
+/* NOLINTBEGIN(modernize-*): this is C. */
+
+#include <graft/abi/context.h>
+#include <graft/abi/setup.h>
+
+/* From <dlpack/dlpack.h>, which only callers of `tensor_to_dlpack` need. */
+struct DLManagedTensorVersioned;
+
+/* Flags of `grad`. */
+enum {
+  GRAFT_GRAD_CREATE_GRAPH = 1 /* The gradients can be differentiated in turn. */
+};
+
+typedef struct graft_host {
+  uint32_t struct_size; /* sizeof(graft_host) in the host's version. */
+  uint16_t abi_major;   /* The host's GRAFT_ABI_MAJOR. */
+  uint16_t abi_minor;   /* The host's GRAFT_ABI_MINOR. */
+
+  /* ---- General ---- */
+
+  /* The table of an optional ability, named with its revision ("graft.kernels/1"), or NULL if this
+   * host lacks it. Version 1.0 defines none. */
+  const void* (*extension)(const char* name);
+  /* Writes a line at a GRAFT_LOG_* level. */
+  void (*log)(uint32_t level, const char* message);
+  /* Makes an error with a GRAFT_ERROR_* code and a copy of `message`. Never returns NULL. */
+  graft_error* (*error_new)(uint32_t code, const char* message);
+  /* The error's code. */
+  uint32_t (*error_code)(const graft_error* error);
+  /* The error's message, borrowed from it. */
+  const char* (*error_message)(const graft_error* error);
+  /* Frees an error; NULL is allowed. */
+  void (*error_free)(graft_error* error);
+  /* Covers [0, count) with calls of `body` on the compute threads, about `grain` items or more to
+   * a call. `body` works on memory and calls no operator. Returns one of its errors, if any. */
+  graft_error* (*parallel_for)(int64_t count, int64_t grain,
+                               graft_error* (*body)(void* state, int64_t begin, int64_t end), void* state);
+
+  /* ---- Operators ---- */
+
+  /* Resolves "aten::conv2d" or, with an overload, "aten::add.Tensor". Do it once and keep `*op`.
+   * Every host has the operators in operators.txt; others depend on its LibTorch. */
+  graft_error* (*op_find)(const char* name, const graft_op** op);
+  /* Calls it with arguments in the order of its schema, keyword-only ones included. Those left off
+   * the end take their defaults. An integer serves as a real, a number as a tensor, and one number
+   * as a list. The first `result_count` results go to `results`. The caller owns every tensor among
+   * them, in lists too; a list's array is borrowed until this thread's next `op_call`. */
+  graft_error* (*op_call)(const graft_op* op, const graft_value* args, size_t arg_count, graft_value* results,
+                          size_t result_count);
+
+  /* ---- Tensors ---- */
+
+  /* Adds a reference, which the caller owns; NULL is allowed. */
+  void (*tensor_retain)(graft_tensor* tensor);
+  /* Gives up a reference; NULL is allowed. */
+  void (*tensor_release)(graft_tensor* tensor);
+  /* Fills `*info`. It never waits for the device. */
+  graft_error* (*tensor_describe)(graft_tensor* tensor, graft_tensor_info* info);
+  /* Copies row-major `data` of a GRAFT_DTYPE_* into a new tensor on the run's device. */
+  graft_error* (*tensor_from_memory)(uint32_t dtype, const int64_t* shape, size_t rank, const void* data,
+                                     graft_tensor** tensor);
+  /* A DLPack view of the tensor's memory, on any device. The caller calls its deleter. */
+  graft_error* (*tensor_to_dlpack)(graft_tensor* tensor, struct DLManagedTensorVersioned** view);
+
+  /* ---- Autograd and precision ---- */
+
+  /* Turns the recording of gradients on (1) or off (0) for this thread, and returns the setting
+   * before. The host puts it back when a hook returns. */
+  uint32_t (*set_grad_mode)(uint32_t enabled);
+  /* Likewise for autocast. Turning it on has no effect in a float32 run. */
+  uint32_t (*set_autocast)(uint32_t enabled);
+  /* Sets `gradients[i]` to the gradient of the sum of `output` with respect to `inputs[i]`, or to
+   * NULL where it does not depend on that input. The graph is kept. In a float16 run the host
+   * applies and removes the loss scale, and skips the update if these gradients overflow. */
+  graft_error* (*grad)(graft_tensor* output, graft_tensor* const* inputs, size_t count, uint32_t flags,
+                       graft_tensor** gradients);
+  /* A custom autograd function. `outputs` were computed from `inputs` with gradients off;
+   * `results[i]` becomes `outputs[i]` with `backward` as its derivative. `backward` may run on an
+   * autograd thread. It is given the lists "gradients" (one for each output), "inputs" and
+   * "outputs", and sets the list "gradients" (one for each input, NULL for none). */
+  graft_error* (*attach_backward)(graft_tensor* const* inputs, size_t input_count,
+                                  graft_tensor* const* outputs, size_t output_count, graft_function* backward,
+                                  graft_tensor** results);
+
+  /* ---- Maps and functions ---- */
+
+  /* Makes an empty map. */
+  graft_error* (*map_new)(graft_map** map);
+  /* Frees a map that the caller owns; NULL is allowed. */
+  void (*map_free)(graft_map* map);
+  /* The key at `index`, borrowed from the map, or NULL past the end. */
+  const char* (*map_key)(const graft_map* map, size_t index);
+  /* Returns 1 and sets `*value`, borrowed until that key is set again or the map goes. If the key
+   * is absent, returns 0 and sets it to GRAFT_VALUE_NONE. */
+  uint32_t (*map_get)(const graft_map* map, const char* key, graft_value* value);
+  /* Adds or replaces an entry. */
+  graft_error* (*map_set)(graft_map* map, const char* key, const graft_value* value);
+  /* Wraps `body`. On success the function owns `state`: it calls `release`, unless that is NULL,
+   * when its last reference goes, on whichever thread that happens. */
+  graft_error* (*function_new)(graft_function_body body, void* state, void (*release)(void* state),
+                               graft_function** function);
+  /* Adds a reference, which the caller owns; NULL is allowed. */
+  void (*function_retain)(graft_function* function);
+  /* Gives up a reference; NULL is allowed. */
+  void (*function_release)(graft_function* function);
+  /* Calls it, on this thread. */
+  graft_error* (*function_call)(graft_function* function, const graft_map* inputs, graft_map* outputs);
+
+  /* ---- In `create` ---- */
+
+  /* Declares an option and sets `*value` to what the config says, borrowed until `destroy`. For
+   * GRAFT_SCOPE_TERM it gives NONE. A key that nothing declares is an error for the user. */
+  graft_error* (*option)(graft_setup* setup, const graft_option* option, graft_value* value);
+  /* Models only. Declares a network, which gets an optimizer if a phase trains it. A model that
+   * declares none has one, called "model". */
+  graft_error* (*declare_network)(graft_setup* setup, const char* name);
+  /* Models only. Begins a stage. */
+  graft_error* (*declare_stage)(graft_setup* setup, const graft_stage* stage);
+  /* Models only. Adds a phase. */
+  graft_error* (*declare_phase)(graft_setup* setup, const graft_phase* phase);
+  /* Models only. Adds a slot. */
+  graft_error* (*declare_slot)(graft_setup* setup, const graft_slot* slot);
+  /* Models only. Gives a key under `losses` or `optim`, or `sample.count` or `sample.fit`, a default, as YAML
+   * that the user's config is merged over: "losses.reconstruction", "{use: l2}". */
+  graft_error* (*declare_default)(graft_setup* setup, const char* key, const char* yaml);
+  /* Models only. Offers a function to the plugins that open this model with `model_open`. */
+  graft_error* (*declare_method)(graft_setup* setup, const char* name, graft_function* method);
+
+  /* ---- In `build` ---- */
+
+  /* Declares a parameter or buffer. `*tensor` stays the live one: loading weights and swapping in
+   * averaged ones change it in place. Views of it must not be kept between hooks. */
+  graft_error* (*declare_state)(graft_setup* setup, const graft_state* state, graft_tensor** tensor);
+  /* Adds the tensors of a weights file to `tensors`, in main memory. The path "catalog:ENTRY/FILE"
+   * names a file that `graft fetch ENTRY` has brought; if it has not, the error says so. */
+  graft_error* (*weights_read)(graft_setup* setup, const char* path, graft_map* tensors);
+  /* Loads the model of another run or checkpoint, frozen, and adds its methods to `methods`. They
+   * work until the calling instance is destroyed. */
+  graft_error* (*model_open)(graft_setup* setup, const char* path, graft_map* methods);
+
+  /* ---- In hooks that have a context ---- */
+
+  /* In `forward`: 1 if a term will read this slot now. Skip the work that feeds no wanted slot. */
+  uint32_t (*slot_wanted)(graft_context* context, const char* slot);
+  /* In `forward`: sets one field of one of the phase's slots. */
+  graft_error* (*slot_set)(graft_context* context, const char* slot, const char* field,
+                           const graft_value* value);
+  /* Makes a named random tensor on the run's device. */
+  graft_error* (*draw)(graft_context* context, const graft_draw* draw, graft_tensor** tensor);
+  /* Names a tensor, for `graft probe` to write as `output.<name>`. Elsewhere it costs nothing. */
+  graft_error* (*publish)(graft_context* context, const char* name, graft_tensor* tensor);
+  /* Reports the mean of `value`, with GRAFT_METRIC_* flags, without waiting for the device. A
+   * model's metric is logged as `train/<name>` or `val/<name>`, a loss's below its term. */
+  graft_error* (*metric)(graft_context* context, const char* name, graft_tensor* value, uint32_t flags);
+  /* Combines `tensor` in place over all ranks by a GRAFT_REDUCE_*. All ranks must make the same
+   * calls in the same order. Outside training, where ranks go their own ways, it does nothing. */
+  graft_error* (*all_reduce)(graft_context* context, graft_tensor* tensor, uint32_t reduction);
+  /* In `sample`, `evaluate` and `summarize`: hands over an artefact. */
+  graft_error* (*emit)(graft_context* context, const graft_artefact* artefact);
+  /* In `sample`: the real samples to work on, borrowed until the hook returns. They are the same
+   * ones of the data set each time, which is opened only if this is called. If the user names files
+   * (`sample.input`), the hook runs once for each, and this is a batch of that one picture or clip,
+   * or a tensor file's tensors as they are stored. */
+  graft_error* (*sample_input)(graft_context* context, const graft_map** batch);
+  /* Reports how far a long hook has come. Fails with GRAFT_ERROR_INTERRUPTED if the run is
+   * stopping, which never happens inside a training step. */
+  graft_error* (*progress)(graft_context* context, int64_t done, int64_t total);
+} graft_host;
+
+/* NOLINTEND(modernize-*) */
+#endif

@@ -6,4 +6,3 @@ find_package(ZLIB REQUIRED)
 add_executable(graft-fetch catalog.cpp main.cpp transfer.cpp)
 target_link_libraries(graft-fetch PRIVATE
   graft::config graft::progress CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB)
-configure_file("${PROJECT_SOURCE_DIR}/catalog.yaml" "${PROJECT_BINARY_DIR}/share/graft/catalog.yaml" COPYONLY)

@@ -31,7 +31,7 @@ CatalogEntry read_entry(const Section& section) {
 }  // namespace
 
 std::map<std::string, CatalogEntry> read_catalog() {
-  Node tree = load_config_file(install_prefix() / "share/graft/catalog.yaml");
+  Node tree = load_config_file(share_folder() / "catalog.yaml");
   if (const std::string own = environment("GRAFT_CATALOG"); !own.empty()) merge(tree, load_config_file(own));
   Config config(std::move(tree));
   std::map<std::string, CatalogEntry> entries;

@@ -45,6 +45,20 @@ void extract(const fs::path& path, const fs::path& folder, const Wanted& wanted)
   }
 }
 
+/// "" leaves libcurl its own choice. That lies in the environment that graft was built in, which an
+/// installation elsewhere does not have.
+std::string certificate_file(CURL* curl) {
+  if (std::string asked = environment("SSL_CERT_FILE"); !asked.empty()) return asked;
+  char* own = nullptr;
+  if (curl_easy_getinfo(curl, CURLINFO_CAINFO, &own) != CURLE_OK || own == nullptr || fs::exists(own))
+    return "";
+  for (const char* usual :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (fs::exists(usual)) return usual;
+  }
+  return "";
+}
+
 struct Receiver {
   File file;
   std::string failure;
@@ -88,7 +102,7 @@ void download(const std::string& url, const fs::path& to) {
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, progress);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &receiver);
-  if (const std::string certificates = environment("SSL_CERT_FILE"); !certificates.empty())
+  if (const std::string certificates = certificate_file(curl); !certificates.empty())
     curl_easy_setopt(curl, CURLOPT_CAINFO, certificates.c_str());
   if (curl_easy_perform(curl) != CURLE_OK)
     throw Error(receiver.failure.empty() ? reason.data() : receiver.failure);

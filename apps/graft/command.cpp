@@ -28,6 +28,18 @@ void Command::optional(const char* name, std::string& value, const char* help) {
   app_->add_option(name, value, help);
 }
 
+void Command::required(const char* name, std::string& value, const char* help) {
+  app_->add_option(name, value, help)->required();
+}
+
+void Command::choice(const char* name, std::string& value, const std::vector<std::string>& choices,
+                     const char* help) {
+  app_->add_option(name, value, help)
+      ->check(CLI::IsMember(choices))
+      ->required(value.empty())
+      ->capture_default_str();
+}
+
 void Command::words(const char* name, std::vector<std::string>& values, const char* help) {
   app_->add_option(name, values, help)->required();
 }
@@ -57,8 +69,16 @@ void Command::trained(TrainedRequest& request) {
   flag("--no-ema", request.plain, "Use a checkpoint's plain weights, even if it has EMA ones");
 }
 
+Command& Command::subcommand(const char* name, const char* help) {
+  const auto below = std::make_shared<Command>(*app_->add_subcommand(name, help), *chosen_);
+  owned_.push_back(below);
+  return *below;
+}
+
 void Command::action(std::function<int()> body) {
-  app_->callback([chosen = chosen_, body = std::move(body)] { *chosen = body; });
+  app_->callback([chosen = chosen_, body = std::move(body)] {
+    if (!*chosen) *chosen = body;  // A command below this one has had its turn.
+  });
 }
 
 const std::vector<std::string>& command_line() { return own_arguments; }

@@ -28,6 +28,9 @@ class Command {
   void required(const char* name, fs::path& value, const char* help);
   void optional(const char* name, fs::path& value, const char* help);
   void optional(const char* name, std::string& value, const char* help);
+  void required(const char* name, std::string& value, const char* help);
+  void choice(const char* name, std::string& value, const std::vector<std::string>& choices,
+              const char* help);
   /// One or more.
   void words(const char* name, std::vector<std::string>& values, const char* help);
   /// At least 1.
@@ -39,6 +42,9 @@ class Command {
   void overrides(Request& request);
   /// FROM, its overrides, --weights and --no-ema.
   void trained(TrainedRequest& request);
+
+  /// A command below this one, which runs in its place.
+  Command& subcommand(const char* name, const char* help);
 
   /// Sets what runs if this subcommand is chosen. It returns the exit status.
   void action(std::function<int()> body);
@@ -66,10 +72,12 @@ void print(const std::string& text);
 
 // Each is in the file of its name.
 void define_average(Command& command);
+void define_check(Command& command);
 void define_eval(Command& command);
 void define_export(Command& command);
 void define_fetch(Command& command);
 void define_inspect(Command& command);
+void define_new(Command& command);
 void define_plugins(Command& command);
 void define_probe(Command& command);
 void define_sample(Command& command);

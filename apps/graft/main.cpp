@@ -20,7 +20,9 @@ int run(std::vector<std::string> arguments) {
        {"export", define_export, "Write one network's weights for PyTorch"},
        {"set", define_set, "Change losses, rates or intervals of a running job"},
        {"status", define_status, "Show how a run is doing"},
-       {"plugins", define_plugins, "List plugins, or show one's options, networks and slots"},
+       {"plugins", define_plugins, "List, show, install or remove plugins"},
+       {"new", define_new, "Write a project for a new model, loss or source"},
+       {"check", define_check, "Run the conformance checks on a plugin"},
        {"probe", define_probe, "Train on one given batch and write all that is computed"},
        {"inspect", define_inspect, "Show what graft reads from a file, or from a config's data"},
        {"fetch", define_fetch, "Bring a catalogued data set into the cache"}});

@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "command.h"
+#include "plugin/installation.h"
 
 namespace graft::core {
 
@@ -60,9 +61,30 @@ std::string component_text(const Json& component) {
   return component["kind"] == "model" ? text + model_text(component) : text;
 }
 
+void define_install(Command& command) {
+  auto& file = command.make<fs::path>();
+  command.required("FILE", file, "A plugin's file");
+  command.action([&] {
+    install_plugin(file);
+    return 0;
+  });
+}
+
+void define_remove(Command& command) {
+  auto& name = command.make<std::string>();
+  command.required("NAME", name, "A library's name, for all its versions, or NAME@VERSION");
+  command.action([&] {
+    remove_plugin(name);
+    return 0;
+  });
+}
+
 }  // namespace
 
 void define_plugins(Command& command) {
+  define_install(command.subcommand(
+      "install", "Copy a plugin into the user's plugin folder, beside its other versions"));
+  define_remove(command.subcommand("remove", "Remove a plugin from that folder"));
   auto& request = command.make<Request>();
   auto& json = command.make<bool>();
   command.optional("NAME", request.from,

@@ -55,6 +55,8 @@ fs::path own_program() { return fs::read_symlink("/proc/self/exe"); }
 
 fs::path install_prefix() { return own_program().parent_path().parent_path(); }
 
+fs::path share_folder() { return install_prefix() / "share/graft"; }
+
 fs::path cache_folder() { return xdg_folder("XDG_CACHE_HOME", ".cache"); }
 
 fs::path data_folder() { return xdg_folder("XDG_DATA_HOME", ".local/share"); }

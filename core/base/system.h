@@ -22,6 +22,9 @@ fs::path own_program();
 /// The folder that holds bin/, lib/ and share/ of the running program.
 fs::path install_prefix();
 
+/// share/graft of this installation, which has the catalogue, the recipes and the templates.
+fs::path share_folder();
+
 /// $XDG_CACHE_HOME/graft.
 fs::path cache_folder();
 

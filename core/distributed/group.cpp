@@ -53,7 +53,7 @@ struct Group::Backends {
 Group::Group() = default;
 
 Group::Group(Ranks ranks, double timeout) : ranks_(std::move(ranks)), timeout_(timeout) {
-  if (size() == 1) return;
+  if (size() == 1 && ranks_.store_socket < 0) return;
   if (!log::verbose()) FLAGS_caffe2_log_level = 3;  // c10d logs a stack for every attempt to connect.
   try {
     const Store store = open_store(ranks_, timeout);

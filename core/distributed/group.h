@@ -13,7 +13,8 @@ namespace graft::core {
 class Group {
  public:
   Group();
-  /// Meets the other ranks. `timeout` bounds, in seconds, this wait and every later one.
+  /// Meets the other ranks. `timeout` bounds, in seconds, this wait and every later one. A lone rank
+  /// that has a store socket forms a real group, which is how NCCL is tested on a single GPU.
   Group(Ranks ranks, double timeout);
   Group(const Group&) = delete;
   Group& operator=(const Group&) = delete;

@@ -44,6 +44,9 @@ graft_error* current_error() noexcept {
 
 void throw_error(graft_error* error, const std::string& prefix) {
   const std::unique_ptr<graft_error> owned(error);
+  // A native plugin passes LibTorch's errors on with their stack.
+  if (!log::verbose())
+    owned->message = owned->message.substr(0, owned->message.find("\nException raised from"));
   if (owned->code == GRAFT_ERROR_INTERRUPTED) throw Interrupted();
   if (owned->code == GRAFT_ERROR_INPUT) throw InputError(prefix, owned->message);
   throw Error(prefix, owned->message);

@@ -21,6 +21,15 @@ struct Manifest {
   std::vector<Provision> provides;
 };
 
+/// "1.10.2" -> {1, 10, 2}, which sort as versions do.
+std::vector<int64_t> version_numbers(const std::string& version);
+
+/// "name@1.2" -> "1.2"; "name" -> "".
+inline std::string pin_of(const std::string& name) {
+  const size_t at = name.find('@');
+  return at == std::string::npos ? "" : name.substr(at + 1);
+}
+
 /// Whether "1.2.3" is what the pin of "name@1.2" asks for. Any version fits "".
 inline bool version_fits(const std::string& version, const std::string& pin) {
   return pin.empty() || version == pin || version.starts_with(pin + '.');

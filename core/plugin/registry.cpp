@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "config/tree.h"
+#include "plugin/installation.h"
 
 namespace graft::core {
 namespace {
@@ -20,10 +21,7 @@ std::vector<std::string> names_in(const PluginFile& file, const std::string& kin
 
 /// Of two files in one place, the greater is taken.
 std::pair<bool, std::vector<int64_t>> standing(const PluginFile& file) {
-  std::vector<int64_t> numbers;
-  for (const std::string& part : split(file.manifest.version, '.'))
-    numbers.push_back(std::strtoll(part.c_str(), nullptr, 10));
-  return {file.problem.empty(), numbers};
+  return {file.problem.empty(), version_numbers(file.manifest.version)};
 }
 
 }  // namespace
@@ -48,7 +46,7 @@ std::vector<fs::path> plugin_search_path(std::vector<fs::path> first) {
   for (const std::string& place : split(environment("GRAFT_PLUGIN_PATH"), ':')) {
     if (!place.empty()) first.emplace_back(place);
   }
-  first.push_back(data_folder() / "plugins");
+  first.push_back(user_plugin_folder());
   first.push_back(install_prefix() / "lib/graft/plugins");
 
   std::vector<fs::path> path;
@@ -82,7 +80,7 @@ void Registry::prefer(const std::string& kind, const std::string& name, const st
 
 const PluginFile& Registry::find(const std::string& kind, const std::string& wanted) const {
   const std::string name = without_version(wanted);
-  const std::string pin = wanted.substr(std::min(name.size() + 1, wanted.size()));
+  const std::string pin = pin_of(wanted);
   const auto preferred = preferred_.find({kind, name});
   const PluginFile* best = nullptr;
   std::vector<std::string> other_versions;
@@ -119,6 +117,29 @@ Component Registry::load(const std::string& kind, const std::string& wanted) {
   }
   if (std::ranges::count(loaded_, component) == 0) loaded_.push_back(component);
   return component;
+}
+
+std::vector<Manifest::Provision> Registry::select(const fs::path& wanted) const {
+  const std::string name = without_version(wanted);
+  const std::string pin = names_a_file(wanted) ? "" : pin_of(wanted);
+  std::vector<std::string> known;
+  for (const PluginFile& file : files_) {
+    if (!version_fits(file.manifest.version, pin)) continue;
+    const bool whole = names_a_file(wanted) ? file.path == normal_path(wanted)
+                                            : file.manifest.name == name || file.path.stem() == name;
+    if (whole && file.manifest.provides.empty())
+      throw InputError(file.problem.empty() ? str(file.path, " provides nothing") : file.problem);
+    std::vector<Manifest::Provision> chosen;
+    for (const Manifest::Provision& provision : file.manifest.provides) {
+      known.push_back(provision.name);
+      if (whole || provision.name == name)
+        chosen.push_back({provision.kind, str(provision.name, pin.empty() ? "" : "@", pin)});
+    }
+    if (!chosen.empty()) return chosen;
+  }
+  throw InputError("no plugin provides '", wanted, "'.", did_you_mean(name, known),
+                   "\nFound: ", known.empty() ? "none" : join(known), ". Searched: ", join(search_path_),
+                   ".");
 }
 
 void Registry::fail_unknown(const std::string& kind, const std::string& name) const {

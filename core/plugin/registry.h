@@ -25,6 +25,11 @@ struct PluginFile {
   size_t place = 0;     ///< Its entry of the search path.
 };
 
+/// Whether a command's argument is a plugin's file rather than its name.
+inline bool names_a_file(const fs::path& argument) {
+  return argument.extension() == ".so" || argument.has_parent_path();
+}
+
 /// Reads the manifest. It runs none of the file's code.
 PluginFile examine_plugin(const fs::path& path);
 
@@ -48,6 +53,9 @@ class Registry {
   /// one. If there is none, the InputError lists what was found and where.
   const PluginFile& find(const std::string& kind, const std::string& wanted) const;
   Component load(const std::string& kind, const std::string& wanted);
+  /// What a command's argument stands for, under names that load() takes: a component, or all those of
+  /// a library. A file must be first on the search path.
+  std::vector<Manifest::Provision> select(const fs::path& wanted) const;
   /// Those that load() has returned.
   const std::vector<Component>& loaded() const { return loaded_; }
 

@@ -37,14 +37,7 @@ void pass_through(const Experiment& experiment, const Batch& batch, int64_t step
   call.carried = &carried;
   call.draws = key;
   for (const Stage& stage : experiment.structure().stages) {
-    for (const Phase& phase : stage.phases) {
-      call.phase = phase.name.c_str();
-      call.wanted.clear();
-      for (const Term& term : experiment.terms) {
-        if (term.weight != 0 && term.slot.phase == phase.name) call.wanted.insert(term.slot.name);
-      }
-      experiment.model.forward(call);
-    }
+    for (const Phase& phase : stage.phases) experiment.fill_slots(call, phase, &Term::has_weight);
   }
 }
 

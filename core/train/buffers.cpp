@@ -10,8 +10,13 @@ namespace graft::core {
 
 Buffers::Buffers(const std::vector<Variable>& variables) {
   for (const Variable& variable : variables) {
-    if (!variable.is_buffer()) continue;
-    const Tensor& tensor = tensors_.emplace_back(variable.tensor);
+    if (variable.is_buffer()) tensors_.push_back(variable.tensor);
+  }
+}
+
+void Buffers::watch_health() {
+  watched_.clear();
+  for (const Tensor& tensor : tensors_) {
     if (tensor.is_floating_point() && tensor.numel() > 0 && tensor.isfinite().all().item<bool>())
       watched_.push_back(tensor);
   }

@@ -15,8 +15,9 @@ class Buffers {
   Copy copy() const;
   /// It does not count as a change in place, so a graph that has saved a buffer stays usable.
   void restore(const Copy& copy) const;
-  /// A scalar that is finite unless a buffer has stopped being so. One that was built with
-  /// infinities, like an attention mask, is not watched.
+  /// Picks those that are finite now. One that was built with infinities, like an attention mask, is not.
+  void watch_health();
+  /// A scalar that is finite unless a watched buffer has stopped being so.
   Tensor health() const;
 
  private:

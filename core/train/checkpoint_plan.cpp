@@ -19,7 +19,7 @@ CheckpointPlan::CheckpointPlan(const Settings& settings, const Timeline& timelin
       every_(timeline.steps(settings.checkpoint.every)),
       averaged_(resolve_average(timeline, validations)),
       pinned_(averaged_.begin(), averaged_.end()),
-      metric_(settings.checkpoint.best.empty() ? "val/loss" : settings.checkpoint.best) {
+      metric_(settings.checkpoint.metric()) {
   if (pinned_.size() != averaged_.size()) throw InputError("average.steps lists a step twice");
   for (const Length& length : settings.checkpoint.keep_steps) pinned_.insert(timeline.steps(length));
   ranking_size_ =
@@ -76,8 +76,7 @@ void CheckpointPlan::restore(const Json& saved, int64_t step, const std::vector<
 
 void CheckpointPlan::note_validation(int64_t step, const Values& metrics,
                                      const std::set<std::string>& higher_is_better) {
-  const std::string& mode = settings_->checkpoint.best_mode;
-  higher_is_better_ = mode == "auto" ? higher_is_better.contains(metric_) : mode == "max";
+  higher_is_better_ = settings_->checkpoint.higher_is_better(higher_is_better.contains(metric_));
   if (ranking_size_ == 0) return;
   if (!metrics.contains(metric_)) {
     std::vector<std::string> names;

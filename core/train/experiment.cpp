@@ -10,16 +10,6 @@
 namespace graft::core {
 namespace {
 
-std::vector<fs::path> read_plugin_path(const Origin& origin, Config& config) {
-  std::vector<fs::path> path;
-  path.reserve(origin.plugin_path.size());
-  for (const fs::path& place : origin.plugin_path) path.push_back(normal_path(place));
-  for (const std::string& place : config.root().texts(
-           "plugin_path", "Folders, or files, where plugins are looked for first.", Option::Type::path))
-    path.emplace_back(place);
-  return path;
-}
-
 Registry open_registry(const std::vector<fs::path>& first, const Origin& origin) {
   Registry registry(plugin_search_path(first));
   for (const Json& plugin : origin.recorded_plugins)
@@ -36,6 +26,16 @@ std::string model_name(Config& config) {
 }
 
 }  // namespace
+
+std::vector<fs::path> read_plugin_path(const Origin& origin, Config& config) {
+  std::vector<fs::path> path;
+  path.reserve(origin.plugin_path.size());
+  for (const fs::path& place : origin.plugin_path) path.push_back(normal_path(place));
+  for (const std::string& place : config.root().texts(
+           "plugin_path", "Folders, or files, where plugins are looked for first.", Option::Type::path))
+    path.emplace_back(place);
+  return path;
+}
 
 InitSettings::InitSettings(const Section& root, const Structure& structure)
     : skip(root.texts("init_skip", "Patterns of tensors that `init` leaves at their initial values.")) {
@@ -228,22 +228,24 @@ Call Experiment::new_call(int64_t step) const {
   return call;
 }
 
-std::vector<TermValue> Experiment::run_phase(Call& call, const Phase& phase,
-                                             const std::function<bool(const Term&)>& counts) const {
-  const auto wanted = [&](const Term& term) { return term.slot.phase == phase.name && counts(term); };
-  const std::string prefix = call.training != 0 ? "" : "val/";
+void Experiment::fill_slots(Call& call, const Phase& phase,
+                            const std::function<bool(const Term&)>& counts) const {
   call.phase = phase.name.c_str();
-  call.metric_prefix = call.training != 0 ? "train/" : prefix;
+  call.metric_prefix = call.training != 0 ? "train/" : "val/";
   call.wanted.clear();
   for (const Term& term : terms) {
-    if (wanted(term)) call.wanted.insert(term.slot.name);
+    if (term.slot.phase == phase.name && counts(term)) call.wanted.insert(term.slot.name);
   }
   model.forward(call);
+}
 
+std::vector<TermValue> Experiment::run_phase(Call& call, const Phase& phase,
+                                             const std::function<bool(const Term&)>& counts) const {
+  fill_slots(call, phase, counts);
   std::vector<TermValue> values;
   for (const Term& term : terms) {
-    if (!wanted(term)) continue;
-    const std::string name = str(prefix, "loss/", term.name);
+    if (term.slot.phase != phase.name || !counts(term)) continue;
+    const std::string name = str(call.training != 0 ? "" : "val/", "loss/", term.name);
     const Override below_term(call.metric_prefix, name + '/');
     const Tensor value = term.loss->compute(call, term.slot.kind, call.slots[term.slot.name]);
     if (call.metrics != nullptr) call.metrics->push_back({name, value.detach(), call.share});

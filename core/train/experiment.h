@@ -16,6 +16,9 @@ struct InitSettings {
   std::vector<std::string> skip;
 };
 
+/// The places that the command line and then the config put on the plugin path.
+std::vector<fs::path> read_plugin_path(const Origin& origin, Config& config);
+
 /// What a run keeps from its first step to its last.
 struct Foundation {
   explicit Foundation(const Origin& origin);
@@ -65,7 +68,9 @@ class Experiment : public Foundation, public Revision {
 
   /// A context for hooks, with `batch` and `carried` empty.
   Call new_call(int64_t step) const;
-  /// Runs a phase's forward, and those of its terms that `counts` accepts.
+  /// Runs a phase's forward, which fills the slots of those of its terms that `counts` accepts.
+  void fill_slots(Call& call, const Phase& phase, const std::function<bool(const Term&)>& counts) const;
+  /// The same, and then those terms.
   std::vector<TermValue> run_phase(Call& call, const Phase& phase,
                                    const std::function<bool(const Term&)>& counts) const;
 

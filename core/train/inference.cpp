@@ -102,8 +102,7 @@ std::vector<Metric> validate_batch(const Experiment& experiment, const Batch& ba
   std::vector<TermValue> terms;
   for (const Stage& stage : experiment.structure().stages) {
     for (const Phase& phase : stage.phases) {
-      std::ranges::move(experiment.run_phase(call, phase, [](const Term& term) { return term.weight != 0; }),
-                        std::back_inserter(terms));
+      std::ranges::move(experiment.run_phase(call, phase, &Term::has_weight), std::back_inserter(terms));
     }
   }
   if (!terms.empty()) metrics.push_back({"val/loss", weighted_sum(terms)});

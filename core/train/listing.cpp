@@ -94,27 +94,13 @@ Json list_plugins(const std::vector<fs::path>& plugin_path) {
 }
 
 Json describe_plugin(const Request& request) {
-  // A file stands for all that it provides, and so does a library's name.
-  const bool is_file = request.from.extension() == ".so" || request.from.has_parent_path();
   std::vector<fs::path> path = request.plugin_path;
-  if (is_file) path.insert(path.begin(), request.from);
+  if (names_a_file(request.from)) path.insert(path.begin(), request.from);
   Registry registry(plugin_search_path(path));
-
   Json components = Json::array();
-  std::vector<std::string> known;
-  for (const PluginFile& file : registry.files()) {
-    const bool whole = is_file ? file.path == normal_path(request.from)
-                               : file.manifest.name == request.from || file.path.stem() == request.from;
-    if (whole && !file.problem.empty()) throw InputError(file.problem);
-    for (const auto& [kind, name] : file.manifest.provides) {
-      known.push_back(name);
-      if (whole || name == request.from)
-        components.push_back(describe_component(registry.load(kind, name), request.overrides));
-    }
-    if (!components.empty()) return components;
-  }
-  throw InputError("no plugin provides '", request.from, "'.", did_you_mean(request.from.string(), known),
-                   "\nFound: ", join(known), ". Searched: ", join(registry.search_path()), ".");
+  for (const auto& [kind, name] : registry.select(request.from))
+    components.push_back(describe_component(registry.load(kind, name), request.overrides));
+  return components;
 }
 
 }  // namespace graft::core

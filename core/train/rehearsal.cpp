@@ -18,8 +18,7 @@ void rehearse(const Experiment& experiment, const Batch& batch, int64_t step,
         {
           Call call = training_call(experiment, piece, phase, {step, 0});
           const PrecisionScope precision({forward_type(experiment.settings.train)});
-          outcome.terms =
-              experiment.run_phase(call, phase, [](const Term& term) { return term.weight != 0; });
+          outcome.terms = experiment.run_phase(call, phase, &Term::has_weight);
           if (outcome.terms.empty()) continue;
           outcome.total = experiment.model.combine(call, outcome.terms);
         }

@@ -54,6 +54,7 @@ Json instance_settings(const Json& in_effect, const Term& term, const Structure&
 
 Revision::Revision(const Section& root, const Structure& structure, const LossFinder& find)
     : settings(root), terms(read_terms(root["losses"], structure, find)) {
+  root["optim"].names();  // So that `null` can remove the section of a network that the model lacks.
   for (const std::string& network : structure.networks) {
     if (structure.trains(network))
       optimizers.try_emplace(network, root["optim"][network], settings.train.batch_size);

@@ -27,6 +27,13 @@ struct TrainSettings {
 struct CheckpointSettings {
   explicit CheckpointSettings(const Section& section);
 
+  /// What checkpoints are ranked by.
+  std::string metric() const { return best.empty() ? "val/loss" : best; }
+  /// `model_says` is the direction that the model has reported for the metric.
+  bool higher_is_better(bool model_says) const {
+    return best_mode == "auto" ? model_says : best_mode == "max";
+  }
+
   Length every;
   int64_t keep;
   std::vector<Length> keep_steps;

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <initializer_list>
 
 namespace graft::core {
 namespace {
@@ -47,6 +48,10 @@ void catch_signals() {
   set_handler(SIGINT, note_signal);
   set_handler(SIGTERM, note_signal);
   if (set_handler(SIGHUP, note_signal) == SIG_IGN) set_handler(SIGHUP, SIG_IGN);  // Under nohup.
+}
+
+void release_signals() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) set_handler(signal, SIG_DFL);
 }
 
 int stop_signal() { return stop_flag; }

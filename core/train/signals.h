@@ -9,6 +9,9 @@ void catch_signals();
 /// Until catch_signals(), there is nothing to save: the first three end the process, as usual.
 void expect_signals();
 
+/// For a forked child: the stop signals end it again.
+void release_signals();
+
 /// The stop signal that has come, or 0.
 int stop_signal();
 

@@ -30,10 +30,12 @@ Stepper::Stepper(const Experiment& experiment, const Group& group)
   for (const Stage& stage : experiment.structure().stages) stages_.emplace(stage.name, StageState{scale});
 
   require_a_term(experiment.terms);
+  buffers_.watch_health();
 }
 
 void Stepper::follow_revision() {
   buffers_ = Buffers(experiment_->variables());
+  buffers_.watch_health();
   for (auto& [network, learner] : learners_) learner.optimizer.retune(experiment_->optimizers.at(network));
 }
 

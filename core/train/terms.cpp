@@ -48,7 +48,7 @@ std::vector<Term> read_terms(const Section& losses, const Structure& structure, 
 }
 
 void require_a_term(const std::vector<Term>& terms) {
-  if (std::ranges::none_of(terms, [](const Term& term) { return term.weight != 0; })) {
+  if (std::ranges::none_of(terms, &Term::has_weight)) {
     throw InputError(
         "there is nothing to train with: the config has no term under `losses` whose weight is not 0");
   }

@@ -11,6 +11,7 @@ using LossFinder = std::function<Component(const std::string& term, const std::s
 struct Term {
   Term(const Section& section, std::string term_name, const Structure& structure, const LossFinder& find);
 
+  bool has_weight() const { return weight != 0; }
   /// Whether training step `step` uses it.
   bool is_active(int64_t step, const Timeline& timeline) const;
 

@@ -46,14 +46,13 @@ struct Trained {
 
 std::vector<int64_t> best_steps(const CheckpointStore& store, const CheckpointSettings& settings,
                                 int64_t count) {
-  const std::string metric = settings.best.empty() ? "val/loss" : settings.best;
+  const std::string metric = settings.metric();
   std::vector<std::pair<double, int64_t>> ranked;
   for (const int64_t step : store.steps()) {
     const Json state = Checkpoint(store.path_of(step)).state();
     const Json value = state.at("validation").value(metric, Json());
-    const bool higher = settings.best_mode == "auto"
-                            ? std::ranges::count(state.at("higher_is_better"), Json(metric)) > 0
-                            : settings.best_mode == "max";
+    const bool higher =
+        settings.higher_is_better(std::ranges::count(state.at("higher_is_better"), Json(metric)) > 0);
     if (value.is_number()) ranked.emplace_back(higher ? -value.get<double>() : value.get<double>(), step);
   }
   if (std::ssize(ranked) < count) {

@@ -1,11 +1,15 @@
-# graft_add_plugin(<name> SOURCES <file>... [VERSION <version>])
+# graft_add_plugin(<name> [NATIVE] SOURCES <file>... [VERSION <version>])
 #
 # Builds <name>.so from C or C++ sources. It exports only the entry point and may leave no symbol
 # undefined. It carries the C++ runtime inside, so it loads in a host from any compiler.
+#   NATIVE  links the host's LibTorch and shares its C++ runtime, for <graft/torch.hpp>.
 function(graft_add_plugin name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" VERSION SOURCES)
+  cmake_parse_arguments(PARSE_ARGV 1 arg NATIVE VERSION SOURCES)
   if(arg_UNPARSED_ARGUMENTS OR NOT arg_SOURCES)
-    message(FATAL_ERROR "usage: graft_add_plugin(<name> SOURCES <file>... [VERSION <version>])")
+    message(FATAL_ERROR "usage: graft_add_plugin(<name> [NATIVE] SOURCES <file>... [VERSION <version>])")
+  endif()
+  if(arg_NATIVE AND NOT TARGET graft::torch)
+    message(FATAL_ERROR "A NATIVE plugin needs the LibTorch of a whole graft installation; this is the SDK alone.")
   endif()
   if(NOT arg_VERSION)
     set(arg_VERSION "${PROJECT_VERSION}")
@@ -24,8 +28,10 @@ function(graft_add_plugin name)
     C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_link_options(${name} PRIVATE "LINKER:--version-script=${exports}" LINKER:--no-undefined
                       LINKER:--as-needed LINKER:--gc-sections)
-  # A sanitizer's runtime intercepts the shared C++ runtime, and must not meet a second one.
-  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  if(arg_NATIVE)
+    target_link_libraries(${name} PRIVATE graft::torch)
+    set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON) # The host has loaded LibTorch already.
+  elseif(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize") # A sanitizer must not meet a second C++ runtime.
     target_link_options(${name} PRIVATE $<$<LINK_LANGUAGE:CXX>:-static-libstdc++ -static-libgcc>)
   endif()
 endfunction()

@@ -8,4 +8,5 @@ graft_add_test(e2e
   LIBRARIES graft::checkpoint graft::config external::gif httplib::httplib
   DEPENDS graft graft-fetch graft_plugins test_plugins)
 set_target_properties(e2e_tests PROPERTIES UNITY_BUILD ON)
-target_compile_definitions(e2e_tests PRIVATE C_COMPILER="${CMAKE_C_COMPILER}" NM="${CMAKE_NM}" READELF="${CMAKE_READELF}")
+target_compile_definitions(e2e_tests PRIVATE CMAKE="${CMAKE_COMMAND}" C_COMPILER="${CMAKE_C_COMPILER}"
+  CXX_COMPILER="${CMAKE_CXX_COMPILER}" NM="${CMAKE_NM}" READELF="${CMAKE_READELF}")

@@ -41,14 +41,6 @@ TEST_F(Commands, APluginInCTrainsAndItsMistakesAreShortErrors) {
   EXPECT_FALSE(fs::exists(here / "x"));
 }
 
-TEST_F(Commands, TheGuidesModelLearns) {
-  EXPECT_THAT(read_file(source_dir() / "docs/plugins.md"),
-              HasSubstr(read_file(source_dir() / "tests/plugins/guide.cpp")));
-  ASSERT_TRUE(succeeds(train(config_for("autoencoder"), "run", {"sample.every=60"})));
-  EXPECT_LT(remaining_loss("run", "loss/reconstruction"), 0.1);
-  EXPECT_TRUE(fs::exists(folder("run").samples() / "reconstructions-step-00000060.png"));
-}
-
 TEST_F(Commands, ARunNeverChoosesWhereCodeComesFrom) {
   here.write("private/plain_c.so", read_file(build_dir() / "tests/plugins/good/plain_c.so"));
   const Words no_path{"GRAFT_PLUGIN_PATH=:"};

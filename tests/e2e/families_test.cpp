@@ -90,6 +90,38 @@ TEST_P(Family, ResumesByteForByteInFp16) {
 
 TEST_P(Family, ResumesByteForByteOnTwoRanks) { expect_exact_resumes({"--nproc", "2"}, {6}); }
 
+TEST_P(Family, AllRanksEndWithTheSameWeights) {
+  const Outcome outcome =
+      graft({"check", GetParam(), config(), "--only", "ranks", "train.threads=1", "train.batch_size=5"});
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+}
+
+TEST_P(Family, TrainsWithAnotherLossByConfigAlone) {
+  const std::map<std::string, std::string> others = {
+      {"pair", "huber"}, {"classification", "focal"}, {"critic", "lsgan"}, {"generator", "lsgan"}};
+  const Words short_run{"train.steps=30", "log.every=5", "eval.every=30", "eval.samples=false",
+                        "sample.every=0"};
+  ASSERT_TRUE(succeeds(train(config(), "usual", short_run)));
+  const Json slots = Json::parse(graft({"plugins", GetParam(), "--json"}).out).at(0).at("slots");
+  Words swapped;
+  const Node usual = load_config_file(folder("usual").config());
+  for (const Node& term : usual.at("losses")->children) {
+    for (const Json& slot : slots) {
+      if (term.is_map() && slot["name"] == term.at("slot")->text && others.contains(slot["kind"]))
+        swapped.push_back(str("losses.", term.key, ".use=", others.at(slot["kind"])));
+    }
+  }
+  ASSERT_TRUE(succeeds(train(config(), "other", short_run + swapped)));
+  EXPECT_NE(newest_hash("other"), newest_hash("usual"));
+  double best_share = INFINITY;  // Of a term's first value; a GAN's other terms rise.
+  for (const Node& term : usual.at("losses")->children) {
+    if (const std::vector<double> values = series("other", "loss/" + term.key);
+        !values.empty() && values.front() > 0)
+      best_share = std::min(best_share, values.back() / values.front());
+  }
+  EXPECT_LT(best_share, 0.97) << join(swapped);
+}
+
 TEST_P(Family, WeightsDependOnNeitherWorkersNorValidationNorSampling) {
   const Words common{"train.steps=6", "sample.count=2"};
   ASSERT_TRUE(

@@ -79,8 +79,12 @@ Outcome Process::wait() {
 }
 
 Words Workspace::graft_command(const Words& arguments) {
-  const std::string other = environment("GRAFT_UNDER_TEST");  // For .ci/other-libtorch.
-  return Words{other.empty() ? str(build_dir(), "/bin/graft") : other} + arguments;
+  // The variables are for .ci/same-plugins and scripts/gpu-check.
+  const std::string other = environment("GRAFT_UNDER_TEST");
+  const std::string overrides = environment("GRAFT_TEST_OVERRIDES");
+  const bool computes = !arguments.empty() && (arguments[0] == "train" || arguments[0] == "probe");
+  return Words{other.empty() ? str(build_dir(), "/bin/graft") : other} + arguments +
+         (computes && !overrides.empty() ? split(overrides, ' ') : Words());
 }
 
 Words Workspace::train_command(const std::string& config, const std::string& run, const Words& more) {

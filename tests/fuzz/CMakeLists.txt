@@ -15,7 +15,7 @@ add_subdirectory(../../sdk sdk EXCLUDE_FROM_ALL)
 add_subdirectory(../../core core EXCLUDE_FROM_ALL)
 
 # The manifest's reader alone, without the rest of its row, which needs LibTorch.
-add_library(host_parsers STATIC ../../core/plugin/manifest.cpp)
+add_library(host_parsers STATIC ../../core/plugin/manifest.cpp ../../core/plugin/shared_object.cpp)
 add_library(graft::host_parsers ALIAS host_parsers)
 target_include_directories(host_parsers PUBLIC ../../core)
 target_link_libraries(host_parsers PUBLIC graft::checkpoint graft::config)

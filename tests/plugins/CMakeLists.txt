@@ -2,7 +2,9 @@
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/plugins/good")
 graft_add_plugin(plain_c SOURCES plain_c.c)
 graft_add_plugin(testbed SOURCES testbed.cpp)
-graft_add_plugin(guide SOURCES guide.cpp)
+graft_add_plugin(broken SOURCES broken.cpp)
+graft_add_plugin(witness SOURCES ../released/1.0/witness.c)
+target_include_directories(witness BEFORE PRIVATE ../released/1.0)
 graft_add_plugin(slots SOURCES slots.cpp)
 
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/plugins/bad")
@@ -11,9 +13,18 @@ target_compile_definitions(future PRIVATE "MANIFEST=\"abi=1.99\\0provides=model:
 graft_add_plugin(native SOURCES unloadable.c)
 target_compile_definitions(native PRIVATE "MANIFEST=\"abi=1.0\\0libtorch=1.13.1\\0provides=model:native\"")
 graft_add_plugin(ordinary SOURCES unloadable.c)
+graft_add_plugin(hollow SOURCES hollow.c)
+add_library(chatty MODULE hollow.c) # Without graft_add_plugin(), it exports all that it has.
+target_link_libraries(chatty PRIVATE graft::sdk)
+set_target_properties(chatty PROPERTIES PREFIX "")
 graft_add_plugin(late SOURCES late.c) # The tests compile it themselves; this is for the warnings.
 
-set(plugins plain_c testbed guide slots future native ordinary late)
+set(plugins plain_c testbed broken witness slots future native ordinary late hollow chatty)
 set_target_properties(${plugins} PROPERTIES EXCLUDE_FROM_ALL ON)
 add_custom_target(test_plugins)
 add_dependencies(test_plugins ${plugins} losses)
+
+# The tests build the templates as a user does. Here they only get compile commands, for clang-tidy.
+file(GLOB templates "${PROJECT_SOURCE_DIR}/sdk/templates/*.c" "${PROJECT_SOURCE_DIR}/sdk/templates/*.cpp")
+add_library(template_sources OBJECT EXCLUDE_FROM_ALL ${templates})
+target_link_libraries(template_sources PRIVATE graft::sdk graft::torch)

@@ -3,13 +3,24 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/system.h"
+
 namespace graft::core {
 
-fs::path source_dir() { return SOURCE_DIR; }
+namespace {
 
-fs::path build_dir() { return BUILD_DIR; }
+/// The variables are for scripts/gpu-check, which runs the tests on another machine.
+fs::path folder_from(const char* variable, const fs::path& usual) {
+  return environment(variable).empty() ? usual : fs::path(environment(variable));
+}
 
-fs::path shared_dir() { return source_dir().parent_path() / "shared"; }
+}  // namespace
+
+fs::path source_dir() { return folder_from("GRAFT_SOURCE_DIR", SOURCE_DIR); }
+
+fs::path build_dir() { return install_prefix(); }
+
+fs::path shared_dir() { return folder_from("GRAFT_REFERENCE_DIR", source_dir().parent_path() / "shared"); }
 
 Scratch::Scratch() {
   std::string name = fs::canonical(fs::temp_directory_path()) / "graft-test-XXXXXX";

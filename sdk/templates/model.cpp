@@ -8,12 +8,14 @@ struct Autoencoder {
   int64_t width;
   nn::Sequential net;
 
+  // Reads options and declares the structure. It sees no data.
   explicit Autoencoder(const Spec& spec)
       : width(spec.options().integer("width", 16, Range::at_least(1), "Channels in the middle.")) {
     spec.slot("reconstruction", GRAFT_SLOT_PAIR, "The output against the input.");
     spec.defaults("losses.reconstruction", "{use: l2}");
   }
 
+  // Makes the layers, to fit the data.
   void build(const Builder& builder) {
     const int64_t channels = builder.shape("image")[0];
     const Scope root = builder.network();
@@ -22,6 +24,7 @@ struct Autoencoder {
            nn::ConvTranspose2d(root / "decoder", width, channels, 4, halve)};
   }
 
+  // Fills the slots. The config chooses the losses that read them.
   void forward(const Context& context) const {
     const Tensor image = context.batch()["image"];
     context.fill("reconstruction", {{"prediction", net(image)}, {"target", image}});
@@ -34,4 +37,4 @@ struct Autoencoder {
 
 }  // namespace
 
-GRAFT_MODEL(autoencoder, Autoencoder, "Halves an image and doubles it again.");
+GRAFT_MODEL(my_plugin, Autoencoder, "Halves an image and doubles it again.");

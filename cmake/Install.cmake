@@ -1,0 +1,69 @@
+# What an installation holds, and the two archives. The build folder has the same layout, by links, so
+# that `graft new` and find_package(graft) work from either:
+#
+#   bin/                   graft, graft-fetch
+#   include/graft/         the SDK                lib/cmake/graft/   its CMake package
+#   lib/graft/plugins/     the bundled plugins    share/graft/       catalogue, recipes, templates, docs
+#   lib/graft/runtime/     every library that the programs need beyond glibc
+#   lib/graft/libtorch/    LibTorch's headers, for native plugins
+include(CMakePackageConfigHelpers)
+
+set(package lib/cmake/graft)
+set(runtime lib/graft/runtime)
+set(package_files sdk/cmake/graftConfig.cmake sdk/cmake/GraftPlugin.cmake sdk/cmake/exports.map)
+
+function(graft_link_into folder)
+  file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/${folder}")
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source FILENAME name)
+    file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${source}" "${PROJECT_BINARY_DIR}/${folder}/${name}" SYMBOLIC)
+  endforeach()
+endfunction()
+
+graft_link_into(include sdk/include/graft)
+graft_link_into(${package} ${package_files})
+graft_link_into(share/graft catalog.yaml configs sdk/operators.txt sdk/templates)
+write_basic_package_version_file(${package}/graftConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+
+set(torch_headers "${GRAFT_TORCH_ROOT}/include")
+set(torch_libraries "${GRAFT_TORCH_ROOT}/lib")
+configure_file(cmake/GraftTorch.cmake.in ${package}/GraftTorch.cmake @ONLY)
+set(torch_headers "\${graft_PREFIX}/lib/graft/libtorch")
+set(torch_libraries "\${graft_PREFIX}/${runtime}")
+configure_file(cmake/GraftTorch.cmake.in to-install/GraftTorch.cmake @ONLY)
+
+# The component `graft` is everything, and `sdk` what a portable plugin needs.
+foreach(component IN ITEMS "COMPONENT;graft" "COMPONENT;sdk;EXCLUDE_FROM_ALL")
+  install(DIRECTORY sdk/include/graft DESTINATION include ${component})
+  install(FILES ${package_files} "${PROJECT_BINARY_DIR}/${package}/graftConfigVersion.cmake" DESTINATION ${package} ${component})
+  install(DIRECTORY sdk/templates docs DESTINATION share/graft ${component})
+  install(FILES sdk/operators.txt README.md DESTINATION share/graft ${component})
+endforeach()
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME graft)
+get_target_property(plugins graft_plugins MANUALLY_ADDED_DEPENDENCIES)
+install(TARGETS ${plugins} LIBRARY DESTINATION lib/graft/plugins)
+install(TARGETS graft graft-fetch RUNTIME DESTINATION bin)
+install(DIRECTORY configs DESTINATION share/graft)
+install(FILES catalog.yaml DESTINATION share/graft)
+install(FILES "${PROJECT_BINARY_DIR}/to-install/GraftTorch.cmake" DESTINATION ${package})
+foreach(folder IN ITEMS ATen c10 caffe2 fmt torch)
+  install(DIRECTORY "${GRAFT_TORCH_ROOT}/include/${folder}" DESTINATION lib/graft/libtorch OPTIONAL)
+endforeach()
+set_target_properties(graft graft-fetch PROPERTIES INSTALL_RPATH "$ORIGIN/../${runtime}")
+install(CODE "set(programs [[$<TARGET_FILE:graft>;$<TARGET_FILE:graft-fetch>]])
+              set(plugins [[${plugins}]])
+              set(torch_libraries [[${GRAFT_TORCH_ROOT}/lib]])
+              set(runtime ${runtime})
+              set(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])")
+install(SCRIPT cmake/BundleLibraries.cmake)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_PACKAGE_FILE_NAME graft-${PROJECT_VERSION})
+set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
+set(CPACK_COMPONENT_INCLUDE_TOPLEVEL_DIRECTORY ON)
+set(CPACK_COMPONENTS_ALL graft sdk)
+set(CPACK_ARCHIVE_GRAFT_FILE_NAME graft-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_ARCHIVE_SDK_FILE_NAME graft-sdk-${PROJECT_VERSION})
+include(CPack)

@@ -1,0 +1,110 @@
+// That a training step would neither wait for a GPU nor mix devices, found without one.
+//
+// The run's device is set to "cpu:0", while a plugin that asks for main memory gets plain "cpu". Both are
+// the same memory, but an observer of the operators can tell them apart.
+#include <ATen/record_function.h>
+
+#include "check/checks.h"
+#include "check/rig.h"
+#include "plugin/modes.h"
+
+namespace graft::core {
+namespace {
+
+/// Whether the operator cannot return before it has seen values on the device.
+bool needs_values(std::string_view name, c10::ArrayRef<const c10::IValue> inputs) {
+  static const std::vector<std::string> always = split(
+      "item _local_scalar_dense is_nonzero equal allclose nonzero argwhere masked_select bincount _unique "
+      "_unique2 unique_dim unique_consecutive",
+      ' ');
+  name.remove_prefix(name.find("::") + 2);
+  if (name == "one_hot") return inputs[1].toInt() < 0;
+  if (name == "where") return inputs.size() == 1;
+  if (name == "repeat_interleave")
+    return inputs.back().isNone() && (inputs.size() == 2 || inputs[1].isTensor());
+  if (name == "index") {
+    return std::ranges::any_of(inputs[1].toListRef(), [](const c10::IValue& index) {
+      return index.isTensor() && index.toTensor().defined() && index.toTensor().scalar_type() == at::kBool;
+    });
+  }
+  return std::ranges::count(always, name) > 0;
+}
+
+/// Watches the operators that hooks call themselves, and not those inside them.
+struct DeviceWatch {
+  static DeviceWatch& instance() {
+    static DeviceWatch watch;
+    return watch;
+  }
+
+  void enter(const at::RecordFunction& call) {
+    if (depth++ > 0) return;
+    const std::string_view hook = running_hook();
+    stays_behind = false;
+    if (hook.empty() || hook == "weigh" || hook == "get" || call.scope() != at::RecordScope::FUNCTION) return;
+    const auto inputs = call.inputs();
+    const auto device = std::ranges::find_if(inputs, &c10::IValue::isDevice);
+    stays_behind =
+        tells_devices_apart &&
+        (device != inputs.end()
+             ? device->toDevice() == at::Device(at::kCPU)
+             : std::ranges::any_of(inputs, [&](const c10::IValue& input) { return is_fixed(input); }));
+    if (!in_step) return;
+    if (needs_values(call.name(), inputs)) faults.insert(str(hook, " waits for the device in ", call.name()));
+    if (stays_behind)
+      faults.insert(str(hook, " puts or keeps a tensor in main memory, as item() does, in ", call.name()));
+  }
+
+  void leave(const at::RecordFunction& call) {
+    if (--depth > 0 || !stays_behind || in_step) return;
+    for (const c10::IValue& output : call.outputs()) {
+      if (!output.isTensor() || !output.toTensor().defined() || output.toTensor().dim() == 0) continue;
+      // A move to main memory hands its input back here, and that is no more fixed than it was.
+      if (std::string_view(call.name()) != "aten::to") fixed.push_back(output.toTensor());
+    }
+  }
+
+  bool is_fixed(const c10::IValue& input) const {
+    return input.isTensor() &&
+           std::ranges::any_of(fixed, [&](const Tensor& tensor) { return tensor.is_same(input.toTensor()); });
+  }
+
+  bool tells_devices_apart = true;
+  bool in_step = false;
+  int depth = 0;
+  /// Whether the outermost operator's result would be in main memory.
+  bool stays_behind = false;
+  /// Those that `build` made there.
+  std::vector<Tensor> fixed;
+  std::set<std::string> faults;
+};
+
+void start_watching() {
+  set_run_device({at::kCPU, 0});
+  const auto enter = [](const at::RecordFunction& call) {
+    DeviceWatch::instance().enter(call);
+    return std::unique_ptr<at::ObserverContext>();
+  };
+  const auto leave = [](const at::RecordFunction& call, at::ObserverContext* /*context*/) {
+    DeviceWatch::instance().leave(call);
+  };
+  at::addThreadLocalCallback(at::RecordFunctionCallback(enter, leave).needsInputs(true).needsOutputs(true));
+}
+
+}  // namespace
+
+std::string check_device(const Subject& subject) {
+  return subject.isolated([&] {
+    DeviceWatch& watch = DeviceWatch::instance();
+    // Native code takes devices from tensors, which all say "cpu".
+    watch.tells_devices_apart = subject.file.manifest.libtorch.empty();
+    Rig rig(subject, {"train.device=cpu", "train.threads=1"}, {}, start_watching);
+    watch.in_step = true;
+    rig.train(2);
+    if (!watch.faults.empty()) throw Error(join_some({watch.faults.begin(), watch.faults.end()}));
+    return Json(watch.tells_devices_apart ? ""
+                                          : "only waits can be found in a native plugin, not fixed devices");
+  });
+}
+
+}  // namespace graft::core

@@ -1,0 +1,112 @@
+// That the hooks run, in either precision, and give back what they take.
+#include <cmath>
+
+#include "base/system.h"
+#include "check/checks.h"
+#include "check/rig.h"
+#include "plugin/host_table.h"
+
+namespace graft::core {
+namespace {
+
+/// Those in use that another LibTorch need not have.
+std::vector<std::string> unlisted_operators() {
+  std::set<std::string> listed;
+  for (const std::string& line : split(read_file(share_folder() / "operators.txt"), '\n')) {
+    if (line.starts_with('#')) continue;
+    for (const std::string& word : split(line, ' '))
+      listed.insert("aten::" + word.substr(word.starts_with('!') ? 1 : 0));
+  }
+  std::vector<std::string> names = operators_in_use();
+  std::erase_if(names, [&](const std::string& name) { return listed.contains(name); });
+  return names;
+}
+
+Values term_values(Values values) {
+  std::erase_if(values, [](const auto& entry) {
+    return !entry.first.starts_with("loss/") || split(entry.first, '/').size() != 2;
+  });
+  return values;
+}
+
+}  // namespace
+
+std::string check_forward(const Subject& subject) {
+  return subject.isolated([&] {
+    Rig rig(subject);
+    const Values first = term_values(rig.train());
+    rig.train(check_steps - 1);
+    if (Values validation = rig.validate(); !std::isfinite(validation["val/loss"]))
+      throw Error("val/loss is not finite");
+    const std::vector<std::string> unlisted = unlisted_operators();
+    return Json(str(
+        values_text(first),
+        unlisted.empty() ? "" : str("; it calls ", join(unlisted), ", which a later host need not have")));
+  });
+}
+
+std::string check_sample(const Subject& subject) {
+  return subject.isolated([&] {
+    Rig rig(subject);
+    if (!rig.experiment.model.can_sample()) return Json("it has no sample hook");
+    rig.train();
+    const Json before = rig.fingerprint();
+    std::vector<std::string> names;
+    for (const Artefact& artefact : rig.sample()) {
+      names.push_back(artefact.name);
+      const bool for_people =
+          artefact.kind == Artefact::Kind::image || artefact.kind == Artefact::Kind::audio;
+      if (for_people && !to_tensor(artefact.array).isfinite().all().item<bool>())
+        throw Error("the artefact '", artefact.name, "' is not finite");
+    }
+    if (names.empty()) throw Error("the sample hook emits nothing");
+    expect_same(before, rig.fingerprint(), "sampling changes parameters");
+    return Json(join(names));
+  });
+}
+
+std::string check_bf16(const Subject& subject) {
+  const auto first_step = [&](const char* precision) {
+    return subject
+        .isolated([&] {
+          Rig rig(subject, {str("train.precision=", precision)});
+          const Values first = term_values(rig.train());
+          rig.train();
+          rig.validate();
+          return Json(first);
+        })
+        .get<Values>();
+  };
+  const Values exact = first_step("fp32");
+  double worst = 0;
+  for (const auto& [name, value] : first_step("bf16")) {
+    const double gap = std::abs(value - exact.at(name));
+    if (gap > (0.25 * std::abs(exact.at(name))) + 0.05)
+      throw Error("in the first step, ", name, " is ", rounded(value), ", but in fp32 it is ",
+                  rounded(exact.at(name)));
+    worst = std::max(worst, gap);
+  }
+  return str("the first losses are within ", rounded(worst, 2), " of fp32's");
+}
+
+std::string check_leaks(const Subject& subject) {
+  return subject.isolated([&] {
+    {
+      Rig rig(subject);
+      const auto held_after_a_round = [&] {
+        rig.train();
+        rig.validate();
+        rig.sample();
+        return live_handles();
+      };
+      const int64_t first = held_after_a_round();
+      if (const int64_t growth = held_after_a_round() - first; growth > 0)
+        throw Error("a step, a validation and a sampling leave ", growth,
+                    " more tensor references behind each time");
+    }
+    expect_no_handles();
+    return Json("");
+  });
+}
+
+}  // namespace graft::core

@@ -1,0 +1,73 @@
+// The least model that fills a slot of each standard kind, so that a loss can be checked on its own.
+#include <graft/graft.hpp>
+
+namespace {
+
+using namespace graft;
+
+constexpr int64_t features = 16;
+constexpr int64_t classes = 10;
+
+class StandIn {
+ public:
+  explicit StandIn(const Spec& spec)
+      : slots_(spec.options().texts("slots", "The kinds of slot that it has, each named after its kind.")) {
+    const std::vector<std::string> standard{GRAFT_SLOT_PAIR, GRAFT_SLOT_CLASSIFICATION, GRAFT_SLOT_GENERATOR,
+                                            GRAFT_SLOT_CRITIC, GRAFT_SLOT_VALUE};
+    if (slots_.empty()) slots_ = standard;
+    for (const std::string& kind : slots_) {
+      if (std::ranges::count(standard, kind) == 0)
+        throw InputError("it cannot fill a slot of the kind '", kind, "'");
+      spec.slot(kind.c_str(), kind.c_str(), "Made from the batch's images or clips.");
+    }
+  }
+
+  void build(const Builder& builder) {
+    field_ = builder.data().has("shape.audio") ? "audio" : "image";
+    const int64_t channels = builder.shape(field_).front();
+    const Scope root = builder.network().unused();  // Each kind of slot needs only some of them.
+    mix_ = nn::Conv1d(root / "mix", channels, channels, 1);
+    hidden_ = nn::Linear(root / "hidden", features, features);
+    head_ = nn::Linear(root / "head", features, classes);
+  }
+
+  void forward(const Context& context) const {
+    const Tensor real = context.batch()[field_];
+    const Tensor fake = (real + context.normal("noise", real.shape())) / 2;
+    const auto redraw = [&] { return tanh(mix_(fake.flatten(2))).view(real.shape()); };
+    const auto critic = [this](const Tensor& input) { return logits(input).narrow(1, 0, 1); };
+    if (context.wants(GRAFT_SLOT_PAIR))
+      context.fill(GRAFT_SLOT_PAIR, {{"prediction", redraw()}, {"target", real}});
+    if (context.wants(GRAFT_SLOT_VALUE))
+      context.fill(GRAFT_SLOT_VALUE, {{"value", redraw().square().mean()}});
+    if (context.wants(GRAFT_SLOT_GENERATOR)) context.fill(GRAFT_SLOT_GENERATOR, {{"fake", critic(fake)}});
+    if (context.wants(GRAFT_SLOT_CLASSIFICATION)) {
+      context.fill(
+          GRAFT_SLOT_CLASSIFICATION,
+          {{"logits", logits(real)}, {"labels", context.integers("class", {context.batch_size()}, classes)}});
+    }
+    if (context.wants(GRAFT_SLOT_CRITIC)) {
+      context.fill(GRAFT_SLOT_CRITIC, {{"real", critic(real)},
+                                       {"fake", critic(fake)},
+                                       {"real_input", real},
+                                       {"fake_input", fake},
+                                       {"critic", Function::of_tensor(critic)}});
+    }
+  }
+
+ private:
+  Tensor logits(const Tensor& input) const {
+    return head_(tanh(hidden_(adaptive_avg_pool1d(input.flatten(1), features))));
+  }
+
+  std::vector<std::string> slots_;
+  std::string field_;
+  nn::Conv1d mix_;
+  nn::Linear hidden_;
+  nn::Linear head_;
+};
+
+}  // namespace
+
+GRAFT_MODEL(stand_in, StandIn,
+            "A tiny model with a slot of each standard kind, on which `graft check` tries a loss.");

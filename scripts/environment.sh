@@ -72,3 +72,19 @@ ensure_environment() {
   fi
   printf '%s\n' "$prefix"
 }
+
+# Prints 1 if graft should be built for NVIDIA GPUs, else 0. GRAFT_CUDA decides; without it, the driver does.
+wants_cuda() {
+  local driver
+  if [[ -n ${GRAFT_CUDA:-} ]]; then
+    [[ $GRAFT_CUDA == [01] ]] || fail "GRAFT_CUDA must be 0 or 1, but it is '$GRAFT_CUDA'."
+    echo "$GRAFT_CUDA"
+  elif ! driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null) || [[ $driver != [0-9]* ]]; then
+    echo 0
+  elif ((${driver%%.*} < 580)); then
+    say "CUDA 13 needs an NVIDIA driver of version 580 or later, and this one is ${driver%%.*}, so graft is built for the CPU. GRAFT_CUDA=0 hides this note."
+    echo 0
+  else
+    echo 1
+  fi
+}

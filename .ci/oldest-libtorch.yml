@@ -1,0 +1,6 @@
+# For .ci/other-libtorch.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - libtorch=2.10.0=cpu*

@@ -1,4 +1,7 @@
 // Losses that compare two images as a pretrained network sees them.
+//
+// Up to the last ReLU, the operations are those of the references and in their order. Any other rounding
+// would tip a few of the millions of ReLUs, and each of those shows in the gradient.
 #include <graft/cpp/image.hpp>
 
 #include "networks.h"
@@ -11,34 +14,17 @@ using graft::DType;
 using graft::Slot;
 using graft::Tensor;
 
-/// Brings a slot's images from the data's scale to ImageNet's, which all three networks expect. (LPIPS
-/// states the same map as a shift and a scale for images in [−1, 1].)
-class ImagenetInput {
- public:
-  ImagenetInput() = default;
-  ImagenetInput(const graft::MapView& data, int64_t least_side) : own_(data), least_side_(least_side) {
-    const graft::Map imagenet;
-    imagenet.set("mean", std::vector{0.485, 0.456, 0.406});
-    imagenet.set("std", std::vector{0.229, 0.224, 0.225});
-    imagenet_ = graft::PixelScale(imagenet);
+/// A field of the slot, once it is known to hold images. Grey ones later broadcast to RGB.
+Tensor images_in(const Slot& slot, const char* field, int64_t least_side) {
+  Tensor images = slot[field];
+  if (images.dim() != 4 || (images.size(1) != 1 && images.size(1) != 3) ||
+      std::min(images.size(2), images.size(3)) < least_side) {
+    throw graft::InputError("it compares grey or RGB images [N, C, H, W] of at least ", least_side, "x",
+                            least_side, ", but its slot holds ", graft::to_string(images.shape()),
+                            "; change the term's `slot` or the data's `size`.");
   }
-
-  /// Grey broadcasts to RGB.
-  Tensor operator()(const Tensor& images) const {
-    if (images.dim() != 4 || (images.size(1) != 1 && images.size(1) != 3) ||
-        std::min(images.size(2), images.size(3)) < least_side_) {
-      throw graft::InputError("it compares grey or RGB images [N, C, H, W] of at least ", least_side_, "x",
-                              least_side_, ", but its slot holds ", graft::to_string(images.shape()),
-                              "; change the term's `slot` or the data's `size`.");
-    }
-    return imagenet_.from_pixels(own_.to_pixels(images));
-  }
-
- private:
-  graft::PixelScale own_;
-  graft::PixelScale imagenet_;
-  int64_t least_side_ = 1;
-};
+  return images;
+}
 
 /// The mean of distances [N], where each image counts by the mean of its weights, if the slot has any.
 Tensor mean_over_images(const Slot& slot, const Tensor& distances) {
@@ -61,7 +47,8 @@ class Lpips {
   }
 
   void build(const graft::Builder& builder) {
-    input_ = ImagenetInput(builder.data(), /*least_side=*/16);
+    own_ = graft::PixelScale(builder.data());
+    input_ = {{-0.030, -0.088, -0.188}, {0.458, 0.448, 0.450}};
     const Pretrained backbone(builder, backbone_);
     slices_ = vgg16_slices(backbone);
     const auto name = [](size_t slice) { return graft::str("lin", slice, ".model.1.weight"); };
@@ -72,8 +59,9 @@ class Lpips {
   }
 
   Tensor loss(const Context& /*context*/, const Slot& slot) const {
-    Tensor made = input_(slot["prediction"]);
-    Tensor real = input_(slot["target"]);
+    constexpr int64_t least_side = 16;  // For four poolings.
+    Tensor made = input_.from_pixels(own_.to_centred(images_in(slot, "prediction", least_side)));
+    Tensor real = input_.from_pixels(own_.to_centred(images_in(slot, "target", least_side)));
     Tensor distances = graft::zeros(made.size(0));
     for (size_t i = 0; i < slices_.size(); ++i) {
       made = slices_[i](made);
@@ -92,7 +80,8 @@ class Lpips {
 
   WeightsOption backbone_{"weights", "VGG-16's weights", "lpips", "vgg16-397923af.pth"};
   WeightsOption linear_{"linear_weights", "LPIPS's linear weights for VGG-16", "lpips", "vgg.pth"};
-  ImagenetInput input_;
+  graft::PixelScale own_;
+  graft::PixelScale input_;  ///< ImageNet's, for images with black at −1.
   std::vector<graft::nn::Sequential> slices_;
   std::vector<Tensor> gains_;
 };
@@ -112,24 +101,27 @@ class LogitDistance {
   }
 
   void build(const graft::Builder& builder) {
-    input_ = ImagenetInput(builder.data(), /*least_side=*/1);
+    own_ = graft::PixelScale(builder.data());
+    imagenet_ = {{0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}};
     network_ = make_network_(Pretrained(builder, weights_));
   }
 
   Tensor loss(const Context& /*context*/, const Slot& slot) const {
-    return mean_over_images(slot, square(logits(slot["prediction"]) - logits(slot["target"])).mean(1));
+    return mean_over_images(slot, square(logits(slot, "prediction") - logits(slot, "target")).mean(1));
   }
 
  private:
-  Tensor logits(const Tensor& images) const {
+  Tensor logits(const Slot& slot, const char* field) const {
     constexpr int64_t side = 224;
-    return network_(_upsample_bilinear2d_aa(input_(images), {side, side}, false, std::nullopt))
-        .to(DType::f32);
+    const Tensor pixels = own_.to_pixels(images_in(slot, field, 1));
+    const Tensor resized = _upsample_bilinear2d_aa(pixels, {side, side}, false, std::nullopt);
+    return network_(imagenet_.from_pixels(resized)).to(DType::f32);
   }
 
   WeightsOption weights_{"weights", "ResNet-50's weights", "resnet50", "resnet50-0676ba61.pth"};
   graft::nn::Sequential (*make_network_)(const Pretrained&) = resnet50;
-  ImagenetInput input_;
+  graft::PixelScale own_;
+  graft::PixelScale imagenet_;
   graft::nn::Sequential network_;
 };
 

@@ -32,13 +32,16 @@ Layer conv(const Pretrained& weights, const std::string& name, const ConvShape& 
   return shape.with(weight, weights.take(name + ".bias", {shape.out}));
 }
 
-/// A convolution without bias and the BatchNorm after it, folded into one convolution.
+/// A convolution without bias and the BatchNorm after it.
 Layer normed_conv(const Pretrained& weights, const std::string& name, const std::string& norm,
                   const ConvShape& shape) {
   const Tensor weight = weights.take(name + ".weight", shape.weight());
   const auto part = [&](const char* key) { return weights.take(str(norm, '.', key), {shape.out}); };
-  const Tensor gain = part("weight") / sqrt(part("running_var") + 1e-5);
-  return shape.with(weight * gain.view({-1, 1, 1, 1}), part("bias") - part("running_mean") * gain);
+  const std::array parts{part("weight"), part("bias"), part("running_mean"), part("running_var")};
+  return Sequential{shape.with(weight, {}), [parts](const Tensor& x) {
+                      return batch_norm(x, parts[0], parts[1], parts[2], parts[3], /*training=*/false, 0,
+                                        1e-5, true);
+                    }};
 }
 
 Layer dense(const Pretrained& weights, const std::string& name, int64_t in, int64_t out) {

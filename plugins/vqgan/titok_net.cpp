@@ -4,8 +4,6 @@ namespace vqgan {
 namespace {
 
 struct TitokNet {
-  static constexpr double deviation = 0.02;
-
   int64_t patch;
   int64_t width;
   int64_t heads;
@@ -14,13 +12,12 @@ struct TitokNet {
 
   template <class Layer>
   static Layer initialised(Layer layer) {
-    layer.weight.normal_(0, deviation);
-    if (layer.bias.defined()) layer.bias.zero_();
+    nn::normal_init(layer);
     return layer;
   }
 
   Tensor table(const Scope& scope, const char* name, int64_t rows) const {
-    return scope.parameter(name, graft::empty({rows, width}).normal_(0, deviation));
+    return scope.parameter(name, graft::empty({rows, width}).normal_(0, 0.02));
   }
 
   nn::Sequential::Layer block(const Scope& scope) const {

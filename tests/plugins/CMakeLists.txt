@@ -19,7 +19,7 @@ target_link_libraries(chatty PRIVATE graft::sdk)
 set_target_properties(chatty PROPERTIES PREFIX "")
 graft_add_plugin(late SOURCES late.c) # The tests compile it themselves; this is for the warnings.
 
-set(plugins plain_c testbed broken witness slots future native ordinary late hollow chatty)
+set(plugins plain_c pictures testbed broken witness slots future native ordinary late hollow chatty)
 set_target_properties(${plugins} PROPERTIES EXCLUDE_FROM_ALL ON)
 add_custom_target(test_plugins)
 add_dependencies(test_plugins ${plugins} losses)

@@ -5,20 +5,31 @@
 
 namespace graft {
 
-/// Undoes the "mean" and "std" of a description of data; where it has none, images lie in [−1, 1].
+/// images = (pixels − mean) / std, where black is 0 and white is 1. Make it in build().
 class PixelScale {
  public:
   PixelScale() = default;
-  explicit PixelScale(const MapView& data) : mean_(by_channel(data, "mean")), std_(by_channel(data, "std")) {}
+  /// Each list has one number, or one for each channel.
+  PixelScale(const std::vector<double>& mean, const std::vector<double>& std)
+      : mean_(by_channel(mean)), std_(by_channel(std)) {}
+  /// That of a description of data. Where it states none, images lie in [−1, 1].
+  explicit PixelScale(const MapView& data) : PixelScale(stated(data, "mean"), stated(data, "std")) {}
 
-  /// images [N, C, H, W] -> float32, with black at 0 and white at 1. Nothing is clamped.
+  /// images [N, C, H, W] -> float32 pixels. Nothing is clamped.
   Tensor to_pixels(const Tensor& images) const { return addcmul(mean_, images.to(DType::f32), std_); }
-  /// The inverse.
+  /// The same with black at −1, which leaves images that are already so exactly as they are.
+  Tensor to_centred(const Tensor& images) const {
+    return addcmul(2 * mean_ - 1, images.to(DType::f32), std_, 2);
+  }
+  /// The inverse of to_pixels().
   Tensor from_pixels(const Tensor& pixels) const { return (pixels - mean_) / std_; }
 
  private:
-  static Tensor by_channel(const MapView& data, const char* key) {
-    return Tensor::from(data.has(key) ? data.reals(key) : std::vector{0.5}, {-1, 1, 1}).to(DType::f32);
+  static Tensor by_channel(const std::vector<double>& values) {
+    return Tensor::from(values, {-1, 1, 1}).to(DType::f32);
+  }
+  static std::vector<double> stated(const MapView& data, const char* key) {
+    return data.has(key) ? data.reals(key) : std::vector{0.5};
   }
 
   Tensor mean_;

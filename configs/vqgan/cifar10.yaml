@@ -3,14 +3,14 @@
 model:
   plugin: vqgan
   autoencoder: {use: simple_cnn, hidden_dim: 64, num_res_blocks: 1}
-  quantizer: {use: vq, codebook_size: 1024, codebook_dim: 8, l2_normalize: true}
+  quantizer: {use: simvq, codebook_size: 1024, codebook_dim: 8}
   discriminator: {use: none}
 data:
   train: {source: cifar10, path: ~/data/cifar-10-batches-bin, flip: true}
   val: {source: cifar10, path: ~/data/cifar-10-batches-bin, split: test}
 optim:
   model: {lr: 3e-3, schedule: {use: cosine, warmup: 50, floor: 3e-5}}
-train: {steps: 2000, batch_size: 32}
-eval: {every: 1000, batch_size: 100}
+train: {steps: 1500, batch_size: 32}
+eval: {every: 500, batch_size: 100}
 sample: {every: 500, count: 32}
 log: {every: 100}

@@ -89,6 +89,21 @@ TEST_F(Download, DebianComesFirst) {
   EXPECT_TRUE(fails(run(graft_command({"fetch", "tinny"}), variables), 2, "Did you mean 'tiny'?"));
 }
 
+TEST_F(Download, FilesMayHaveAddressesOfTheirOwn) {
+  here.write("served/one/a.pth", "first");
+  here.write("late/b.pth", "second");
+  here.write("own.yaml", str("pair: {files: {a.pth: ", sha256("served/one/a.pth"), ", b.pth: ",
+                             sha256("late/b.pth"), "}, urls: ['", url, "one/a.pth', '", url, "two/b.pth']}"));
+  const auto fetch = [&] {
+    return run(graft_command({"fetch", "pair"}), {"GRAFT_CATALOG=own.yaml", "no_proxy=127.0.0.1"});
+  };
+  EXPECT_THAT(fetch().err, HasSubstr("Put b.pth into"));
+  fs::rename(here / "late", here / "served/two");
+  EXPECT_EQ(fetch().err, str("fetching pair from ", url, "two/b.pth\n"));
+  EXPECT_EQ(read_file(here / ".cache/graft/data/pair/a.pth"), "first");
+  EXPECT_EQ(read_file(here / ".cache/graft/data/pair/b.pth"), "second");
+}
+
 TEST_F(Download, SetUpChecksMicromambaAndRecoversFromAnInterruption) {
   // A path with no conda tool on it.
   if (run({"sh", "-c", "command -v curl || command -v wget"}).status != 0)

@@ -9,15 +9,15 @@ model:
 losses:
   reconstruction: {use: l1}
   lpips: {use: lpips, slot: reconstruction, weight: 0}
-  adversarial: {use: hinge, weight: 0.1, start: 1000, adaptive: true}
-  discriminator: {use: hinge, start: 800}
+  adversarial: {use: hinge, weight: 0.1, start: 1200, adaptive: true}
+  discriminator: {use: hinge, start: 1000}
 data:
   train: {source: image_folder, path: ~/Pictures, labels: false, split: train, resize: [128, 320], size: 64, crop: random, flip: true, cache: true}
   val: {source: image_folder, path: ~/Pictures, labels: false, split: val, resize: 192, size: 64}
 optim:
   model: {lr: 2e-3, schedule: {use: cosine, warmup: 50, floor: 1e-4}}
   discriminator: {lr: 2e-4, betas: [0.5, 0.9]}
-train: {steps: 4000, batch_size: 8}
+train: {steps: 2000, batch_size: 8}
 checkpoint: {every: 10 minutes}
 eval: {every: 500}
 sample: {every: 500, count: 8}

@@ -112,9 +112,12 @@ TEST_P(VqganVariants, TokensDecodeToWhatTheDecoderMakesInTraining) {
   ASSERT_TRUE(succeeds(train("./denoiser.yaml", "denoiser")));
   ASSERT_TRUE(
       succeeds(graft({"sample", "denoiser", "train.threads=1", "--input", "photo.png", "--out", "methods"})));
-  for (const char* route : {"tokens", "quantized", "output"})
-    EXPECT_TRUE(identical(picture(str("methods/photo-from-", route, ".png")).pixels, decoded.pixels))
-        << route;
+  EXPECT_TRUE(identical(picture("methods/photo-decoded.png").pixels, decoded.pixels));
+  const auto from = [&](const char* route) {
+    return read_safetensors(here / str("methods/photo-", route, ".safetensors")).at(route);
+  };
+  EXPECT_TRUE(identical(from("tokens"), from("output")));
+  EXPECT_TRUE(identical(from("quantized"), from("output")));
 }
 
 INSTANTIATE_TEST_SUITE_P(All, VqganVariants, ::testing::ValuesIn(VqganVariants::all()),
@@ -188,7 +191,7 @@ TEST_F(Vqgan, BadConfigsNameTheKey) {
 
 TEST_F(Vqgan, TheDiscriminatorTrainsBeforeTheAdversarialTermStarts) {
   ASSERT_TRUE(succeeds(brief("late")));
-  ASSERT_TRUE(succeeds(brief("never", no_discriminator() + Words{"train.steps=5"})));
+  ASSERT_TRUE(succeeds(brief("never", no_discriminator())));
   EXPECT_EQ(series("late", "loss/discriminator").size(), 4);
   EXPECT_EQ(series("late", "loss/adversarial").size(), 1);
   const std::vector<double> late = series("late", "grad_norm/model");
@@ -224,18 +227,13 @@ TEST_F(Vqgan, StatisticsCoverAllRanksAndMicroBatches) {
 }
 
 TEST_F(Vqgan, ASkippedStepLeavesNothingInTheCodebookAverages) {
-  // The first updates overflow, until the scale has come down.
-  ASSERT_TRUE(succeeds(brief("run", {"model.quantizer={ema_update: true, ema_decay: 0}",
+  // The first updates overflow, until the scale has come down. Each of the others counts 4 × 8 × 8 vectors.
+  ASSERT_TRUE(succeeds(brief("run", {"model.quantizer={ema_update: true, ema_decay: 0.9}",
                                      "train.precision=fp16", "train.loss_scale=1e7", "train.steps=12"})));
-  const std::vector<double> skipped = series("run", "skipped/step");
-  ASSERT_FALSE(skipped.empty());
-  ASSERT_LT(skipped.back(), 12);
-  const auto first_good = static_cast<int64_t>(12 - std::ssize(series("run", "loss/reconstruction")) + 1);
-  ASSERT_TRUE(
-      succeeds(brief("cut", {"model.quantizer={ema_update: true, ema_decay: 0}", "train.precision=fp16",
-                             "train.loss_scale=1e7", str("train.steps=", first_good)})));
-  const std::vector<float> counts = values_of(read_safetensors(newest("cut")).at("model.quantizer.ema_sumn"));
-  EXPECT_EQ(std::accumulate(counts.begin(), counts.end(), 0.0), 4 * 8 * 8);
+  const double updates = 12 - series("run", "skipped/step").at(11);
+  ASSERT_GT(updates, 0);
+  const std::vector<float> counts = values_of(read_safetensors(newest("run")).at("model.quantizer.ema_sumn"));
+  EXPECT_NEAR(std::accumulate(counts.begin(), counts.end(), 0.0), 256 * (1 - std::pow(0.9, updates)), 1e-3);
 }
 
 TEST_F(Vqgan, ACodeFirstChosenBecomesTheMeanOfItsVectors) {

@@ -54,11 +54,11 @@ struct Denoiser {
     const Map images;
     images.set("input", context.input()["image"]);
     const Map encoded = tokenizer.function("encode")(images);
-    context.emit_tensor("tokens", encoded["tokens"]);
+    context.emit_images("decoded", (tokenizer.function("decode")(encoded["output"]) + 1) / 2);
     for (const std::string& key : encoded.keys()) {
       const Map code;
       code.set(key == "output" ? "input" : key, encoded[key]);
-      context.emit_images(("from-" + key).c_str(), (tokenizer.function("decode")(code)["output"] + 1) / 2);
+      context.emit_tensor(key.c_str(), tokenizer.function("decode")(code)["output"]);
     }
   }
 };

@@ -16,8 +16,14 @@ struct Autoencoder {
   bool bounded = false;  ///< Whether the decoder ends in tanh.
 };
 
-/// Declares `encoder.*` and `decoder.*` for images of the shape [C, H, W].
-using AutoencoderMaker = std::function<Autoencoder(const Scope& root, const Shape& image)>;
+/// Where the two networks declare their tensors.
+struct Sides {
+  Scope encoder;
+  Scope decoder;
+};
+
+/// Makes them for images of the shape [C, H, W].
+using AutoencoderMaker = std::function<Autoencoder(const Sides& sides, const Shape& image)>;
 
 /// Residual blocks, with attention at the coarsest scale (Esser et al., arXiv:2012.09841).
 AutoencoderMaker vqgan_net(const Options& options);

@@ -3,7 +3,7 @@
 namespace vqgan {
 namespace {
 
-/// Runs `work` on a few samples at a time, so that a large sample.count takes no more memory than training.
+/// Runs `work` on a few samples at a time, so that memory does not grow with their number.
 Tensor in_pieces(const Context& context, const Tensor& samples,
                  const std::function<Tensor(const Tensor&)>& work) {
   constexpr int64_t piece_size = 4;

@@ -20,16 +20,16 @@ struct SimpleCnn {
     return net;
   }
 
-  Autoencoder operator()(const Scope& root, const Shape& image) const {
+  Autoencoder operator()(const Sides& sides, const Shape& image) const {
     const nn::ConvOptions by_two{.stride = {2}, .padding = {1}};
     const nn::LeakyReLU leaky{0.01};
-    const Scope down = root / "encoder" / "downblocks";
-    const Scope up = root / "decoder" / "upblocks";
+    const Scope down = sides.encoder / "downblocks";
+    const Scope up = sides.decoder / "upblocks";
     const nn::ConvTranspose2d last(up / 5, width / 2, image[0], 4, by_two);
     return {.encoder = {nn::Conv2d(down / 0, image[0], width / 2, 4, by_two), leaky,
                         nn::Conv2d(down / 2, width / 2, width, 4, by_two), leaky,
-                        same_conv(down / 4, width, width, 3), residuals(root / "encoder")},
-            .decoder = {residuals(root / "decoder"), leaky, same_conv(up / 1, width, width, 3), leaky,
+                        same_conv(down / 4, width, width, 3), residuals(sides.encoder)},
+            .decoder = {residuals(sides.decoder), leaky, same_conv(up / 1, width, width, 3), leaky,
                         nn::ConvTranspose2d(up / 3, width, width / 2, 4, by_two), leaky, last, nn::Tanh{}},
             .width = width,
             .last_layer = last.weight,

@@ -81,16 +81,16 @@ struct TitokNet {
     return {sequence, transformer(scope, 0, rows * columns), pixels};
   }
 
-  Autoencoder operator()(const Scope& root, const Shape& image) const {
+  Autoencoder operator()(const Sides& sides, const Shape& image) const {
     if (image[1] % patch != 0 || image[2] % patch != 0) {
       throw InputError("model.autoencoder.patch_size = ", patch, " does not divide the image size ", image[1],
                        "x", image[2], "; change it or data.train.size.");
     }
     const int64_t rows = image[1] / patch;
     const int64_t columns = image[2] / patch;
-    const auto last = initialised(same_conv(root / "decoder" / "out" / 2, image[0], image[0], 3));
-    return {.encoder = encoder(root / "encoder", image[0], rows * columns),
-            .decoder = {decoder(root / "decoder", image[0], rows, columns), last},
+    const auto last = initialised(same_conv(sides.decoder / "out" / 2, image[0], image[0], 3));
+    return {.encoder = encoder(sides.encoder, image[0], rows * columns),
+            .decoder = {decoder(sides.decoder, image[0], rows, columns), last},
             .width = width,
             .last_layer = last.weight,
             .tokens = tokens};

@@ -22,10 +22,12 @@ Tokenizer::Tokenizer(const Options& options)
 
 void Tokenizer::build(const Scope& root, const Shape& image) {
   image_ = image;
-  autoencoder_ = make_autoencoder_(root, image);
+  // Up to the quantizer, gradients pass straight through it or are stopped, and are no true derivatives.
+  const Scope before = root.surrogate();
+  autoencoder_ = make_autoencoder_({before / "encoder", root / "decoder"}, image);
   check_images({1, image[0], image[1], image[2]});
-  to_code_ = nn::Conv2d(root / "enc2code", autoencoder_.width, quantizer_->traits().dim, 1);
-  quantizer_->build(root / "quantizer");
+  to_code_ = nn::Conv2d(before / "enc2code", autoencoder_.width, quantizer_->traits().dim, 1);
+  quantizer_->build(before / "quantizer");
   from_code_ = nn::Conv2d(root / "code2dec", quantizer_->traits().dim, autoencoder_.width, 1);
 }
 

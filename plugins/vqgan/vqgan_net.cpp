@@ -100,12 +100,12 @@ struct VqganNet {
     return net;
   }
 
-  Autoencoder operator()(const Scope& root, const Shape& image) const {
-    Autoencoder made{.encoder = encoder(root / "encoder", image[0]),
-                     .decoder = decoder(root / "decoder"),
+  Autoencoder operator()(const Sides& sides, const Shape& image) const {
+    Autoencoder made{.encoder = encoder(sides.encoder, image[0]),
+                     .decoder = decoder(sides.decoder),
                      .width = z_channels,
                      .stride = int64_t{1} << (multipliers.size() - 1)};
-    const nn::Conv2d last = same_conv(root / "decoder" / "conv_out" / 2, dim * multipliers[0], image[0], 3);
+    const nn::Conv2d last = same_conv(sides.decoder / "conv_out" / 2, dim * multipliers[0], image[0], 3);
     made.decoder.add(last);
     made.last_layer = last.weight;
     return made;

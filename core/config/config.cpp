@@ -131,7 +131,9 @@ Config::Path Section::below(const Config::Path& names) const {
 const Node* Section::find(const Config::Path& path) const {
   const Node* node = config_->find(path);
   if (node == nullptr || !owner_ || path.size() <= *owner_) return node;
-  return ((node->stale >> (path.size() - *owner_)) & 1) != 0 ? nullptr : node;
+  // The component's own section counts, and so do its subsections, which may have a `use` themselves.
+  const uint64_t own_levels = (uint64_t{2} << (path.size() - *owner_)) - 1;
+  return (node->stale & own_levels) != 0 ? nullptr : node;
 }
 
 Section Section::operator[](const std::string& name) const {

@@ -26,7 +26,9 @@ struct SimpleCnn {
     const Scope down = sides.encoder / "downblocks";
     const Scope up = sides.decoder / "upblocks";
     const nn::ConvTranspose2d last(up / 5, width / 2, image[0], 4, by_two);
-    return {.encoder = {nn::Conv2d(down / 0, image[0], width / 2, 4, by_two), leaky,
+    // Without norms, this layout is the faster one. The decoder gets it from the quantizer.
+    const auto channels_last = [](const Tensor& x) { return x.contiguous(graft::Format::channels_last); };
+    return {.encoder = {channels_last, nn::Conv2d(down / 0, image[0], width / 2, 4, by_two), leaky,
                         nn::Conv2d(down / 2, width / 2, width, 4, by_two), leaky,
                         same_conv(down / 4, width, width, 3), residuals(sides.encoder)},
             .decoder = {residuals(sides.decoder), leaky, same_conv(up / 1, width, width, 3), leaky,

@@ -67,7 +67,7 @@ Encoded Tokenizer::quantize(const Tensor& latent) const {
   check_latent(latent.shape());
   const graft::Autocast exact(false);
   Encoded encoded{.latent = latent.to(DType::f32)};
-  encoded.vectors = encoded.latent.permute({0, 2, 3, 1}).flatten(0, 2);
+  encoded.vectors = encoded.latent.permute({0, 2, 3, 1}).contiguous().flatten(0, 2);
   encoded.choice = quantizer_->quantize(encoded.vectors);
   encoded.tokens = encoded.choice.indices.view({latent.size(0), latent.size(2), latent.size(3)});
   encoded.quantized = as_map(encoded.choice.values, encoded.tokens);

@@ -86,7 +86,9 @@ struct VqganNet {
   /// All but the last layer.
   nn::Sequential decoder(const Scope& scope) const {
     int64_t width = dim * multipliers.back();
-    nn::Sequential net{same_conv(scope / "in_block", z_channels, width, 3), bottleneck(scope, width)};
+    // The quantizer leaves the channels last, which would carry on and slow every GroupNorm down.
+    nn::Sequential net{[](const Tensor& x) { return x.contiguous(); },
+                       same_conv(scope / "in_block", z_channels, width, 3), bottleneck(scope, width)};
     for (size_t i = 0; i < multipliers.size(); ++i) {
       const Scope here = scope / "up_blocks" / i;
       const size_t level = multipliers.size() - 1 - i;

@@ -84,8 +84,8 @@ class VqganVariants : public Vqgan, public ::testing::WithParamInterface<VqganVa
     return {{"vq", {"model.quantizer.l2_normalize=false", "losses.entropy={use: value, weight: 0.1}"}},
             {"l2", {}},
             {"ema", {"model.quantizer.ema_update=true"}},
-            {"simvq", {"model.quantizer.use=simvq"}},
-            {"ibq", {"model.quantizer.use=ibq"}},
+            {"simvq", {"model.quantizer={use: simvq, codebook_dim: 4}"}},
+            {"ibq", {"model.quantizer={use: ibq, codebook_dim: 4}"}},
             {"lfq", {"model.quantizer={use: lfq, bits: 5}"}},
             {"fsq", {"model.quantizer={use: fsq, levels: [27, 26, 2]}"}},
             {"vqgan_net", tiny_vqgan_net() + Words{"train.batch_size=1"}},
@@ -145,6 +145,11 @@ TEST_F(Vqgan, PicturesCanKeepTheirOwnSize) {
   EXPECT_EQ(picture("out/photo-reconstruction.png").size(), (Size{50, 37}));
   ASSERT_TRUE(succeeds(sample("photo.png", "few", {"sample.tokens_only=true"})));
   EXPECT_THAT(list_folder(here / "few"), ElementsAre(here / "few/photo-tokens.safetensors"));
+}
+
+TEST_F(Vqgan, AnotherKindStartsFromItsOwnDefaults) {
+  EXPECT_THAT(initial_weights({"model.quantizer.use=ibq"}).at("quantizer.codebook.weight").shape(),
+              ElementsAre(1024, 256));
 }
 
 TEST_F(Vqgan, BadTokensAreNamed) {
@@ -264,9 +269,10 @@ TEST_F(Vqgan, TheSearchIsInFloat32UnderAnyPrecision) {
 TEST_F(Vqgan, MemoryDoesNotGrowWithPositionsTimesCodes) {
   // One matrix of 4,096 positions by 16,384 codes would take 256 MiB, and autograd would keep several.
   const auto peak = [&](const std::string& size) {
-    EXPECT_TRUE(succeeds(
-        brief(size, no_discriminator() + Words{"model.quantizer={use: ibq, codebook_size: " + size + "}",
-                                               "train.batch_size=64", "train.steps=1"})));
+    EXPECT_TRUE(succeeds(brief(
+        size,
+        no_discriminator() + Words{"model.quantizer={use: ibq, codebook_dim: 4, codebook_size: " + size + "}",
+                                   "train.batch_size=64", "train.steps=1"})));
     return series(size, "perf/peak_memory_mb").at(0);
   };
   EXPECT_LT(peak("16384") - peak("16"), 200);

@@ -1,4 +1,4 @@
-# CIFAR-10 in 8 x 8 tokens, in a minute or two on a CPU. It has no discriminator, and needs no weights.
+# CIFAR-10 in 8 x 8 tokens, in about a minute on a CPU. It has no discriminator, and needs no weights.
 # It reads the binary version; name its folder with data.train.path=... and data.val.path=...
 model:
   plugin: vqgan

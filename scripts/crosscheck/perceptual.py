@@ -6,6 +6,7 @@ numbers that tests/e2e/perceptual_test.cpp expects.
 """
 
 import argparse
+import copy
 import math
 import sys
 import tempfile
@@ -58,7 +59,7 @@ def logit_distance(network: Any) -> Loss:
 
     def logits(images: Any) -> Any:
         pixels = torch.nn.functional.interpolate((images + 1) / 2, 224, mode="bilinear", antialias=True)
-        return network(normalise(pixels))
+        return network.to(images.dtype)(normalise(pixels))
 
     network.eval().requires_grad_(False)
     return lambda made, real: torch.nn.functional.mse_loss(logits(made), logits(real))
@@ -84,7 +85,7 @@ def cases(folder: Path, vgg16: str | None) -> Iterator[Case]:
     linear = Path(lpips.__file__).parent / "weights/v0.1/vgg.pth"
 
     def distance(made: Any, real: Any) -> Any:
-        return metric(made, real).mean()
+        return copy.deepcopy(metric).to(made.dtype)(made, real).mean()
 
     two_files = {"use": "lpips", "weights": str(folder / "vgg16.pth"), "linear_weights": str(linear)}
     yield "lpips, two files", two_files, distance, pair(2, 3, 256, 256)
@@ -117,12 +118,17 @@ def cases(folder: Path, vgg16: str | None) -> Iterator[Case]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--vgg16", help="a file of VGG-16's weights")
-    vgg16 = parser.parse_args().vgg16
+    parser.add_argument("--kernels", default="none", help="train.kernels; any but none rounds differently")
+    parser.add_argument(
+        "--float64", action="store_true", help="also compare the reference with itself in float64"
+    )
+    options = parser.parse_args()
     torch.manual_seed(0)
     passed = True
     with tempfile.TemporaryDirectory() as folder:
-        for name, term, loss, (made, real) in cases(Path(folder), vgg16):
-            got = probe({"model": {"plugin": "canvas"}, "losses": {"picture": term}}, {"canvas": made}, real)
+        for name, term, loss, (made, real) in cases(Path(folder), options.vgg16):
+            config = {"model": {"plugin": "canvas"}, "losses": {"picture": term}}
+            got = probe(config | {"train": {"kernels": options.kernels}}, {"canvas": made}, real)
             value = loss(made.requires_grad_(), real)
             (gradient,) = torch.autograd.grad(value, made)
             errors = {
@@ -130,6 +136,9 @@ def main() -> int:
                 "gradient": relative_error(got["grad.model.canvas"], gradient),
             }
             passed &= report(f"{name} ({value:.7g}, gradient's norm {gradient.norm():.7g}):", errors, 1e-4)
+            if options.float64:
+                (exact,) = torch.autograd.grad(loss(made.double(), real.double()), made)
+                print(f"     the reference's gradient is {relative_error(gradient, exact):.1e} from float64")
     return 0 if passed else 1
 
 

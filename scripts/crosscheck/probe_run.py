@@ -26,7 +26,9 @@ def probe(config: dict[str, Any], weights: Tensors, images: Any) -> Tensors:
     """Takes one step from these weights, which must be all that the model has."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "config.yaml").write_text(json.dumps(config | {"train": {"steps": 1}}))
+        (folder / "config.yaml").write_text(
+            json.dumps(config | {"train": config.get("train", {}) | {"steps": 1}})
+        )
         torch.save({key: value.detach() for key, value in weights.items()}, folder / "weights.pt")
         save_file({"image": images.contiguous()}, folder / "batch")
         files = ["--weights", folder / "weights.pt", "--batch", folder / "batch", "--out", folder / "out"]

@@ -73,9 +73,10 @@ Layer bottleneck(const Pretrained& weights, const std::string& name, int64_t in,
   const Sequential branch{numbered(1, {in, width, 1}), rectify, numbered(2, {width, width, 3, stride}),
                           rectify, numbered(3, {width, 4 * width, 1})};
   Sequential skip;
-  if (in != 4 * width)
+  if (in != 4 * width) {
     skip.add(
         normed_conv(weights, name + ".downsample.0", name + ".downsample.1", {in, 4 * width, 1, stride}));
+  }
   return [=](const Tensor& x) { return rectify(branch(x) + skip(x)); };
 }
 

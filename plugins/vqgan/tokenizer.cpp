@@ -49,9 +49,10 @@ void Tokenizer::check_images(const Shape& shape) const {
 
 void Tokenizer::check_latent(const Shape& shape) const {
   const int64_t dim = quantizer_->traits().dim;
-  if (shape.size() != 4 || shape[1] != dim)
+  if (shape.size() != 4 || shape[1] != dim) {
     throw InputError("its latents are [N, ", dim, ", rows, columns], but it was given ",
                      graft::to_string(shape), ".");
+  }
   if (autoencoder_.tokens > 0 && (shape[2] != 1 || shape[3] != autoencoder_.tokens)) {
     throw InputError("it decodes one row of ", autoencoder_.tokens,
                      " tokens for each image, but it was given ", shape[2], "x", shape[3], ".");
@@ -75,9 +76,10 @@ Encoded Tokenizer::quantize(const Tensor& latent) const {
 }
 
 Tensor Tokenizer::look_up(const Tensor& tokens) const {
-  if (tokens.dim() != 3 || tokens.dtype() != DType::i64)
+  if (tokens.dim() != 3 || tokens.dtype() != DType::i64) {
     throw InputError("tokens must be int64 [N, rows, columns], but it was given ",
                      graft::to_string(tokens.shape()), ".");
+  }
   const graft::Autocast exact(false);
   return as_map(quantizer_->look_up(tokens.flatten()), tokens);
 }

@@ -1,4 +1,4 @@
-"""Compares `lpips` and `perceptual`, in value and input gradient, with the lpips package, timm and torchvision.
+"""Compares the perceptual losses' values and input gradients with the lpips package, timm and torchvision.
 
 Build the target test_plugins first. It downloads timm/resnet50.a1_in1k from the model hub. The other
 backbones are random, unless --vgg16 names torchvision's or timm's file. The cases "patterned" give the

@@ -250,23 +250,21 @@ def check_validation() -> bool:
 
 
 def main() -> int:
-    small = {"codebook_size": 64, "codebook_dim": 6}
-    large = {"codebook_size": 16384, "codebook_dim": 8}
+    small: Options = {"codebook_size": 64, "codebook_dim": 6}
+    large: Options = {"codebook_size": 16384, "codebook_dim": 8}
+    quantizers: list[Options] = [
+        {"use": "vq"} | large,
+        {"use": "vq", "l2_normalize": True, "entropy_temperature": 0.01} | large,
+        {"use": "simvq"} | large,
+        {"use": "ibq"} | large,
+        {"use": "lfq", "bits": 13},
+        {"use": "lfq", "bits": 1},
+    ]
     # 600 vectors against 16,384 codes are three pieces, the last a short one.
     results = [
         check_step({"use": "vq", "l2_normalize": True} | small, "titok", 5, (2, 3, 20, 28)),
         check_step({"use": "vq"} | small, "stylegan", 5, (2, 3, 16, 16)),
-        *(
-            check_step(quantizer, "none", 200, (3, 3, 8, 12))
-            for quantizer in [
-                {"use": "vq"} | large,
-                {"use": "vq", "l2_normalize": True, "entropy_temperature": 0.01} | large,
-                {"use": "simvq"} | large,
-                {"use": "ibq"} | large,
-                {"use": "lfq", "bits": 13},
-                {"use": "lfq", "bits": 1},
-            ]
-        ),
+        *(check_step(quantizer, "none", 200, (3, 3, 8, 12)) for quantizer in quantizers),
         check_validation(),
     ]
     return 0 if all(results) else 1

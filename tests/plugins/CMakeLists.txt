@@ -6,6 +6,7 @@ graft_add_plugin(broken SOURCES broken.cpp)
 graft_add_plugin(witness SOURCES ../released/1.0/witness.c)
 target_include_directories(witness BEFORE PRIVATE ../released/1.0)
 graft_add_plugin(slots SOURCES slots.cpp)
+graft_add_plugin(pictures SOURCES pictures.cpp)
 
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/plugins/bad")
 graft_add_plugin(future SOURCES unloadable.c)

@@ -75,9 +75,10 @@ std::string time_layer(const Layer& layer, int repeats) {
   };
   for (int round = 0; round < repeats; ++round) {
     const Tensor y = timed(0, [&] { return layer.apply(inputs[0], inputs[1]); });
-    for (const size_t i : {0, 1})
+    for (const size_t i : {0, 1}) {
       timed(i + 1,
             [&] { return torch::autograd::grad({y}, {inputs.at(i)}, {y.detach()}, true, false, true); });
+    }
   }
   return std::format("{:9.2f}{:8.2f}{:8.2f}", best[0], best[1], best[2]);
 }
@@ -85,7 +86,7 @@ std::string time_layer(const Layer& layer, int repeats) {
 }  // namespace
 }  // namespace graft::core
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   using namespace graft::core;
   const std::vector<std::string> words(argv + 1, argv + argc);
   at::set_num_threads(1);
@@ -102,4 +103,7 @@ int main(int argc, char** argv) {
     }
     std::cout << '\n';
   }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

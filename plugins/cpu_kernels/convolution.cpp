@@ -28,11 +28,12 @@ class ConvolutionCall {
     };
     const bool channels_last = rank == 4 && looks_channels_last(input);
     if (looks_channels_last(weight) || (channels_last && !input.is_channels_last())) return;
-    format = channels_last ? Format::channels_last : Format::contiguous;
+    result_format = channels_last ? Format::channels_last : Format::contiguous;
 
-    for (const Algorithm* candidate : {&winograd, &dense, &unfolded}) {
-      if (algorithm == nullptr && candidate->suits(with(nullptr, nullptr, nullptr))) algorithm = candidate;
-    }
+    choose_algorithm(result_format);
+    // For a small convolution, LibTorch's fixed costs exceed those of changing the format twice.
+    if (algorithm == nullptr && with(nullptr, nullptr, nullptr).work() <= 1 << 23)
+      choose_algorithm(Format::contiguous);
     if (algorithm == nullptr) return;
     input = input.in_format(format);
     weight = weight.in_format(Format::contiguous);
@@ -62,10 +63,18 @@ class ConvolutionCall {
   Operand weight;
   bool transposed;
   Shape output_shape;
-  Format format = Format::contiguous;
+  Format format = Format::contiguous;  ///< The one that the algorithm works in.
+  Format result_format = Format::contiguous;
   const Algorithm* algorithm = nullptr;  ///< Null if the call is declined.
 
  private:
+  void choose_algorithm(Format its_format) {
+    format = its_format;
+    for (const Algorithm* candidate : {&winograd, &dense, &unfolded}) {
+      if (algorithm == nullptr && candidate->suits(with(nullptr, nullptr, nullptr))) algorithm = candidate;
+    }
+  }
+
   bool read_axis(size_t axis, Arguments options) {
     const auto entry = [&](size_t option) {
       const std::span<const Index> list = integers(options[option]);
@@ -97,12 +106,13 @@ void sum_by_channel(const Images& images, float* sums) {
     const Range channels{vectors.begin * lanes, std::min(vectors.end * lanes, images.channels)};
     std::vector<double> totals(static_cast<size_t>(channels.size()));
     for (Index image = 0; image < images.count; ++image) {
-      for (Index channel = channels.begin; images.pixel_stride == 1 && channel < channels.end; ++channel)
+      for (Index channel = channels.begin; images.pixel_stride == 1 && channel < channels.end; ++channel) {
         totals[static_cast<size_t>(channel - channels.begin)] +=
             sum(images.at(image, channel), images.pixels());
+      }
       for (Index pixel = 0; images.pixel_stride != 1 && pixel < images.pixels(); ++pixel) {
-        std::transform(totals.begin(), totals.end(), images.at(image, channels.begin, pixel), totals.begin(),
-                       std::plus());
+        std::ranges::transform(totals, std::span(images.at(image, channels.begin, pixel), totals.size()),
+                               totals.begin(), std::plus());
       }
     }
     std::ranges::copy(totals, sums + channels.begin);
@@ -118,7 +128,7 @@ Results convolution(Arguments args) {
   const Operand output = Operand::make(call.output_shape, call.format);
   const auto pass = call.transposed ? call.algorithm->compute_x : call.algorithm->compute_y;
   pass(call.with(call.input.data, output.data, call.weight.data), bias.data);
-  return {output.tensor};
+  return {output.in_format(call.result_format).tensor};
 }
 
 Results convolution_backward(Arguments args) {
@@ -131,7 +141,7 @@ Results convolution_backward(Arguments args) {
     const Operand of_input = Operand::make(call.input.shape, call.format);
     const auto pass = call.transposed ? call.algorithm->compute_y : call.algorithm->compute_x;
     pass(call.with(of_input.data, gradient.data, call.weight.data), nullptr);
-    results[0] = of_input.tensor;
+    results[0] = of_input.in_format(call.result_format).tensor;
   }
   if (wanted[1] != 0) {
     const Operand of_weight = Operand::make(call.weight.shape);

@@ -249,9 +249,10 @@ Results native_group_norm_backward(Arguments args) {
       const Index n = i / groups;
       const Index first = i % groups * width;
       GradientSums means;
-      for (Index c = first; c < first + width; ++c)
+      for (Index c = first; c < first + width; ++c) {
         means.add(by_plane[(n * planes.channels) + c] = planes.sums(n, c, by, gradient),
                   planes.gain(c) * share);
+      }
       for (Index c = first; of_x.present() && c < first + width; ++c)
         planes.differentiate(n, c, by, means, gradient, of_x);
     }

@@ -28,8 +28,7 @@ struct Trickle {
 
 /// Computes `Rows` rows of c. Those of a stay in the first-level cache while the panels of b go by.
 template <Index Rows, bool Trickles = false>
-HWY_FLATTEN void compute_rows(const Product& p, Index first_row, Trickle& shared) {
-  Trickle trickle = shared;
+HWY_FLATTEN Trickle compute_rows(const Product& p, Index first_row, Trickle trickle) {
   const Index depth = p.a.columns;
   const Index a_row = p.a.row_stride;
   const Index a_step = p.a.column_stride;
@@ -74,7 +73,7 @@ HWY_FLATTEN void compute_rows(const Product& p, Index first_row, Trickle& shared
     };
     column + line <= p.columns ? finish(line) : finish(p.columns - column);
   }
-  shared = trickle;
+  return trickle;
 }
 
 float* element(const Panels& panels, Index row, Index column) {
@@ -145,9 +144,9 @@ void compute(const Product& product) {
   for (Index row = 0; row < product.a.rows;) {
     // Fewer than four rows could not hide the latency of a multiply-add.
     const Index left = product.a.rows - row;
-    const Index rows = left >= 2 * tile_rows ? tile_rows : (left > tile_rows ? left / 2 : left);
+    const Index rows = left <= tile_rows ? left : std::min(left / 2, tile_rows);
     const bool trickles = rows == tile_rows && trickle.step > 0;
-    (trickles ? compute_rows<tile_rows, true> : by_rows[rows - 1])(product, row, trickle);
+    trickle = (trickles ? compute_rows<tile_rows, true> : by_rows[rows - 1])(product, row, trickle);
     row += rows;
   }
 }

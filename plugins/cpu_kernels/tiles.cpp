@@ -66,9 +66,10 @@ class Staging {
       float* place = domain.plane(phase).from(tiles_before_, channel).data;
       float* origin = buffer_ + ((phase >> 1) * row_) + ((phase & 1) * line);
       for (Index row = 0; row < band_size_; ++row) {
-        for (Index column = 0; column < tiles_.columns; ++column, place += domain.first.row_stride)
+        for (Index column = 0; column < tiles_.columns; ++column, place += domain.first.row_stride) {
           move({origin + (((row * row_) + (column * line)) * tile_side * stride), row_, place,
                 domain.plane_stride * stride * stride, ahead});
+        }
       }
     }
   }

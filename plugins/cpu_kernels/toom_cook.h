@@ -51,7 +51,7 @@ constexpr Transforms toom_cook(const std::array<double, Points>& points) {
     double power = 1;
     for (size_t j = 0; i < Points && j < tile_side; power *= points[i], ++j) {
       result.y.entries[i][j] = power;
-      if (j < taps) result.weight.entries[i][j] = power / value;
+      if (std::cmp_less(j, taps)) result.weight.entries[i][j] = power / value;
     }
   }
   result.y.entries[Points][tile_side - 1] = 1;
@@ -86,9 +86,10 @@ HWY_INLINE Vec combine(const std::array<Vec, T.inputs>& in) {
   constexpr Index second = even + odd - first;
   Vec result = terms(std::integral_constant<Index, first>());
   if constexpr (row[first] != 1) result *= splat(static_cast<float>(row[first]));
-  if constexpr (second >= 0)
+  if constexpr (second >= 0) {
     result = hn::MulAdd(splat(static_cast<float>(row[second])),
                         terms(std::integral_constant<Index, second>()), result);
+  }
   return result;
 }
 

@@ -104,8 +104,10 @@ class Unfolding {
     const Index stride = conv_->horizontal.stride;
     for (Index channel = 0; channel < channels.size(); ++channel) {
       for (Index image = 0; image < piece_.images.size(); ++image) {
+        // NOLINTBEGIN(misc-const-correctness): `move` writes to one of them.
         float* rows = matrix.data + (channel * conv_->taps() * row_stride_) + (image * piece_.pixels.size());
         float* plane = conv_->x.at(piece_.images.begin + image, channels.begin + channel);
+        // NOLINTEND(misc-const-correctness)
         for (const Run& run : runs_) {
           // Short stretches of many channels are more than the processor would fetch ahead by itself.
           for (Index i = 0; stride == 1 && i + line <= run.length; i += line)

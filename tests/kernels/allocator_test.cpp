@@ -16,7 +16,7 @@ c10::DataPtr cached(size_t bytes) {
 }
 
 TEST(Allocator, LiveBlocksAreAlignedAndApart) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::vector<std::pair<c10::DataPtr, size_t>> slots(50);
   for (int round = 0; round < 2000; ++round) {
     const size_t index = random() % slots.size();

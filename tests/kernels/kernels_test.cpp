@@ -20,7 +20,7 @@ using Function = std::function<Tensor(const Tensors&)>;
 class Kernels : public ::testing::Test {
  protected:
   Kernels() { at::manual_seed(1); }
-  ~Kernels() override { use_kernels(registry_, "none"); }
+  void TearDown() override { use_kernels(registry_, "none"); }
 
   int64_t between(int64_t least, int64_t most) {
     return least + static_cast<int64_t>(random_() % static_cast<uint64_t>(most - least + 1));
@@ -66,6 +66,17 @@ class Kernels : public ::testing::Test {
     bool transposed = false;
   };
 
+  /// Returns the shortest input that the new axis can take.
+  int64_t add_axis(Geometry& g, bool pointwise, int64_t most_stride) {
+    g.kernel.push_back(pointwise ? 1 : between(1, 5));
+    g.dilation.push_back(!pointwise && one_in(3) ? between(2, 6) : 1);
+    const int64_t reach = (g.dilation.back() * (g.kernel.back() - 1)) + 1;
+    g.stride.push_back(between(1, most_stride));
+    g.padding.push_back(between(0, g.transposed || pointwise ? (reach - 1) / 2 : reach));
+    g.extra.push_back(g.transposed ? between(0, g.stride.back() - 1) : 0);
+    return g.transposed ? 1 : reach;
+  }
+
   void convolution_agrees(const std::vector<int64_t>& shape, int64_t outputs, const Geometry& g) {
     std::vector<int64_t> weight{g.transposed ? shape[1] : outputs, g.transposed ? outputs : shape[1]};
     weight.insert(weight.end(), g.kernel.begin(), g.kernel.end());
@@ -98,26 +109,20 @@ class Kernels : public ::testing::Test {
   }
 
   Registry registry_{{build_dir() / "lib/graft/plugins"}};
-  std::mt19937_64 random_{1};
+  std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): the tests must repeat.
 };
 
 TEST_F(Kernels, ConvolutionsOfAnyGeometry) {
   for (int round = 0; round < 300; ++round) {
     const int64_t axes = between(1, 2);
+    const int64_t longest = axes == 1 ? 700 : 24;
     const auto channels = [&] { return one_in(3) ? between(1, 4) : between(5, 40); };
     std::vector<int64_t> shape{between(1, 5), channels()};
     Geometry g{.transposed = one_in(3)};
     const bool pointwise = one_in(6);
-    const bool strided = !pointwise && one_in(2);
-    for (int64_t axis = 0; axis < axes; ++axis) {
-      const int64_t kernel = g.kernel.emplace_back(pointwise ? 1 : between(1, 5));
-      const int64_t reach =
-          (g.dilation.emplace_back(!pointwise && one_in(3) ? between(2, 6) : 1) * (kernel - 1)) + 1;
-      g.stride.push_back(strided ? between(1, 3) : 1);
-      g.padding.push_back(between(0, g.transposed || pointwise ? (reach - 1) / 2 : reach));
-      g.extra.push_back(g.transposed ? between(0, g.stride.back() - 1) : 0);
-      shape.push_back((g.transposed ? 1 : reach) + between(0, one_in(4) ? 2 : (axes == 1 ? 700 : 24)));
-    }
+    const int64_t most_stride = !pointwise && one_in(2) ? 3 : 1;
+    for (int64_t axis = 0; axis < axes; ++axis)
+      shape.push_back(add_axis(g, pointwise, most_stride) + between(0, one_in(4) ? 2 : longest));
     convolution_agrees(shape, channels(), g);
   }
 }

@@ -1,0 +1,191 @@
+#!/usr/bin/env python3
+"""Times whole training steps in graft and in PyTorch, side by side. Start it as `./run bench`.
+
+Each contestant is a process that trains without end. They take turns, while the others are stopped.
+"""
+
+import argparse
+import json
+import math
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors import safe_open
+
+BENCH = Path(__file__).resolve().parent
+GRAFT = os.environ.get("GRAFT_UNDER_TEST") or str(BENCH.parent / "build/bin/graft")
+FAMILIES = ["dcgan", "vqgan", "diffwave", "mae", "averaging"]
+VARIANTS = ["eager", "tuned", "compile"]
+STEPS_A_TURN = {"full": 1, "smoke": 50}
+ONLY_TRAINING = ["eval.every=0", "sample.every=0", "checkpoint.every=0", "log.histograms=0"]
+KEPT_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
+
+
+class Contestant:
+    """A training process, which stands still between its turns."""
+
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        self.process = process
+        self.line = ""
+        self.first_turn = self.take_turn()
+        self.first_line = self.line
+
+    def take_turn(self) -> float:
+        """Lets it run up to its next line about a step, and returns the seconds."""
+        assert self.process.stdout
+        start = time.perf_counter()
+        self.process.send_signal(signal.SIGCONT)
+        self.line = next((line for line in self.process.stdout if line.startswith("step ")), "")
+        self.process.send_signal(signal.SIGSTOP)
+        if not self.line:
+            sys.exit(f"bench: this ended early: {self.process.args!r}")
+        return time.perf_counter() - start
+
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+@contextmanager
+def started(command: list[str], variables: dict[str, str] | None = None) -> Iterator[Contestant]:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=os.environ | (variables or {})
+    ) as process:
+        try:
+            yield Contestant(process)
+        finally:
+            process.kill()
+
+
+def graft_losses(config: Path, folder: Path, overrides: list[str]) -> dict[str, float]:
+    """Those of one step on the peer's weights and batch."""
+    out = folder / "probe.safetensors"
+    files = ["--weights", folder / "weights.pt", "--batch", folder / "batch.pt", "--out", out]
+    subprocess.check_output([GRAFT, "probe", str(config), "train.steps=1", *overrides, *map(str, files)])
+    with safe_open(out, "np") as found:
+        names = found.keys()
+        return {name[5:]: float(found.get_tensor(name)) for name in names if name.startswith("loss.")}
+
+
+def check_losses(ours: dict[str, float], line: str, variant: str) -> None:
+    for name, theirs in json.loads(line.removeprefix("step ")).items():
+        if not math.isclose(ours[name], theirs, rel_tol=1e-3, abs_tol=1e-4):
+            sys.exit(
+                f"bench: the loss '{name}' is {ours[name]} in graft, but {theirs} in PyTorch ({variant})"
+            )
+
+
+def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
+    config = (
+        BENCH / f"configs/{family}.yaml" if case == "full" else BENCH.parent / f"configs/{family}/smoke.yaml"
+    )
+    every = STEPS_A_TURN[case]
+    overrides = [f"train.device={args.device}", *args.set]
+    if family == "vqgan":
+        overrides.append("losses.adversarial.start=1")
+    if family == "averaging":
+        overrides.append("model.classes=10")  # A probe's batch does not tell.
+
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+
+        def start_graft(run: str, log_every: int) -> Contestant:
+            options = [*overrides, *ONLY_TRAINING, "train.steps=1000000", f"log.every={log_every}"]
+            return stack.enter_context(
+                started([GRAFT, "train", str(config), *options, "--run-dir", str(folder / run)])
+            )
+
+        first = start_graft("first", 1)
+        field = {"graft": first if every == 1 else start_graft("timed", every)}
+        peer = [sys.executable, str(BENCH / "peer.py"), str(folder / "first/config.yaml")]
+        flop = int(subprocess.check_output([*peer, "--export", str(folder)]))
+        losses = graft_losses(config, folder, overrides)
+        for variant in args.variants:
+            command = [*peer, "--variant", variant, "--device", args.device, "--every", str(every)]
+            field[variant] = stack.enter_context(started(command, None if variant == "eager" else KEPT_HEAP))
+            check_losses(losses, field[variant].first_line, variant)
+
+        # The first round is for warming up.
+        rounds = [[each.take_turn() / every for each in field.values()] for _ in range(1 + args.rounds)][1:]
+        figures = {
+            name: {
+                "seconds": statistics.median(turns),
+                "turns": turns,
+                "peak_mb": each.peak_megabytes(),
+                "first_step_seconds": (first if name == "graft" else each).first_turn,
+            }
+            for (name, each), turns in zip(field.items(), zip(*rounds, strict=True), strict=True)
+        }
+
+    ours = figures["graft"]
+    fastest = min(args.variants, key=lambda variant: figures[variant]["seconds"])
+    soonest = min(figures[variant]["first_step_seconds"] for variant in args.variants)
+    return {
+        "family": family,
+        "case": case,
+        "speedup": figures[fastest]["seconds"] / ours["seconds"],
+        "memory_ratio": ours["peak_mb"] / figures[fastest]["peak_mb"],
+        "startup_speedup": soonest / ours["first_step_seconds"],
+        "peer": fastest,
+        "device": args.device,
+        "threads": args.threads,
+        "gflop": flop / 1e9,
+        "figures": figures,
+    }
+
+
+def describe(result: dict[str, Any]) -> str:
+    lines = [
+        "{family} {case}: {speedup:.2f}x the speed of {peer}, with {memory_ratio:.2f}x its memory;"
+        " the first step {startup_speedup:.1f}x sooner".format(**result)
+    ]
+    for name, each in result["figures"].items():
+        spread = f"{1e3 * min(each['turns']):.2f} to {1e3 * max(each['turns']):.2f}"
+        lines.append(
+            f"  {name:8}{1e3 * each['seconds']:9.2f} ms ({spread}),"
+            f" {result['gflop'] / each['seconds']:.0f} GFLOP/s, {each['peak_mb']:.0f} MiB"
+        )
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser.add_argument(
+        "families", nargs="*", metavar="FAMILY", help=f"{', '.join(FAMILIES)}; by default all"
+    )
+    parser.add_argument("--json", action="store_true", help="print a list of results with all figures")
+    parser.add_argument("--case", choices=list(STEPS_A_TURN), help="only the full or the smoke sizes")
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS, help="of PyTorch")
+    parser.add_argument("--device", default="cpu", help="cpu or cuda")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--rounds", type=int, default=5, help="timed turns of each contestant")
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="an override for graft"
+    )
+    args = parser.parse_args()
+    if unknown := set(args.families) - set(FAMILIES):
+        parser.error(f"there is no family {min(unknown)}; there are {', '.join(FAMILIES)}")
+    if min(args.threads, args.rounds) < 1:
+        parser.error("--threads and --rounds must be at least 1")
+    os.environ["OMP_NUM_THREADS"] = str(args.threads)
+
+    results = []
+    for family in args.families or FAMILIES:
+        for case in [args.case] if args.case else STEPS_A_TURN:
+            results.append(measure(family, case, args))
+            print(describe(results[-1]), file=sys.stderr if args.json else sys.stdout, flush=True)
+    if args.json:
+        print(json.dumps(results, indent=2))
+
+
+if __name__ == "__main__":
+    main()

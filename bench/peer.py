@@ -1,0 +1,74 @@
+#!/usr/bin/env python3
+"""Trains one family in PyTorch until it is killed, and prints a line of JSON now and then.
+
+With --export it instead writes its first weights and batch for `graft probe`, and prints the
+arithmetic of a step. compare.py runs it.
+"""
+
+import argparse
+import itertools
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from peers.base import Peer, Tensors
+from peers.dcgan import Dcgan
+from peers.diffwave import DiffWave
+from peers.vit import Classifier, Mae
+from peers.vqgan import Vqgan
+
+PEERS: dict[str, Any] = {
+    "dcgan": Dcgan,
+    "vqgan": Vqgan,
+    "diffwave": DiffWave,
+    "mae": Mae,
+    "averaging": Classifier,
+}
+
+
+def placed(batch: Tensors, peer: Peer, device: str) -> Tensors:
+    return {
+        name: value.to(device, memory_format=peer.format if name == "image" else torch.preserve_format)
+        for name, value in batch.items()
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config", type=Path, help="a run's resolved config.yaml")
+    parser.add_argument("--variant", choices=["eager", "tuned", "compile"], default="eager")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--every", type=int, default=1, help="steps from line to line, after the first")
+    parser.add_argument("--export", type=Path, metavar="FOLDER")
+    args = parser.parse_args()
+    config = yaml.safe_load(args.config.read_text())
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = config["train"]["tf32"]
+    if args.variant == "compile":
+        from torch._functorch import config as compiler
+
+        compiler.donated_buffer = False  # VQGAN goes through a graph twice.
+    torch.manual_seed(0)
+    peer = PEERS[config["model"]["plugin"]](config, args.variant, args.device)
+    batches = [placed(peer.draw_batch(), peer, args.device) for _ in range(4)]
+
+    if args.export:
+        from torch.utils.flop_counter import FlopCounterMode
+
+        torch.save(peer.networks.state_dict(), args.export / "weights.pt")
+        torch.save(batches[0], args.export / "batch.pt")
+        shapes_only = type(peer)(config, "eager", "meta")
+        with FlopCounterMode(display=False) as counter:
+            shapes_only.step(placed(batches[0], peer, "meta"))
+        print(counter.get_total_flops())
+        return
+    for step, batch in enumerate(itertools.cycle(batches), 1):
+        losses = peer.step(batch)
+        if step == 1 or step % args.every == 0:
+            print("step", json.dumps({name: loss.item() for name, loss in losses.items()}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

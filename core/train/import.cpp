@@ -11,7 +11,7 @@ constexpr const char* import_method = "import_options";
 /// Null if there is none. Weights that cannot be read are reported by whoever loads them.
 Json description_of(const fs::path& weights) {
   if (!fs::exists(weights)) return nullptr;
-  fs::path folder = fs::is_directory(weights) ? weights : normal_path(weights).parent_path();
+  const fs::path folder = fs::is_directory(weights) ? weights : normal_path(weights).parent_path();
   if (const RunFolder run{folder}; run.holds_run()) {
     const std::optional<Checkpoint> newest = run.checkpoints().newest_sound();
     return newest ? newest->state().at("config").at("model") : Json();

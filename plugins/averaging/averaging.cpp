@@ -117,9 +117,10 @@ class Classifier {
     const MapView& data = builder.data();
     if (data.has("shape.image") || (!data.has("shape.mel") && !data.has("shape.audio")))
       return builder.shape("image");
-    if (!data.has("shape.mel"))
+    if (!data.has("shape.mel")) {
       throw InputError(
           "it classifies sound by its spectrogram; add a `mel` section to data.train and data.val.");
+    }
     const graft::Shape mel = builder.shape("mel");
     if (mel.size() != 2)
       throw InputError("a spectrogram must be [bands, frames], but it is ", graft::to_string(mel), ".");

@@ -33,9 +33,10 @@ Tensor Network::operator()(const Tensor& images, const graft::Context& context) 
 
 void Network::adapt(vit::NamedTensors& tensors, vit::Extent grid) const {
   if (!tensors.contains("pos_embed") || !tensors.contains("patch_embed.proj.weight")) return;
-  if (tensors.contains("fc_norm.weight") && !architecture_.mean_pooling)
+  if (tensors.contains("fc_norm.weight") && !architecture_.mean_pooling) {
     throw InputError(
         "the weights have fc_norm, so they were trained with mean pooling; set model.pooling=mean.");
+  }
   adapt_channels(tensors["patch_embed.proj.weight"]);
   adapt_positions(tensors["pos_embed"], grid);
   adapt_head(tensors);

@@ -68,9 +68,10 @@ class Mae {
                        " of the ", patches_.count(), " patches; change it or model.patch_size.");
     }
     if ((target_ == Target::Kind::patch_norm && patches_.values() == 1) ||
-        (target_ == Target::Kind::channel_norm && patches_.patch.area() == 1))
+        (target_ == Target::Kind::channel_norm && patches_.patch.area() == 1)) {
       throw InputError(
           "a patch of one pixel has no variance; raise model.patch_size or set model.target=plain.");
+    }
     levels_ = Levels(builder.data(), patches_);
     network_ = Network(builder.network(), patches_, sizes_.blocks, decoder_);
   }

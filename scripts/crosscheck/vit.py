@@ -93,6 +93,7 @@ def check_timm(run: Path, scratch: Path) -> bool:
     options = state["config"]["model"]
     channels, height, width = state["data"]["shape.image"]
     patch = (options["patch_size"][0], options["patch_size"][-1])
+    grid = [height // patch[0], width // patch[1]]
     graft("export", run, "--out", scratch / "export.pt")
     weights = torch.load(scratch / "export.pt", weights_only=True)
 
@@ -110,7 +111,6 @@ def check_timm(run: Path, scratch: Path) -> bool:
             global_pool="avg" if options["pooling"] == "mean" else "token",
             norm_layer=lambda count, **more: torch.nn.LayerNorm(count, options["norm_eps"], **more),
         )
-        grid = [height // patch[0], width // patch[1]]
         positions = resample_abs_pos_embed(weights["pos_embed"], [scale * side for side in grid], grid)
         network.load_state_dict(weights | {"pos_embed": positions}, strict=True)
         images = torch.randn(16, channels, *size)
@@ -118,7 +118,7 @@ def check_timm(run: Path, scratch: Path) -> bool:
 
     larger = [
         f"data.train={{size: [{2 * height}, {2 * width}], channels: {channels}}}",
-        f"model={{classes: {len(weights['head.bias'])}, init_grid: [{height // patch[0]}, {width // patch[1]}]}}",
+        f"model={{classes: {len(weights['head.bias'])}, init_grid: {grid}}}",
     ]
     return all(
         [compare("logits", 1, run), compare("at twice the size", 2, CLASSIFIER, *larger, "--weights", run)]

@@ -87,9 +87,10 @@ class Vit : public Workspace {
 /// The target for the 8 x 8 patch `place` of an image [3, 32, 32], in the order y, x, channel.
 std::vector<double> mae_target(const Array& image, size_t place, const std::string& kind) {
   std::vector<double> patch(192);
-  for (size_t i = 0; i < patch.size(); ++i)
+  for (size_t i = 0; i < patch.size(); ++i) {
     patch[i] = image.as<float>()[((i % 3) * 1024) + (((place / 4 * 8) + (i / 24)) * 32) + (place % 4 * 8) +
                                  (i / 3 % 8)];
+  }
   if (kind == "plain") return patch;
   const size_t groups = kind == "channel_norm" ? 3 : 1;
   const double count = 192 / static_cast<double>(groups);
@@ -328,9 +329,10 @@ TEST_F(Vit, FullSizeRecipesHaveThePublishedParameterCounts) {
     const int64_t depth = std::stoi(load_config_file(recipe(name)).at("model.depth")->text);
     const SafetensorsReader file(File::read(here / "net.safetensors"));
     int64_t count = 0;
-    for (const auto& [tensor, stored] : file.entries())
+    for (const auto& [tensor, stored] : file.entries()) {
       count += static_cast<int64_t>(byte_count(DType::u8, stored.shape)) *
                (tensor.starts_with("blocks.") ? depth : 1);
+    }
     EXPECT_EQ(count, published) << name;
   }
 }

@@ -100,9 +100,10 @@ class Transformer {
   Transformer() = default;
   Transformer(const Scope& scope, const TransformerOptions& options) : drop_path_(options.drop_path) {
     blocks_.reserve(static_cast<size_t>(options.depth));
-    for (int64_t i = 0; i < options.depth; ++i)
+    for (int64_t i = 0; i < options.depth; ++i) {
       blocks_.emplace_back((scope / i).with_rate_scale(std::pow(options.layer_decay, options.depth - i)),
                            options);
+    }
   }
 
   /// Without drop-path.

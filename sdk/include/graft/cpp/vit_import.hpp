@@ -40,12 +40,13 @@ inline std::string timm_name(std::string name) {
 
 inline void join_qkv(NamedTensors& tensors) {
   constexpr std::string_view query = "query.";
-  for (const auto& [name, first] : NamedTensors(tensors)) {
+  for (const auto& entry : NamedTensors(tensors)) {
+    const std::string& name = entry.first;
     const size_t at = name.find(query);
     if (at == std::string::npos) continue;
     const auto sibling = [&](const char* part) { return std::string(name).replace(at, query.size(), part); };
     if (!tensors.contains(sibling("key.")) || !tensors.contains(sibling("value."))) continue;
-    tensors[sibling("")] = cat({first, tensors[sibling("key.")], tensors[sibling("value.")]});
+    tensors[sibling("")] = cat({entry.second, tensors[sibling("key.")], tensors[sibling("value.")]});
     for (const char* part : {"query.", "key.", "value."}) tensors.erase(sibling(part));
   }
 }

@@ -146,6 +146,23 @@ TEST_F(Perceptual, ConvNextAgreesWithTorchvision) {
   expect_loss("{use: perceptual, network: convnext_small, weights: net}", 0.02056227, 0.01366213);
 }
 
+TEST_F(Perceptual, LpipsPassesTheConformanceChecks) {
+  Arrays weights = patterned_vgg16();
+  weights.merge(patterned_linear_weights());
+  write_safetensors(here / "net", weights);
+  const Outcome outcome =
+      graft({"check", "lpips", "loss.weights=net", "data.train.size=16", "--timeout", "300"});
+  EXPECT_TRUE(succeeds(outcome)) << outcome.out;
+}
+
+/// At 224 px, all the checks would take minutes.
+TEST_F(Perceptual, TheClassifierNeverWaitsForTheDevice) {
+  write_safetensors(here / "net", patterned_resnet50());
+  const Outcome outcome =
+      graft({"check", "perceptual", "loss.weights=net", "train.batch_size=1", "--only", "device"});
+  EXPECT_TRUE(succeeds(outcome)) << outcome.out;
+}
+
 TEST_F(Perceptual, MissingWeightsSayHowToGetThem) {
   EXPECT_TRUE(fails(probe("{use: lpips}"), 2,
                     "run `graft fetch lpips`, or name a file of your own with the term's `weights`"));

@@ -49,7 +49,7 @@ void extract(const fs::path& path, const fs::path& folder, const Wanted& wanted)
 /// installation elsewhere does not have.
 std::string certificate_file(CURL* curl) {
   if (std::string asked = environment("SSL_CERT_FILE"); !asked.empty()) return asked;
-  char* own = nullptr;
+  const char* own = nullptr;
   if (curl_easy_getinfo(curl, CURLINFO_CAINFO, &own) != CURLE_OK || own == nullptr || fs::exists(own))
     return "";
   for (const char* usual :

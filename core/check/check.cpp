@@ -41,9 +41,10 @@ std::set<std::string> wanted_checks(const std::string& only) {
   }
   const std::vector<std::string> names = only.empty() ? known : split(only, ',');
   for (const std::string& name : names) {
-    if (std::ranges::count(known, name) == 0)
+    if (std::ranges::count(known, name) == 0) {
       throw InputError("--only: there is no check '", name, "'.", did_you_mean(name, known),
                        " The checks are: ", join(known), '.');
+    }
   }
   return {names.begin(), names.end()};
 }
@@ -140,9 +141,10 @@ void check_plugin(const CheckRequest& request, const std::function<void(const Fi
     if (!request.from.empty() && config_uses(origin.config, kind, name)) subject.given = origin.config;
   }
   if (!request.from.empty() &&
-      std::ranges::none_of(subjects, [](const Subject& subject) { return subject.given.has_value(); }))
+      std::ranges::none_of(subjects, [](const Subject& subject) { return subject.given.has_value(); })) {
     throw InputError(request.from, " names nothing of ", request.plugin,
                      " as model.plugin, losses.<term>.use or data.train.source");
+  }
 
   catch_signals();
   if (!examiner.run(library_checks, subjects.front(), "library " + subjects.front().file.manifest.name))

@@ -19,7 +19,7 @@
 namespace graft::core {
 namespace {
 
-[[noreturn]] void be_child(const std::function<Json()>& body, File& outcome) noexcept {
+void be_child(const std::function<Json()>& body, File& outcome) {
   release_signals();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{};
@@ -35,7 +35,6 @@ namespace {
     report = {{"error", describe(error)}, {"input", dynamic_cast<const InputError*>(&error) != nullptr}};
   }
   outcome.write(to_text(report));
-  _exit(0);  // The parent's objects are not this process's to destroy.
 }
 
 }  // namespace
@@ -43,7 +42,14 @@ namespace {
 Child::Child(const std::function<Json()>& body)
     : outcome_(memfd_create("outcome", MFD_CLOEXEC), "a check's outcome"), pid_(fork()) {
   if (pid_ < 0) throw Error("cannot start a process: ", system_reason(errno));
-  if (pid_ == 0) be_child(body, outcome_);
+  if (pid_ > 0) return;
+  // The child never leaves this frame: the parent's objects are not its to destroy.
+  try {
+    be_child(body, outcome_);
+  } catch (...) {
+    _exit(1);
+  }
+  _exit(0);
 }
 
 Child::~Child() {

@@ -43,7 +43,7 @@ struct DeviceWatch {
     stays_behind = false;
     if (hook.empty() || hook == "weigh" || hook == "get" || call.scope() != at::RecordScope::FUNCTION) return;
     const auto inputs = call.inputs();
-    const auto device = std::ranges::find_if(inputs, &c10::IValue::isDevice);
+    const auto* const device = std::ranges::find_if(inputs, &c10::IValue::isDevice);
     stays_behind =
         tells_devices_apart &&
         (device != inputs.end()

@@ -91,9 +91,10 @@ std::string check_gradients(const Subject& subject) {
     }
     const size_t count = reached.size();
     std::erase_if(reached, [](const auto& entry) { return entry.second; });
-    if (!reached.empty())
+    if (!reached.empty()) {
       throw Error("no gradient reaches ", join_some(keys_of(reached)),
                   ". If that is meant, declare them under Scope::unused()");
+    }
     return Json(str(count, " parameters"));
   });
 }

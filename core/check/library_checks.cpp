@@ -25,9 +25,10 @@ std::string check_exports(const Subject& subject) {
   // Some linkers add the last few to every library.
   for (const char* usual : {GRAFT_ENTRY_SYMBOL, "_init", "_fini", "_edata", "_end", "__bss_start"})
     std::erase(extra, usual);
-  if (!extra.empty())
+  if (!extra.empty()) {
     throw Error("it exports ", join_some(extra),
                 ", which may clash with another library's; graft_add_plugin() hides them");
+  }
 
   std::vector<std::string> needed = library.needed_libraries();
   std::erase_if(needed, [](const std::string& name) {

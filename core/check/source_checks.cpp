@@ -55,9 +55,10 @@ std::string check_source_repeatable(const Subject& subject) {
       std::vector<int64_t> indices = source.spread();
       if (at_once) std::ranges::reverse(indices);
       std::map<int64_t, std::future<Sample>> items;
-      for (const int64_t index : indices)
+      for (const int64_t index : indices) {
         items[index] = std::async(at_once ? std::launch::async : std::launch::deferred,
                                   [&, index] { return source.item(index); });
+      }
       Json hashes;
       for (auto& [index, item] : items) hashes[str("item ", index)] = fingerprint_of(item.get().fields);
       return hashes;

@@ -81,9 +81,10 @@ std::string check_bf16(const Subject& subject) {
   double worst = 0;
   for (const auto& [name, value] : first_step("bf16")) {
     const double gap = std::abs(value - exact.at(name));
-    if (gap > (0.25 * std::abs(exact.at(name))) + 0.05)
+    if (gap > (0.25 * std::abs(exact.at(name))) + 0.05) {
       throw Error("in the first step, ", name, " is ", rounded(value), ", but in fp32 it is ",
                   rounded(exact.at(name)));
+    }
     worst = std::max(worst, gap);
   }
   return str("the first losses are within ", rounded(worst, 2), " of fp32's");
@@ -100,9 +101,10 @@ std::string check_leaks(const Subject& subject) {
         return live_handles();
       };
       const int64_t first = held_after_a_round();
-      if (const int64_t growth = held_after_a_round() - first; growth > 0)
+      if (const int64_t growth = held_after_a_round() - first; growth > 0) {
         throw Error("a step, a validation and a sampling leave ", growth,
                     " more tensor references behind each time");
+      }
     }
     expect_no_handles();
     return Json("");

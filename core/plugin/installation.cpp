@@ -43,9 +43,10 @@ void remove_plugin(const std::string& wanted) {
     log::info("removed ", file.path);
     found = true;
   }
-  if (!found)
+  if (!found) {
     throw InputError("'", wanted, "' is not installed in ", user_plugin_folder(),
                      ", which has: ", others.empty() ? "nothing" : join(others));
+  }
 }
 
 }  // namespace graft::core

@@ -97,9 +97,10 @@ const PluginFile& Registry::find(const std::string& kind, const std::string& wan
       return file;
     if (best == nullptr || (best->place == file.place && standing(file) > standing(*best))) best = &file;
   }
-  if (best == nullptr && !other_versions.empty())
+  if (best == nullptr && !other_versions.empty()) {
     throw InputError("there is no version ", pin, " of the ", kind, " '", name,
                      "', only: ", join(other_versions), ".");
+  }
   if (best == nullptr) fail_unknown(kind, name);
   if (!best->problem.empty())
     throw InputError("cannot use the ", kind, " '", name, "': ", best->problem, ".");

@@ -88,10 +88,11 @@ void declare_slot(Structure& structure, const graft_slot& slot) {
 
 void declare_default(Structure& structure, const std::string& key, const std::string& yaml) {
   if (!key.starts_with("losses.") && !key.starts_with("optim.") && key != "sample.count" &&
-      key != "sample.fit")
+      key != "sample.fit") {
     throw Error(
         "a model can give defaults only under losses and optim and for sample.count and sample.fit, not for ",
         key);
+  }
   merge(structure.defaults, nested(key, parse_yaml(yaml, "the model's defaults", fs::current_path(), false)));
 }
 

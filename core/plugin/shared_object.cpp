@@ -1,7 +1,5 @@
 #include "plugin/shared_object.h"
 
-#include <cstring>
-
 #include "base/error.h"
 
 namespace graft::core {
@@ -18,7 +16,7 @@ constexpr uint64_t largest_section = 1 << 20;
 template <class Entry>
 std::vector<Entry> entries_in(std::string_view bytes) {
   std::vector<Entry> table(bytes.size() / sizeof(Entry));
-  if (!table.empty()) std::memcpy(table.data(), bytes.data(), table.size() * sizeof(Entry));
+  if (!table.empty()) bytes.copy(reinterpret_cast<char*>(table.data()), table.size() * sizeof(Entry));
   return table;
 }
 

@@ -20,9 +20,10 @@ Node read_settings(const Node& set) {
 }
 
 Change read_change(const Node& node) {
-  if (node.find("step") == nullptr || node.find("set") == nullptr)
+  if (node.find("step") == nullptr || node.find("set") == nullptr) {
     throw InputError(node.origin, ": each entry of changes needs `step` and `set`, as in ", change_example,
                      '.');
+  }
   Change change;
   for (const Node& entry : node.children) {
     if (entry.key == "step") {

@@ -31,6 +31,7 @@ struct Foundation {
 
 /// The constructor reads and checks the whole config, and touches no data and no tensor. It leaves
 /// the revision that holds before any change.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the first base is there to be constructed before the second.
 class Experiment : public Foundation, public Revision {
  public:
   explicit Experiment(const Origin& origin);

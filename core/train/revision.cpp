@@ -79,7 +79,8 @@ Revision revise(const Revision& before, Change& change, const Structure& structu
   std::optional<Registry> registry;
   Revision after(config->root(), structure, [&](const std::string& term, const std::string& use) {
     if (const Term* old = carried_over(term)) return old->loss->component();
-    if (!registry) registry.emplace(search_path);
+    if (!registry)
+      registry.emplace(search_path).set_advice(" `graft plugins install FILE` puts one where the job looks.");
     for (const auto& [name, hash] : change.plugins) registry->prefer("loss", name, hash);
     Component component = registry->load("loss", use);
     if (!change.accepted.empty()) change.plugins.emplace(component.name, component.library->hash);

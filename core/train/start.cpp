@@ -186,8 +186,8 @@ class Job {
   }
 
   Json prepare(const Json& chosen) {
-    if (!checkpoint_ && chosen["checkpoint"] != "")
-      checkpoint_.emplace(chosen["checkpoint"].get<std::string>());
+    const std::string path = chosen["checkpoint"];
+    if (!checkpoint_ && !path.empty()) checkpoint_.emplace(path);
     inherit(chosen["config"]);
     // What `init` once brought is in the checkpoint; its files may be gone.
     const bool brought = checkpoint_ && origin_.config.find("init") != nullptr;

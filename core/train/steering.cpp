@@ -85,13 +85,15 @@ void Trainer::make_change(Change& change, bool is_new) {
     const auto recorded = change.plugins.find(term.loss->name());
     log::info("  ", term.loss->name(), ' ', library.manifest.version, " is from ", library.path, ", hash ",
               library.hash);
-    if (recorded != change.plugins.end() && recorded->second != library.hash)
+    if (recorded != change.plugins.end() && recorded->second != library.hash) {
       log::warn("the change was first made with another build of ", term.loss->name(), ", whose hash was ",
                 recorded->second, '.');
+    }
   }
-  if (change.set.find("losses") != nullptr && experiment.settings.checkpoint.best.starts_with("val/loss"))
+  if (change.set.find("losses") != nullptr && experiment.settings.checkpoint.best.starts_with("val/loss")) {
     log::warn("checkpoint.best goes on comparing ", experiment.settings.checkpoint.best,
               " with its values under the earlier losses.");
+  }
 }
 
 void Trainer::record_change(const Change& change, bool is_new) {

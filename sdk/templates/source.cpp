@@ -19,7 +19,7 @@ struct Stripes {
   // Loader threads call it at the same time, so an item depends only on `index` and on `seed`, which is for
   // augmentation.
   static void get(int64_t index, uint64_t seed, const Map& item) {
-    const double frequency = 0.1 * static_cast<double>(1 + (index % 4));
+    const double frequency = 0.5 * static_cast<double>(1 + (index % 4));
     const double phase = static_cast<double>(seed % 628) / 100;
     item.set("image", sin(arange(32) * frequency + phase).expand({3, 32, 32}));
     item.set("label", full({}, index % 4, DType::i64));

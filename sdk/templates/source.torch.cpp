@@ -22,7 +22,7 @@ struct Stripes {
   // Loader threads call it at the same time, so an item depends only on `index` and on `seed`, which is for
   // augmentation.
   static void get(int64_t index, uint64_t seed, const graft::Map& item) {
-    item.set("image", graft::from_torch(stripes(0.1 * static_cast<double>(1 + (index % 4)),
+    item.set("image", graft::from_torch(stripes(0.5 * static_cast<double>(1 + (index % 4)),
                                                 static_cast<double>(seed % 628) / 100)));
     item.set("label", graft::from_torch(torch::full({}, index % 4, torch::kLong)));
   }

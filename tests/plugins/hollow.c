@@ -1,8 +1,8 @@
 /* A plugin that lists a loss and has no hooks for it. */
 #include <graft/graft.h>
 
-const void* find_nothing(const char* kind,
-                         const char* name) { /* NOLINT(misc-use-internal-linkage): to be exported. */
+/* NOLINTNEXTLINE(misc-use-internal-linkage): one build of this file is to export it. */
+const void* find_nothing(const char* kind, const char* name) {
   (void)kind;
   (void)name;
   return NULL;

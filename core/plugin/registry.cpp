@@ -133,7 +133,7 @@ std::vector<Manifest::Provision> Registry::select(const fs::path& wanted) const 
     std::vector<Manifest::Provision> chosen;
     for (const Manifest::Provision& provision : file.manifest.provides) {
       known.push_back(provision.name);
-      if (whole || provision.name == name)
+      if (whole || provision.name == name || str(provision.kind, ':', provision.name) == name)
         chosen.push_back({provision.kind, str(provision.name, pin.empty() ? "" : "@", pin)});
     }
     if (!chosen.empty()) return chosen;

@@ -53,8 +53,8 @@ class Registry {
   /// one. If there is none, the InputError lists what was found and where.
   const PluginFile& find(const std::string& kind, const std::string& wanted) const;
   Component load(const std::string& kind, const std::string& wanted);
-  /// What a command's argument stands for, under names that load() takes: a component, or all those of
-  /// a library. A file must be first on the search path.
+  /// What a command's argument stands for, under names that load() takes: all components of a library, or one
+  /// as "name" or "kind:name". A file must be first on the search path.
   std::vector<Manifest::Provision> select(const fs::path& wanted) const;
   /// Those that load() has returned.
   const std::vector<Component>& loaded() const { return loaded_; }

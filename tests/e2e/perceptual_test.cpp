@@ -156,12 +156,12 @@ TEST_F(Perceptual, LpipsPassesTheConformanceChecks) {
 }
 
 /// At 224 px, all the checks would take minutes.
-TEST_F(Perceptual, TheClassifierNeverWaitsForTheDevice) {
+TEST_F(Perceptual, TheClassifierPassesTheQuickChecks) {
   write_safetensors(here / "net", patterned_resnet50());
-  const Outcome outcome =
-      graft({"check", "perceptual", "loss.weights=net", "train.batch_size=1", "--only", "device"});
-  // The name is also the library's, whose other loss cannot run on these weights.
-  EXPECT_THAT(outcome.out, HasSubstr("loss perceptual\n  passed   device"));
+  const Outcome outcome = graft({"check", "loss:perceptual", "loss.weights=net", "train.batch_size=1",
+                                 "--only", "forward,gradients,leaks,device"});
+  EXPECT_TRUE(succeeds(outcome)) << outcome.out;
+  EXPECT_THAT(outcome.out, HasSubstr("4 passed"));
 }
 
 TEST_F(Perceptual, MissingWeightsSayHowToGetThem) {

@@ -154,10 +154,12 @@ class Vqgan(Peer):
 
     def encode_and_decode(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         z = self.model.enc2code(self.model.encoder(images)).permute(0, 2, 3, 1)
-        codebook = self.model.quantizer.codebook
+        codes, wanted = self.model.quantizer.codebook.weight, z.detach()
+        if self.config["model"]["quantizer"]["l2_normalize"]:
+            codes, wanted = functional.normalize(codes, dim=-1), functional.normalize(wanted, dim=-1)
         with torch.no_grad():
-            indices = (codebook.weight.square().sum(1) - 2 * z @ codebook.weight.T).argmin(-1)
-        q = codebook(indices)
+            indices = (codes.square().sum(1) - 2 * wanted @ codes.T).argmin(-1)
+        q = functional.embedding(indices, codes)
         through = (z + (q - z).detach()).permute(0, 3, 1, 2).contiguous(memory_format=self.format)
         return self.trunk(through), functional.mse_loss(z, q.detach()), functional.mse_loss(q, z.detach())
 

@@ -190,10 +190,12 @@ TEST_F(Swap, RatesIntervalsAndTheLimitChange) {
 
 TEST_F(Swap, PlannedChangesAddReweightAndRemoveTerms) {
   compile_late_loss("new/late.so", 2);
-  const Words plan{"--plugin-path", "new", "checkpoint.every=1", "checkpoint.keep=0",
-                   "changes=[{step: 9, set: {losses.more.weight: 0.5}}, {step: 5, set: {losses: {more: {use: "
-                   "late, slot: class}}}},"
-                   " {step: 13, set: {losses.class: null}}, {step: 21, set: {train.steps: 24}}]"};
+  const std::string changes = R"(changes=[
+      {step: 9, set: {losses.more.weight: 0.5}},
+      {step: 5, set: {losses: {more: {use: late, slot: class}}}},
+      {step: 13, set: {losses.class: null}},
+      {step: 21, set: {train.steps: 24}}])";
+  const Words plan{"--plugin-path", "new", "checkpoint.every=1", "checkpoint.keep=0", changes};
   ASSERT_TRUE(succeeds(train("classifier", "run", plan)));
   EXPECT_EQ(series("run", "loss/class").size(), 12);
   EXPECT_EQ(series("run", "loss/more").size(), 20);
@@ -229,9 +231,10 @@ TEST_F(Swap, APlanThatCannotWorkFailsAtOnceOrLosesNothing) {
 TEST_F(Swap, AThousandLeaveMemoryFlat) {
   compile_late_loss("new/late.so", 2);
   Json plan = Json::array();
-  for (int step = 1; step <= 1000; ++step)
+  for (int step = 1; step <= 1000; ++step) {
     plan.push_back(
         {{"step", step}, {"set", {{"losses.class.use", step % 2 == 0 ? "late" : "cross_entropy"}}}});
+  }
   ASSERT_TRUE(succeeds(
       train("classifier", "run",
             {"--plugin-path", "new", "train.steps=1000", "log.every=100", "changes=" + plan.dump()})));

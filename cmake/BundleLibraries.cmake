@@ -1,6 +1,9 @@
 # Runs at the end of an installation, and makes it independent of the environment that it was built in.
 # Install.cmake sets `programs`, `plugins`, `torch_libraries` and `runtime`.
 set(root "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
+if(POLICY CMP0207)
+  cmake_policy(SET CMP0207 NEW) # Normalise the paths of dependencies.
+endif()
 
 # MKL opens the kernels for the processor at hand by itself, and LibTorch some parts of CUDA.
 set(opened "")

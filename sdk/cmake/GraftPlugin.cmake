@@ -28,6 +28,8 @@ function(graft_add_plugin name)
     C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_link_options(${name} PRIVATE "LINKER:--version-script=${exports}" LINKER:--no-undefined
                       LINKER:--as-needed LINKER:--gc-sections)
+  # Some compilers' C++ runtime brings megabytes of debugging information.
+  target_link_options(${name} PRIVATE $<$<CONFIG:Release>:LINKER:--strip-debug>)
   if(arg_NATIVE)
     target_link_libraries(${name} PRIVATE graft::torch)
     set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON) # The host has loaded LibTorch already.

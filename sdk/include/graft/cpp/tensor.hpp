@@ -101,8 +101,9 @@ class Tensor {
     return info.shape[axis < 0 ? axis + rank : axis];
   }
   int64_t numel() const {
+    const graft_tensor_info info = describe();
     int64_t count = 1;
-    for (const int64_t length : shape()) count *= length;
+    for (const int64_t length : std::span(info.shape, info.rank)) count *= length;
     return count;
   }
 

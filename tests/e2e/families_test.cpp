@@ -174,6 +174,10 @@ TEST_P(Family, SurvivesSigkills) {
     if (!early) {
       ASSERT_TRUE(process.prints("steps an epoch")) << process.wait().err;
     }
+    // A small model's steps can all pass before a busy disk has taken its first checkpoint.
+    if (round == 0) {
+      ASSERT_TRUE(eventually([&] { return !folder("killed").checkpoints().steps().empty(); }));
+    }
     std::this_thread::sleep_for(
         std::chrono::duration<double>(random.uniform(0, early ? 0.6 : 12 * step_time)));
     process.signal(SIGKILL);

@@ -207,6 +207,15 @@ TEST_F(Commands, PluginsListsWithoutLoadingAndDescribes) {
   EXPECT_THAT(graft({"plugins", "losses"}).out, HasSubstr("label_smoothing"));
 }
 
+TEST_F(Commands, TheProgramAndItsPluginsHaveTheProjectsVersion) {
+  const std::string project = read_file(source_dir() / "CMakeLists.txt");
+  std::smatch version;
+  ASSERT_TRUE(std::regex_search(project, version, std::regex(R"(project\(graft VERSION (\S+))")));
+  EXPECT_THAT(graft({"--version"}).out, ::testing::StartsWith(str("graft ", version[1], " (plugin ABI ")));
+  for (const fs::path& plugin : list_folder(build_dir() / "lib/graft/plugins"))
+    EXPECT_THAT(graft({"plugins"}).out, HasSubstr(str(plugin.stem(), ' ', version[1], "  ")));
+}
+
 TEST_F(Commands, BundledPluginsExportOneSymbolAndNeedOnlyTheCLibrary) {
   const std::vector<fs::path> plugins = list_folder(build_dir() / "lib/graft/plugins");
   ASSERT_GE(plugins.size(), 2);

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "base/fetched.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/system.h"
@@ -76,13 +77,13 @@ void take_from(const Supply& supply, const CatalogEntry& entry, const std::set<s
 }
 
 fs::path fetch(const std::string& name, const CatalogEntry& entry) {
-  fs::path folder = cache_folder() / "data" / name;
+  fs::path folder = fetched_folder(name);
   make_folder(folder);
   const File lock = File::append(folder / ".lock");  // Every rank of a run comes here at once.
   flock(lock.descriptor(), LOCK_EX);
 
   std::set<std::string> wanted = unverified(entry, folder);
-  if (!wanted.empty()) fs::remove(folder / ".verified");
+  if (!wanted.empty()) fs::remove(fetched_mark(name));
   std::string failures;
   for (const Supply& supply : supplies_for(entry)) {
     std::set<std::string> files = wanted;
@@ -104,7 +105,7 @@ fs::path fetch(const std::string& name, const CatalogEntry& entry) {
   }
 
   if (!entry.classes.empty()) write_file(folder / "classes.txt", join(entry.classes, "\n") + '\n');
-  write_file(folder / ".verified", "");
+  write_file(fetched_mark(name), "");
   return folder;
 }
 

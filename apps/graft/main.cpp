@@ -25,7 +25,7 @@ int run(std::vector<std::string> arguments) {
        {"check", define_check, "Run the conformance checks on a plugin"},
        {"probe", define_probe, "Train on one given batch and write all that is computed"},
        {"inspect", define_inspect, "Show what graft reads from a file, or from a config's data"},
-       {"fetch", define_fetch, "Bring a catalogued data set into the cache"}});
+       {"fetch", define_fetch, "Bring a catalogued data set or weights into the cache"}});
 }
 
 /// Reports the exception, and returns the exit status for it.

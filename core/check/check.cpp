@@ -1,8 +1,6 @@
 #include "check/check.h"
 
-#include <unistd.h>
-
-#include "base/system.h"
+#include "base/scratch.h"
 #include "check/checks.h"
 #include "train/experiment.h"
 #include "train/signals.h"
@@ -15,12 +13,13 @@ struct Check {
   std::string (*run)(const Subject&);
   /// If it fails, so would the rest, for the same reason.
   bool gates = false;
+  bool models_only = false;
 };
 
 const std::vector<Check> library_checks = {{"manifest", check_manifest, true}, {"exports", check_exports}};
 const std::vector<Check> creation_checks = {{"options", check_options}};
 const std::vector<Check> training_checks = {{"forward", check_forward, true},
-                                            {"sample", check_sample},
+                                            {.name = "sample", .run = check_sample, .models_only = true},
                                             {"gradients", check_gradients},
                                             {"finite_differences", check_finite_differences},
                                             {"repeatable", check_repeatable},
@@ -49,23 +48,6 @@ std::set<std::string> wanted_checks(const std::string& only) {
   return {names.begin(), names.end()};
 }
 
-class ScratchFolder {
- public:
-  ScratchFolder() : path_(fs::temp_directory_path() / "graft-check-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) throw Error("cannot create ", path_, ": ", system_reason(errno));
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
 class Examiner {
  public:
   Examiner(const std::string& only, std::function<void(const Finding&)> report)
@@ -74,7 +56,7 @@ class Examiner {
   /// Returns whether it makes sense to go on.
   bool run(const std::vector<Check>& checks, const Subject& subject, const std::string& title) const {
     for (const Check& check : checks) {
-      if (!wanted_.contains(check.name) || (check.run == check_sample && subject.kind != "model")) continue;
+      if (!wanted_.contains(check.name) || (check.models_only && subject.kind != "model")) continue;
       Finding finding{title, check.name};
       try {
         finding.note = check.run(subject);
@@ -150,7 +132,7 @@ void check_plugin(const CheckRequest& request, const std::function<void(const Fi
   if (!examiner.run(library_checks, subjects.front(), "library " + subjects.front().file.manifest.name))
     return;
   for (Subject& subject : subjects) {
-    const ScratchFolder scratch;
+    const ScratchFolder scratch("check");
     subject.scratch = scratch.path();
     examiner.examine(subject);
   }

@@ -25,7 +25,6 @@ Rig::Rig(const Subject& subject, const std::vector<std::string>& overrides, cons
   if (before_build) before_build();
   experiment.build_model(experiment.train_data().description());
   experiment.build_losses();
-  experiment.measure_timeline();
   load_initial_weights(experiment);
   group.broadcast(tensors_of(experiment.variables()));
   stepper_ = std::make_unique<Stepper>(experiment, group);

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "check/checks.h"
 #include "check/rig.h"
+#include "io/operator_list.h"
 #include "plugin/host_table.h"
 
 namespace graft::core {
@@ -11,12 +12,7 @@ namespace {
 
 /// Those in use that another LibTorch need not have.
 std::vector<std::string> unlisted_operators() {
-  std::set<std::string> listed;
-  for (const std::string& line : split(read_file(share_folder() / "operators.txt"), '\n')) {
-    if (line.starts_with('#')) continue;
-    for (const std::string& word : split(line, ' '))
-      listed.insert("aten::" + word.substr(word.starts_with('!') ? 1 : 0));
-  }
+  const std::set<std::string> listed = read_operator_list(share_folder() / "operators.txt").all;
   std::vector<std::string> names = operators_in_use();
   std::erase_if(names, [&](const std::string& name) { return listed.contains(name); });
   return names;

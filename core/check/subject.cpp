@@ -3,6 +3,7 @@
 #include "check/checks.h"
 #include "check/child.h"
 #include "check/rig.h"
+#include "plugin/installation.h"
 #include "train/import.h"
 #include "train/rehearsal.h"
 
@@ -38,7 +39,7 @@ std::vector<Node> default_configs(const Subject& subject) {
     return {generated_config({{"data", {{"train", {{"source", subject.name}}}}}})};
   if (subject.kind == "loss") return on_generated_data(stand_in_config(subject));
   const fs::path recipe = share_folder() / "configs" / without_version(subject.name) / "smoke.yaml";
-  const bool bundled = subject.file.path.parent_path() == install_prefix() / "lib/graft/plugins";
+  const bool bundled = subject.file.path.parent_path() == bundled_plugin_folder();
   if (bundled && fs::exists(recipe)) return {load_config_file(recipe)};
   return on_generated_data({{"model", {{"plugin", subject.name}}}});
 }
@@ -49,10 +50,8 @@ Node cut_down(Node config, const Subject& subject) {
     std::vector<std::string> small = split(
         "train.batch_size=4 train.micro_batch_size=0 train.precision=fp32 train.max_skips=1 train.max_time=0 "
         "train.deterministic=true changes=null average=null checkpoint.every=2 checkpoint.keep=0 "
-        "checkpoint.best=null "
-        "checkpoint.keep_steps=null eval.every=0 eval.batch_size=4 sample.every=0 sample.count=2 "
-        "sample.input=null "
-        "log.tensorboard=false data.workers=0",
+        "checkpoint.best=null checkpoint.keep_steps=null eval.every=0 eval.batch_size=4 sample.every=0 "
+        "sample.count=2 sample.input=null log.tensorboard=false data.workers=0",
         ' ');
     small.push_back(str("train.steps=", check_steps));
     if (const Node* val = config.at("data.val"); val != nullptr && val->is_map())

@@ -49,7 +49,7 @@ struct Option {
   std::vector<std::string> choices;
   std::string help;
 
-  /// "integer, at least 1", "one of: a, b".
+  /// "an integer, at least 1", "one of a, b".
   std::string type_text() const;
   /// The value that `node` spells. `key` is the full key, for the message if it spells none.
   Json parse(const Node& node, const std::string& key) const;

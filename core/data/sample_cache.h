@@ -15,8 +15,8 @@ class SampleCache {
   struct Entry {
     Arrays fields;
     Size full;  ///< Of an image.
-    std::map<double, Array>
-        decoded;  ///< An image's pixels by the scale they were decoded at; a clip under 1.
+    /// An image's pixels by the scale they were decoded at; a clip under 1.
+    std::map<double, Array> decoded;
   };
 
   explicit SampleCache(size_t budget) : room_(budget) {}

@@ -50,7 +50,7 @@ std::vector<std::string> numbered_classes(int64_t count);
 /// The lines of a file that are not blank, trimmed; none if there is no such file.
 std::vector<std::string> read_class_names(const fs::path& path);
 
-/// The extensions, in lower case, of the files that hold such content.
+/// Whether the name ends, in any case, as those of files with such content do.
 bool has_extension_of(Content content, std::string_view name);
 
 /// What a file holds, by its first bytes; failing that, by the reader that can say best what is

@@ -7,6 +7,8 @@
 
 namespace graft::core {
 
+fs::path bundled_plugin_folder() { return install_prefix() / "lib/graft/plugins"; }
+
 fs::path user_plugin_folder() { return data_folder() / "plugins"; }
 
 void install_plugin(const fs::path& file) {

@@ -1,13 +1,14 @@
-// The user's own plugin folder, where each version of a library has a file of its own.
+// The folders of installed plugins. In the user's, each version of a library has a file of its own.
 #pragma once
 
 #include "base/text.h"
 
 namespace graft::core {
 
+fs::path bundled_plugin_folder();
 fs::path user_plugin_folder();
 
-/// Copies a plugin there, without running any of its code.
+/// Copies a plugin into the user's folder, without running any of its code.
 void install_plugin(const fs::path& file);
 
 /// Removes every installed version of the library "name", or those that "name@1.2" pins.

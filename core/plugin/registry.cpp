@@ -47,7 +47,7 @@ std::vector<fs::path> plugin_search_path(std::vector<fs::path> first) {
     if (!place.empty()) first.emplace_back(place);
   }
   first.push_back(user_plugin_folder());
-  first.push_back(install_prefix() / "lib/graft/plugins");
+  first.push_back(bundled_plugin_folder());
 
   std::vector<fs::path> path;
   for (const fs::path& place : first) {
@@ -109,11 +109,14 @@ const PluginFile& Registry::find(const std::string& kind, const std::string& wan
 
 Component Registry::load(const std::string& kind, const std::string& wanted) {
   const PluginFile& file = find(kind, wanted);
+  const std::string name = without_version(wanted);
+  for (const Component& known : loaded_) {
+    if (known.kind == kind && known.name == name && known.library->path == file.path) return known;
+  }
   const Library& library = load_library(file.path);
-  Component component{kind, without_version(wanted), &library};
-  component.hooks = library.plugin.find(kind.c_str(), component.name.c_str());
+  Component component{kind, name, &library, library.plugin.find(kind.c_str(), name.c_str())};
   if (component.hooks == nullptr) {
-    throw InputError(file.path, " lists the ", kind, " '", component.name,
+    throw InputError(file.path, " lists the ", kind, " '", name,
                      "' in its manifest, but has no hooks for it.");
   }
   if (std::ranges::count(loaded_, component) == 0) loaded_.push_back(component);

@@ -1,6 +1,6 @@
 #include "plugin/setup.h"
 
-#include "base/system.h"
+#include "base/fetched.h"
 #include "io/weights.h"
 #include "plugin/boundary.h"
 #include "plugin/host_table.h"
@@ -141,8 +141,8 @@ fs::path weights_file(const std::string& name) {
   const auto is_plain = [](const std::string& part) { return !part.empty() && !part.starts_with('.'); };
   if (parts.size() != 2 || !std::ranges::all_of(parts, is_plain))
     throw Error("'", name, "' is not of the form catalog:ENTRY/FILE");
-  const fs::path folder = cache_folder() / "data" / parts[0];
-  if (!fs::exists(folder / ".verified") || !fs::exists(folder / parts[1]))
+  const fs::path folder = fetched_folder(parts[0]);
+  if (!fs::exists(fetched_mark(parts[0])) || !fs::exists(folder / parts[1]))
     throw InputError(parts[1], " has not been fetched; run `graft fetch ", parts[0], '`');
   return folder / parts[1];
 }

@@ -31,8 +31,8 @@ struct ProgressBar::Drawing {
   Stopwatch since_drawn;
 };
 
-ProgressBar::ProgressBar(bool wanted) {
-  if (!wanted || isatty(STDERR_FILENO) == 0 || environment("TERM") == "dumb") return;
+ProgressBar::ProgressBar() {
+  if (isatty(STDERR_FILENO) == 0 || environment("TERM") == "dumb") return;
   drawing_ = std::make_unique<Drawing>();
   log::set_line_eraser([] { std::cerr << erase_line; });
 }

@@ -8,7 +8,7 @@ namespace graft::core {
 
 class ProgressBar {
  public:
-  explicit ProgressBar(bool wanted = true);
+  ProgressBar();
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();

@@ -75,8 +75,8 @@ int64_t recalibrate_norms(Experiment& experiment, int64_t step) {
   return done;
 }
 
-}  // namespace
-
+/// The mean of each floating-point tensor, summed in float64 and rounded once. Other tensors, and
+/// the state of losses, come from the last checkpoint.
 Arrays average_checkpoints(const std::vector<Checkpoint>& checkpoints) {
   const std::set<std::string> layout = layout_of(open_model(checkpoints.back()));
   for (const Checkpoint& checkpoint : checkpoints) {
@@ -104,6 +104,8 @@ Arrays average_checkpoints(const std::vector<Checkpoint>& checkpoints) {
     to_tensor(result[name]).copy_(sum.div_(static_cast<double>(checkpoints.size())));
   return result;
 }
+
+}  // namespace
 
 void write_average(Experiment& experiment, const CheckpointStore& store, std::vector<int64_t> steps,
                    const fs::path& out) {

@@ -181,6 +181,7 @@ ModelOpener Experiment::opener() {
 
 void Experiment::build_model(Json data_description) {
   data_description_ = std::move(data_description);
+  measure_timeline();
   seed_generator(Key(settings.seed) / "init");
   model.build(data_description_, opener());
 }

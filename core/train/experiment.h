@@ -52,15 +52,14 @@ class Experiment : public Foundation, public Revision {
   /// opened.
   Arrays read_input(const fs::path& file) const;
 
-  /// Makes the model's tensors on the run's device, with their initial values.
+  /// Makes the model's tensors on the run's device, with their initial values, and sets the timeline from
+  /// the size of the data.
   void build_model(Json data_description);
   /// For the data that a checkpoint describes, which need not be at hand; without one, for data.train.
   void build_model(const Origin& origin);
   /// Those that have a weight and are not built yet.
   void build_losses();
   const Json& data_description() const { return data_description_; }
-  /// Sets the timeline from the size of the training data.
-  void measure_timeline();
 
   /// Those of the model, and of the losses that are built.
   std::vector<Variable> variables() const;
@@ -93,6 +92,7 @@ class Experiment : public Foundation, public Revision {
 
  private:
   ModelOpener opener();
+  void measure_timeline();
 
   std::optional<Dataset> train_data_;
   std::optional<Dataset> val_data_;

@@ -69,7 +69,7 @@ void import_from(const fs::path& weights, bool init, const Experiment& draft, No
   for (const auto& [name, entry] : options.entries) {
     const std::string key = "model." + name;
     const Json theirs = json_of(entry.view());
-    const Json ours = resolved.value(Json::json_pointer('/' + join(split(key, '.'), "/")), Json());
+    const Json ours = value_at(resolved, key);
     const Node* given = config.at(key);
     if (given == nullptr || given->kind == Node::Kind::null || given->stale != 0) {
       merge(config, nested(key, tree_of(theirs, str("the description of ", weights))));

@@ -79,7 +79,6 @@ void probe(const Request& request, const fs::path& weights_path, const fs::path&
   experiment.settings.train.batch_size = batch.size;
   experiment.build_model(description);
   experiment.build_losses();
-  experiment.measure_timeline();
 
   Renames backwards;
   for (const auto& [own, theirs] : experiment.probe_renames) backwards[theirs] = own;

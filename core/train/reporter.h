@@ -39,7 +39,7 @@ class Reporter {
  private:
   EventFile* events() { return events_ ? &*events_ : nullptr; }
   std::optional<double> rate() const;
-  /// "12.3 steps/s, ETA 2 min 05 s"
+  /// "12.3 steps/s  ETA 2 min 05 s"
   std::string pace() const;
   void heartbeat();
   void write_status(const std::string& state, const std::string& reason = "");

@@ -43,7 +43,6 @@ struct CheckpointSettings {
 
 struct AverageSettings {
   explicit AverageSettings(const Section& section);
-  bool wanted() const { return !steps.empty() || last > 0 || best > 0; }
 
   std::vector<Length> steps;
   int64_t last;

@@ -203,7 +203,6 @@ class Job {
 
     experiment_->build_model(experiment_->train_data().description());
     experiment_->build_losses();
-    experiment_->measure_timeline();
     if (experiment_->has_val_data()) experiment_->val_data();
     if (!experiment_->input.path.empty())
       list_input(experiment_->input.path);  // Fails now, not at the first sampling.

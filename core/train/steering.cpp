@@ -68,12 +68,13 @@ void Trainer::make_change(Change& change, bool is_new) {
     });
     if (std::ranges::count(libraries, libraries.front()) != group_->size())
       throw InputError("the ranks found different builds of the loss; every machine needs the same file");
-    record_change(change, is_new);
+    if (is_new) record_change(change);
   } catch (const std::exception&) {
     if (before) experiment.exchange(std::move(*before));
     throw;
   }
 
+  if (group_->is_main()) record_plugins();
   plan_ = std::move(plan);
   stepper_.follow_revision();
   if (experiment.timeline.total_steps != total_before) start_loading();
@@ -96,12 +97,11 @@ void Trainer::make_change(Change& change, bool is_new) {
   }
 }
 
-void Trainer::record_change(const Change& change, bool is_new) {
+void Trainer::record_change(const Change& change) {
   std::vector<Change>& changes = experiment_->changes;
-  const auto inserted = is_new ? insert_change(changes, change) : changes.end();
+  const auto inserted = insert_change(changes, change);
   try {
     group_->on_main([&] {
-      if (!is_new) return Json();
       const std::string text = to_yaml(experiment_->saved_config());
       if (text.size() > largest_config)
         throw InputError("the run has as many changes as its config.yaml can hold");
@@ -109,10 +109,12 @@ void Trainer::record_change(const Change& change, bool is_new) {
       return Json();
     });
   } catch (const std::exception&) {
-    if (is_new) changes.erase(inserted);
+    changes.erase(inserted);
     throw;
   }
-  if (!group_->is_main()) return;
+}
+
+void Trainer::record_plugins() const {
   try {
     Json record = read_json_object(run_.record());
     if (record.is_null() || record["plugins"] == experiment_->plugin_records()) return;

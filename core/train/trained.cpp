@@ -19,7 +19,6 @@ struct Trained {
     hardware = set_up_device(experiment);
     experiment.build_model(origin);
     if (with_losses) experiment.build_losses();
-    experiment.measure_timeline();
     load_trained(experiment, origin, request.weights, request.plain);
   }
 

@@ -45,7 +45,6 @@ Trainer::Trainer(Experiment& experiment, const Group& group, Hardware hardware, 
       run_(std::move(run)),
       since_start_(&since_start),
       order_(order_for(experiment, group)),
-
       stepper_(experiment, group),
       plan_(experiment.settings, experiment.timeline, eval_every()),
       bad_samples_(experiment.train_data(), experiment.loader),

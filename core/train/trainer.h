@@ -55,7 +55,10 @@ class Trainer {
   void make_change(Change& change, bool is_new);
   /// This rank's part of that, up to the point of no return.
   CheckpointPlan prepare_change(const std::vector<int64_t>& saved_steps, bool is_new);
-  void record_change(const Change& change, bool is_new);
+  /// Adds a new change to the list and to the run's config.yaml, or to neither.
+  void record_change(const Change& change);
+  /// Brings the plugins in run.json up to date.
+  void record_plugins() const;
 
   /// In steps; 0 if the run does not validate.
   int64_t eval_every() const;

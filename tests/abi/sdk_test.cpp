@@ -4,8 +4,8 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
-#include <fstream>
 
+#include "io/operator_list.h"
 #include "plugin/host_table.h"
 #include "support/support.h"
 
@@ -33,14 +33,9 @@ class Sdk : public ::testing::Test {
 Tensor numbers(const std::vector<float>& values, Ints shape = -1) { return Tensor::from(values, shape); }
 
 TEST_F(Sdk, EveryPromisedOperatorResolves) {
-  std::ifstream list(core::source_dir() / "sdk/operators.txt");
-  int count = 0;
-  for (std::string line; std::getline(list, line);) {
-    std::istringstream words(line.substr(0, line.find('#')));
-    for (std::string word; words >> word; ++count)
-      EXPECT_NO_THROW(Op(("aten::" + word.substr(word[0] == '!' ? 1 : 0)).c_str())) << word;
-  }
-  EXPECT_GT(count, 300);
+  const core::OperatorList list = core::read_operator_list(core::source_dir() / "sdk/operators.txt");
+  for (const std::string& name : list.all) EXPECT_NO_THROW(Op(name.c_str())) << name;
+  EXPECT_GT(list.all.size(), 300);
 }
 
 TEST_F(Sdk, ArithmeticReadsLikePyTorch) {

@@ -1,6 +1,7 @@
 // The promise to plugins: what tests/released/1.0 was written against stays as it is.
 #include <regex>
 
+#include "io/operator_list.h"
 #include "process.h"
 
 namespace graft::core {
@@ -85,14 +86,11 @@ TEST_F(Released, NoDeclarationHasChanged) {
 }
 
 TEST_F(Released, NoOperatorHasGone) {
-  const auto operators_in = [](const fs::path& folder) {
-    std::set<std::string> names;
-    for (const std::string& line : split(read_file(folder / "operators.txt"), '\n')) {
-      if (!line.starts_with('#')) std::ranges::copy(bare_parts(line, ' '), std::inserter(names, names.end()));
-    }
-    return names;
-  };
-  EXPECT_THAT(operators_in(source_dir() / "sdk"), ::testing::IsSupersetOf(operators_in(frozen())));
+  const OperatorList released = read_operator_list(frozen() / "operators.txt");
+  const OperatorList today = read_operator_list(source_dir() / "sdk/operators.txt");
+  ASSERT_GT(released.typed.size(), 300);
+  EXPECT_THAT(today.all, ::testing::IsSupersetOf(released.all));
+  EXPECT_THAT(today.typed, ::testing::IsSupersetOf(released.typed));
 }
 
 TEST_F(Released, EveryMemberMeansWhatItMeant) {

@@ -22,19 +22,8 @@ fs::path build_dir() { return install_prefix(); }
 
 fs::path shared_dir() { return folder_from("GRAFT_REFERENCE_DIR", source_dir().parent_path() / "shared"); }
 
-Scratch::Scratch() {
-  std::string name = fs::canonical(fs::temp_directory_path()) / "graft-test-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw Error("cannot create ", name);
-  path_ = name;
-}
-
-Scratch::~Scratch() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
-
 fs::path Scratch::write(const fs::path& name, std::string_view content) const {
-  const fs::path file = path_ / name;
+  const fs::path file = path() / name;
   make_folder(file.parent_path());
   write_file(file, content, false);
   return file;

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/scratch.h"
 #include "io/array.h"
 
 namespace graft::core {
@@ -22,21 +23,13 @@ fs::path build_dir();
 /// Reference data that lies beside the checkout, if it does. A test that needs it skips without it.
 fs::path shared_dir();
 
-/// A new folder that is removed again.
-class Scratch {
+class Scratch : public ScratchFolder {
  public:
-  Scratch();
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch();
+  Scratch() : ScratchFolder("test") {}
 
-  const fs::path& path() const { return path_; }
-  fs::path operator/(const fs::path& name) const { return path_ / name; }
+  fs::path operator/(const fs::path& name) const { return path() / name; }
   /// Writes a file, with the folders that lead to it, and returns its path.
   fs::path write(const fs::path& name, std::string_view content) const;
-
- private:
-  fs::path path_;
 };
 
 /// The message of the InputError that `action` throws, or a note that it throws none.

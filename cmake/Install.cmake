@@ -3,7 +3,7 @@
 #
 #   bin/                   graft, graft-fetch
 #   include/graft/         the SDK                lib/cmake/graft/   its CMake package
-#   lib/graft/plugins/     the bundled plugins    share/graft/       catalogue, recipes, templates, docs
+#   lib/graft/plugins/     the bundled plugins    share/graft/       catalogue, recipes, templates, docs, licences
 #   lib/graft/runtime/     every library that the programs need beyond glibc
 #   lib/graft/libtorch/    LibTorch's headers, for native plugins
 include(CMakePackageConfigHelpers)
@@ -37,7 +37,7 @@ foreach(component IN ITEMS "COMPONENT;graft" "COMPONENT;sdk;EXCLUDE_FROM_ALL")
   install(DIRECTORY sdk/include/graft DESTINATION include ${component})
   install(FILES ${package_files} "${PROJECT_BINARY_DIR}/${package}/graftConfigVersion.cmake" DESTINATION ${package} ${component})
   install(DIRECTORY sdk/templates docs DESTINATION share/graft ${component})
-  install(FILES sdk/operators.txt README.md DESTINATION share/graft ${component})
+  install(FILES sdk/operators.txt LICENSE README.md DESTINATION share/graft ${component})
 endforeach()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME graft)
@@ -51,12 +51,20 @@ foreach(folder IN ITEMS ATen c10 caffe2 fmt torch)
   install(DIRECTORY "${GRAFT_TORCH_ROOT}/include/${folder}" DESTINATION lib/graft/libtorch OPTIONAL)
 endforeach()
 set_target_properties(graft graft-fetch PROPERTIES INSTALL_RPATH "$ORIGIN/../${runtime}")
+set(headers "")
+foreach(header IN ITEMS CLI/CLI.hpp boost/dll.hpp hwy/highway.h indicators/progress_bar.hpp nlohmann/json.hpp)
+  find_file(found_header ${header} REQUIRED NO_CACHE)
+  list(APPEND headers "${found_header}")
+  unset(found_header)
+endforeach()
 install(CODE "set(programs [[$<TARGET_FILE:graft>;$<TARGET_FILE:graft-fetch>]])
+              set(headers [[${headers}]])
               set(plugins [[${plugins}]])
               set(torch_libraries [[${GRAFT_TORCH_ROOT}/lib]])
               set(runtime ${runtime})
               set(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])")
 install(SCRIPT cmake/BundleLibraries.cmake)
+install(SCRIPT cmake/BundleLicences.cmake)
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_SOURCE_GENERATOR "")

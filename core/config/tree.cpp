@@ -94,8 +94,10 @@ class Converter {
   size_t text_ = 0;
 };
 
-/// yaml-cpp reads some tab-indented lines as something else than was meant, without a word.
-void reject_tab_indents(const std::string& text, const std::string& name) {
+/// yaml-cpp reads some lines as something else than was meant, without a word, if a tab or a web page's
+/// no-break space stands for a space.
+void reject_false_spaces(const std::string& text, const std::string& name) {
+  const std::string no_break = "\xc2\xa0";
   int number = 0;
   for (const std::string& line : split(text, '\n')) {
     ++number;
@@ -103,6 +105,9 @@ void reject_tab_indents(const std::string& text, const std::string& name) {
     if (content != std::string::npos && line[content] != '#' && line.find('\t') < content) {
       throw InputError(name, ':', number, ": this line is indented with a tab; YAML needs spaces");
     }
+    if (content != std::string::npos && (line.substr(content).starts_with(no_break) ||
+                                         line.find(':' + no_break) < line.find_first_of("#\"'")))
+      throw InputError(name, ':', number, ": this line has a no-break space; YAML needs plain ones");
   }
 }
 
@@ -221,7 +226,7 @@ const Node* Node::at(std::string_view dotted) const {
 
 Node parse_yaml(const std::string& text, const std::string& name, const fs::path& folder, bool numbered) {
   Converter converter(name, folder, numbered);
-  if (numbered) reject_tab_indents(text, name);
+  if (numbered) reject_false_spaces(text, name);
   try {
     if (const std::optional<YAML::Mark> rest = second_document(text)) {
       throw InputError(converter.origin(*rest), ": a config is one YAML document, but more follows here");

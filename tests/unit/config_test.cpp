@@ -60,6 +60,9 @@ TEST(Config, NamesTheKeyAndTheLineOfAMistake) {
   EXPECT_THAT(refusal("train:\n  steps: 1\n  steps: 2"),
               HasSubstr("a.yaml:3: the key 'steps' is given twice"));
   EXPECT_THAT(refusal("train:\n\tsteps: 1"), HasSubstr("a.yaml:2: this line is indented with a tab"));
+  EXPECT_THAT(refusal("train:\n\u00a0 steps: 1"), HasSubstr("a.yaml:2: this line has a no-break space"));
+  EXPECT_THAT(refusal("train:\n  name:\u00a0x"), HasSubstr("a.yaml:2: this line has a no-break space"));
+  EXPECT_EQ(resolve(with_overrides("train: {name: 'a:\u00a0x'}  # b:\u00a0y"))["train"]["name"], "a:\u00a0x");
   EXPECT_THAT(refusal("train: {}\n---\nloss: {}"), HasSubstr("a.yaml:2: a config is one YAML document"));
   EXPECT_THAT(refusal(","), HasSubstr("a config is one YAML document"));
   EXPECT_THAT(refusal("train: {steps: [1"), HasSubstr("not valid YAML"));

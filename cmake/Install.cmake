@@ -22,7 +22,7 @@ endfunction()
 
 graft_link_into(include sdk/include/graft)
 graft_link_into(${package} ${package_files})
-graft_link_into(share/graft catalog.yaml configs sdk/operators.txt sdk/templates)
+graft_link_into(share/graft catalog.yaml configs docs sdk/operators.txt sdk/templates)
 write_basic_package_version_file(${package}/graftConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 
 set(torch_headers "${GRAFT_TORCH_ROOT}/include")

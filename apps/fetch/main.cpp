@@ -111,7 +111,8 @@ fs::path fetch(const std::string& name, const CatalogEntry& entry) {
 
 void run(std::vector<std::string> arguments) {
   std::erase(arguments, "--");
-  if (arguments.size() > 1) throw InputError("usage: graft fetch [NAME]");
+  if (arguments.size() > 1 || (!arguments.empty() && arguments[0].starts_with('-')))
+    throw InputError("usage: graft fetch [NAME]");
   log::reserve_stdout();
   const std::map<std::string, CatalogEntry> catalog = read_catalog();
   std::vector<std::string> names;

@@ -46,8 +46,8 @@ void define_check(Command& command) {
   command.optional("CONFIG", request.from,
                    "A config that uses it; by default generated data, and for a loss a stand-in model");
   command.overrides(request);
-  command.optional("--only", request.only, "The checks to run, separated by commas");
-  command.count("--timeout", request.timeout, "Seconds after which a check counts as hung; by default 120");
+  command.optional("--only A,B", request.only, "Run only these checks");
+  command.count("--timeout SECONDS", request.timeout, "When a check counts as hung; by default 120");
   command.flag("--json", json, "Print a JSON list");
   command.action([&] {
     log::reserve_stdout();

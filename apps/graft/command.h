@@ -24,7 +24,7 @@ class Command {
     return *arguments;
   }
 
-  /// A name that starts with dashes is an option; any other is positional.
+  /// An option is named with a word for its value, as in "--out FILE"; a name without dashes is positional.
   void required(const char* name, fs::path& value, const char* help);
   void optional(const char* name, fs::path& value, const char* help);
   void optional(const char* name, std::string& value, const char* help);

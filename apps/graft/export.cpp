@@ -7,8 +7,8 @@ void define_export(Command& command) {
   auto& network = command.make<std::string>();
   auto& out = command.make<fs::path>();
   command.trained(request);
-  command.optional("--network", network, "Which network; by default the model's first");
-  command.required("--out", out, "The file to write: .safetensors, or .pt for torch.load");
+  command.optional("--network NAME", network, "Which network; by default the model's first");
+  command.required("--out FILE", out, "The file to write: .safetensors, or .pt for torch.load");
   command.action([&] {
     export_network(request, network, out);
     return 0;

@@ -45,7 +45,7 @@ void define_inspect(Command& command) {
   command.required("FILE", request.from, "An image, a clip, a weights file, or a config");
   command.overrides(request);
   command.optional(
-      "--out", picture,
+      "--out PNG", picture,
       "For a config: where the picture of a batch goes; by default runs/<config name>-batch.png");
   command.flag("--json", json, "Print one JSON object");
   command.action([&] {

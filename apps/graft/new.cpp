@@ -56,10 +56,12 @@ std::map<std::string, std::string> project_files(const Project& project) {
 
 void define_new(Command& command) {
   auto& project = command.make<Project>();
-  command.choice("KIND", project.kind, {"model", "loss", "source"}, "What the plugin provides");
+  command.choice("KIND", project.kind, {"model", "loss", "source"},
+                 "What the plugin provides: model, loss or source");
   command.required("NAME", project.name, "Its name in configs, and the folder to create");
-  command.choice("--lang", project.language, {"c++", "c", "torch"},
-                 "The SDK's C++ layer, plain C, or torch::nn as a native plugin");
+  command.choice("--lang LANGUAGE", project.language, {"c++", "c", "torch"},
+                 "c++ (the default) for the SDK's C++ layer, c for the bare ABI, or torch for a native "
+                 "plugin on torch::nn");
   command.action([&] {
     const fs::path folder = project.name;
     check_project_name(project.name);

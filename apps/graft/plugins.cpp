@@ -47,7 +47,11 @@ std::string model_text(const Json& model) {
   }
   text += options_text("options of each loss term", model["term_options"]);
   if (model["defaults"].empty()) return text;
-  return str(text, "defaults\n  ", join(split(to_yaml(model["defaults"]), '\n'), "\n  "), '\n');
+  text += "defaults\n";
+  for (const std::string& line : split(to_yaml(model["defaults"]), '\n')) {
+    if (!line.empty()) text += str("  ", line, '\n');
+  }
+  return text;
 }
 
 std::string component_text(const Json& component) {

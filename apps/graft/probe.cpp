@@ -9,9 +9,9 @@ void define_probe(Command& command) {
   auto& out = command.make<fs::path>();
   command.required("CONFIG", request.from, "A config; it needs no data");
   command.overrides(request);
-  command.required("--weights", weights, "The weights to start from");
-  command.required("--batch", batch, "The batch's tensors, and those that stand in for named draws");
-  command.required("--out", out, "The safetensors file to write");
+  command.required("--weights FILE", weights, "The weights to start from");
+  command.required("--batch FILE", batch, "The batch's tensors, and those that stand in for named draws");
+  command.required("--out FILE", out, "The safetensors file to write");
   command.action([&] {
     probe(request, weights, batch, out);
     return 0;

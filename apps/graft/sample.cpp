@@ -7,8 +7,8 @@ void define_sample(Command& command) {
   auto& input = command.make<fs::path>();
   auto& out = command.make<fs::path>();
   command.trained(request);
-  command.optional("--input", input, "A picture, clip or tensor file to work on, or a folder of them");
-  command.required("--out", out, "The folder to write to");
+  command.optional("--input PATH", input, "A picture, clip or tensor file to work on, or a folder of them");
+  command.required("--out DIR", out, "The folder to write to");
   command.action([&] {
     if (!input.empty()) request.overrides.push_back(str("sample.input=", normal_path(input)));
     write_samples(request, out);

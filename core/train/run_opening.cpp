@@ -40,7 +40,12 @@ void move_later_entries(const fs::path& folder, int64_t step, const fs::path& sh
 RunOpening::RunOpening(const TrainRequest& request) {
   if (request.archive && is_keyword(request.resume))
     throw InputError("--archive starts afresh, and --resume ", request.resume, " goes on; give one of them");
-  if (!request.resume.empty() && !is_keyword(request.resume)) checkpoint_ = open_checkpoint(request.resume);
+  if (!request.resume.empty() && !is_keyword(request.resume)) {
+    if (!fs::exists(request.resume))
+      throw InputError("--resume takes auto, latest, best or a path, but ", request.resume,
+                       " does not exist");
+    checkpoint_ = open_checkpoint(request.resume);
+  }
   choose_folder(request);
   const bool existed = fs::exists(run_.path);
   if (existed && !fs::is_directory(run_.path)) throw InputError("--run-dir ", run_.path, " is a file");

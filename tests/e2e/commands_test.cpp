@@ -207,6 +207,16 @@ TEST_F(Commands, PluginsListsWithoutLoadingAndDescribes) {
   EXPECT_THAT(graft({"plugins", "losses"}).out, HasSubstr("label_smoothing"));
 }
 
+TEST_F(Commands, UsageMistakesNameTheRemedy) {
+  EXPECT_THAT(graft({"help", "train"}).out, HasSubstr("--run-dir DIR"));
+  EXPECT_TRUE(fails(train(smoke_config(), "x", {"--train.steps=5"}), 2, "Config keys take no dashes"));
+  EXPECT_TRUE(fails(train(smoke_config(), "x", {"--resum=a.b"}), 2, "See: graft train --help"));
+  EXPECT_TRUE(
+      fails(train(smoke_config(), "x", {"--resume", "last"}), 2, "takes auto, latest, best or a path"));
+  EXPECT_TRUE(fails(graft({"average", "x", "--last", "2", "--out", "mean.pt"}), 2, "graft export"));
+  EXPECT_TRUE(fails(graft({"plugins", "install", "absent.so", "--verbose"}), 2, "cannot read absent.so"));
+}
+
 TEST_F(Commands, TheProgramAndItsPluginsHaveTheProjectsVersion) {
   const std::string project = read_file(source_dir() / "CMakeLists.txt");
   std::smatch version;

@@ -1,19 +1,26 @@
-/* The entry point. It offers the kernels only to a processor that can run them. */
+/* The entry point. It offers the widest kernels that the processor can run. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "table.h"
 
 static const graft_host* host;
 
-static int processor_suits(void) {
+/* NULL if none suits. The variable that holds LibTorch to narrower vectors holds these too. */
+static cpu_kernels_table* widest_table(void) {
 #ifdef __x86_64__
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  const char* limit = getenv("ATEN_CPU_CAPABILITY");
+  if (limit == NULL) limit = "";
+  if (strcmp(limit, "default") == 0 || !__builtin_cpu_supports("x86-64-v3")) return NULL;
+  return strcmp(limit, "avx2") != 0 && __builtin_cpu_supports("x86-64-v4") ? cpu_kernels_avx512 : cpu_kernels_avx2;
 #else
-  return 1;
+  return cpu_kernels_baseline;
 #endif
 }
 
 static const graft_replacement* replacement(size_t index) {
-  return processor_suits() && host->extension(GRAFT_KERNEL_EXTENSION) ? cpu_kernels_replacement(host, index)
-                                                                      : NULL;
+  cpu_kernels_table* table = widest_table();
+  return table != NULL && host->extension(GRAFT_KERNEL_EXTENSION) ? table(host, index) : NULL;
 }
 
 static const void* find(const char* kind, const char* name) {

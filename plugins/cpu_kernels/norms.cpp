@@ -61,7 +61,7 @@ struct Planes {
     pixels = x.count() / (samples * channels);
   }
 
-  bool suit() const { return pixels >= lanes; }
+  bool suit() const { return pixels >= 8; }
   Index offset(Index sample, Index channel) const { return ((sample * channels) + channel) * pixels; }
   float gain(Index channel) const { return weight.present() ? weight.data[channel] : 1; }
 

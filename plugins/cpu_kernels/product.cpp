@@ -3,13 +3,14 @@
 namespace cpu_kernels {
 namespace {
 
-/// Six rows of a panel take 12 of AVX2's 16 registers, and 24 of NEON's 32.
+/// A tile is six rows of some panels. It takes 12 of AVX2's 16 registers, and 24 of NEON's or AVX-512's 32.
 constexpr Index tile_rows = 6;
-constexpr Index tile_vectors = line / lanes;
+constexpr Index tile_panels = lanes == line ? 4 : 1;
+constexpr Index panel_vectors = line / lanes;
 
-/// A block of b this large takes about half of a 512 KiB second-level cache.
+/// A block of b this large takes about half of the second-level cache: 512 KiB, or 1 MiB with AVX-512.
 constexpr Index block_depth = 384;
-constexpr Index block_floats = 72 << 10;
+constexpr Index block_floats = (lanes == line ? 144 : 72) << 10;
 
 /// Fetches a stretch of memory into the second-level cache in even steps.
 struct Trickle {
@@ -26,52 +27,78 @@ struct Trickle {
   Index step;
 };
 
-/// Computes `Rows` rows of c. Those of a stay in the first-level cache while the panels of b go by.
-template <Index Rows, bool Trickles = false>
-HWY_FLATTEN Trickle compute_rows(const Product& p, Index first_row, Trickle trickle) {
+/// Computes `Rows` rows of c in `Width` panels, and fetches this range of the next rows of a.
+template <Index Rows, Index Width, bool Trickles>
+HWY_INLINE void compute_tile(const Product& p, Index first_row, Index column, Range upcoming_a, Trickle& trickle) {
+  constexpr Index vectors = Width * panel_vectors;
+  const auto offset = [](Index panel_stride, Index vector) {
+    return (vector / panel_vectors * panel_stride) + (vector % panel_vectors * lanes);
+  };
   const Index depth = p.a.columns;
   const Index a_row = p.a.row_stride;
   const Index a_step = p.a.column_stride;
   const Index b_step = p.b.row_stride;
-  const float* a_start = p.a.data + (first_row * a_row);
-  const Index ahead = a_step == 1 ? round_up(divide_up(depth, divide_up(p.columns, line)), line) : 0;
+  const Index b_panel = p.b.panel_stride;
 
-  for (Index column = 0, fetched = 0; column < p.columns; column += line, fetched += ahead) {
-    const Panels c = p.c.from(first_row, column);
-    unrolled<Rows>([&](auto i) { prefetch(c.data, (i * c.row_stride) + line - 1); });
-    std::array<std::array<Vec, tile_vectors>, Rows> sums;
-    unrolled<Rows>([&](auto i) { unrolled<tile_vectors>([&](auto j) { sums[i][j] = splat(0); }); });
+  const Panels c = p.c.from(first_row, column);
+  unrolled<Rows>([&](auto i) {
+    unrolled<Width>([&](auto j) { prefetch(c.data, (i * c.row_stride) + (j * c.panel_stride) + line - 1); });
+  });
+  std::array<std::array<Vec, vectors>, Rows> sums;
+  unrolled<Rows>([&](auto i) { unrolled<vectors>([&](auto j) { sums[i][j] = splat(0); }); });
 
-    for (Index pair = 0; pair < p.pairs; ++pair) {
-      const float* a = a_start + (pair * p.a_stride);
-      const float* b = p.b.data + (pair * p.b_stride) + (column / line * p.b.panel_stride);
-      // Each panel fetches its share of the next rows of a.
-      for (Index k = fetched; k < std::min(fetched + ahead, depth); k += line)
-        unrolled<tile_rows>([&](auto i) { prefetch(a, ((Rows + i) * a_row) + k); });
+  for (Index pair = 0; pair < p.pairs; ++pair) {
+    const float* a = p.a.row(first_row) + (pair * p.a_stride);
+    const float* b = p.b.from(0, column).data + (pair * p.b_stride);
+    for (Index k = upcoming_a.begin; k < upcoming_a.end; k += line)
+      unrolled<tile_rows>([&](auto i) { prefetch(a, ((Rows + i) * a_row) + k); });
 #pragma GCC unroll 2
-      for (Index k = 0; k < depth; ++k, a += a_step, b += b_step) {
-        if constexpr (Trickles) trickle.fetch();
-        std::array<Vec, tile_vectors> row;
-        unrolled<tile_vectors>([&](auto j) { row[j] = load(b + (j * lanes)); });
-        unrolled<Rows>([&](auto i) {
-          const Vec factor = splat(a[i * a_row]);
-          unrolled<tile_vectors>([&](auto j) { sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]); });
-        });
-      }
-    }
-
-    const Panels addend = p.addend.from(first_row, column);
-    const auto finish = [&](Index width) {
+    for (Index k = 0; k < depth; ++k, a += a_step, b += b_step) {
+      if constexpr (Trickles) trickle.fetch();
+      std::array<Vec, vectors> row;
+      unrolled<vectors>([&](auto j) { row[j] = load(b + offset(b_panel, j)); });
       unrolled<Rows>([&](auto i) {
-        unrolled<tile_vectors>([&](auto j) {
-          Vec sum = sums[i][j];
-          if (addend.data != nullptr)
-            sum += load(addend.data + (i * addend.row_stride) + (j * lanes), width - (j * lanes));
-          store(c.data + (i * c.row_stride) + (j * lanes), sum, width - (j * lanes));
+        const Vec factor = splat(a[i * a_row]);
+        unrolled<vectors>([&](auto j) { sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]); });
+      });
+    }
+  }
+
+  const Panels addend = p.addend.from(first_row, column);
+  const auto finish = [&](Index last_width) {
+    const auto width = [&](Index vector) {
+      return vector / panel_vectors + 1 < Width ? lanes : last_width - (vector % panel_vectors * lanes);
+    };
+    if (addend.data != nullptr) {
+      unrolled<Rows>([&](auto i) {
+        unrolled<vectors>([&](auto j) {
+          sums[i][j] += load(addend.data + (i * addend.row_stride) + offset(addend.panel_stride, j), width(j));
         });
       });
-    };
-    column + line <= p.columns ? finish(line) : finish(p.columns - column);
+    }
+    unrolled<Rows>([&](auto i) {
+      unrolled<vectors>(
+          [&](auto j) { store(c.data + (i * c.row_stride) + offset(c.panel_stride, j), sums[i][j], width(j)); });
+    });
+  };
+  column + (Width * line) <= p.columns ? finish(line) : finish(p.columns % line);
+}
+
+/// Computes `Rows` rows of c. Those of a stay in the first-level cache while the panels of b go by.
+template <Index Rows, bool Trickles = false>
+HWY_FLATTEN Trickle compute_rows(const Product& p, Index first_row, Trickle trickle) {
+  const Index panels = divide_up(p.columns, line);
+  // Each panel fetches its share of the next rows of a.
+  const Index share = p.a.column_stride == 1 ? round_up(divide_up(p.a.columns, panels), line) : 0;
+  for (Index panel = 0, width = 0; panel < panels; panel += width) {
+    // One panel by itself could not hide the latency of a multiply-add.
+    const Index left = panels - panel;
+    width = left <= tile_panels ? left : std::clamp<Index>(left - 2, 1, tile_panels);
+    const Range upcoming_a{panel * share, std::min((panel + width) * share, p.a.columns)};
+    unrolled<tile_panels>([&](auto fewer) {
+      if (width == tile_panels - fewer)
+        compute_tile<Rows, tile_panels - fewer, Trickles>(p, first_row, panel * line, upcoming_a, trickle);
+    });
   }
   return trickle;
 }
@@ -93,7 +120,7 @@ HWY_FLATTEN void pack_rows(const Matrix from, const Panels to) {
     float* panel = to.data + (i * to.row_stride);
     for (Index j = 0; j < from.columns; j += line, panel += to.panel_stride) {
       prefetch(row, (4 * from.row_stride) + j);
-      unrolled<tile_vectors>([&](auto v) {
+      unrolled<panel_vectors>([&](auto v) {
         store(panel + (v * lanes), load(row + j + (v * lanes), from.columns - j - (v * lanes)));
       });
     }
@@ -130,8 +157,7 @@ void pack(const Matrix& from, const Panels& to) {
 Split depth_blocks(Index depth) { return Split::at_most({0, depth}, block_depth, line); }
 
 Split column_blocks(Index columns, Index depth) {
-  return Split::at_most({0, columns}, std::min<Index>(block_floats / depth_blocks(depth).longest(), 512),
-                        line);
+  return Split::at_most({0, columns}, std::min<Index>(block_floats / depth_blocks(depth).longest(), 512), tile_panels * line);
 }
 
 }  // namespace
@@ -139,7 +165,7 @@ Split column_blocks(Index columns, Index depth) {
 void compute(const Product& product) {
   static constexpr std::array by_rows{compute_rows<1>, compute_rows<2>, compute_rows<3>,
                                       compute_rows<4>, compute_rows<5>, compute_rows<6>};
-  const Index steps = divide_up(product.columns, line) * product.pairs * product.a.columns;
+  const Index steps = divide_up(product.columns, tile_panels * line) * product.pairs * product.a.columns;
   Trickle trickle(product.upcoming, std::max<Index>((product.a.rows / tile_rows) - 1, 1) * steps);
   for (Index row = 0; row < product.a.rows;) {
     // Fewer than four rows could not hide the latency of a multiply-add.
@@ -203,14 +229,6 @@ void multiply_in_parallel(const Matrix& a, const Matrix& b, const Panels& c, con
     multiply(a.block(down, {0, a.columns}), b.block({0, b.rows}, across), c.from(down.begin, across.begin),
              addend.from(down.begin, across.begin));
   });
-}
-
-bool plain_products_pay() {
-#ifdef __x86_64__
-  return !__builtin_cpu_supports("avx512f");
-#else
-  return false;
-#endif
 }
 
 }  // namespace cpu_kernels

@@ -60,8 +60,7 @@ void multiply(const Matrix& a, const Matrix& b, const Panels& c, const Panels& a
 /// The same on all threads, with the same bits.
 void multiply_in_parallel(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend = {});
 
-/// Whether these products can be expected to beat LibTorch's at equal arithmetic. They cannot where
-/// its libraries use wider vectors, or more registers, than these do.
-bool plain_products_pay();
+/// Whether these products should take work that saves no arithmetic. They are tuned only for x86-64.
+constexpr bool plain_products_pay() { return HWY_ARCH_X86 != 0; }
 
 }  // namespace cpu_kernels

@@ -14,7 +14,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using Index = int64_t;
 
-constexpr Index lanes = HWY_MAX_BYTES >= 32 ? 8 : 4;
+constexpr Index lanes = HWY_ARCH_X86 ? HWY_MAX_BYTES / sizeof(float) : 4;
 /// The floats in a cache line. Channels are grouped, and matrices cut into panels, by this width.
 constexpr Index line = 16;
 
@@ -120,25 +120,27 @@ HWY_INLINE Columns transpose_blocks(const Columns& v) {
           hn::BitCast(Floats(), hn::InterleaveUpper(pairs, high01, high23))};
 }
 
-/// Four floats from `row`, and in a wide vector four more from `row + apart`.
+/// Four floats from `row`, the next four from `row + apart`, and so on.
 template <class Tag = Floats>
-HWY_INLINE Vec load_blocks(const float* row, Index apart) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
+HWY_INLINE hn::Vec<Tag> load_blocks(const float* row, Index apart) {
+  constexpr Index blocks = hn::MaxLanes(Tag()) / 4;
+  if constexpr (blocks == 1) {
     return hn::LoadU(Tag(), row);
   } else {
-    const hn::Half<Tag> half;
-    return hn::Combine(Tag(), hn::LoadU(half, row + apart), hn::LoadU(half, row));
+    using Half = hn::Half<Tag>;
+    return hn::Combine(Tag(), load_blocks<Half>(row + (blocks / 2 * apart), apart), load_blocks<Half>(row, apart));
   }
 }
 
 template <class Tag = Floats>
 HWY_INLINE void store_blocks(float* row, Index apart, hn::Vec<Tag> value) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
+  constexpr Index blocks = hn::MaxLanes(Tag()) / 4;
+  if constexpr (blocks == 1) {
     hn::StoreU(value, Tag(), row);
   } else {
-    const hn::Half<Tag> half;
-    hn::StoreU(hn::LowerHalf(half, value), half, row);
-    hn::StoreU(hn::UpperHalf(half, value), half, row + apart);
+    using Half = hn::Half<Tag>;
+    store_blocks<Half>(row, apart, hn::LowerHalf(Half(), value));
+    store_blocks<Half>(row + (blocks / 2 * apart), apart, hn::UpperHalf(Half(), value));
   }
 }
 

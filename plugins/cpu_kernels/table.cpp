@@ -42,7 +42,7 @@ constexpr std::array table{
 }  // namespace
 }  // namespace cpu_kernels
 
-const graft_replacement* cpu_kernels_replacement(const graft_host* host, size_t index) {
+const graft_replacement* CPU_KERNELS_VARIANT(const graft_host* host, size_t index) {
   graft::detail::host_table = host;
   return index < cpu_kernels::table.size() ? &cpu_kernels::table.at(index) : nullptr;
 }

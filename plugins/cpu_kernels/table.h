@@ -9,7 +9,9 @@
 extern "C" {
 #endif
 
-const graft_replacement* cpu_kernels_replacement(const graft_host* host, size_t index);
+/* The replacement at `index`, or NULL past the last. There is one such table for each set of instructions. */
+typedef const graft_replacement* cpu_kernels_table(const graft_host* host, size_t index); /* NOLINT(modernize-*) */
+cpu_kernels_table cpu_kernels_avx2, cpu_kernels_avx512, cpu_kernels_baseline;
 
 #ifdef __cplusplus
 }

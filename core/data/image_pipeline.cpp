@@ -254,14 +254,22 @@ Image ImagePipeline::apply(const Image& image, const ImagePlan& plan, int64_t ch
 
 void ImagePipeline::normalise(const Image& image, const Array& planes) const {
   const auto channels = static_cast<size_t>(image.channels());
-  const std::vector<double> means = mean(image.channels());
-  const std::vector<double> deviations = deviation(image.channels());
+  // A small picture has fewer pixels than its tables have entries to compute, so a thread keeps the last.
+  thread_local std::array<std::vector<double>, 2> made_for;
+  thread_local std::vector<std::array<float, 256>> tables;
+  if (std::array wanted{mean(image.channels()), deviation(image.channels())}; wanted != made_for) {
+    tables.resize(channels);
+    for (size_t c = 0; c < channels; ++c) {
+      for (size_t level = 0; level < tables[c].size(); ++level)
+        tables[c][level] =
+            static_cast<float>(((static_cast<double>(level) / 255) - wanted[0][c]) / wanted[1][c]);
+    }
+    made_for = std::move(wanted);
+  }
   const std::span<const uint8_t> pixels = image.pixels.as<uint8_t>();
   auto out = planes.as<float>().begin();
   for (size_t c = 0; c < channels; ++c) {
-    std::array<float, 256> table{};
-    for (size_t level = 0; level < table.size(); ++level)
-      table[level] = static_cast<float>(((static_cast<double>(level) / 255) - means[c]) / deviations[c]);
+    const std::array<float, 256>& table = tables[c];
     for (size_t i = c; i < pixels.size(); i += channels) *out++ = table[pixels[i]];
   }
 }

@@ -1,6 +1,6 @@
 // synthetic: generated samples with something to learn in them, for smoke tests and benchmarks.
-#include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numbers>
 
 #include "data/audio_pipeline.h"
@@ -64,14 +64,29 @@ class Synthetic : public Source {
     for (int64_t c = 0; c < channels_; ++c)
       colour.push_back(0.6 + (0.3 * std::cos(turn * (place + (static_cast<double>(c) / 3)))));
 
+    const auto squared_distances = [](int64_t count, double centre) {
+      std::vector<double> squares(static_cast<size_t>(count));
+      for (size_t i = 0; i < squares.size(); ++i) {
+        const double distance = ((static_cast<double>(i) + 0.5) / static_cast<double>(count)) - centre;
+        squares[i] = distance * distance;
+      }
+      return squares;
+    };
+    const std::vector<double> across = squared_distances(size_.width, centre_x);
+
+    constexpr double ground = 0.1;
     Image image(size_, channels_);
-    auto pixel = image.pixels.as<uint8_t>().begin();
-    for (int64_t y = 0; y < size_.height; ++y) {
-      const double dy = ((static_cast<double>(y) + 0.5) / static_cast<double>(size_.height)) - centre_y;
-      for (int64_t x = 0; x < size_.width; ++x) {
-        const double dx = ((static_cast<double>(x) + 0.5) / static_cast<double>(size_.width)) - centre_x;
-        const double glow = std::max(0.0, 1 - (((dx * dx) + (dy * dy)) / (radius * radius)));
-        for (const double level : colour) *pixel++ = static_cast<uint8_t>(255 * (0.1 + (glow * level)));
+    const std::span pixels = image.pixels.as<uint8_t>();
+    std::memset(pixels.data(), static_cast<int>(255 * ground), pixels.size());
+    auto pixel = pixels.begin();
+    for (const double down : squared_distances(size_.height, centre_y)) {
+      for (const double square : across) {
+        if (square + down >= radius * radius) {
+          pixel += channels_;
+          continue;
+        }
+        const double glow = 1 - ((square + down) / (radius * radius));
+        for (const double level : colour) *pixel++ = static_cast<uint8_t>(255 * (ground + (glow * level)));
       }
     }
     return image;

@@ -14,7 +14,9 @@ namespace {
 std::vector<std::string> unlisted_operators() {
   const std::set<std::string> listed = read_operator_list(share_folder() / "operators.txt").all;
   std::vector<std::string> names = operators_in_use();
-  std::erase_if(names, [&](const std::string& name) { return listed.contains(name); });
+  std::erase_if(names, [&](const std::string& name) {
+    return listed.contains(name) || (name.starts_with("graft::") && !name.starts_with("graft::_"));
+  });
   return names;
 }
 

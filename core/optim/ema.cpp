@@ -1,8 +1,5 @@
 #include "optim/ema.h"
 
-#include <ATen/ops/_foreach_lerp.h>
-#include <c10/core/GradMode.h>
-
 namespace graft::core {
 
 Ema::Ema(EmaSettings settings, const std::vector<Variable>& parameters) : settings_(std::move(settings)) {
@@ -11,12 +8,6 @@ Ema::Ema(EmaSettings settings, const std::vector<Variable>& parameters) : settin
     weights_.push_back(parameter.tensor);
     averages_.push_back(parameter.tensor.detach().clone());
   }
-}
-
-void Ema::update() {
-  const c10::AutoGradMode no_gradients(false);
-  const double decay = settings_.decay_at(++updates_);
-  if (!weights_.empty()) at::_foreach_lerp_(averages_, weights_, 1 - decay);
 }
 
 void Ema::swap() {

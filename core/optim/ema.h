@@ -12,7 +12,13 @@ class Ema {
   /// It starts as a copy of the parameters.
   Ema(EmaSettings settings, const std::vector<Variable>& parameters);
 
-  void update();
+  /// How far one update takes each average towards its parameter. The optimizer makes the move.
+  struct Move {
+    std::span<const Tensor> averages;
+    double share = 0;
+  };
+  /// Counts an update.
+  Move next_move() { return {averages_, 1 - settings_.decay_at(++updates_)}; }
   /// Exchanges the parameters' memory with the averages'. A second call undoes it.
   void swap();
 

@@ -1,12 +1,12 @@
 #include "optim/optimizer.h"
 
-#include <ATen/ops/_foreach_add.h>
-#include <ATen/ops/_fused_adam.h>
-#include <ATen/ops/_fused_adamw.h>
+#include <ATen/ops/_foreach_lerp.h>
+#include <ATen/ops/_foreach_mul.h>
 #include <ATen/ops/_fused_sgd.h>
 #include <c10/core/GradMode.h>
 
 #include "base/error.h"
+#include "plugin/fused.h"
 
 namespace graft::core {
 
@@ -60,40 +60,42 @@ const std::vector<Tensor>& Optimizer::state_of(size_t index) {
   return state;
 }
 
-void Optimizer::step(double rate) {
+void Optimizer::step(double rate, double gradient_factor, Ema* ema) {
   const c10::AutoGradMode no_gradients(false);
-  for (const Batch& batch : batches_) step(batch, rate * batch.rate_scale);
+  const Ema::Move averaging = ema != nullptr ? ema->next_move() : Ema::Move();
+  for (const Batch& batch : batches_) step(batch, rate * batch.rate_scale, gradient_factor, averaging);
 }
 
-void Optimizer::step(const Batch& batch, double rate) {
+void Optimizer::step(const Batch& batch, double rate, double gradient_factor, const Ema::Move& averaging) {
   std::vector<Tensor> weights;
   std::vector<Tensor> gradients;
+  std::vector<Tensor> averages;
   std::array<std::vector<Tensor>, 3> state;
   for (const size_t index : batch.members) {
     const Tensor& weight = parameters_[index].tensor;
-    if (!weight.grad().defined()) continue;
+    if (!weight.grad().defined()) {
+      if (!averaging.averages.empty()) averaging.averages[index].lerp_(weight, averaging.share);
+      continue;
+    }
     // The kernels walk memory in step, so other strides would update the wrong elements.
     if (!weight.is_contiguous())
       throw Error("the parameter ", parameters_[index].full_name(), " has been given other strides in place");
     weights.push_back(weight);
     gradients.push_back(weight.grad().contiguous());
+    if (!averaging.averages.empty()) averages.push_back(averaging.averages[index]);
     for (size_t role = 0; const Tensor& tensor : state_of(index)) state.at(role++).push_back(tensor);
   }
   if (weights.empty()) return;
 
   const OptimizerSettings& s = settings_;
   if (s.kind == Kind::sgd) {
+    if (gradient_factor != 1) at::_foreach_mul_(gradients, gradient_factor);
     at::_fused_sgd_(weights, gradients, state[0], batch.weight_decay, s.momentum, rate, /*dampening=*/0,
                     s.nesterov, /*maximize=*/false, /*is_first_step=*/false);
+    if (!averages.empty()) at::_foreach_lerp_(averages, weights, averaging.share);
   } else {
-    at::_foreach_add_(state[2], 1);
-    if (s.kind == Kind::adam) {
-      at::_fused_adam_(weights, gradients, state[0], state[1], {}, state[2], rate, s.beta1, s.beta2,
-                       batch.weight_decay, s.eps, /*amsgrad=*/false, /*maximize=*/false);
-    } else {
-      at::_fused_adamw_(weights, gradients, state[0], state[1], {}, state[2], rate, s.beta1, s.beta2,
-                        batch.weight_decay, s.eps, /*amsgrad=*/false, /*maximize=*/false);
-    }
+    adam_step(weights, gradients, state[0], state[1], averages, state[2], rate, s.beta1, s.beta2, s.eps,
+              batch.weight_decay, s.kind == Kind::adamw, gradient_factor, averaging.share);
   }
   // The kernels do not, and a graph from before the update would then give wrong gradients in silence.
   for (const Tensor& weight : weights) weight.unsafeGetTensorImpl()->bump_version();

@@ -1,6 +1,7 @@
-// One network's optimizer, on LibTorch's fused kernels.
+// One network's optimizer, on fused kernels.
 #pragma once
 
+#include "optim/ema.h"
 #include "optim/settings.h"
 #include "plugin/variable.h"
 
@@ -21,7 +22,8 @@ class Optimizer {
   const std::vector<Variable>& parameters() const { return parameters_; }
 
   /// Updates the parameters that have a gradient; the others are left alone, decay and counts included.
-  void step(double rate);
+  /// In the same pass it multiplies the gradients by a factor, and updates the average of its parameters.
+  void step(double rate, double gradient_factor = 1, Ema* ema = nullptr);
 
   /// Moments and counts, named `<network>.<parameter>.<role>`.
   const NamedTensors& state() const { return state_; }
@@ -40,7 +42,7 @@ class Optimizer {
   std::vector<std::string> roles() const;
   /// A parameter's state, which starts at zero when it is first needed.
   const std::vector<Tensor>& state_of(size_t index);
-  void step(const Batch& batch, double rate);
+  void step(const Batch& batch, double rate, double gradient_factor, const Ema::Move& averaging);
 
   OptimizerSettings settings_;
   std::vector<Variable> parameters_;

@@ -6,6 +6,7 @@
 #include <torch/library.h>
 
 #include "plugin/boundary.h"
+#include "plugin/fused.h"
 #include "plugin/tensors.h"
 
 namespace graft::core {
@@ -38,7 +39,18 @@ class KernelArguments {
     if (value.isInt()) return {GRAFT_VALUE_INT, 0, {.integer = value.toInt()}};
     if (value.isDouble()) return {GRAFT_VALUE_FLOAT, 0, {.real = value.toDouble()}};
     if (value.isString()) return {GRAFT_VALUE_STRING, 0, {.string = value.toStringRef().c_str()}};
+    if (value.isTensorList()) return view_tensors(value.toListRef());
     return value.isList() ? view_integers(value.toListRef()) : graft_value{};
+  }
+
+  graft_value view_tensors(c10::ArrayRef<c10::IValue> list) {
+    std::vector<graft_tensor*>& handles = lists_.emplace_back();
+    handles.reserve(list.size());
+    for (const c10::IValue& item : list) {
+      if (!is_plain(item.toTensor())) return {};
+      handles.push_back(lend(item.toTensor()));
+    }
+    return {GRAFT_VALUE_TENSORS, static_cast<uint32_t>(handles.size()), {.tensors = handles.data()}};
   }
 
   graft_value view_integers(c10::ArrayRef<c10::IValue> list) {
@@ -54,6 +66,7 @@ class KernelArguments {
   c10::SmallVector<graft_value, 16> values_;
   std::array<int64_t, 48> integers_{};
   size_t used_ = 0;
+  std::vector<std::vector<graft_tensor*>> lists_;
 };
 
 /// Offers each call to the plugin first.
@@ -105,7 +118,10 @@ std::vector<graft_replacement> replacements_of(const Component& component) {
   return all;
 }
 
-void install(torch::Library& library, const graft_replacement& replacement) {
+/// A library takes the operators of one namespace.
+using Libraries = std::map<std::string, torch::Library>;
+
+void install(Libraries& libraries, const graft_replacement& replacement) {
   const std::vector<std::string> name = split(replacement.op, '.');
   const auto op = c10::Dispatcher::singleton().findSchema({name[0], name.size() > 1 ? name[1] : ""});
   if (!op) return;
@@ -116,6 +132,10 @@ void install(torch::Library& library, const graft_replacement& replacement) {
   if (op->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) &&
       !op->hasKernelForDispatchKey(c10::DispatchKey::CPU))
     throw Error("a kernel cannot replace ", replacement.op, ": it is made of other operators; replace those");
+  const std::string space = name[0].substr(0, name[0].find(':'));
+  torch::Library& library =
+      libraries.try_emplace(space, torch::Library::IMPL, space, c10::DispatchKey::CPU, __FILE__, __LINE__)
+          .first->second;
   library.impl(replacement.op,
                torch::CppFunction::makeFromBoxedFunctor(std::make_unique<ReplacedKernel>(replacement, *op)));
 }
@@ -123,15 +143,16 @@ void install(torch::Library& library, const graft_replacement& replacement) {
 }  // namespace
 
 void use_kernels(Registry& registry, const std::string& name) {
-  static std::optional<torch::Library> installed;
-  installed.reset();
+  define_fused_operators();
+  static Libraries installed;
+  installed.clear();
   if (name == "none") return;
   const Component component = registry.load("kernel", name);
   NoWarnings silence;
   const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
-  torch::Library library(torch::Library::IMPL, "aten", c10::DispatchKey::CPU, __FILE__, __LINE__);
-  for (const graft_replacement& replacement : replacements_of(component)) install(library, replacement);
-  installed.emplace(std::move(library));
+  Libraries libraries;
+  for (const graft_replacement& replacement : replacements_of(component)) install(libraries, replacement);
+  installed = std::move(libraries);
 }
 
 std::string kernel_help(const Component& component) {

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "plugin/boundary.h"
+#include "plugin/fused.h"
 #include "plugin/host_table.h"
 #include "plugin/map.h"
 #include "plugin/modes.h"
@@ -275,7 +276,9 @@ void call(const graft_op& op, std::span<const graft_value> args, std::span<graft
   if (results.size() > returns.size())
     throw Error("it has ", returns.size(), " results, not ", results.size());
 
-  torch::jit::Stack stack;
+  // The stack's memory serves call after call. A call from within this one finds none, and makes its own.
+  thread_local torch::jit::Stack spare;
+  torch::jit::Stack stack = std::move(spare);
   stack.reserve(op.parameters.size());
   for (size_t i = 0; i < op.parameters.size(); ++i)
     stack.push_back(convert(op.parameters[i], i < args.size() ? args[i] : graft_value{}));
@@ -289,6 +292,8 @@ void call(const graft_op& op, std::span<const graft_value> args, std::span<graft
   lists.tensors.clear();
   lists.integers.clear();
   for (size_t i = 0; i < results.size(); ++i) results[i] = to_result(std::move(stack[i]), returns[i], lists);
+  stack.clear();
+  spare = std::move(stack);
 }
 
 /// "aten::mm(float32[2, 3], float32[4, 5])"
@@ -324,6 +329,7 @@ std::vector<std::string> operators_in_use() {
 }
 
 void add_operators(graft_host& host) {
+  define_fused_operators();
   host.op_find = [](const char* name, const graft_op** op) {
     return guarded([&] { *op = find(given(name, "the operator's name")); });
   };

@@ -1,14 +1,12 @@
 #include "train/update.h"
 
-#include <ATen/ops/_foreach_mul.h>
-#include <ATen/ops/_foreach_norm.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/from_blob.h>
-#include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "plugin/fused.h"
 #include "plugin/modes.h"
 #include "train/device.h"
 #include "train/profiler.h"
@@ -27,8 +25,7 @@ std::vector<Tensor> gradients_of(const Learner& learner) {
 /// It is also the test for overflow: gradients whose squares are not finite would ruin Adam's moments.
 Tensor gradient_norm(const Learner& learner) {
   const std::vector<Tensor> gradients = gradients_of(learner);
-  return gradients.empty() ? at::zeros({}, run_device())
-                           : at::linalg_vector_norm(at::stack(at::_foreach_norm(gradients, 2)));
+  return gradients.empty() ? at::zeros({}, run_device()) : total_norm(gradients);
 }
 
 }  // namespace
@@ -170,20 +167,18 @@ std::string Update::terms_training(const std::string& network) const {
 }
 
 void Update::apply(Learner& learner, double norm) const {
-  const std::vector<Tensor> gradients = gradients_of(learner);
-  if (gradients.empty()) return;
+  if (gradients_of(learner).empty()) return;
   if (const auto& show = around_.observer.on_gradient) {
     for (const Variable& parameter : learner.optimizer.parameters()) {
       if (parameter.tensor.grad().defined()) show(parameter, parameter.tensor.grad().div(loss_scale_));
     }
   }
-  // One pass both unscales and clips.
+  // One factor both unscales and clips.
   const OptimizerSettings& settings = learner.optimizer.settings();
   const double factor =
       (settings.clip_norm > 0 ? std::min(1.0, settings.clip_norm / (norm + 1e-6)) : 1) / loss_scale_;
-  if (factor != 1) at::_foreach_mul_(gradients, factor);
-  learner.optimizer.step(settings.rate(moment_.step, around_.experiment.timeline));
-  if (learner.ema) learner.ema->update();
+  learner.optimizer.step(settings.rate(moment_.step, around_.experiment.timeline), factor,
+                         learner.ema ? &*learner.ema : nullptr);
 }
 
 void Update::finish() const {

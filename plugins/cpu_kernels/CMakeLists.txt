@@ -8,8 +8,8 @@ set_target_properties(cpu_kernels PROPERTIES LINKER_LANGUAGE CXX)
 function(add_variant variant)
   set(target cpu_kernels_${variant})
   add_library(${target} OBJECT
-    activations.cpp attention.cpp convolution.cpp dense.cpp matmul.cpp norms.cpp operands.cpp product.cpp
-    table.cpp tasks.cpp tiles.cpp unfolded.cpp winograd.cpp)
+    activations.cpp attention.cpp convolution.cpp copy.cpp dense.cpp layer_norm.cpp matmul.cpp norms.cpp
+    operands.cpp product.cpp table.cpp tasks.cpp tiles.cpp transformer.cpp unfolded.cpp update.cpp winograd.cpp)
   target_link_libraries(${target} PRIVATE graft::sdk)
   target_include_directories(${target} SYSTEM PRIVATE "${HIGHWAY_INCLUDE_DIR}")
   target_compile_definitions(${target} PRIVATE HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES

@@ -13,23 +13,6 @@ HWY_INLINE Vec logistic(Vec x) {
   return hn::IfNegativeThenElse(x, small, splat(1)) / (splat(1) + small);
 }
 
-/// The standard normal distribution, to 1e-7 by formula 7.1.26 of Abramowitz and Stegun.
-struct Normal {
-  HWY_INLINE explicit Normal(Vec x) {
-    const Vec bell = Exponential(x * x * splat(-0.5F)).value();
-    const Vec t =
-        splat(1) / hn::MulAdd(hn::Abs(x), splat(0.3275911F / std::numbers::sqrt2_v<float>), splat(1));
-    const Vec tail = polynomial(t, 0.254829592F / 2, -0.284496736F / 2, 1.421413741F / 2, -1.453152027F / 2,
-                                1.061405429F / 2) *
-                     (t * bell);
-    below = hn::IfNegativeThenElse(x, tail, splat(1) - tail);
-    density = bell * splat(static_cast<float>(std::numbers::inv_sqrtpi / std::numbers::sqrt2));
-  }
-
-  Vec below;
-  Vec density;
-};
-
 /// Whether it is contiguous but for gaps between the entries of its first axis, as a chunk is.
 bool has_contiguous_entries(const Operand& x) {
   Index expected = 1;

@@ -12,7 +12,8 @@ static cpu_kernels_table* widest_table(void) {
   const char* limit = getenv("ATEN_CPU_CAPABILITY");
   if (limit == NULL) limit = "";
   if (strcmp(limit, "default") == 0 || !__builtin_cpu_supports("x86-64-v3")) return NULL;
-  return strcmp(limit, "avx2") != 0 && __builtin_cpu_supports("x86-64-v4") ? cpu_kernels_avx512 : cpu_kernels_avx2;
+  return strcmp(limit, "avx2") != 0 && __builtin_cpu_supports("x86-64-v4") ? cpu_kernels_avx512
+                                                                           : cpu_kernels_avx2;
 #else
   return cpu_kernels_baseline;
 #endif

@@ -1,4 +1,4 @@
-// The exponential function of vectors, for arguments that are at most about 0. NaN stays NaN.
+// The exponential function of vectors, and the normal distribution. NaN stays NaN.
 #pragma once
 
 #include <numbers>
@@ -7,7 +7,7 @@
 
 namespace cpu_kernels {
 
-/// eˣ = power·(1 + rest), where `power` is a power of two, or 0 for a result below 2⁻¹²⁵.
+/// eˣ = power·(1 + rest), for x up to about 0. `power` is a power of two, or 0 for a result below 2⁻¹²⁵.
 struct Exponential {
   HWY_INLINE explicit Exponential(Vec x) {
     const auto vanishes = x < splat(-86.5F);
@@ -31,6 +31,23 @@ struct Exponential {
 
   Vec power;
   Vec rest;
+};
+
+/// The standard normal distribution, to 1e-7 by formula 7.1.26 of Abramowitz and Stegun.
+struct Normal {
+  HWY_INLINE explicit Normal(Vec x) {
+    const Vec bell = Exponential(x * x * splat(-0.5F)).value();
+    const Vec t =
+        splat(1) / hn::MulAdd(hn::Abs(x), splat(0.3275911F / std::numbers::sqrt2_v<float>), splat(1));
+    const Vec tail = polynomial(t, 0.254829592F / 2, -0.284496736F / 2, 1.421413741F / 2, -1.453152027F / 2,
+                                1.061405429F / 2) *
+                     (t * bell);
+    below = hn::IfNegativeThenElse(x, tail, splat(1) - tail);
+    density = bell * splat(static_cast<float>(std::numbers::inv_sqrtpi / std::numbers::sqrt2));
+  }
+
+  Vec below;
+  Vec density;
 };
 
 }  // namespace cpu_kernels

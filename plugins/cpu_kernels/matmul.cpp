@@ -51,7 +51,7 @@ Results bmm(Arguments args) {
   const Operand c = Operand::make({a.shape[0], a.shape[1], b.shape[2]});
   const auto each = [&](Range batches, const auto& product) {
     for (Index i = batches.begin; i < batches.end; ++i)
-      product(matrix_of(a, i), matrix_of(b, i), {matrix_of(c, i).data, b.shape[2]}, {});
+      product(matrix_of(a, i), matrix_of(b, i), {matrix_of(c, i).data, b.shape[2]}, {}, {});
   };
   if (a.shape[0] < thread_count()) {
     each({0, a.shape[0]}, multiply_in_parallel);

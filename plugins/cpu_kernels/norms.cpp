@@ -135,11 +135,6 @@ struct Planes {
   Index pixels = 0;
 };
 
-bool are_statistics(const Operand& mean, const Operand& inverse, Index count) {
-  return mean.usable() && inverse.has_shape(mean.shape) && mean.count() == count && mean.is_contiguous() &&
-         inverse.is_contiguous();
-}
-
 /// `sizes` are the samples, channels, pixels and groups that GroupNorm's operators are told.
 bool can_group(const Planes& planes, Arguments sizes) {
   return planes.suit() && sizes[0].as.integer == planes.samples && sizes[1].as.integer == planes.channels &&

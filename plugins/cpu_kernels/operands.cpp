@@ -52,6 +52,19 @@ Operand Operand::in_format(graft::Format format) const {
   return Operand(clone.tensor({tensor, format}));
 }
 
+std::vector<Operand> operands(const graft_value& list) {
+  std::vector<Operand> all;
+  all.reserve(list.count);
+  for (graft_tensor* handle : std::span(list.as.tensors, list.count))
+    all.emplace_back(Tensor::borrow(handle));
+  return all;
+}
+
+bool are_statistics(const Operand& mean, const Operand& inverse, Index count) {
+  return mean.usable() && inverse.has_shape(mean.shape) && mean.count() == count && mean.is_contiguous() &&
+         inverse.is_contiguous();
+}
+
 double number(const graft_value& argument) {
   if (argument.kind == GRAFT_VALUE_FLOAT) return argument.as.real;
   return argument.kind == GRAFT_VALUE_INT || argument.kind == GRAFT_VALUE_BOOL

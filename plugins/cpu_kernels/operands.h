@@ -47,6 +47,12 @@ struct Operand {
 
 inline std::span<const Index> integers(const graft_value& list) { return {list.as.integers, list.count}; }
 
+/// The tensors of a list argument.
+std::vector<Operand> operands(const graft_value& list);
+
+/// Whether these are what a norm's forward pass saved for `count` sets of elements.
+bool are_statistics(const Operand& mean, const Operand& inverse, Index count);
+
 /// The value of a Scalar or float argument; NaN if it is complex.
 double number(const graft_value& argument);
 

@@ -1,5 +1,5 @@
-// The replacements. Each takes the arguments of the ATen operator of its name, and returns its
-// results, or none to decline.
+// The replacements. Each takes the arguments of the operator of its name, and returns its results, or
+// none to decline.
 #pragma once
 
 #include "operands.h"
@@ -17,6 +17,7 @@ Results bmm(Arguments args);
 Results attention(Arguments args);
 Results attention_backward(Arguments args);
 
+Results clone(Arguments args);
 Results tanh(Arguments args);
 Results silu(Arguments args);
 Results silu_backward(Arguments args);
@@ -27,5 +28,14 @@ Results native_batch_norm(Arguments args);
 Results native_batch_norm_backward(Arguments args);
 Results native_group_norm(Arguments args);
 Results native_group_norm_backward(Arguments args);
+Results native_layer_norm(Arguments args);
+Results native_layer_norm_backward(Arguments args);
+
+// graft's own operators, whose schemas are in abi/kernel.h.
+Results transformer_block_forward(Arguments args);
+Results transformer_block_backward(Arguments args);
+Results total_norm(Arguments args);
+/// It has no results, and returns whether it accepted.
+bool adam_step(Arguments args);
 
 }  // namespace cpu_kernels

@@ -7,6 +7,8 @@ namespace {
 constexpr Index tile_rows = 6;
 constexpr Index tile_panels = lanes == line ? 4 : 1;
 constexpr Index panel_vectors = line / lanes;
+/// The steps of a tile between two groups of prefetches: about 200 cycles.
+constexpr Index stretch_depth = lanes == line ? 16 : 32;
 
 /// A block of b this large takes about half of the second-level cache: 512 KiB, or 1 MiB with AVX-512.
 constexpr Index block_depth = 384;
@@ -29,7 +31,8 @@ struct Trickle {
 
 /// Computes `Rows` rows of c in `Width` panels, and fetches this range of the next rows of a.
 template <Index Rows, Index Width, bool Trickles>
-HWY_INLINE void compute_tile(const Product& p, Index first_row, Index column, Range upcoming_a, Trickle& trickle) {
+HWY_INLINE void compute_tile(const Product& p, Index first_row, Index column, Range upcoming_a,
+                             Trickle& trickle) {
   constexpr Index vectors = Width * panel_vectors;
   const auto offset = [](Index panel_stride, Index vector) {
     return (vector / panel_vectors * panel_stride) + (vector % panel_vectors * lanes);
@@ -41,30 +44,42 @@ HWY_INLINE void compute_tile(const Product& p, Index first_row, Index column, Ra
   const Index b_panel = p.b.panel_stride;
 
   const Panels c = p.c.from(first_row, column);
-  unrolled<Rows>([&](auto i) {
-    unrolled<Width>([&](auto j) { prefetch(c.data, (i * c.row_stride) + (j * c.panel_stride) + line - 1); });
-  });
+  const Panels addend = p.addend.from(first_row, column);
+  const auto fetch_rows = [](const float* from, Index start, Index stride) {
+    unrolled<Rows>([&](auto i) { prefetch<2>(from, start + (i * stride)); });
+  };
   std::array<std::array<Vec, vectors>, Rows> sums;
   unrolled<Rows>([&](auto i) { unrolled<vectors>([&](auto j) { sums[i][j] = splat(0); }); });
 
   for (Index pair = 0; pair < p.pairs; ++pair) {
     const float* a = p.a.row(first_row) + (pair * p.a_stride);
     const float* b = p.b.from(0, column).data + (pair * p.b_stride);
-    for (Index k = upcoming_a.begin; k < upcoming_a.end; k += line)
-      unrolled<tile_rows>([&](auto i) { prefetch(a, ((Rows + i) * a_row) + k); });
+    const float* const a_start = a;
+    Index fetched = upcoming_a.begin;
+    // Asking for many lines at once would stall the loads, so a few are fetched before each stretch.
+    for (Index stretch = 0; stretch * stretch_depth < depth; ++stretch) {
+      if (stretch < Width) {
+        fetch_rows(c.data, (stretch * c.panel_stride) + line - 1, c.row_stride);
+      } else if (stretch < 2 * Width && addend.data != c.data && addend.row_stride > line) {
+        fetch_rows(addend.data, ((stretch - Width) * addend.panel_stride) + line - 1, addend.row_stride);
+      } else if (fetched < upcoming_a.end) {
+        fetch_rows(a_start, (Rows * a_row) + fetched, a_row);
+        fetched += line;
+      }
 #pragma GCC unroll 2
-    for (Index k = 0; k < depth; ++k, a += a_step, b += b_step) {
-      if constexpr (Trickles) trickle.fetch();
-      std::array<Vec, vectors> row;
-      unrolled<vectors>([&](auto j) { row[j] = load(b + offset(b_panel, j)); });
-      unrolled<Rows>([&](auto i) {
-        const Vec factor = splat(a[i * a_row]);
-        unrolled<vectors>([&](auto j) { sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]); });
-      });
+      for (Index left = std::min(stretch_depth, depth - (stretch * stretch_depth)); left > 0;
+           --left, a += a_step, b += b_step) {
+        if constexpr (Trickles) trickle.fetch();
+        std::array<Vec, vectors> row;
+        unrolled<vectors>([&](auto j) { row[j] = load(b + offset(b_panel, j)); });
+        unrolled<Rows>([&](auto i) {
+          const Vec factor = splat(a[i * a_row]);
+          unrolled<vectors>([&](auto j) { sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]); });
+        });
+      }
     }
   }
 
-  const Panels addend = p.addend.from(first_row, column);
   const auto finish = [&](Index last_width) {
     const auto width = [&](Index vector) {
       return vector / panel_vectors + 1 < Width ? lanes : last_width - (vector % panel_vectors * lanes);
@@ -72,13 +87,15 @@ HWY_INLINE void compute_tile(const Product& p, Index first_row, Index column, Ra
     if (addend.data != nullptr) {
       unrolled<Rows>([&](auto i) {
         unrolled<vectors>([&](auto j) {
-          sums[i][j] += load(addend.data + (i * addend.row_stride) + offset(addend.panel_stride, j), width(j));
+          sums[i][j] +=
+              load(addend.data + (i * addend.row_stride) + offset(addend.panel_stride, j), width(j));
         });
       });
     }
     unrolled<Rows>([&](auto i) {
-      unrolled<vectors>(
-          [&](auto j) { store(c.data + (i * c.row_stride) + offset(c.panel_stride, j), sums[i][j], width(j)); });
+      unrolled<vectors>([&](auto j) {
+        store(c.data + (i * c.row_stride) + offset(c.panel_stride, j), sums[i][j], width(j));
+      });
     });
   };
   column + (Width * line) <= p.columns ? finish(line) : finish(p.columns % line);
@@ -154,10 +171,16 @@ void pack(const Matrix& from, const Panels& to) {
   }
 }
 
+void sum_rows(const Matrix& matrix, float* sums, bool add) {
+  for (Index i = 0; i < matrix.rows; ++i)
+    sums[i] = (add ? sums[i] : 0) + static_cast<float>(sum(matrix.row(i), matrix.columns));
+}
+
 Split depth_blocks(Index depth) { return Split::at_most({0, depth}, block_depth, line); }
 
 Split column_blocks(Index columns, Index depth) {
-  return Split::at_most({0, columns}, std::min<Index>(block_floats / depth_blocks(depth).longest(), 512), tile_panels * line);
+  return Split::at_most({0, columns}, std::min<Index>(block_floats / depth_blocks(depth).longest(), 512),
+                        tile_panels * line);
 }
 
 }  // namespace
@@ -184,13 +207,14 @@ Panels packed(const Matrix& matrix, Scratch& scratch) {
   return copy;
 }
 
-void multiply(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend) {
+void multiply(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend, const Extras& extras) {
   thread_local Scratch for_a;
   thread_local Scratch for_b;
   const Split depths = depth_blocks(a.columns);
   const Split columns = column_blocks(b.columns, a.columns);
   const bool packs_a = a.column_stride != 1;
-  const Split rows = Split::at_most({0, a.rows}, packs_a ? 8 * tile_rows : a.rows + tile_rows, tile_rows);
+  const Split rows =
+      Split::at_most({0, a.rows}, packs_a || extras.finish ? 8 * tile_rows : a.rows + tile_rows, tile_rows);
   for (Index j = 0; j < columns.count(); ++j) {
     for (Index k = 0; k < depths.count(); ++k) {
       const Index depth = depths[k].size();
@@ -202,15 +226,18 @@ void multiply(const Matrix& a, const Matrix& b, const Panels& c, const Panels& a
           pack(left, copy);
           left = {copy.data, left.rows, depth, copy.row_stride};
         }
+        if (j == 0 && extras.row_sums != nullptr) sum_rows(left, extras.row_sums + rows[i].begin, k > 0);
         const Panels target = c.from(rows[i].begin, columns[j].begin);
         compute({left, right, target, columns[j].size(),
                  k == 0 ? addend.from(rows[i].begin, columns[j].begin) : target});
+        if (k + 1 == depths.count() && extras.finish) extras.finish(rows[i], columns[j]);
       }
     }
   }
 }
 
-void multiply_in_parallel(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend) {
+void multiply_in_parallel(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend,
+                          const Extras& extras) {
   const Index threads = threads_for(a.rows * a.columns * b.columns);
   // Threads that share columns each pack them, and threads that share rows each read or pack those.
   const auto cost = [&](Index across) {
@@ -226,8 +253,15 @@ void multiply_in_parallel(const Matrix& a, const Matrix& b, const Panels& c, con
   run_tasks(rows.count() * columns.count(), [&](Index task) {
     const Range down = rows[task / columns.count()];
     const Range across = columns[task % columns.count()];
+    Extras own;
+    if (extras.row_sums != nullptr && across.begin == 0) own.row_sums = extras.row_sums + down.begin;
+    if (extras.finish) {
+      own.finish = [&](Range its_rows, Range its_columns) {
+        extras.finish(its_rows + down.begin, its_columns + across.begin);
+      };
+    }
     multiply(a.block(down, {0, a.columns}), b.block({0, b.rows}, across), c.from(down.begin, across.begin),
-             addend.from(down.begin, across.begin));
+             addend.from(down.begin, across.begin), own);
   });
 }
 

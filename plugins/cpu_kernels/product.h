@@ -21,6 +21,11 @@ struct Matrix {
   }
 };
 
+/// A contiguous tensor, with its last axis for the columns.
+inline Matrix rows_of(const Operand& x) {
+  return {x.data, x.count() / x.shape.back(), x.shape.back(), x.shape.back()};
+}
+
 /// A matrix in panels of `line` adjacent columns. The default stride makes it plain row-major.
 struct Panels {
   float* data = nullptr;
@@ -33,6 +38,8 @@ struct Panels {
     return {data + (row * row_stride) + (column / line * panel_stride), row_stride, panel_stride};
   }
 };
+
+inline Panels panels_of(const Matrix& matrix) { return {matrix.data, matrix.row_stride}; }
 
 /// c = addend + a·b, for operands that are ready to be streamed through the registers.
 struct Product {
@@ -54,11 +61,20 @@ void compute(const Product& product);
 /// A copy that can be a product's b.
 Panels packed(const Matrix& matrix, Scratch& scratch);
 
+/// Work that is cheapest during a product, while its operands are in the cache.
+struct Extras {
+  float* row_sums = nullptr;  ///< Receives the sum of each row of a.
+  /// Is called on each block of c when that is complete.
+  std::function<void(Range rows, Range columns)> finish;
+};
+
 /// c = addend + a·b for any operands, on this thread.
-void multiply(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend = {});
+void multiply(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend = {},
+              const Extras& extras = {});
 
 /// The same on all threads, with the same bits.
-void multiply_in_parallel(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend = {});
+void multiply_in_parallel(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend = {},
+                          const Extras& extras = {});
 
 /// Whether these products should take work that saves no arithmetic. They are tuned only for x86-64.
 constexpr bool plain_products_pay() { return HWY_ARCH_X86 != 0; }

@@ -54,10 +54,12 @@ HWY_INLINE void store(float* to, Vec value, Index count) {
   }
 }
 
-/// Asks for the line of `base[offset]`, which need not exist.
+/// Asks for the line of `base[offset]`, which need not exist. A locality of 2 spares the first-level cache.
+template <int Locality = 3>
 HWY_INLINE void prefetch(const float* base, Index offset) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not be moved out of its array.
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<intptr_t>(base) + (offset * 4)));
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<intptr_t>(base) + (offset * 4)), 0,
+                     Locality);
 }
 
 /// Calls `body` with the compile-time constants 0 to Count - 1.
@@ -104,6 +106,12 @@ inline double sum(const float* values, Index length) {
   return sum_over(length, [&](Index i, Index count) { return load(values + i, count); });
 }
 
+inline void add_to(float* sums, const float* values, Index length) {
+  for_vectors(length, [&](Index i, Index count) {
+    store(sums + i, load(sums + i, count) + load(values + i, count), count);
+  });
+}
+
 /// Four neighbouring columns of `lanes` rows, a column in each vector.
 using Columns = std::array<Vec, 4>;
 
@@ -128,7 +136,8 @@ HWY_INLINE hn::Vec<Tag> load_blocks(const float* row, Index apart) {
     return hn::LoadU(Tag(), row);
   } else {
     using Half = hn::Half<Tag>;
-    return hn::Combine(Tag(), load_blocks<Half>(row + (blocks / 2 * apart), apart), load_blocks<Half>(row, apart));
+    return hn::Combine(Tag(), load_blocks<Half>(row + (blocks / 2 * apart), apart),
+                       load_blocks<Half>(row, apart));
   }
 }
 

@@ -1,9 +1,11 @@
 #include "tasks.h"
 
 #include <graft/abi/kernel.h>
+#include <sys/mman.h>
 
 #include <atomic>
-#include <memory>
+#include <cstdlib>
+#include <cstring>
 
 namespace cpu_kernels {
 
@@ -22,17 +24,35 @@ void run_tasks(Index count, const std::function<void(Index)>& body) {
   });
 }
 
+void run_tasks_for(Index work, Index count, const std::function<void(Index)>& body) {
+  if (threads_for(work) > 1) {
+    run_tasks(count, body);
+  } else {
+    for (Index task = 0; task < count; ++task) body(task);
+  }
+}
+
 void run_ranges(Index count, Index work_each, const std::function<void(Range)>& body) {
   const Split split({0, count}, threads_for(count * work_each));
   run_tasks(split.count(), [&](Index part) { body(split[part]); });
 }
 
+void Scratch::Free::operator()(float* memory) const { std::free(memory); }
+
 float* Scratch::reserve(Index count) {
-  const auto needed = static_cast<size_t>(count + line);
-  if (memory_.size() < needed) memory_ = std::vector<float>(needed);
-  void* start = memory_.data();
-  size_t room = needed * sizeof(float);
-  return static_cast<float*>(std::align(line * sizeof(float), sizeof(float), start, room));
+  const auto needed = static_cast<Index>(count * sizeof(float));
+  if (needed <= bytes_) return memory_.get();
+  // Small pages fall unevenly into the sets of the second-level cache, so large blocks get huge ones.
+  constexpr Index huge_page = 2 << 20;
+  const Index unit = needed > huge_page / 8 ? huge_page : 64;
+  const Index bytes = round_up(needed, unit);
+  auto* memory = static_cast<float*>(std::aligned_alloc(unit, bytes));
+  if (memory == nullptr) throw std::bad_alloc();
+  if (unit == huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
+  std::memset(memory, 0, bytes);
+  memory_.reset(memory);
+  bytes_ = bytes;
+  return memory;
 }
 
 }  // namespace cpu_kernels

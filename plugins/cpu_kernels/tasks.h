@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "operands.h"
 
@@ -12,6 +13,7 @@ struct Range {
   Index end = 0;
 
   Index size() const { return end - begin; }
+  Range operator+(Index shift) const { return {begin + shift, end + shift}; }
 };
 
 /// A range in `parts` pieces that are as even as multiples of `unit` allow. None is empty.
@@ -51,6 +53,9 @@ Index threads_for(Index work);
 /// must not depend on the thread or on the order.
 void run_tasks(Index count, const std::function<void(Index)>& body);
 
+/// The same, but on one thread if all the tasks together are too little `work` to share.
+void run_tasks_for(Index work, Index count, const std::function<void(Index)>& body);
+
 /// The same for pieces of [0, count), whose items cost about `work_each` multiply-adds.
 void run_ranges(Index count, Index work_each, const std::function<void(Range)>& body);
 
@@ -61,7 +66,12 @@ class Scratch {
   float* reserve(Index count);
 
  private:
-  std::vector<float> memory_;
+  struct Free {
+    void operator()(float* memory) const;
+  };
+
+  std::unique_ptr<float, Free> memory_;
+  Index bytes_ = 0;
 };
 
 }  // namespace cpu_kernels

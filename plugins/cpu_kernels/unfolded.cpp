@@ -82,9 +82,7 @@ class Unfolding {
   void fold(const Matrix& matrix, Range channels) const {
     for_runs(matrix, channels, [](const float* row, float* x, Index length, Index stride) {
       if (stride == 1) {
-        for_vectors(length, [&](Index i, Index count) {
-          store(x + i, load(x + i, count) + load(row + i, count), count);
-        });
+        add_to(x, row, length);
       } else {
         for (Index i = 0; i < length; ++i) x[i * stride] += row[i];
       }
@@ -164,15 +162,6 @@ Matrix weight_block(const Convolution& conv, Range outputs, Range channels) {
   return conv.weight_matrix().block(outputs, {channels.begin * conv.taps(), channels.end * conv.taps()});
 }
 
-/// Runs the tasks on one thread if the convolution is too small to share.
-void run_for(const Convolution& conv, Index count, const std::function<void(Index)>& body) {
-  if (threads_for(conv.work()) > 1) {
-    run_tasks(count, body);
-  } else {
-    for (Index task = 0; task < count; ++task) body(task);
-  }
-}
-
 void gather(const Convolution& conv, const float* bias) {
   const Pieces pieces(conv.y);
   const Split blocks = channel_blocks(conv);
@@ -181,7 +170,7 @@ void gather(const Convolution& conv, const float* bias) {
   for (Index k = 0; bias != nullptr && k < conv.y.channels; ++k) spread.insert(spread.end(), line, bias[k]);
   const Panels start{bias == nullptr ? nullptr : spread.data(), line, 0};
 
-  run_for(conv, pieces.count() * outputs.count(), [&](Index task) {
+  run_tasks_for(conv.work(), pieces.count() * outputs.count(), [&](Index task) {
     const Piece piece = pieces[task / outputs.count()];
     const Range rows = outputs[task % outputs.count()];
     const Unfolding unfolding(conv, piece);
@@ -213,7 +202,7 @@ void fill_with_bias(const Images& images, Range which, Range channels, const flo
 void scatter(const Convolution& conv, const float* bias) {
   const Pieces pieces(conv.y);
   const Split blocks = channel_blocks(conv, divide_up(threads_for(conv.work()), pieces.batches.count()));
-  run_for(conv, pieces.batches.count() * blocks.count(), [&](Index task) {
+  run_tasks_for(conv.work(), pieces.batches.count() * blocks.count(), [&](Index task) {
     const Range images = pieces.batches[task / blocks.count()];
     const Range channels = blocks[task % blocks.count()];
     fill_with_bias(conv.x, images, channels, bias);
@@ -238,7 +227,7 @@ void correlate(const Convolution& conv) {
   const Index size = weight.rows * weight.columns;
   const Operand others = shares.count() > 1 ? Operand::make({shares.count() - 1, size}) : Operand();
 
-  run_for(conv, shares.count() * blocks.count(), [&](Index task) {
+  run_tasks_for(conv.work(), shares.count() * blocks.count(), [&](Index task) {
     const Index share = task % shares.count();
     const Range channels = blocks[task / shares.count()];
     float* sums = share == 0 ? weight.data : others.data + ((share - 1) * size);
@@ -248,12 +237,8 @@ void correlate(const Convolution& conv) {
                i == shares[share].begin ? Panels() : c);
     }
   });
-  for (Index share = 1; share < shares.count(); ++share) {
-    const float* sums = others.data + ((share - 1) * size);
-    for_vectors(size, [&](Index i, Index count) {
-      store(weight.data + i, load(weight.data + i, count) + load(sums + i, count), count);
-    });
-  }
+  for (Index share = 1; share < shares.count(); ++share)
+    add_to(weight.data, others.data + ((share - 1) * size), size);
 }
 
 /// With a stride of 1, the adjoint is itself a convolution, from y to x. So either can be unfolded.

@@ -109,7 +109,8 @@ TEST(Ema, FollowsEachWarmup) {
   const Variable weight = parameter("weight", {1}, {0});
   Ema ema(optimizer_settings("ema: {decay: 0.75}").ema, {weight});
   weight.tensor.detach().fill_(8);
-  ema.update();
+  Optimizer(optimizer_settings("{}"), {weight})
+      .step(1, 1, &ema);  // Without a gradient, only the average moves.
   ema.swap();
   EXPECT_EQ(weight.tensor.item<float>(), 2);
   ema.swap();

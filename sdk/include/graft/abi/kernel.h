@@ -7,7 +7,20 @@
  * autocast chose. It takes the inputs that it is good at and declines all others, malformed ones
  * included; LibTorch then computes the result or reports the error.
  *
- * Resuming a run is exact, so the same inputs and number of threads must give the same bits. */
+ * Resuming a run is exact, so the same inputs and number of threads must give the same bits.
+ *
+ * Besides ATen's operators, it may replace these of the host, each of which does the work of many:
+ *
+ *   graft::_transformer_block_forward(x, weights, heads, eps, causal, gates) -> (y, kept)
+ *     graft::transformer_block without dropout. `kept` is any tensor that the next one needs.
+ *   graft::_transformer_block_backward(x, weights, heads, eps, causal, gates, kept, gradient, of_weights)
+ *     The gradient of x, and those of the 12 weights, or NULLs if `of_weights` is false. It must accept
+ *     what the forward operator accepted.
+ *   graft::_total_norm(tensors) -> the L2 norm of all their elements
+ *   graft::_adam_step(weights, gradients, first_moments, second_moments, averages, counts, rate, beta1,
+ *                     beta2, eps, weight_decay, decoupled, gradient_factor, average_share)
+ *     Adds 1 to the counts, takes a step of Adam or AdamW on the gradients times the factor, and moves
+ *     the averages, if there are any, by that share towards the new weights. */
 #ifndef GRAFT_ABI_KERNEL_H
 #define GRAFT_ABI_KERNEL_H
 /* NOLINTBEGIN(modernize-*): this is C. */

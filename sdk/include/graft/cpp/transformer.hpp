@@ -63,35 +63,35 @@ struct SelfAttention {
   }
 };
 
-/// x + attn(norm1(x)), and then x + fc2(GELU(fc1(norm2(x)))).
-struct TransformerBlock {
-  LayerNorm norm1;
-  SelfAttention attn;
-  LayerNorm norm2;
-  Linear fc1;
-  Linear fc2;
-  Dropout drop;
-
-  TransformerBlock(const Scope& scope, const TransformerOptions& options)
-      : norm1(scope / "norm1", options.width, options.norm_eps),
-        attn(scope / "attn", options),
-        norm2(scope / "norm2", options.width, options.norm_eps),
-        drop{options.dropout} {
+/// x + attn(norm1(x)), and then x + fc2(GELU(fc1(norm2(x)))), as the host's fused operator.
+class TransformerBlock {
+ public:
+  TransformerBlock(const Scope& scope, const TransformerOptions& options) : options_(options) {
+    const auto add = [&](const Affine& layer) {
+      weights_.insert(weights_.end(), {layer.weight, layer.bias});
+    };
     // Rounded down, but not for the error in a ratio such as 48/11.
     const auto hidden = std::max<int64_t>(
         1, static_cast<int64_t>((static_cast<double>(options.width) * options.mlp_ratio) + 1e-6));
-    fc1 = options.linear(scope / "mlp" / "fc1", options.width, hidden);
-    fc2 = options.linear(scope / "mlp" / "fc2", hidden, options.width);
+    add(LayerNorm(scope / "norm1", options.width));
+    const SelfAttention attention(scope / "attn", options);
+    add(attention.qkv);
+    add(attention.proj);
+    add(LayerNorm(scope / "norm2", options.width));
+    add(options.linear(scope / "mlp" / "fc1", options.width, hidden));
+    add(options.linear(scope / "mlp" / "fc2", hidden, options.width));
   }
+
   /// `gates` [B, 2], if given, multiply each sample's two branches.
   Tensor operator()(const Tensor& x, const Tensor& gates = {}) const {
-    const auto join = [&](const Tensor& trunk, const Tensor& branch, int64_t index) {
-      return gates.defined() ? trunk.addcmul(drop(branch), gates.select(1, index).view({-1, 1, 1}))
-                             : trunk + drop(branch);
-    };
-    const Tensor attended = join(x, attn(norm1(x)), 0);
-    return join(attended, fc2(drop(gelu(fc1(norm2(attended))))), 1);
+    static const Op block("graft::transformer_block");
+    return block.tensor({x, Tensors(weights_), options_.heads, options_.norm_eps, options_.causal, gates,
+                         is_training() ? options_.dropout : 0.0});
   }
+
+ private:
+  TransformerOptions options_;
+  std::vector<Tensor> weights_;
 };
 
 /// `depth` blocks, numbered from 0 below the scope. The final norm is the caller's.

@@ -1,5 +1,7 @@
 #include "product.h"
 
+#include <cmath>
+
 namespace cpu_kernels {
 namespace {
 
@@ -124,10 +126,17 @@ float* element(const Panels& panels, Index row, Index column) {
   return panels.data + (row * panels.row_stride) + (column / line * panels.panel_stride) + (column % line);
 }
 
-void pack_elements(const Matrix& from, const Panels& to, Range rows, Range columns) {
-  for (Index i = rows.begin; i < rows.end; ++i) {
-    for (Index j = columns.begin; j < columns.end; ++j)
-      *element(to, i, j) = j < from.columns ? from.data[(i * from.row_stride) + (j * from.column_stride)] : 0;
+/// The columns from `first` on, which begins a vector, one number at a time.
+void pack_elements(const Matrix from, const Panels to, Index first) {
+  for (Index j = std::max(first, from.columns / lanes * lanes); j < round_up(from.columns, line);
+       j += lanes) {
+    float* target = element(to, 0, j);
+    for (Index i = 0; i < from.rows; ++i) store(target + (i * to.row_stride), splat(0));
+  }
+  for (Index j = first; j < from.columns; ++j) {
+    const float* source = from.data + (j * from.column_stride);
+    float* target = element(to, 0, j);
+    for (Index i = 0; i < from.rows; ++i) target[i * to.row_stride] = source[i * from.row_stride];
   }
 }
 
@@ -157,7 +166,7 @@ HWY_FLATTEN void pack_columns(const Matrix from, const Panels to) {
       unrolled<4>([&](auto k) { store(target + ((i + k) * to.row_stride), four[k]); });
     }
   }
-  pack_elements(from, to, {0, from.rows}, {columns, round_up(from.columns, line)});
+  pack_elements(from, to, columns);
 }
 
 /// Fills the last panel up with zeros.
@@ -167,7 +176,7 @@ void pack(const Matrix& from, const Panels& to) {
   } else if (from.row_stride == 1) {
     pack_columns(from, to);
   } else {
-    pack_elements(from, to, {0, from.rows}, {0, round_up(from.columns, line)});
+    pack_elements(from, to, 0);
   }
 }
 
@@ -181,6 +190,33 @@ Split depth_blocks(Index depth) { return Split::at_most({0, depth}, block_depth,
 Split column_blocks(Index columns, Index depth) {
   return Split::at_most({0, columns}, std::min<Index>(block_floats / depth_blocks(depth).longest(), 512),
                         tile_panels * line);
+}
+
+/// The rows and columns of the tasks. Those that share columns each pack them, and those that share
+/// rows each read or pack those. Where that costs little, there are several for each thread, so that
+/// none waits long for one that is held up.
+std::array<Split, 2> grid_for(const Matrix& a, const Matrix& b) {
+  const Index work = a.rows * a.columns * b.columns;
+  const Index threads = threads_for(work);
+  const Index unit = b.columns < 2 * tile_panels * line ? line : tile_panels * line;
+  std::array best{Split({0, a.rows}, 1), Split({0, b.columns}, 1)};
+  double least = INFINITY;
+  for (Index each = 1; threads > 1 && each <= std::clamp<Index>(work / threads >> 24, 1, 4); ++each) {
+    for (Index across = 1; across <= each * threads; ++across) {
+      const Split rows({0, a.rows}, each * threads / across, tile_rows);
+      const Split columns({0, b.columns}, across, unit);
+      const Index height = rows.longest();
+      const Index width = columns.longest();
+      const Index task = ((height + 24) * width) +
+                         (height * column_blocks(width, a.columns).count() * (a.column_stride == 1 ? 4 : 16));
+      const auto turns = static_cast<double>(divide_up(rows.count() * columns.count(), threads));
+      const double time = static_cast<double>(task) * (turns + 0.15);
+      if (time >= least) continue;
+      least = time;
+      best = {rows, columns};
+    }
+  }
+  return best;
 }
 
 }  // namespace
@@ -236,33 +272,29 @@ void multiply(const Matrix& a, const Matrix& b, const Panels& c, const Panels& a
   }
 }
 
+SharedProduct::SharedProduct(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend,
+                             Extras extras)
+    : a_(a), b_(b), c_(c), addend_(addend), extras_(std::move(extras)), grid_(grid_for(a, b)) {}
+
+void SharedProduct::run(Index task) const {
+  const auto& [rows, columns] = grid_;
+  const Range down = rows[task / columns.count()];
+  const Range across = columns[task % columns.count()];
+  Extras own;
+  if (extras_.row_sums != nullptr && across.begin == 0) own.row_sums = extras_.row_sums + down.begin;
+  if (extras_.finish) {
+    own.finish = [&](Range its_rows, Range its_columns) {
+      extras_.finish(its_rows + down.begin, its_columns + across.begin);
+    };
+  }
+  multiply(a_.block(down, {0, a_.columns}), b_.block({0, b_.rows}, across), c_.from(down.begin, across.begin),
+           addend_.from(down.begin, across.begin), own);
+}
+
 void multiply_in_parallel(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend,
-                          const Extras& extras) {
-  const Index threads = threads_for(a.rows * a.columns * b.columns);
-  // Threads that share columns each pack them, and threads that share rows each read or pack those.
-  const auto cost = [&](Index across) {
-    const Index height = divide_up(a.rows, threads / across);
-    const Index width = round_up(divide_up(b.columns, across), line);
-    return ((height + 24) * width) +
-           (height * column_blocks(width, a.columns).count() * (a.column_stride == 1 ? 4 : 16));
-  };
-  Index best = 1;
-  for (Index across = 2; across <= threads; ++across) best = cost(across) < cost(best) ? across : best;
-  const Split rows({0, a.rows}, threads / best, tile_rows);
-  const Split columns({0, b.columns}, best, line);
-  run_tasks(rows.count() * columns.count(), [&](Index task) {
-    const Range down = rows[task / columns.count()];
-    const Range across = columns[task % columns.count()];
-    Extras own;
-    if (extras.row_sums != nullptr && across.begin == 0) own.row_sums = extras.row_sums + down.begin;
-    if (extras.finish) {
-      own.finish = [&](Range its_rows, Range its_columns) {
-        extras.finish(its_rows + down.begin, its_columns + across.begin);
-      };
-    }
-    multiply(a.block(down, {0, a.columns}), b.block({0, b.rows}, across), c.from(down.begin, across.begin),
-             addend.from(down.begin, across.begin), own);
-  });
+                          Extras extras) {
+  const SharedProduct product(a, b, c, addend, std::move(extras));
+  run_tasks(product.count(), [&](Index task) { product.run(task); });
 }
 
 }  // namespace cpu_kernels

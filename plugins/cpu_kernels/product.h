@@ -72,9 +72,26 @@ struct Extras {
 void multiply(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend = {},
               const Extras& extras = {});
 
-/// The same on all threads, with the same bits.
+/// The same as tasks for all threads, with the same bits.
+class SharedProduct {
+ public:
+  SharedProduct(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend = {},
+                Extras extras = {});
+
+  Index count() const { return grid_[0].count() * grid_[1].count(); }
+  void run(Index task) const;
+
+ private:
+  Matrix a_;
+  Matrix b_;
+  Panels c_;
+  Panels addend_;
+  Extras extras_;
+  std::array<Split, 2> grid_;
+};
+
 void multiply_in_parallel(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend = {},
-                          const Extras& extras = {});
+                          Extras extras = {});
 
 /// Whether these products should take work that saves no arithmetic. They are tuned only for x86-64.
 constexpr bool plain_products_pay() { return HWY_ARCH_X86 != 0; }

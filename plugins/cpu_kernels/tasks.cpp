@@ -33,7 +33,10 @@ void run_tasks_for(Index work, Index count, const std::function<void(Index)>& bo
 }
 
 void run_ranges(Index count, Index work_each, const std::function<void(Range)>& body) {
-  const Split split({0, count}, threads_for(count * work_each));
+  // Long work comes in more pieces, so that no thread waits long for one that is held up.
+  const Index work = count * work_each;
+  const Index threads = threads_for(work);
+  const Split split({0, count}, threads * std::clamp<Index>(work / threads >> 22, 1, 4));
   run_tasks(split.count(), [&](Index part) { body(split[part]); });
 }
 

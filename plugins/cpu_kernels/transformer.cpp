@@ -159,11 +159,15 @@ class Block {
     const Matrix of_projected = wide.block({0, wide.rows}, {0, 3 * width_});
     const auto through = [&](Layer layer, const Matrix& input, const Matrix& of_output,
                              const Matrix& of_input, Finish finish = {}) {
-      if (float* of_weight = of_weights[size_t{2} * layer]) {
-        multiply_in_parallel(of_output.transposed(), input, {of_weight, input.columns}, {},
-                             {.row_sums = of_weights[(size_t{2} * layer) + 1]});
-      }
-      multiply_in_parallel(of_output, weight(layer), panels_of(of_input), {}, {.finish = std::move(finish)});
+      const SharedProduct for_weight(of_output.transposed(), input,
+                                     {of_weights[size_t{2} * layer], input.columns}, {},
+                                     {.row_sums = of_weights[(size_t{2} * layer) + 1]});
+      const SharedProduct for_input(of_output, weight(layer), panels_of(of_input), {},
+                                    {.finish = std::move(finish)});
+      // The weight's tasks are the longer ones, so the input's fill the gaps that they leave.
+      const Index first = of_weights[0] == nullptr ? 0 : for_weight.count();
+      run_tasks(first + for_input.count(),
+                [&](Index task) { task < first ? for_weight.run(task) : for_input.run(task - first); });
     };
     const auto through_norm = [&](Index branch, Layer layer, const Matrix& addend) {
       norm(branch, kept)

@@ -9,8 +9,8 @@ namespace {
 constexpr Index tile_rows = 6;
 constexpr Index tile_panels = lanes == line ? 4 : 1;
 constexpr Index panel_vectors = line / lanes;
-/// The steps of a tile between two groups of prefetches: about 200 cycles.
-constexpr Index stretch_depth = lanes == line ? 16 : 32;
+/// The steps of a wide tile between two groups of prefetches: about 200 cycles.
+constexpr Index stretch_depth = 16;
 
 /// A block of b this large takes about half of the second-level cache: 512 KiB, or 1 MiB with AVX-512.
 constexpr Index block_depth = 384;
@@ -48,7 +48,10 @@ HWY_INLINE void compute_tile(const Product& p, Index first_row, Index column, Ra
   const Panels c = p.c.from(first_row, column);
   const Panels addend = p.addend.from(first_row, column);
   const auto fetch_rows = [](const float* from, Index start, Index stride) {
-    unrolled<Rows>([&](auto i) { prefetch<2>(from, start + (i * stride)); });
+    unrolled<Rows>([&](auto i) { prefetch<tile_panels == 1 ? 3 : 2>(from, start + (i * stride)); });
+  };
+  const auto fetch_panel = [&](const Panels& of, Index panel) {
+    fetch_rows(of.data, (panel * of.panel_stride) + line - 1, of.row_stride);
   };
   std::array<std::array<Vec, vectors>, Rows> sums;
   unrolled<Rows>([&](auto i) { unrolled<vectors>([&](auto j) { sums[i][j] = splat(0); }); });
@@ -56,21 +59,10 @@ HWY_INLINE void compute_tile(const Product& p, Index first_row, Index column, Ra
   for (Index pair = 0; pair < p.pairs; ++pair) {
     const float* a = p.a.row(first_row) + (pair * p.a_stride);
     const float* b = p.b.from(0, column).data + (pair * p.b_stride);
-    const float* const a_start = a;
-    Index fetched = upcoming_a.begin;
-    // Asking for many lines at once would stall the loads, so a few are fetched before each stretch.
-    for (Index stretch = 0; stretch * stretch_depth < depth; ++stretch) {
-      if (stretch < Width) {
-        fetch_rows(c.data, (stretch * c.panel_stride) + line - 1, c.row_stride);
-      } else if (stretch < 2 * Width && addend.data != c.data && addend.row_stride > line) {
-        fetch_rows(addend.data, ((stretch - Width) * addend.panel_stride) + line - 1, addend.row_stride);
-      } else if (fetched < upcoming_a.end) {
-        fetch_rows(a_start, (Rows * a_row) + fetched, a_row);
-        fetched += line;
-      }
+    const auto fetch_a = [&, first = a](Index k) { fetch_rows(first, (Rows * a_row) + k, a_row); };
+    const auto advance = [&](Index steps) {
 #pragma GCC unroll 2
-      for (Index left = std::min(stretch_depth, depth - (stretch * stretch_depth)); left > 0;
-           --left, a += a_step, b += b_step) {
+      for (Index k = 0; k < steps; ++k, a += a_step, b += b_step) {
         if constexpr (Trickles) trickle.fetch();
         std::array<Vec, vectors> row;
         unrolled<vectors>([&](auto j) { row[j] = load(b + offset(b_panel, j)); });
@@ -78,6 +70,23 @@ HWY_INLINE void compute_tile(const Product& p, Index first_row, Index column, Ra
           const Vec factor = splat(a[i * a_row]);
           unrolled<vectors>([&](auto j) { sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]); });
         });
+      }
+    };
+    if constexpr (tile_panels == 1) {
+      if (pair == 0) fetch_panel(c, 0);
+      for (Index k = upcoming_a.begin; k < upcoming_a.end; k += line) fetch_a(k);
+      advance(depth);
+    } else {
+      // A wide tile needs so many lines that asking for all at once would stall its loads.
+      for (Index stretch = 0, k = upcoming_a.begin; stretch * stretch_depth < depth; ++stretch) {
+        if (stretch < Width) {
+          fetch_panel(c, stretch);
+        } else if (stretch < 2 * Width && addend.data != c.data && addend.row_stride > line) {
+          fetch_panel(addend, stretch - Width);
+        } else if (k < upcoming_a.end) {
+          fetch_a(std::exchange(k, k + line));
+        }
+        advance(std::min(stretch_depth, depth - (stretch * stretch_depth)));
       }
     }
   }

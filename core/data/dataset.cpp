@@ -67,13 +67,11 @@ void Dataset::with_first_good(const std::function<void(int64_t)>& action) const 
 }
 
 void Dataset::open(const Json& training) {
-  const bool has_classes = training.contains("classes");
-  description_ = source_->open(has_classes ? training["classes"].get<std::vector<std::string>>()
-                                           : std::vector<std::string>());
+  description_ = source_->open(training);
   source_size_ = description_["size"];
   if (source_size_ == 0) section_.fail("", "has no samples.");
   description_["size"] = size_ = std::min(source_size_, limit_.value_or(source_size_));
-  if (has_classes && description_.contains("classes")) adopt_classes(training);
+  if (training.contains("classes") && description_.contains("classes")) adopt_classes(training);
 
   if (audio_) {
     int64_t rate = training.contains("sample_rate") ? training["sample_rate"].get<int64_t>() : 0;

@@ -28,7 +28,7 @@ class FromPlugin : public Source {
   FromPlugin(const Component& component, const Section& section) : plugin_(component, section) {}
 
   Content content() const override { return Content::tensors; }
-  Json open(const std::vector<std::string>& /*classes*/) override { return plugin_.open(); }
+  Json open(const Json& training) override { return plugin_.open(training); }
   RawSample read(int64_t index, Key key) const override { return {.fields = plugin_.get(index, key.bits())}; }
 
  private:

@@ -30,8 +30,8 @@ class Source {
 
   virtual Content content() const = 0;
   /// Finds the data and returns what it knows of its description (abi/components.h): "size" at
-  /// least. Validation data is given the training data's `classes`, so that the labels agree.
-  virtual Json open(const std::vector<std::string>& classes) = 0;
+  /// least. Validation data is given that of the training data, so that labels and tokens agree.
+  virtual Json open(const Json& training) = 0;
   /// Threads may call it at the same time. A bad sample is an InputError that names it.
   virtual RawSample read(int64_t index, Key key) const = 0;
   /// For messages: a file's path, where there is one.

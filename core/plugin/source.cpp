@@ -36,10 +36,17 @@ PluginSource::PluginSource(const Component& component, const Section& options)
 
 std::string PluginSource::help() const { return read_string(hooks_->table.help); }
 
-Json PluginSource::open() const {
-  return hooks_->collect("open", hooks_->table.open, [](const Map& map) {
+Json PluginSource::open(const Json& training) const {
+  const std::string prefix = "training.";
+  const auto hook = [&](void* self, graft_map* data) {
+    for (auto& [key, value] : to_map(training).entries) data->set(prefix + key, std::move(value));
+    return hooks_->table.open(self, data);
+  };
+  return hooks_->collect("open", hook, [&](const Map& map) {
     Json description = Json::object();
-    for (const auto& [key, value] : map.entries) description[key] = json_of(value.view());
+    for (const auto& [key, value] : map.entries) {
+      if (!key.starts_with(prefix)) description[key] = json_of(value.view());
+    }
     if (!description["size"].is_number_integer() || description["size"] < 0)
       throw Error("it must set \"size\" to the number of samples");
     return description;

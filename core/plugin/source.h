@@ -12,8 +12,8 @@ class PluginSource {
   PluginSource(const Component& component, const Section& options);
 
   std::string help() const;
-  /// Returns the description of the data, as the plugin wrote it.
-  Json open() const;
+  /// Returns the description of the data, as the plugin wrote it. `training` is null for the training data.
+  Json open(const Json& training) const;
   /// Threads may call it at the same time.
   Arrays get(int64_t index, uint64_t seed) const;
 

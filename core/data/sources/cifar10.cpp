@@ -21,7 +21,7 @@ class Cifar10 : public Source {
 
   Content content() const override { return Content::images; }
 
-  Json open(const std::vector<std::string>& /*classes*/) override {
+  Json open(const Json& /*training*/) override {
     fs::path folder = path_.parent_path();
     if (fs::is_directory(path_)) {
       folder = fs::is_directory(path_ / "cifar-10-batches-bin") ? path_ / "cifar-10-batches-bin" : path_;

@@ -35,7 +35,7 @@ class Folder : public Source {
 
   Content content() const override { return content_; }
 
-  Json open(const std::vector<std::string>& classes) override {
+  Json open(const Json& training) override {
     files_ = list_files(root_, [&](const std::string& path) {
       return has_extension_of(content_, path) && (include_.empty() || fits(include_, path)) &&
              !fits(exclude_, path);
@@ -47,7 +47,9 @@ class Folder : public Source {
               include_.empty() && exclude_.empty() ? "." : " that pass include and exclude."));
     }
     const std::vector<std::string> own_classes = labelled_ ? find_classes() : std::vector<std::string>();
-    const std::vector<std::string>& names = classes.empty() || own_classes.empty() ? own_classes : classes;
+    const std::vector<std::string> names = training.contains("classes") && !own_classes.empty()
+                                               ? training["classes"].get<std::vector<std::string>>()
+                                               : own_classes;
     for (size_t label = 0; label < names.size(); ++label) labels_.emplace(names[label], label);
     for (const std::string& name : own_classes) {
       if (!labels_.contains(name)) {

@@ -26,7 +26,7 @@ class Idx : public Source {
 
   Content content() const override { return Content::images; }
 
-  Json open(const std::vector<std::string>& /*classes*/) override {
+  Json open(const Json& /*training*/) override {
     const fs::path file = find_images(path_.empty() ? catalogued(dataset_) : path_);
     images_ = read_idx(file);
     Shape shape = images_.shape();

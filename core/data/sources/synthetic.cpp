@@ -36,7 +36,7 @@ class Synthetic : public Source {
 
   Content content() const override { return content_; }
 
-  Json open(const std::vector<std::string>& /*classes*/) override {
+  Json open(const Json& /*training*/) override {
     return {{"size", samples_}, {"classes", numbered_classes(classes_)}};
   }
 

@@ -139,7 +139,7 @@ class Tar : public Source {
 
   Content content() const override { return content_; }
 
-  Json open(const std::vector<std::string>& /*classes*/) override {
+  Json open(const Json& /*training*/) override {
     int64_t size = 0;
     int64_t highest_label = -1;
     int64_t unlabelled = 0;

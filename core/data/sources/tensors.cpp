@@ -67,7 +67,7 @@ class Tensors : public Source {
   /// The image transforms apply to a field "image" of 8-bit pixels.
   Content content() const override { return Content::images; }
 
-  Json open(const std::vector<std::string>& /*classes*/) override {
+  Json open(const Json& /*training*/) override {
     if (!fs::is_directory(path_)) add_file(path_);
     for (const fs::path& entry : list_folder(path_)) {
       if (matches("[!.]*.npy", entry.filename()) || matches("[!.]*.safetensors", entry.filename()))

@@ -16,7 +16,7 @@
 //   Tensor loss(const Context&, const Slot&)
 // A source:
 //   explicit S(const Options&)                                     optional
-//   void open(const Map& data)
+//   void open(const Map& data)                                     data.val gets "training.<key>" in it
 //   void get(int64_t index, uint64_t seed, const Map& item) const
 #pragma once
 

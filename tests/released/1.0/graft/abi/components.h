@@ -90,8 +90,8 @@ typedef struct graft_source {
   graft_error* (*create)(graft_setup* setup, void** self);
   /* Optional. Releases all that the instance holds. It may follow `create` directly. */
   void (*destroy)(void* self);
-  /* Finds the data and describes it in `data`: "size" at least. The host takes the shapes that are
-   * left out from item 0, so a field of varying length needs its "shape.<field>". */
+  /* Finds the data and describes it in `data`: "size" at least, and the shapes that vary; others may be left
+   * to item 0. For validation data, `data` arrives with the training data's keys, as "training.<key>". */
   graft_error* (*open)(void* self, graft_map* data);
   /* Adds the tensors of item `index` to `item`. Loader threads call it concurrently and in any
    * order, so the result must be a function of `index` and of `seed`, which is for augmentation. */

@@ -101,11 +101,7 @@ class Dcgan {
     const Tensor fake = generated.detach();
     const Tensor real_logits = critic(real);
     const Tensor fake_logits = critic(fake);
-    const auto callable =
-        graft::Function::of_tensor([this, training = context.training()](const Tensor& images) {
-          const graft::TrainingMode mode(training);
-          return critic(images);
-        });
+    const auto callable = graft::Function::of_tensor([this](const Tensor& images) { return critic(images); });
     context.fill("discriminator", {{"real", real_logits},
                                    {"fake", fake_logits},
                                    {"real_input", real},

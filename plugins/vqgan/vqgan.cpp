@@ -148,20 +148,16 @@ class Vqgan {
   }
 
   void forward_discriminator(const Context& context) const {
-    const auto judge = [this, training = context.training()](const Tensor& images) {
-      const graft::TrainingMode mode(training);
-      return discriminator_(images);
-    };
     // BatchNorm must not see the two kinds together, and its running statistics depend on the order.
     const Tensor reconstruction = context.carried()["reconstruction"].detach();
     const Tensor images = context.batch()["image"];
-    const Tensor fake = judge(reconstruction);
-    const Tensor real = judge(images);
+    const Tensor fake = discriminator_(reconstruction);
+    const Tensor real = discriminator_(images);
     context.fill("discriminator", {{"fake", fake},
                                    {"real", real},
                                    {"fake_input", reconstruction},
                                    {"real_input", images},
-                                   {"critic", graft::Function::of_tensor(judge)}});
+                                   {"critic", graft::Function::of_tensor(discriminator_)}});
     for (const auto& [name, logits] : {std::pair{"logits_fake", fake}, std::pair{"logits_real", real}}) {
       context.metric(name, logits);
       context.publish(name, logits);
@@ -170,7 +166,6 @@ class Vqgan {
 
   /// "input": images -> "output": latents before the quantizer; "quantized"; "tokens"
   void encode(const graft::MapView& in, const graft::Map& out) const {
-    const graft::TrainingMode frozen(false);
     const Encoded encoded = tokenizer_.encode(in["input"]);
     out.set("output", encoded.latent);
     out.set("quantized", encoded.quantized);
@@ -179,7 +174,6 @@ class Vqgan {
 
   /// "tokens", "quantized", or "input": latents that are quantized first -> "output": images
   void decode(const graft::MapView& in, const graft::Map& out) const {
-    const graft::TrainingMode frozen(false);
     Tensor quantized = in.has("tokens") ? tokenizer_.look_up(in["tokens"]) : in.find("quantized");
     if (!quantized.defined()) quantized = tokenizer_.quantize(in["input"]).quantized;
     out.set("output", tokenizer_.decode(quantized));

@@ -7,6 +7,7 @@
 
 #include "io/operator_list.h"
 #include "plugin/host_table.h"
+#include "plugin/setup.h"
 #include "support/support.h"
 
 namespace graft {
@@ -154,6 +155,47 @@ TEST_F(Sdk, MapsKeepTheirValues) {
   EXPECT_EQ(map.text("text"), std::string(100, 'c'));
   EXPECT_THAT([&] { map["image"]; },
               ThrowsMessage<Error>(AllOf(HasSubstr("'image'"), HasSubstr("tensor, words"))));
+}
+
+TEST_F(Sdk, ASectionHoldsTheKeysBelowItsName) {
+  const Map map;
+  map.set("data.shape.image", Shape{2, 3});
+  map.set("database", 1);
+  map.set("data.size", 7);
+  EXPECT_THAT(map.section("data").keys(), ElementsAre("shape.image", "size"));
+  EXPECT_THAT(map.section("data").section("shape").integers("image"), ElementsAre(2, 3));
+  EXPECT_THAT(map.section("absent").keys(), ElementsAre());
+}
+
+TEST_F(Sdk, AFunctionKeepsTheModeThatItWasMadeIn) {
+  const auto made = [](bool training) {
+    const TrainingMode mode(training);
+    return Function::of_tensor(nn::Dropout{1});
+  };
+  for (const bool caller_trains : {false, true}) {
+    const TrainingMode mode(caller_trains);
+    EXPECT_EQ(made(true)(ones(1)).item(), 0);
+    EXPECT_EQ(made(false)(ones(1)).item(), 1);
+    EXPECT_EQ(is_training(), caller_trains);
+  }
+}
+
+TEST_F(Sdk, ACausalTransformerSeesNoLaterToken) {
+  const auto seen_by_third_token = [](bool causal) {
+    core::Config config({.kind = core::Node::Kind::map});
+    graft_setup setup{.options = config.root(),
+                      .sample_options = config.root(),
+                      .running = graft_setup::Hook::build,
+                      .structure = {.networks = {"model"}}};
+    const auto net = [&] {
+      const GradMode off(false);
+      return nn::Transformer(Scope(&setup, ""), {.width = 8, .depth = 2, .heads = 2, .causal = causal});
+    }();
+    const Tensor x = randn({1, 5, 8}).requires_grad_();
+    return (grad(net(x)[0][2].square(), {x})[0] != 0).any(2).values<int64_t>();
+  };
+  EXPECT_THAT(seen_by_third_token(true), ElementsAre(1, 1, 1, 0, 0));
+  EXPECT_THAT(seen_by_third_token(false), ElementsAre(1, 1, 1, 1, 1));
 }
 
 TEST_F(Sdk, ParallelForCoversItsRangeAndCarriesErrors) {

@@ -6,6 +6,7 @@
 #include <graft/cpp/components.hpp>
 #include <graft/cpp/context.hpp>
 #include <graft/cpp/map.hpp>
+#include <graft/cpp/modes.hpp>
 #include <graft/cpp/nn.hpp>
 #include <graft/cpp/register.hpp>
 #include <graft/cpp/setup.hpp>

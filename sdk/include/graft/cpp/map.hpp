@@ -1,6 +1,7 @@
 // Named values (batches, slots, descriptions of data), and the functions that take them.
 #pragma once
 
+#include <graft/cpp/modes.hpp>
 #include <graft/cpp/tensor.hpp>
 
 #include <functional>
@@ -9,6 +10,7 @@
 namespace graft {
 
 class Function;
+class Map;
 
 namespace detail {
 
@@ -68,6 +70,8 @@ class MapView {
     return detail::strings_of(get(key, GRAFT_VALUE_STRINGS, "list of strings"));
   }
   Function function(const std::string& key) const;
+  /// The entries "<name>.<key>", under their keys alone.
+  Map section(const std::string& name) const;
 
  private:
   graft_value get(const std::string& key, uint32_t kind, const char* noun) const {
@@ -109,7 +113,8 @@ class Map : public MapView {
   std::shared_ptr<graft_map> map_;
 };
 
-/// A callable that can cross between plugins: a critic, a method of a model, a backward pass.
+/// A callable that can cross between plugins: a critic, a method of a model, a backward pass. It runs
+/// with is_training() as it was when it was made, whoever calls it: so a method never trains.
 class Function {
  public:
   using Body = std::function<void(const MapView& inputs, const Map& outputs)>;
@@ -118,7 +123,11 @@ class Function {
     const auto call = [](void* state, const graft_map* inputs, graft_map* outputs) {
       return detail::guarded([&] { (*static_cast<Body*>(state))(MapView(inputs), Map(outputs)); });
     };
-    auto state = std::make_unique<Body>(std::move(body));
+    auto state = std::make_unique<Body>(
+        [body = std::move(body), training = is_training()](const MapView& inputs, const Map& outputs) {
+          const TrainingMode mode(training);
+          body(inputs, outputs);
+        });
     graft_function* function = nullptr;
     detail::check(host().function_new(
         call, state.get(), [](void* done) { delete static_cast<Body*>(done); }, &function));
@@ -162,6 +171,17 @@ class Function {
 
 inline Function MapView::function(const std::string& key) const {
   return Function(get(key, GRAFT_VALUE_FUNCTION, "function").as.function);
+}
+
+inline Map MapView::section(const std::string& name) const {
+  Map entries;
+  for (const std::string& key : keys()) {
+    if (!key.starts_with(name + '.')) continue;
+    Arg value;
+    host().map_get(map_, key.c_str(), &value);
+    entries.set(key.substr(name.size() + 1), value);
+  }
+  return entries;
 }
 
 }  // namespace graft

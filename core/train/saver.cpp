@@ -1,18 +1,23 @@
 #include "train/saver.h"
 
+#include <utility>
+
 namespace graft::core {
 
 void Saver::save(Json state, const std::map<std::string, NamedTensors>& files, Retention retention,
                  std::function<void()> first) {
   wait();
   staging_.state = std::move(state);
+  // A swap of losses takes tensors away, and may bring others under their names.
+  std::map<std::string, Arrays> before = std::exchange(staging_.files, {});
   for (const auto& [file, tensors] : files) {
     Arrays& arrays = staging_.files[file];
     for (const auto& [name, tensor] : tensors) {
-      const auto [entry, is_new] = arrays.try_emplace(name);
-      if (is_new)
-        entry->second = Array(static_cast<DType>(dtype_code(tensor.scalar_type())), tensor.sizes().vec());
-      to_tensor(entry->second).copy_(tensor.detach());
+      const auto dtype = static_cast<DType>(dtype_code(tensor.scalar_type()));
+      const auto kept = before[file].extract(name);
+      const bool fits = kept && kept.mapped().dtype() == dtype && kept.mapped().shape() == tensor.sizes();
+      arrays[name] = fits ? kept.mapped() : Array(dtype, tensor.sizes().vec());
+      to_tensor(arrays[name]).copy_(tensor.detach());
     }
   }
   writing_ =

@@ -52,6 +52,14 @@ class Swap : public Workspace {
   Arrays weights(const std::string& run_name) const { return read_safetensors(newest(run_name)); }
 };
 
+TEST_F(Swap, TheStateOfARemovedTermLeavesTheCheckpoints) {
+  ASSERT_TRUE(succeeds(
+      train("duel", "run", {"checkpoint.every=2", "changes=[{step: 3, set: {losses.penalty: null}}]"})));
+  EXPECT_TRUE(
+      Checkpoint(folder("run").checkpoints().path_of(2)).read(model_file).contains("losses.penalty.calls"));
+  EXPECT_FALSE(weights("run").contains("losses.penalty.calls"));
+}
+
 TEST_F(Swap, TwoRanksTakeALossThatWasCompiledAfterTheyBegan) {
   const Words ranks{"--nproc", "2"};
   Process job(here.path(), endless(ranks));

@@ -1,11 +1,8 @@
 #include "train/experiment.h"
 
-#include <list>
-
 #include "base/log.h"
 #include "plugin/modes.h"
 #include "train/device.h"
-#include "train/weights.h"
 
 namespace graft::core {
 namespace {
@@ -53,6 +50,7 @@ Foundation::Foundation(const Origin& origin)
     : config(origin.config),
       plugin_path(read_plugin_path(origin, config)),
       registry(open_registry(plugin_path, origin)),
+      opened(plugin_path, origin.checkpoint),
       model(registry.load("model", model_name(config)), config.root()["model"], config.root()["sample"]) {
   config.add_defaults(model.structure().defaults);
 }
@@ -163,27 +161,12 @@ Arrays Experiment::read_input(const fs::path& file) const {
   return core::read_input(file, like ? &*like : nullptr, data_description_, input.fit);
 }
 
-ModelOpener Experiment::opener() {
-  // The instance that opens a model holds this function, and through it that model, until it is gone.
-  return [this, opened = std::make_shared<std::list<Experiment>>()](const fs::path& path) {
-    static thread_local int depth = 0;
-    const Override deeper(depth, depth + 1);
-    if (depth > 8) throw InputError(path, " opens a model that opens another, without end");
-    if (!fs::is_directory(path)) throw InputError(path, " is neither a run nor a checkpoint");
-    const Origin origin = open_origin({.from = path, .plugin_path = plugin_path});
-    Experiment& other = opened->emplace_back(origin);
-    other.build_model(origin);
-    load_trained(other, origin, {});
-    for (const Variable& variable : other.variables()) variable.tensor.set_requires_grad(false);
-    return other.model.methods();
-  };
-}
-
 void Experiment::build_model(Json data_description) {
   data_description_ = std::move(data_description);
   measure_timeline();
-  seed_generator(Key(settings.seed) / "init");
-  model.build(data_description_, opener());
+  const Key key = Key(settings.seed) / "init";
+  seed_generator(key);
+  model.build(data_description_, opened.opener(key));
 }
 
 void Experiment::build_model(const Origin& origin) {
@@ -192,8 +175,9 @@ void Experiment::build_model(const Origin& origin) {
 
 void Experiment::build_losses() {
   for (const Term& term : terms) {
-    seed_generator(Key(settings.seed) / "init" / term.name);
-    if (term.weight != 0 && !term.loss->is_built()) term.loss->build(data_description_, opener());
+    const Key key = Key(settings.seed) / "init" / term.name;
+    seed_generator(key);
+    if (term.weight != 0 && !term.loss->is_built()) term.loss->build(data_description_, opened.opener(key));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "data/input_files.h"
 #include "data/loader.h"
+#include "train/opened.h"
 #include "train/origin.h"
 #include "train/revision.h"
 
@@ -26,6 +27,7 @@ struct Foundation {
   Config config;
   std::vector<fs::path> plugin_path;
   Registry registry;
+  OpenedModels opened;
   Model model;
 };
 
@@ -91,7 +93,6 @@ class Experiment : public Foundation, public Revision {
   int world_size = 1;
 
  private:
-  ModelOpener opener();
   void measure_timeline();
 
   std::optional<Dataset> train_data_;

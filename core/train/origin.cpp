@@ -46,8 +46,11 @@ Json config_in_effect(const Checkpoint& checkpoint) {
 }
 
 Origin open_origin(const Request& request) {
-  if (!fs::is_directory(request.from)) return open_config(request);
-  Checkpoint checkpoint = open_checkpoint(request.from);
+  return fs::is_directory(request.from) ? open_origin(request, open_checkpoint(request.from))
+                                        : open_config(request);
+}
+
+Origin open_origin(const Request& request, Checkpoint checkpoint) {
   Origin origin = from_checkpoint(request, checkpoint, config_in_effect(checkpoint));
   origin.checkpoint = std::move(checkpoint);
   return origin;

@@ -35,6 +35,8 @@ Json config_in_effect(const Checkpoint& checkpoint);
 
 /// For commands that use weights: a run or checkpoint brings those, its config and its data's description.
 Origin open_origin(const Request& request);
+/// The same with a checkpoint that is open already, in place of `request.from`.
+Origin open_origin(const Request& request, Checkpoint checkpoint);
 
 /// For training: a run stands for its config.yaml, and a checkpoint for its config.
 Origin open_config(const Request& request);

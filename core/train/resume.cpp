@@ -78,6 +78,13 @@ void warn_of_drift(const Experiment& experiment, const Checkpoint& checkpoint) {
       }
     }
   }
+  const Json opened = experiment.opened.records();
+  for (const Json& before : checkpoint.state().value("opened", Json::array())) {
+    if (std::ranges::none_of(opened, [&](const Json& now) { return now["hash"] == before["hash"]; })) {
+      log::warn("the checkpoint was trained with the frozen model of ", before["path"].get<std::string>(),
+                " after step ", before["step"], ", and goes on without those weights.");
+    }
+  }
   const Json changed = differences(checkpoint.state()["data"], experiment.data_description());
   if (!changed.empty())
     log::warn("the training data differs from the checkpoint's in: ", join(keys_of(changed)), ".");

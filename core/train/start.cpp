@@ -29,6 +29,8 @@ void confirm_agreement(const Experiment& experiment, const Group& group) {
                {"data", experiment.data_description()},
                {"graft", version()},
                {"libtorch", libtorch_version()}};
+  for (const Json& record : experiment.opened.records())
+    mine["opened model"][record["path"].get<std::string>()] = record["hash"];
   for (const Json& plugin : experiment.plugin_records())
     mine["plugin hash"][plugin["name"].get<std::string>()] = plugin["hash"];
   const std::vector<Json> all = group.gather(mine);
@@ -62,6 +64,8 @@ void print_summary(Experiment& experiment, const Hardware& hardware, const Group
                            trained == all ? "" : str(" (", with_commas(trained), " trained)")));
   }
   log::info("model    ", experiment.model.name(), ": ", join(networks));
+  for (const Json& record : experiment.opened.records())
+    log::info("frozen   ", record["path"].get<std::string>(), ", as it was after step ", record["step"]);
   std::vector<std::string> terms;
   terms.reserve(experiment.terms.size());
   for (const Term& term : experiment.terms) {
@@ -173,6 +177,7 @@ class Job {
   /// Adds to the origin what the run that goes on has a say in.
   void inherit(const std::string& run_config) {
     if (checkpoint_) {
+      origin_.checkpoint = checkpoint_;
       origin_.recorded_plugins = checkpoint_->state().at("plugins");
       origin_.accepted = accepted_among(
           tree_of(checkpoint_->state().at("config"), checkpoint_->folder() / state_file).find("changes"));

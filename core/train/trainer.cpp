@@ -109,8 +109,12 @@ void Trainer::save() {
                 {"config", experiment_->saved_config()},
                 {"data", experiment_->data_description()}});
   if (!experiment_->changes.empty()) state["in_effect"] = experiment_->in_effect;
-  saver_.save(std::move(state), stepper_.tensors(), plan_.retention(),
-              [reporter = &*reporter_] { reporter->sync(); });
+  std::map<std::string, NamedTensors> files = stepper_.tensors();
+  if (const Json opened = experiment_->opened.records(); !opened.empty()) {
+    state["opened"] = opened;
+    files[opened_file] = experiment_->opened.tensors();
+  }
+  saver_.save(std::move(state), files, plan_.retention(), [reporter = &*reporter_] { reporter->sync(); });
   log::record(str("saving step ", step_));
 }
 

@@ -247,7 +247,7 @@ struct Bigram {
   }
 };
 
-/// Learns the logits of a classifier in another run.
+/// Learns the logits of a classifier in another run. To a student of its own it offers the sum of both.
 struct Student {
   std::string teacher_path;
   Map teacher;
@@ -257,6 +257,9 @@ struct Student {
       : teacher_path(spec.options().path("teacher", false, "The teacher's run.")) {
     spec.slot("imitation", GRAFT_SLOT_PAIR, "Its logits against the teacher's.");
     spec.defaults("losses.imitation", "{use: l2}");
+    spec.method("logits", Function::of_tensor([this](const Tensor& images) {
+                  return net(images.flatten(1)) + teacher.function("logits")(images);
+                }));
   }
 
   void build(const Builder& builder) {

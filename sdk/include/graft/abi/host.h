@@ -137,8 +137,8 @@ typedef struct graft_host {
   /* Adds the tensors of a weights file to `tensors`, in main memory. The path "catalog:ENTRY/FILE"
    * names a file that `graft fetch ENTRY` has brought; if it has not, the error says so. */
   graft_error* (*weights_read)(graft_setup* setup, const char* path, graft_map* tensors);
-  /* Loads the model of another run or checkpoint, frozen, and adds its methods to `methods`. They
-   * work until the calling instance is destroyed. */
+  /* Adds the methods of a run's or checkpoint's model, frozen, and its data's keys as "data.<key>". They work
+   * until the caller is destroyed. The caller's checkpoints keep that model, and then stand in for `path`. */
   graft_error* (*model_open)(graft_setup* setup, const char* path, graft_map* methods);
 
   /* ---- In hooks that have a context ---- */

@@ -141,7 +141,8 @@ class Builder {
   Map read_fetched(const std::string& entry, const std::string& file) const {
     return read_weights(str("catalog:", entry, '/', file));
   }
-  /// The methods of the frozen model in another run or checkpoint.
+  /// The methods of the frozen model in another run or checkpoint, and as section("data") the description of
+  /// its training data. Checkpoints keep a copy of that model, which stands in for `path` from then on.
   Map open_model(const std::string& path) const {
     Map methods;
     detail::check(host().model_open(setup_, path.c_str(), methods.mutable_handle()));

@@ -3,7 +3,7 @@
 #
 #   bin/                   graft, graft-fetch
 #   include/graft/         the SDK                lib/cmake/graft/   its CMake package
-#   lib/graft/plugins/     the bundled plugins    share/graft/       catalogue, recipes, templates, docs, licences
+#   lib/graft/plugins/     the bundled plugins    share/graft/       catalogue, recipes, templates, examples, docs, licences
 #   lib/graft/runtime/     every library that the programs need beyond glibc
 #   lib/graft/libtorch/    LibTorch's headers, for native plugins
 include(CMakePackageConfigHelpers)
@@ -37,6 +37,8 @@ foreach(component IN ITEMS "COMPONENT;graft" "COMPONENT;sdk;EXCLUDE_FROM_ALL")
   install(DIRECTORY sdk/include/graft DESTINATION include ${component})
   install(FILES ${package_files} "${PROJECT_BINARY_DIR}/${package}/graftConfigVersion.cmake" DESTINATION ${package} ${component})
   install(DIRECTORY sdk/templates docs DESTINATION share/graft ${component})
+  install(DIRECTORY plugins/examples DESTINATION share/graft/plugins ${component}
+          REGEX "/examples/[^/]+/(build|runs|out|fortunes(_.*|.txt)?)$" EXCLUDE)
   install(FILES sdk/operators.txt LICENSE README.md DESTINATION share/graft ${component})
 endforeach()
 

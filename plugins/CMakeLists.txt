@@ -1,5 +1,5 @@
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/graft/plugins")
-# Each folder here is a plugin, and builds a target of its name.
+# Each folder here is a plugin, and builds a target of its name. Those in examples/ are projects of their own.
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 add_custom_target(graft_plugins)
 foreach(list IN LISTS lists)

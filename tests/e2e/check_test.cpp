@@ -107,7 +107,8 @@ TEST_F(Checking, WhatCannotBeCheckedDoesNotPass) {
 Words bundled_libraries() {
   Words names;
   for (const fs::path& folder : list_folder(source_dir() / "plugins")) {
-    if (fs::is_directory(folder) && folder.filename() != "perceptual" && folder.filename() != "stand_in")
+    if (fs::exists(folder / "CMakeLists.txt") && folder.filename() != "perceptual" &&
+        folder.filename() != "stand_in")
       names.push_back(folder.filename());
   }
   return names;
@@ -118,6 +119,13 @@ class Bundled : public Checking, public ::testing::WithParamInterface<std::strin
 TEST_P(Bundled, PassesEveryCheck) { expect_to_pass({GetParam(), "--timeout", "300"}); }
 
 INSTANTIATE_TEST_SUITE_P(All, Bundled, ::testing::ValuesIn(bundled_libraries()),
+                         [](const auto& test) { return test.param; });
+
+class Example : public Checking, public ::testing::WithParamInterface<std::string> {};
+
+TEST_P(Example, PassesEveryCheck) { expect_to_pass({GetParam(), set_up_example(GetParam())}); }
+
+INSTANTIATE_TEST_SUITE_P(All, Example, ::testing::ValuesIn(examples()),
                          [](const auto& test) { return test.param; });
 
 TEST_F(Checking, TheStandInPassesToo) {

@@ -1,4 +1,5 @@
-// What must hold for every model family. A family joins by having configs/<family>/smoke.yaml.
+// What must hold for every model family. A family joins by having configs/<family>/smoke.yaml, and an
+// example by being in plugins/examples.
 #include <csignal>
 #include <numeric>
 #include <thread>
@@ -19,7 +20,12 @@ Words families() {
 
 class Family : public Workspace, public ::testing::WithParamInterface<std::string> {
  protected:
-  static std::string config() { return smoke_config(GetParam()); }
+  void SetUp() override {
+    const bool is_example = std::ranges::count(examples(), GetParam()) > 0;
+    config_ = is_example ? set_up_example(GetParam()) : smoke_config(GetParam());
+  }
+
+  const std::string& config() const { return config_; }
 
   /// Short epochs of 4 steps, and a warm-up and an EMA on every network: all the state there can be.
   Words stateful() const {
@@ -75,7 +81,13 @@ class Family : public Workspace, public ::testing::WithParamInterface<std::strin
       expect_same_as_whole(name);
     }
   }
+
+ private:
+  std::string config_;
 };
+
+/// The slower tests, which the examples are spared.
+class BundledFamily : public Family {};
 
 // In the warm-up, at an epoch's end, on a validation, and inside an epoch.
 TEST_P(Family, ResumesByteForByte) { expect_exact_resumes({}, {2, 4, 5, 7}); }
@@ -90,7 +102,7 @@ TEST_P(Family, ResumesByteForByteInFp16) {
 
 TEST_P(Family, ResumesByteForByteOnTwoRanks) { expect_exact_resumes({"--nproc", "2"}, {6}); }
 
-TEST_P(Family, AllRanksEndWithTheSameWeights) {
+TEST_P(BundledFamily, AllRanksEndWithTheSameWeights) {
   const Outcome outcome =
       graft({"check", GetParam(), config(), "--only", "ranks", "train.threads=1", "train.batch_size=5"});
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
@@ -132,7 +144,7 @@ TEST_P(Family, WeightsDependOnNeitherWorkersNorValidationNorSampling) {
   EXPECT_EQ(series("busy", "val/loss").size(), 4);
 }
 
-TEST_P(Family, LearnsInEveryPrecision) {
+TEST_P(BundledFamily, LearnsInEveryPrecision) {
   // The term that falls most in fp32; a GAN's others rise.
   std::map<std::string, Json> falls;
   for (const char* precision : {"fp32", "bf16", "fp16"}) {
@@ -156,7 +168,7 @@ TEST_P(Family, LearnsInEveryPrecision) {
 }
 
 /// scripts/soak runs it with GRAFT_KILLS=200.
-TEST_P(Family, SurvivesSigkills) {
+TEST_P(BundledFamily, SurvivesSigkills) {
   const int64_t kills = environment("GRAFT_KILLS").empty() ? 8 : std::stoi(environment("GRAFT_KILLS"));
   const Words overrides = stateful() + Words{str("train.steps=", 12 * kills), "checkpoint.keep=2",
                                              "sample.every=7", "sample.count=1"};
@@ -209,7 +221,8 @@ TEST_P(Family, SamplesEvaluatesAveragesAndExports) {
 }
 
 TEST_P(Family, EveryRecipeIsValid) {
-  for (const fs::path& recipe : list_folder(source_dir() / "configs" / GetParam())) {
+  for (const fs::path& recipe : list_folder(fs::path(config()).parent_path())) {
+    if (recipe.extension() != ".yaml") continue;
     // The batch is looked for only once the whole config has been accepted.
     EXPECT_TRUE(fails(graft({"probe", recipe, "--weights", "w", "--batch", "absent", "--out", "o"}), 2,
                       "cannot read absent"))
@@ -218,6 +231,10 @@ TEST_P(Family, EveryRecipeIsValid) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Family, ::testing::ValuesIn(families()),
+                         [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(All, BundledFamily, ::testing::ValuesIn(families()),
+                         [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(Examples, Family, ::testing::ValuesIn(examples()),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

@@ -130,6 +130,17 @@ void Workspace::compile_late_loss(const std::string& file, double factor, const 
   File::create(here / file).write(read_file(here / "compiled.so"));
 }
 
+std::string Workspace::set_up_example(const std::string& name) const {
+  make_folder(here / name / "build");  // The configs' plugin_path. The plugin itself is among the tests'.
+  for (const fs::path& file : list_folder(source_dir() / "plugins/examples" / name)) {
+    if (matches("*.yaml", file.filename()) || matches("smoke*", file.filename())) fs::copy(file, here / name);
+    if (matches("smoke-*.yaml", file.filename())) {
+      EXPECT_TRUE(succeeds(train(file, here / name / "runs" / file.stem())));
+    }
+  }
+  return here / name / "smoke.yaml";
+}
+
 double largest_error(const Arrays& got, const Arrays& expected) {
   double largest = 0;
   for (const auto& [name, array] : expected) {
@@ -146,6 +157,14 @@ double Workspace::distance(const std::string& run_name, const std::string& other
 
 std::string smoke_config(const std::string& family) {
   return source_dir() / "configs" / family / "smoke.yaml";
+}
+
+Words examples() {
+  Words names;
+  for (const fs::path& folder : list_folder(source_dir() / "plugins/examples")) {
+    if (fs::is_directory(folder)) names.push_back(folder.filename());
+  }
+  return names;
 }
 
 }  // namespace graft::core

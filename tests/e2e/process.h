@@ -73,6 +73,10 @@ class Workspace : public ::testing::Test {
   /// Compiles tests/plugins/late.c into `file`, in place if that exists.
   void compile_late_loss(const std::string& file, double factor, const std::string& version = "1.0.0") const;
 
+  /// Copies an example's configs and data into a folder of its name, trains what its smoke config builds on,
+  /// and returns that config.
+  std::string set_up_example(const std::string& name) const;
+
   Scratch here;
 };
 
@@ -80,5 +84,8 @@ class Workspace : public ::testing::Test {
 double largest_error(const Arrays& got, const Arrays& expected);
 
 std::string smoke_config(const std::string& family = "dcgan");
+
+/// The folders in plugins/examples.
+Words examples();
 
 }  // namespace graft::core

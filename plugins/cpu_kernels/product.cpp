@@ -7,14 +7,14 @@ namespace {
 
 /// A tile is six rows of some panels. It takes 12 of AVX2's 16 registers, and 24 of NEON's or AVX-512's 32.
 constexpr Index tile_rows = 6;
-constexpr Index tile_panels = lanes == line ? 4 : 1;
+constexpr Index tile_panels = wide_vectors ? 4 : 1;
 constexpr Index panel_vectors = line / lanes;
 /// The steps of a wide tile between two groups of prefetches: about 200 cycles.
 constexpr Index stretch_depth = 16;
 
-/// A block of b this large takes about half of the second-level cache: 512 KiB, or 1 MiB with AVX-512.
+/// A block of b this large takes about half of the second-level cache.
 constexpr Index block_depth = 384;
-constexpr Index block_floats = (lanes == line ? 144 : 72) << 10;
+constexpr Index block_floats = (wide_vectors ? 144 : 72) << 10;
 
 /// Fetches a stretch of memory into the second-level cache in even steps.
 struct Trickle {
@@ -31,86 +31,103 @@ struct Trickle {
   Index step;
 };
 
-/// Computes `Rows` rows of c in `Width` panels, and fetches this range of the next rows of a.
+/// `Rows` rows of c in `Width` panels.
 template <Index Rows, Index Width, bool Trickles>
-HWY_INLINE void compute_tile(const Product& p, Index first_row, Index column, Range upcoming_a,
-                             Trickle& trickle) {
-  constexpr Index vectors = Width * panel_vectors;
-  const auto offset = [](Index panel_stride, Index vector) {
-    return (vector / panel_vectors * panel_stride) + (vector % panel_vectors * lanes);
-  };
-  const Index depth = p.a.columns;
-  const Index a_row = p.a.row_stride;
-  const Index a_step = p.a.column_stride;
-  const Index b_step = p.b.row_stride;
-  const Index b_panel = p.b.panel_stride;
+class Tile {
+ public:
+  HWY_INLINE Tile(const Product& product, Index first_row, Index column)
+      : p_(&product),
+        first_row_(first_row),
+        column_(column),
+        c_(product.c.from(first_row, column)),
+        addend_(product.addend.from(first_row, column)) {
+    for_each_sum([](Vec& sum, Index /*row*/, Index /*vector*/) { sum = splat(0); });
+  }
 
-  const Panels c = p.c.from(first_row, column);
-  const Panels addend = p.addend.from(first_row, column);
-  const auto fetch_rows = [](const float* from, Index start, Index stride) {
-    unrolled<Rows>([&](auto i) { prefetch<tile_panels == 1 ? 3 : 2>(from, start + (i * stride)); });
-  };
-  const auto fetch_panel = [&](const Panels& of, Index panel) {
-    fetch_rows(of.data, (panel * of.panel_stride) + line - 1, of.row_stride);
-  };
-  std::array<std::array<Vec, vectors>, Rows> sums;
-  unrolled<Rows>([&](auto i) { unrolled<vectors>([&](auto j) { sums[i][j] = splat(0); }); });
-
-  for (Index pair = 0; pair < p.pairs; ++pair) {
-    const float* a = p.a.row(first_row) + (pair * p.a_stride);
-    const float* b = p.b.from(0, column).data + (pair * p.b_stride);
-    const auto fetch_a = [&, first = a](Index k) { fetch_rows(first, (Rows * a_row) + k, a_row); };
-    const auto advance = [&](Index steps) {
-#pragma GCC unroll 2
-      for (Index k = 0; k < steps; ++k, a += a_step, b += b_step) {
-        if constexpr (Trickles) trickle.fetch();
-        std::array<Vec, vectors> row;
-        unrolled<vectors>([&](auto j) { row[j] = load(b + offset(b_panel, j)); });
-        unrolled<Rows>([&](auto i) {
-          const Vec factor = splat(a[i * a_row]);
-          unrolled<vectors>([&](auto j) { sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]); });
-        });
-      }
+  /// Adds the product of one pair, and meanwhile fetches this range of the next rows of a.
+  HWY_INLINE void add(Index pair, Range upcoming_a, Trickle& trickle) {
+    const Index depth = p_->a.columns;
+    const float* const first_a = p_->a.row(first_row_) + (pair * p_->a_stride);
+    const float* a = first_a;
+    const float* b = p_->b.from(0, column_).data + (pair * p_->b_stride);
+    const auto fetch_a = [&](Index k) {
+      fetch_rows(first_a, (Rows * p_->a.row_stride) + k, p_->a.row_stride);
     };
-    if constexpr (tile_panels == 1) {
-      if (pair == 0) fetch_panel(c, 0);
+    if (!wide_vectors || depth < 2 * tile_panels * stretch_depth) {
+      if (pair == 0) unrolled<Width>([&](auto panel) { fetch_panel(c_, panel); });
       for (Index k = upcoming_a.begin; k < upcoming_a.end; k += line) fetch_a(k);
-      advance(depth);
-    } else {
-      // A wide tile needs so many lines that asking for all at once would stall its loads.
-      for (Index stretch = 0, k = upcoming_a.begin; stretch * stretch_depth < depth; ++stretch) {
-        if (stretch < Width) {
-          fetch_panel(c, stretch);
-        } else if (stretch < 2 * Width && addend.data != c.data && addend.row_stride > line) {
-          fetch_panel(addend, stretch - Width);
-        } else if (k < upcoming_a.end) {
-          fetch_a(std::exchange(k, k + line));
-        }
-        advance(std::min(stretch_depth, depth - (stretch * stretch_depth)));
+      advance(a, b, depth, trickle);
+      return;
+    }
+    // A wide tile needs so many lines that asking for all at once would stall its loads.
+    const Index of_c = pair == 0 ? Width : 0;
+    for (Index stretch = 0, k = upcoming_a.begin; stretch * stretch_depth < depth; ++stretch) {
+      if (stretch < of_c) {
+        fetch_panel(c_, stretch);
+      } else if (stretch < 2 * of_c && addend_.data != c_.data && addend_.row_stride > line) {
+        fetch_panel(addend_, stretch - of_c);
+      } else if (k < upcoming_a.end) {
+        fetch_a(std::exchange(k, k + line));
       }
+      advance(a, b, std::min(stretch_depth, depth - (stretch * stretch_depth)), trickle);
     }
   }
 
-  const auto finish = [&](Index last_width) {
+  /// Only `last_width` columns of the last panel exist.
+  HWY_INLINE void finish(Index last_width) {
     const auto width = [&](Index vector) {
-      return vector / panel_vectors + 1 < Width ? lanes : last_width - (vector % panel_vectors * lanes);
+      return (vector / panel_vectors) + 1 < Width ? lanes : last_width - (vector % panel_vectors * lanes);
     };
-    if (addend.data != nullptr) {
+    const auto place = [](const Panels& in, Index row, Index vector) {
+      return in.data + (row * in.row_stride) + offset(in.panel_stride, vector);
+    };
+    if (addend_.data != nullptr)
+      for_each_sum([&](Vec& sum, Index i, Index j) { sum += load(place(addend_, i, j), width(j)); });
+    for_each_sum([&](const Vec& sum, Index i, Index j) { store(place(c_, i, j), sum, width(j)); });
+  }
+
+ private:
+  static constexpr Index vectors = Width * panel_vectors;
+
+  static HWY_INLINE Index offset(Index panel_stride, Index vector) {
+    return (vector / panel_vectors * panel_stride) + (vector % panel_vectors * lanes);
+  }
+  static HWY_INLINE void fetch_rows(const float* from, Index start, Index stride) {
+    unrolled<Rows>([&](auto i) { prefetch<wide_vectors ? 2 : 3>(from, start + (i * stride)); });
+  }
+  static HWY_INLINE void fetch_panel(const Panels& of, Index panel) {
+    fetch_rows(of.data, (panel * of.panel_stride) + line - 1, of.row_stride);
+  }
+
+  template <class Body>
+  HWY_INLINE void for_each_sum(const Body& body) {
+    unrolled<Rows>([&](auto i) { unrolled<vectors>([&](auto j) { body(sums_[i][j], i, j); }); });
+  }
+
+  HWY_INLINE void advance(const float*& a, const float*& b, Index steps, Trickle& trickle) {
+    const Index a_row = p_->a.row_stride;
+    const Index a_step = p_->a.column_stride;
+    const Index b_step = p_->b.row_stride;
+    const Index b_panel = p_->b.panel_stride;
+#pragma GCC unroll 2
+    for (Index k = 0; k < steps; ++k, a += a_step, b += b_step) {
+      if constexpr (Trickles) trickle.fetch();
+      std::array<Vec, vectors> row;
+      unrolled<vectors>([&](auto j) { row[j] = load(b + offset(b_panel, j)); });
       unrolled<Rows>([&](auto i) {
-        unrolled<vectors>([&](auto j) {
-          sums[i][j] +=
-              load(addend.data + (i * addend.row_stride) + offset(addend.panel_stride, j), width(j));
-        });
+        const Vec factor = splat(a[i * a_row]);
+        unrolled<vectors>([&](auto j) { sums_[i][j] = hn::MulAdd(factor, row[j], sums_[i][j]); });
       });
     }
-    unrolled<Rows>([&](auto i) {
-      unrolled<vectors>([&](auto j) {
-        store(c.data + (i * c.row_stride) + offset(c.panel_stride, j), sums[i][j], width(j));
-      });
-    });
-  };
-  column + (Width * line) <= p.columns ? finish(line) : finish(p.columns % line);
-}
+  }
+
+  const Product* p_;
+  Index first_row_;
+  Index column_;
+  Panels c_;
+  Panels addend_;
+  std::array<std::array<Vec, vectors>, Rows> sums_;
+};
 
 /// Computes `Rows` rows of c. Those of a stay in the first-level cache while the panels of b go by.
 template <Index Rows, bool Trickles = false>
@@ -124,8 +141,10 @@ HWY_FLATTEN Trickle compute_rows(const Product& p, Index first_row, Trickle tric
     width = left <= tile_panels ? left : std::clamp<Index>(left - 2, 1, tile_panels);
     const Range upcoming_a{panel * share, std::min((panel + width) * share, p.a.columns)};
     unrolled<tile_panels>([&](auto fewer) {
-      if (width == tile_panels - fewer)
-        compute_tile<Rows, tile_panels - fewer, Trickles>(p, first_row, panel * line, upcoming_a, trickle);
+      if (width != tile_panels - fewer) return;
+      Tile<Rows, tile_panels - fewer, Trickles> tile(p, first_row, panel * line);
+      for (Index pair = 0; pair < p.pairs; ++pair) tile.add(pair, upcoming_a, trickle);
+      (panel + width) * line <= p.columns ? tile.finish(line) : tile.finish(p.columns % line);
     });
   }
   return trickle;

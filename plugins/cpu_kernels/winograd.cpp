@@ -13,7 +13,7 @@ constexpr Transforms three_taps = toom_cook(std::array{0.0, 0.625, -0.625, 1.5, 
 constexpr Transforms two_taps = toom_cook(std::array{0.0, 1.0, -1.0, 0.5});
 
 /// The floats that a thread should work on at a time, and those that all threads may share.
-constexpr Index own_floats = 64 << 10;
+constexpr Index own_floats = (wide_vectors ? 128 : 64) << 10;
 constexpr Index shared_floats = 2 << 20;
 
 /// The three arrays under their tiles. A weight is a stack of tiny images of one tile each.
@@ -207,7 +207,8 @@ void winograd_weight(const Convolution& conv) {
   const Split batches = Split::at_most({0, tiling.y.all_rows()}, 128 / tiling.y.columns);
   const Index longest = batches.longest() * tiling.y.columns;
   const Split outputs = Split::at_most({0, conv.y.channels}, 3 * line, line);
-  const Split inputs = Split::at_most({0, conv.x.channels}, (phases == 1 ? 4 : 2) * line, line);
+  const Split inputs =
+      Split::at_most({0, conv.x.channels}, (phases == 1 || wide_vectors ? 4 : 2) * line, line);
   const SharedDomain x(Layout::by_panels(planes, longest, conv.x.channels));
   // Each block of y's channels lies by itself, so that a product reads it in one stream.
   const SharedDomain y(Layout::by_rows(outputs.count() * tiling.points, longest, outputs.longest()));

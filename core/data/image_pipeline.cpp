@@ -258,11 +258,13 @@ void ImagePipeline::normalise(const Image& image, const Array& planes) const {
   thread_local std::array<std::vector<double>, 2> made_for;
   thread_local std::vector<std::array<float, 256>> tables;
   if (std::array wanted{mean(image.channels()), deviation(image.channels())}; wanted != made_for) {
+    const auto& [means, deviations] = wanted;
     tables.resize(channels);
     for (size_t c = 0; c < channels; ++c) {
-      for (size_t level = 0; level < tables[c].size(); ++level)
+      for (size_t level = 0; level < tables[c].size(); ++level) {
         tables[c][level] =
-            static_cast<float>(((static_cast<double>(level) / 255) - wanted[0][c]) / wanted[1][c]);
+            static_cast<float>(((static_cast<double>(level) / 255) - means[c]) / deviations[c]);
+      }
     }
     made_for = std::move(wanted);
   }

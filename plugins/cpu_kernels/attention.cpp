@@ -77,19 +77,19 @@ HWY_FLATTEN void softmax(const Matrix scores, const Matrix logs) {
   }
 }
 
-/// Turns `scores` into the softmax again, and its `gradient` into that of the unscaled scores.
-HWY_FLATTEN void softmax_backward(const Matrix scores, const Matrix logs, const Matrix gradient,
+/// Turns scores into `weights` again, and their gradient into that of the unscaled scores.
+HWY_FLATTEN void softmax_backward(const Matrix weights, const Matrix logs, const Matrix of_scores,
                                   float scale) {
-  for (Index column = 0; column < scores.columns; column += lanes) {
+  for (Index column = 0; column < weights.columns; column += lanes) {
     std::array<float, lanes> offsets{};
-    for (Index i = 0; i < std::min(lanes, scores.columns - column); ++i) offsets[i] = *logs.row(column + i);
-    exponentiate(scores, column, load(offsets.data()));
+    for (Index i = 0; i < std::min(lanes, weights.columns - column); ++i) offsets[i] = *logs.row(column + i);
+    exponentiate(weights, column, load(offsets.data()));
     Vec mean = splat(0);
-    for (Index key = 0; key < scores.rows; ++key)
-      mean = hn::MulAdd(load(scores.row(key) + column), load(gradient.row(key) + column), mean);
-    for (Index key = 0; key < scores.rows; ++key) {
-      float* entry = gradient.row(key) + column;
-      store(entry, load(scores.row(key) + column) * splat(scale) * (load(entry) - mean));
+    for (Index key = 0; key < weights.rows; ++key)
+      mean = hn::MulAdd(load(weights.row(key) + column), load(of_scores.row(key) + column), mean);
+    for (Index key = 0; key < weights.rows; ++key) {
+      float* entry = of_scores.row(key) + column;
+      store(entry, load(weights.row(key) + column) * splat(scale) * (load(entry) - mean));
     }
   }
 }

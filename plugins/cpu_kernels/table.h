@@ -9,9 +9,9 @@
 extern "C" {
 #endif
 
-/* The replacement at `index`, or NULL past the last. There is one such table for each set of instructions. */
-typedef const graft_replacement* cpu_kernels_table(const graft_host* host,
-                                                   size_t index); /* NOLINT(modernize-*) */
+/* The replacement at `index`, or NULL past the last. Each set of instructions has such a table. */
+/* NOLINTNEXTLINE(modernize-use-using): this is C. */
+typedef const graft_replacement* cpu_kernels_table(const graft_host* host, size_t index);
 cpu_kernels_table cpu_kernels_avx2, cpu_kernels_avx512, cpu_kernels_baseline;
 
 #ifdef __cplusplus

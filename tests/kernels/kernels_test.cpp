@@ -32,6 +32,11 @@ Tensor transformer_block(const Tensors& inputs, int64_t heads, bool causal = fal
   return stack[0].toTensor();
 }
 
+Tensors copies(Tensors tensors, at::ScalarType type) {
+  for (Tensor& tensor : tensors) tensor = tensor.to(type, /*non_blocking=*/false, /*copy=*/true);
+  return tensors;
+}
+
 class Kernels : public ::testing::Test {
  protected:
   Kernels() { at::manual_seed(1); }
@@ -113,9 +118,10 @@ class Kernels : public ::testing::Test {
     Tensors inputs{any_layout({batch, tokens, width})};
     const std::vector<std::vector<int64_t>> shapes{{width}, {3 * width, width}, {width, width},
                                                    {width}, {hidden, width},    {width, hidden}};
-    for (const std::vector<int64_t>& shape : shapes)
+    for (const std::vector<int64_t>& shape : shapes) {
       inputs.insert(inputs.end(), {at::randn(shape) / (shape.size() == 2 ? std::sqrt(shape[1]) : 1),
                                    at::randn(shape[0]) / 2});
+    }
     return inputs;
   }
 
@@ -374,10 +380,8 @@ TEST_F(Kernels, AdamWithClippingAndAnAverage) {
     const bool decoupled = one_in(2);
     const double share = static_cast<double>(between(1, 4)) / 4;
     const auto after_step = [&](at::ScalarType type) {
-      std::array<Tensors, 6> t = start;
-      for (Tensors& list : t) {
-        for (Tensor& tensor : list) tensor = tensor.to(&list == &t[5] ? at::kFloat : type, false, true);
-      }
+      const std::array t{copies(start[0], type), copies(start[1], type), copies(start[2], type),
+                         copies(start[3], type), copies(start[4], type), copies(start[5], at::kFloat)};
       Tensors results{total_norm(t[1])};
       adam_step(t[0], t[1], t[2], t[3], t[4], t[5], 0.5, 0.8, 0.9, 1e-3, 0.1, decoupled, 0.7, share);
       for (const size_t role : {0, 2, 3, 4, 5})

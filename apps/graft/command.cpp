@@ -117,7 +117,7 @@ int run_command_line(std::vector<std::string> arguments, const std::vector<Subco
   app.set_version_flag("--version", str("graft ", version(), " (plugin ABI ", GRAFT_ABI_MAJOR, '.',
                                         GRAFT_ABI_MINOR, ", LibTorch ", libtorch_version(), ')'));
   app.require_subcommand(0, 1);
-  app.footer(str("`graft COMMAND --help` has more. The manual is in ", share_folder() / "docs", '.'));
+  app.footer(str("`graft COMMAND --help` has more. The manual: ", share_folder() / "docs"));
   add_verbose(app);
 
   std::function<int()> chosen;

@@ -94,7 +94,7 @@ class Vq : public Codebook {
 
   void observe(const Context& context, const Tensor& z, const Tensor& indices) override {
     if (!averages_) return;
-    // What a skipped step left is dropped here.
+    // What a skipped step or a rehearsal left is dropped here.
     if (!tally_.defined() || tally_step_ != context.step())
       tally_ = graft::zeros({traits_.size, traits_.dim + 1});
     tally_step_ = context.step();

@@ -241,6 +241,15 @@ TEST_F(Vqgan, ASkippedStepLeavesNothingInTheCodebookAverages) {
   EXPECT_NEAR(std::accumulate(counts.begin(), counts.end(), 0.0), 256 * (1 - std::pow(0.9, updates)), 1e-3);
 }
 
+TEST_F(Vqgan, TheRehearsalOfAChangeLeavesNothingInTheCodebookAverages) {
+  const Words common{"model.quantizer.ema_update=true", "train.steps=3"};
+  const std::string same = "set: {losses.reconstruction.weight: 1}";
+  ASSERT_TRUE(succeeds(brief("plain", common)));
+  ASSERT_TRUE(succeeds(
+      brief("changed", common + Words{str("changes=[{step: 1, ", same, "}, {step: 3, ", same, "}]")})));
+  EXPECT_EQ(newest_hash("changed"), newest_hash("plain"));
+}
+
 TEST_F(Vqgan, ACodeFirstChosenBecomesTheMeanOfItsVectors) {
   const std::vector<float> latent{0.5, -1, 2, 0.25};
   const Arrays got = probe_latent({"model.quantizer.ema_update=true"}, latent);

@@ -215,6 +215,16 @@ TEST(Clips, AreResampledPaddedAndPairedWithMels) {
   EXPECT_EQ(fixed.at("mel").shape(), (Shape{2, 10, 9}));
 }
 
+TEST(Sources, AnAbsentPathIsReportedByItsKey) {
+  const Scratch scratch;
+  for (const char* source : {"audio_folder", "cifar10", "idx", "image_folder", "tensors"}) {
+    EXPECT_THAT(
+        input_error([&] { const Opened opened(scratch, str("{source: ", source, ", path: absent}")); }),
+        HasSubstr(str("path is ", scratch / "absent", ", which does not exist. Name the data with path=")))
+        << source;
+  }
+}
+
 TEST(Sources, ReadIdxAndCifarRecords) {
   using namespace std::string_literals;
   const Scratch scratch;

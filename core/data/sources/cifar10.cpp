@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "data/image_pipeline.h"
 #include "data/source.h"
+#include "data/sources/path.h"
 
 namespace graft::core {
 namespace {
@@ -22,6 +23,7 @@ class Cifar10 : public Source {
   Content content() const override { return Content::images; }
 
   Json open(const Json& /*training*/) override {
+    require_path(section_, path_);
     fs::path folder = path_.parent_path();
     if (fs::is_directory(path_)) {
       folder = fs::is_directory(path_ / "cifar-10-batches-bin") ? path_ / "cifar-10-batches-bin" : path_;

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "data/file_list.h"
 #include "data/source.h"
+#include "data/sources/path.h"
 
 namespace graft::core {
 namespace {
@@ -36,6 +37,7 @@ class Folder : public Source {
   Content content() const override { return content_; }
 
   Json open(const Json& training) override {
+    require_path(section_, root_);
     files_ = list_files(root_, [&](const std::string& path) {
       return has_extension_of(content_, path) && (include_.empty() || fits(include_, path)) &&
              !fits(exclude_, path);

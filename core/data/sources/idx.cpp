@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "data/catalog.h"
 #include "data/source.h"
+#include "data/sources/path.h"
 
 namespace graft::core {
 namespace {
@@ -27,6 +28,7 @@ class Idx : public Source {
   Content content() const override { return Content::images; }
 
   Json open(const Json& /*training*/) override {
+    if (!path_.empty()) require_path(section_, path_);
     const fs::path file = find_images(path_.empty() ? catalogued(dataset_) : path_);
     images_ = read_idx(file);
     Shape shape = images_.shape();

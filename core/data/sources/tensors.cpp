@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "data/image_pipeline.h"
 #include "data/source.h"
+#include "data/sources/path.h"
 #include "io/npy.h"
 
 namespace graft::core {
@@ -68,6 +69,7 @@ class Tensors : public Source {
   Content content() const override { return Content::images; }
 
   Json open(const Json& /*training*/) override {
+    require_path(section_, path_);
     if (!fs::is_directory(path_)) add_file(path_);
     for (const fs::path& entry : list_folder(path_)) {
       if (matches("[!.]*.npy", entry.filename()) || matches("[!.]*.safetensors", entry.filename()))

@@ -1,4 +1,4 @@
-# Clothes and shoes in about two minutes on a CPU. The first run fetches the data.
+# Clothes and shoes in about a minute on a CPU. The first run fetches the data.
 model: {plugin: dcgan, generator_width: 24, discriminator_width: 16}
 data:
   train: {source: idx, dataset: fashion-mnist, pad: 2}

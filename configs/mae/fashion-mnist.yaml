@@ -1,4 +1,4 @@
-# Pre-trains on pictures of clothes, without their labels, in a few minutes on a CPU. The first run
+# Pre-trains on pictures of clothes, without their labels, in a minute or two on a CPU. The first run
 # fetches the data.
 model:
   plugin: mae

@@ -57,7 +57,7 @@ def networks() -> Any:
 
 
 def pytorch_step(nets: Any, data: Tensors) -> dict[str, Any]:
-    """Algorithm 1 of arXiv:1704.00028. It leaves each network's last gradients, and returns the mean losses."""
+    """Algorithm 1 of arXiv:1704.00028. It leaves the last gradients, and returns the mean losses."""
     optimizers = {name: torch.optim.Adam(net.parameters(), **ADAM) for name, net in nets.items()}
 
     def update(name: str, loss: Any) -> None:

@@ -41,9 +41,10 @@ RunOpening::RunOpening(const TrainRequest& request) {
   if (request.archive && is_keyword(request.resume))
     throw InputError("--archive starts afresh, and --resume ", request.resume, " goes on; give one of them");
   if (!request.resume.empty() && !is_keyword(request.resume)) {
-    if (!fs::exists(request.resume))
+    if (!fs::exists(request.resume)) {
       throw InputError("--resume takes auto, latest, best or a path, but ", request.resume,
                        " does not exist");
+    }
     checkpoint_ = open_checkpoint(request.resume);
   }
   choose_folder(request);

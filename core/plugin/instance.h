@@ -17,6 +17,8 @@ class Instance {
   bool is_built() const { return built_; }
   /// Its parameters and buffers, once it is built.
   const std::vector<Variable>& variables() const { return setup_.variables; }
+  /// The buffers that last for one step. They are not among the others.
+  const std::vector<Variable>& transients() const { return setup_.transients; }
 
  protected:
   Instance(Component component, const Section& options);

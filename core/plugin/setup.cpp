@@ -108,6 +108,9 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
   if (std::ranges::count(networks, variable.network) == 0)
     throw Error("'", variable.network, "' is no declared network; there are: ", join(networks));
   if (state.role > GRAFT_ROLE_BUFFER) throw Error(state.role, " is no GRAFT_ROLE_* code");
+  const bool transient = (state.flags & GRAFT_STATE_TRANSIENT) != 0;
+  if (transient && !variable.is_buffer())
+    throw Error("'", variable.full_name(), "' is transient, and so must be a buffer");
   if (state.role == GRAFT_ROLE_PARAMETER && !is_model)
     throw Error("a loss has no optimizer, so '", variable.name, "' must be frozen or a buffer");
   if (state.role == GRAFT_ROLE_PARAMETER && initial.scalar_type() != at::kFloat) {
@@ -129,7 +132,7 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
     variable.tensor = initial;
   }
   variable.tensor.set_requires_grad(state.role == GRAFT_ROLE_PARAMETER);
-  return setup.variables.emplace_back(std::move(variable)).tensor;
+  return (transient ? setup.transients : setup.variables).emplace_back(std::move(variable)).tensor;
 }
 
 /// A path as it is, or for "catalog:ENTRY/FILE" the file that `graft fetch ENTRY` has checked. Unlike

@@ -27,6 +27,7 @@ struct graft_setup {
   graft::core::Structure structure;
   graft::core::Map methods;
   std::vector<graft::core::Variable> variables;
+  std::vector<graft::core::Variable> transients;  ///< Those with GRAFT_STATE_TRANSIENT.
   std::set<std::string> variable_names;
 
   graft::core::ModelOpener open_model;

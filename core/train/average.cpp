@@ -66,11 +66,11 @@ int64_t recalibrate_norms(Experiment& experiment, int64_t step) {
   while (done < settings.average.norm_batches) {
     pass_through(experiment, training_batch(data, order, order.advance({}, done), {0, size}), step,
                  order.key / done);
-    if (std::ranges::none_of(buffers.tensors(), touched)) break;
+    if (std::ranges::none_of(buffers.lasting(), touched)) break;
     ++done;
   }
   for (size_t i = 0; i < before.size(); ++i) {
-    if (!touched(buffers.tensors()[i])) buffers.tensors()[i].copy_(before[i]);
+    if (!touched(buffers.lasting()[i])) buffers.lasting()[i].copy_(before[i]);
   }
   return done;
 }

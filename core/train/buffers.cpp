@@ -8,10 +8,12 @@
 
 namespace graft::core {
 
-Buffers::Buffers(const std::vector<Variable>& variables) {
+Buffers::Buffers(const std::vector<Variable>& variables, const std::vector<Variable>& transients) {
   for (const Variable& variable : variables) {
-    if (variable.is_buffer()) tensors_.push_back(variable.tensor);
+    if (variable.is_buffer()) lasting_.push_back(variable.tensor);
   }
+  tensors_ = lasting_;
+  std::ranges::copy(tensors_of(transients), std::back_inserter(tensors_));
 }
 
 void Buffers::watch_health() {

@@ -9,9 +9,10 @@ class Buffers {
  public:
   using Copy = std::vector<Tensor>;
 
-  explicit Buffers(const std::vector<Variable>& variables);
+  explicit Buffers(const std::vector<Variable>& variables, const std::vector<Variable>& transients = {});
 
-  const std::vector<Tensor>& tensors() const { return tensors_; }
+  /// Without the transient ones.
+  const std::vector<Tensor>& lasting() const { return lasting_; }
   Copy copy() const;
   /// It does not count as a change in place, so a graph that has saved a buffer stays usable.
   void restore(const Copy& copy) const;
@@ -21,7 +22,8 @@ class Buffers {
   Tensor health() const;
 
  private:
-  std::vector<Tensor> tensors_;
+  std::vector<Tensor> lasting_;
+  std::vector<Tensor> tensors_;  ///< Those, and then the transient ones.
   std::vector<Tensor> watched_;
 };
 

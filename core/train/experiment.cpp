@@ -201,6 +201,12 @@ std::vector<Variable> Experiment::variables(const std::string& network) const {
   return some;
 }
 
+Buffers Experiment::buffers() const {
+  std::vector<Variable> transients = model.transients();
+  for (const Term& term : terms) std::ranges::copy(term.loss->transients(), std::back_inserter(transients));
+  return Buffers(variables(), transients);
+}
+
 Call Experiment::new_call(int64_t step) const {
   Call call;
   call.step = step;

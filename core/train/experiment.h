@@ -3,6 +3,7 @@
 
 #include "data/input_files.h"
 #include "data/loader.h"
+#include "train/buffers.h"
 #include "train/opened.h"
 #include "train/origin.h"
 #include "train/revision.h"
@@ -66,6 +67,8 @@ class Experiment : public Foundation, public Revision {
   /// Those of the model, and of the losses that are built.
   std::vector<Variable> variables() const;
   std::vector<Variable> variables(const std::string& network) const;
+  /// All their buffers, the transient ones too.
+  Buffers buffers() const;
   const Structure& structure() const { return model.structure(); }
 
   /// A context for hooks, with `batch` and `carried` empty.

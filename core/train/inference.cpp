@@ -10,7 +10,7 @@ namespace {
 class InferenceScope {
  public:
   explicit InferenceScope(const Experiment& experiment)
-      : buffers_(experiment.variables()),
+      : buffers_(experiment.buffers()),
         as_before_(buffers_),
         no_gradients_(false),
         precision_({forward_type(experiment.settings.train)}) {}

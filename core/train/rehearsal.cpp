@@ -9,7 +9,7 @@ namespace graft::core {
 
 void rehearse(const Experiment& experiment, const Batch& batch, int64_t step,
               const std::function<void(const PhaseOutcome&)>& visit) {
-  const Buffers buffers(experiment.variables());
+  const Buffers buffers = experiment.buffers();
   const BufferGuard as_before(buffers);
   for (MicroBatch& piece : split_batch(experiment, Group(), batch, step)) {
     for (const Stage& stage : experiment.structure().stages) {

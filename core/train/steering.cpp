@@ -1,7 +1,7 @@
 // The trainer's part in changing a running job. Between two steps:
 //
 //   1. Rank 0 takes a request from the run folder and passes it to all ranks.
-//   2. Each rank reads the changed config, loads and builds the new losses, and rehearses a step.
+//   2. Each rank reads the changed config, loads and builds the new losses, and rehearses the next step.
 //   3. If any of that fails on any rank, all go back to the revision before. Nothing else has been touched.
 //   4. Rank 0 adds the change to config.yaml, where a resume finds it, and only then answers.
 #include "base/log.h"
@@ -57,12 +57,9 @@ void Trainer::make_change(Change& change, bool is_new) {
       before = experiment.exchange(
           revise(experiment, change, experiment.structure(), experiment.registry.search_path()));
       plan = prepare_change(saved_steps, is_new);
-      // The rehearsal goes under the number of the step just done, so that a model which gathers statistics
-      // over a step's micro-batches does not count it into the next. Before step 1 there is nothing to
-      // protect.
-      if (change.set.find("losses") != nullptr && step_ > 0) {
-        const std::string culprit = try_step(experiment, batch_at(position_), step_);
-        // A planned change cannot be asked for again, so one bad batch is left to the usual skipping.
+      // A planned change cannot be asked for again, so one bad batch is left to the usual skipping.
+      if (change.set.find("losses") != nullptr) {
+        const std::string culprit = try_step(experiment, batch_at(position_), step_ + 1);
         if (is_new && !culprit.empty()) throw InputError("on its first trial, ", culprit, " is not finite");
       }
       Json hashes = Json::array();

@@ -19,7 +19,7 @@ void Wishes::add(std::span<const float> encoded) {
 }
 
 Stepper::Stepper(const Experiment& experiment, const Group& group)
-    : experiment_(&experiment), group_(&group), buffers_(experiment.variables()) {
+    : experiment_(&experiment), group_(&group), buffers_(experiment.buffers()) {
   const Settings& settings = experiment.settings;
   for (const auto& [network, optimizer] : experiment.optimizers)
     learners_.try_emplace(network, optimizer, experiment.variables(network), group, settings.bucket_bytes);
@@ -34,7 +34,7 @@ Stepper::Stepper(const Experiment& experiment, const Group& group)
 }
 
 void Stepper::follow_revision() {
-  buffers_ = Buffers(experiment_->variables());
+  buffers_ = experiment_->buffers();
   buffers_.watch_health();
   for (auto& [network, learner] : learners_) learner.optimizer.retune(experiment_->optimizers.at(network));
 }
@@ -73,7 +73,7 @@ StepResult Stepper::step(int64_t step, const std::vector<Batch>& batches, const 
     }
   }
   // Rank 0's are the ones that are saved, so all go on from those.
-  group_->broadcast(buffers_.tensors());
+  group_->broadcast(buffers_.lasting());
   return result;
 }
 

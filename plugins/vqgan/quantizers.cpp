@@ -90,25 +90,21 @@ class Vq : public Codebook {
     // Both start empty, so that their quotient is a true mean from a code's first use on.
     sums_ = scope.buffer("ema_sumz", zeros_like(table_));
     counts_ = scope.buffer("ema_sumn", graft::zeros(traits_.size));
+    tally_ = scope.transient().buffer("tally", graft::zeros({traits_.size, traits_.dim + 1}));
   }
 
-  void observe(const Context& context, const Tensor& z, const Tensor& indices) override {
-    if (!averages_) return;
-    // What a skipped step or a rehearsal left is dropped here.
-    if (!tally_.defined() || tally_step_ != context.step())
-      tally_ = graft::zeros({traits_.size, traits_.dim + 1});
-    tally_step_ = context.step();
-    tally_.index_add_(0, indices, pad(z.detach(), {0, 1}, "constant", 1));
+  void observe(const Tensor& z, const Tensor& indices) override {
+    if (averages_) tally_.index_add_(0, indices, pad(z.detach(), {0, 1}, "constant", 1));
   }
 
   void after_update(const Context& context) override {
-    if (!tally_.defined()) return;
-    const Tensor tally = std::exchange(tally_, {});
-    context.all_reduce(tally);
-    const Tensor counts = tally.select(1, traits_.dim);
-    sums_.lerp_(tally.narrow(1, 0, traits_.dim), 1 - decay_);
+    if (!averages_) return;
+    context.all_reduce(tally_);
+    const Tensor counts = tally_.select(1, traits_.dim);
+    sums_.lerp_(tally_.narrow(1, 0, traits_.dim), 1 - decay_);
     counts_.lerp_(counts, 1 - decay_);
     table_.copy_(where(counts.unsqueeze(1) > 0, sums_ / counts_.unsqueeze(1), table_));
+    tally_.zero_();
   }
 
  protected:
@@ -125,7 +121,6 @@ class Vq : public Codebook {
   Tensor sums_;
   Tensor counts_;
   Tensor tally_;  ///< [K, d + 1]: by code, the sum and the number of this step's vectors on this rank.
-  int64_t tally_step_ = 0;
 };
 
 /// Frozen random codes behind a linear layer, so that every code moves (Zhu et al., arXiv:2411.02038).

@@ -41,7 +41,7 @@ class Quantizer {
   virtual Tensor entropy(const Tensor& /*z*/) const { return {}; }
 
   /// Is shown each micro-batch of a training step,
-  virtual void observe(const Context& /*context*/, const Tensor& /*z*/, const Tensor& /*indices*/) {}
+  virtual void observe(const Tensor& /*z*/, const Tensor& /*indices*/) {}
   /// and then told of the update, unless that was skipped.
   virtual void after_update(const Context& /*context*/) {}
 

@@ -125,7 +125,7 @@ class Vqgan {
       context.carried().set("code_counts", counts);
       return;
     }
-    quantizer.observe(context, z, encoded.choice.indices);
+    quantizer.observe(z, encoded.choice.indices);
     const Tensor spread = perplexity(counts);
     context.metric("perplexity", spread);
     context.publish("perplexity", spread);

@@ -248,6 +248,9 @@ TEST_F(Vqgan, TheRehearsalOfAChangeLeavesNothingInTheCodebookAverages) {
   ASSERT_TRUE(succeeds(
       brief("changed", common + Words{str("changes=[{step: 1, ", same, "}, {step: 3, ", same, "}]")})));
   EXPECT_EQ(newest_hash("changed"), newest_hash("plain"));
+  const Arrays saved = read_safetensors(newest("plain"));
+  EXPECT_TRUE(saved.contains("model.quantizer.ema_sumn"));
+  EXPECT_FALSE(saved.contains("model.quantizer.tally")) << "a transient buffer is not saved";
 }
 
 TEST_F(Vqgan, ACodeFirstChosenBecomesTheMeanOfItsVectors) {

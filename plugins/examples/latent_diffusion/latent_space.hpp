@@ -23,7 +23,7 @@ class LatentSpace {
     const Tensor prior = Tensor::from<float>({1e-6F, 0, 1e-6F}, {3, 1, 1, 1}).expand({3, shape_[0], 1, 1});
     const Scope scope = builder.network() / "latents";
     sums_ = scope.buffer("sums", prior);
-    pending_ = scope.buffer("pending", zeros_like(prior));
+    pending_ = scope.transient().buffer("pending", zeros_like(prior));
   }
 
   /// Of so many latents: [count, C, H, W].

@@ -96,7 +96,10 @@ enum {
   GRAFT_STATE_ADOPT = 2,  /* `initial` itself becomes the live tensor, moved to the run's device. */
   /* A parameter whose gradient is by design not the loss's derivative, as before a straight-through
    * estimator; `graft check` does not compare it with finite differences. */
-  GRAFT_STATE_SURROGATE = 4
+  GRAFT_STATE_SURROGATE = 4,
+  /* A buffer that gathers something over a step's micro-batches. It is rolled back like any other, but
+   * stays each rank's own and is never saved, so `after_update` must return it to its first value. */
+  GRAFT_STATE_TRANSIENT = 8
 };
 
 /* A parameter or buffer. Hooks must keep all state that outlives them in these: the host rolls

@@ -69,6 +69,8 @@ class Scope {
   Scope unused() const { return with_flags(GRAFT_STATE_UNUSED); }
   /// The same place, for parameters whose gradient is by design not the loss's derivative.
   Scope surrogate() const { return with_flags(GRAFT_STATE_SURROGATE); }
+  /// The same place, for buffers that gather over one step: never saved, and reset by your after_update().
+  Scope transient() const { return with_flags(GRAFT_STATE_TRANSIENT); }
   /// The same place, with GRAFT_STATE_* bits on all tensors below it.
   Scope with_flags(uint64_t flags) const {
     Scope copy = *this;

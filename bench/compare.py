@@ -26,6 +26,7 @@ GRAFT = os.environ.get("GRAFT_UNDER_TEST") or str(BENCH.parent / "build/bin/graf
 FAMILIES = ["dcgan", "vqgan", "diffwave", "mae", "averaging"]
 VARIANTS = ["eager", "tuned", "compile"]
 STEPS_A_TURN = {"full": 1, "smoke": 50}
+ROUNDS = {"full": 11, "smoke": 31}  # Enough for a shared machine's changes of pace to even out.
 ONLY_TRAINING = ["eval.every=0", "sample.every=0", "checkpoint.every=0", "log.histograms=0"]
 KEPT_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 
@@ -115,7 +116,8 @@ def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
             check_losses(losses, field[variant].first_line, variant)
 
         # The first round is for warming up.
-        rounds = [[each.take_turn() / every for each in field.values()] for _ in range(1 + args.rounds)][1:]
+        count = 1 + (args.rounds or ROUNDS[case])
+        rounds = [[each.take_turn() / every for each in field.values()] for _ in range(count)][1:]
         figures = {
             name: {
                 "seconds": statistics.median(turns),
@@ -167,14 +169,16 @@ def main() -> None:
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS, help="of PyTorch")
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=int, default=5, help="timed turns of each contestant")
+    parser.add_argument(
+        "--rounds", type=int, help="timed turns of each; by default 11, and 31 at smoke sizes"
+    )
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="an override for graft"
     )
     args = parser.parse_args()
     if unknown := set(args.families) - set(FAMILIES):
         parser.error(f"there is no family {min(unknown)}; there are {', '.join(FAMILIES)}")
-    if min(args.threads, args.rounds) < 1:
+    if args.threads < 1 or (args.rounds is not None and args.rounds < 1):
         parser.error("--threads and --rounds must be at least 1")
     os.environ["OMP_NUM_THREADS"] = str(args.threads)
 

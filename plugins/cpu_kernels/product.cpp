@@ -12,10 +12,6 @@ constexpr Index panel_vectors = line / lanes;
 /// The steps of a wide tile between two groups of prefetches: about 200 cycles.
 constexpr Index stretch_depth = 16;
 
-/// A block of b this large takes about half of the second-level cache.
-constexpr Index block_depth = 384;
-constexpr Index block_floats = (wide_vectors ? 144 : 72) << 10;
-
 /// Fetches a stretch of memory into the second-level cache in even steps.
 struct Trickle {
   Trickle(std::span<const float> memory, Index steps)
@@ -213,12 +209,26 @@ void sum_rows(const Matrix& matrix, float* sums, bool add) {
     sums[i] = (add ? sums[i] : 0) + static_cast<float>(sum(matrix.row(i), matrix.columns));
 }
 
-Split depth_blocks(Index depth) { return Split::at_most({0, depth}, block_depth, line); }
+/// How b is cut into blocks that take a good half of the second-level cache.
+struct Blocks {
+  Blocks(const Matrix& a, Index width)
+      : packs_a(a.column_stride != 1),
+        depths(Split::at_most({0, a.columns}, most_depth(packs_a), line)),
+        columns(Split::at_most({0, width},
+                               std::min<Index>(((wide_vectors ? 192 : 72) << 10) / depths.longest(),
+                                               wide_vectors && packs_a ? 768 : 512),
+                               tile_panels * line)) {}
 
-Split column_blocks(Index columns, Index depth) {
-  return Split::at_most({0, columns}, std::min<Index>(block_floats / depth_blocks(depth).longest(), 512),
-                        tile_panels * line);
-}
+  /// Deep blocks pass over c less often, and wide ones pack a less often.
+  static Index most_depth(bool packing) {
+    if (!wide_vectors) return 384;
+    return packing ? 256 : 512;
+  }
+
+  bool packs_a;
+  Split depths;
+  Split columns;
+};
 
 /// The rows and columns of the tasks. Those that share columns each pack them, and those that share
 /// rows each read or pack those. Where that costs little, there are several for each thread, so that
@@ -236,7 +246,7 @@ std::array<Split, 2> grid_for(const Matrix& a, const Matrix& b) {
       const Index height = rows.longest();
       const Index width = columns.longest();
       const Index task = ((height + 24) * width) +
-                         (height * column_blocks(width, a.columns).count() * (a.column_stride == 1 ? 4 : 16));
+                         (height * Blocks(a, width).columns.count() * (a.column_stride == 1 ? 4 : 16));
       const auto turns = static_cast<double>(divide_up(rows.count() * columns.count(), threads));
       const double time = static_cast<double>(task) * (turns + 0.15);
       if (time >= least) continue;
@@ -274,9 +284,8 @@ Panels packed(const Matrix& matrix, Scratch& scratch) {
 void multiply(const Matrix& a, const Matrix& b, const Panels& c, const Panels& addend, const Extras& extras) {
   thread_local Scratch for_a;
   thread_local Scratch for_b;
-  const Split depths = depth_blocks(a.columns);
-  const Split columns = column_blocks(b.columns, a.columns);
-  const bool packs_a = a.column_stride != 1;
+  const Blocks blocks(a, b.columns);
+  const auto& [packs_a, depths, columns] = blocks;
   const Split rows =
       Split::at_most({0, a.rows}, packs_a || extras.finish ? 8 * tile_rows : a.rows + tile_rows, tile_rows);
   for (Index j = 0; j < columns.count(); ++j) {

@@ -66,7 +66,8 @@ void Trainer::start_loading() {
   batches_.reset();
   batches_ = std::make_unique<Prefetcher>(
       make, (experiment_->timeline.total_steps - step_) * experiment_->structure().batches_per_step(),
-      hardware_.workers, hardware_.workers * experiment_->loader.prefetch);
+      hardware_.workers, hardware_.workers * experiment_->loader.prefetch,
+      hardware_.device == "cpu" ? 5e-4 : 0);
 }
 
 void Trainer::restore(const Checkpoint& checkpoint, const std::vector<int64_t>& existing) {

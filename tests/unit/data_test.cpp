@@ -160,6 +160,26 @@ TEST(Loader, PrefetchIsBounded) {
   EXPECT_LE(made, 4);
 }
 
+TEST(Loader, TrivialBatchesAreMadeByTheirTakerAndOthersByWorkers) {
+  const auto taker = std::this_thread::get_id();
+  const auto made_by_taker = [&](double trivial_seconds) {
+    Prefetcher prefetcher(
+        [&](int64_t number) {
+          return Batch{.size = std::this_thread::get_id() == taker ? 1 : 0, .first = number};
+        },
+        50, 3, 3, trivial_seconds);
+    int64_t count = 0;
+    for (int64_t number = 0; number < 50; ++number) {
+      const Batch batch = prefetcher.next();
+      EXPECT_EQ(batch.first, number);
+      count += batch.size;
+    }
+    return count;
+  };
+  EXPECT_EQ(made_by_taker(0), 0);
+  EXPECT_GE(made_by_taker(INFINITY), 47);  // Each worker may have begun one before any was timed.
+}
+
 TEST(Images, TransformsApplyInTheirOrder) {
   const Scratch scratch;
   const Array levels(DType::u8, {1, 2, 4});

@@ -13,6 +13,7 @@ dependencies:
   - giflib=6.1.3
   - indicators=2.3
   - libarchive=3.8.9
+  - libavif16=1.4.2
   - libboost-devel=1.91.0
   - libcrc32c=1.1.2
   - libcurl=8.23.0
@@ -20,8 +21,11 @@ dependencies:
   - libjpeg-turbo=3.2.0
   - libpng=1.6.59
   - libsndfile=1.2.2
+  - libtiff=4.7.2
   - libwebp-base=1.6.0
+  - mpg123=1.33.7
   - nlohmann_json=3.12.0
+  - openjpeg=2.5.4
   - openssl=3.6
   - soxr=0.1.3
   - spdlog=1.17.0

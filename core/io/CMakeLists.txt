@@ -8,7 +8,7 @@ graft_find_library(webp webp/decode.h)
 graft_find_library(webpdemux webp/demux.h)
 
 graft_add_library(io HOT
-  SOURCES array.cpp idx.cpp npy.cpp operator_list.cpp safetensors.cpp tar.cpp
+  SOURCES array.cpp extensions.cpp idx.cpp npy.cpp operator_list.cpp safetensors.cpp tar.cpp
           bmp.cpp image.cpp jpeg.cpp orientation.cpp png.cpp resample.cpp webp.cpp
           audio.cpp fourier.cpp mel.cpp
           pickle.cpp torch_read.cpp torch_tensors.cpp torch_write.cpp weights.cpp zip_read.cpp zip_write.cpp

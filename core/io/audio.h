@@ -13,6 +13,10 @@ struct Audio {
   int64_t stored_channels = 0;
 };
 
+/// Whether the name ends, in any letter case, like a sound file's. That includes formats that cannot be
+/// read, such as .m4a, so that such a file is reported as bad instead of being passed over.
+bool has_audio_extension(std::string_view name);
+
 /// A file that cannot be read in full, or has no frames, is an InputError that starts with `name`.
 Audio decode_audio(std::string_view bytes, const std::string& name);
 

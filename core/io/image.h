@@ -35,6 +35,10 @@ struct Image {
 /// shrunk while it is decoded.
 using ScaleHint = std::function<double(Size)>;
 
+/// Whether the name ends, in any letter case, like a picture's. That includes formats that cannot be
+/// read, such as .heic, so that such a file is reported as bad instead of being passed over.
+bool has_image_extension(std::string_view name);
+
 /// Whether the bytes begin like a JPEG, PNG, WebP or BMP file.
 bool is_image(std::string_view bytes);
 

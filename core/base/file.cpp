@@ -30,6 +30,13 @@ fs::path partial_name(const fs::path& path) {
   return path.parent_path() / str('.', path.filename(), ".partial");
 }
 
+std::function<void(const fs::path&)> replacement_check;
+
+int open_partial(const fs::path& path) {
+  if (std::error_code ignored; replacement_check && fs::exists(path, ignored)) replacement_check(path);
+  return ::open(partial_name(path).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+}
+
 }  // namespace
 
 File File::read(const fs::path& path) {
@@ -105,9 +112,7 @@ std::string read_file(const fs::path& path, uint64_t limit) {
   return file.read_at(0, size);
 }
 
-AtomicFile::AtomicFile(const fs::path& path)
-    : path_(path),
-      file_(::open(partial_name(path).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path) {
+AtomicFile::AtomicFile(const fs::path& path) : path_(path), file_(open_partial(path), path) {
   if (file_.descriptor() < 0) fail_to_write(path);
 }
 
@@ -117,6 +122,10 @@ void AtomicFile::commit(bool durable) {
   if (durable) file_.sync();
   file_.close();
   if (rename(partial_name(path_).c_str(), path_.c_str()) != 0) fail_to_write(path_);
+}
+
+void set_replacement_check(std::function<void(const fs::path&)> check) {
+  replacement_check = std::move(check);
 }
 
 void write_file(const fs::path& path, std::string_view content, bool durable) {
@@ -154,8 +163,17 @@ std::vector<fs::path> list_folder(const fs::path& path) {
 }
 
 fs::path normal_path(const fs::path& path) {
-  const fs::path normal = fs::absolute(path).lexically_normal();
-  return normal.has_filename() ? normal : normal.parent_path();
+  fs::path normal;
+  for (const fs::path& part : fs::absolute(path)) {
+    if (part == "..") {
+      std::error_code failure;
+      const fs::path target = fs::is_symlink(normal, failure) ? fs::canonical(normal, failure) : normal;
+      normal = (failure ? normal : target).parent_path();
+    } else if (part != "." && !part.empty()) {
+      normal /= part;
+    }
+  }
+  return normal;
 }
 
 }  // namespace graft::core

@@ -1,6 +1,7 @@
 // Files, with every failure reported by path and cause, and writes that survive a crash.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <utility>
 
@@ -66,6 +67,9 @@ class AtomicFile {
   File file_;
 };
 
+/// Sets what every AtomicFile calls before it would replace a file. It refuses by throwing.
+void set_replacement_check(std::function<void(const fs::path&)> check);
+
 void write_file(const fs::path& path, std::string_view content, bool durable = true);
 
 /// Creates the folder and its parents.
@@ -80,7 +84,8 @@ void sync_folder(const fs::path& path);
 /// The entries of a folder, sorted; none if it does not exist.
 std::vector<fs::path> list_folder(const fs::path& path);
 
-/// The same path, absolute and without "." or ".." or a slash at the end.
+/// The same path, absolute and without "." or ".." or a slash at the end. Links stay, except where ".."
+/// leaves one: that leads to the parent of its target, as it does in the file system.
 fs::path normal_path(const fs::path& path);
 
 }  // namespace graft::core

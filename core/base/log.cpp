@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/escape.h"
 
 namespace graft::core::log {
 namespace {
@@ -36,11 +37,7 @@ void to_file(State& log, const std::string& line) {
   }
 }
 
-}  // namespace
-
-void write(Level level, const std::string& message) {
-  if (level == Level::debug && !verbose()) return;
-  std::string line = message;
+void write_line(Level level, std::string line) {
   if (level == Level::warning) line.insert(0, "warning: ");
   if (level == Level::error) line.insert(0, "error: ");
   State& log = state();
@@ -52,9 +49,19 @@ void write(Level level, const std::string& message) {
   (level == Level::info && !log.stdout_reserved ? std::cout : std::cerr) << line + '\n' << std::flush;
 }
 
+}  // namespace
+
+void write(Level level, const std::string& message) {
+  if (level != Level::debug || verbose()) write_line(level, printable(message));
+}
+
+void info(const std::string& text) {
+  for (const std::string& line : split(printable_lines(text), '\n')) write_line(Level::info, line);
+}
+
 void record(const std::string& message) {
   const std::scoped_lock lock(state().mutex);
-  to_file(state(), message);
+  to_file(state(), printable(message));
 }
 
 void set_verbose(bool on) { state().verbose = on; }
@@ -84,7 +91,7 @@ void open_file(const fs::path& path) {
   log.file->flush_on(spdlog::level::info);
   // A log that cannot be written is no reason to end a run, or to say so more than once.
   log.file->set_error_handler([told = false](const std::string& reason) mutable {
-    if (!std::exchange(told, true)) std::cerr << "warning: " << reason << '\n';
+    if (!std::exchange(told, true)) std::cerr << "warning: " << printable(reason) << '\n';
   });
   for (const std::string& line : std::exchange(log.backlog, {})) to_file(log, line);
 }

@@ -1,4 +1,5 @@
-// Messages for people: on the terminal, and in the run's log once there is one.
+// Messages for people: on the terminal, and in the run's log once there is one. A message is one
+// line: control characters in it are escaped, so that no name can steer the terminal or forge a line.
 #pragma once
 
 #include <functional>
@@ -19,6 +20,8 @@ template <class... Parts>
 void info(const Parts&... parts) {
   write(Level::info, str(parts...));
 }
+/// A text of its own, such as a model's sample, keeps its line breaks.
+void info(const std::string& text);
 template <class... Parts>
 void warn(const Parts&... parts) {
   write(Level::warning, str(parts...));

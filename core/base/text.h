@@ -6,16 +6,26 @@
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
+
+#include "base/json.h"
 
 namespace graft::core {
 
 namespace fs = std::filesystem;
 
 namespace detail {
+/// Unlike the library's operator<<, it takes strings that are not UTF-8.
+void print_json(std::ostream& out, const Json& json);
+
 template <class Part>
 void print(std::ostream& out, const Part& part) {
-  out << part;
+  if constexpr (std::is_same_v<Part, Json>) {
+    print_json(out, part);
+  } else {
+    out << part;
+  }
 }
 inline void print(std::ostream& out, const fs::path& path) { out << path.string(); }
 }  // namespace detail

@@ -160,7 +160,8 @@ class Job {
       return 0;
     }
     log::info(ending.signal == 0 ? "train.max_time is up" : str("stopped by signal ", ending.signal),
-              "; saved ", last, "\nresume with: ", resume_command(run_, *experiment_, *request_));
+              "; saved ", last);
+    log::info("resume with: ", resume_command(run_, *experiment_, *request_));
     return ending.signal == 0 ? 0 : 128 + ending.signal;
   }
 

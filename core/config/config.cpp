@@ -24,7 +24,7 @@ std::optional<T> if_given(const Json& value) {
 }
 
 Length length_of(const Json& value, Type type) {
-  const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  const std::string text = value.is_string() ? value.get<std::string>() : str(value);
   return parse_length(text, type == Type::time ? Length::Unit::seconds : Length::Unit::steps)
       .value_or(Length{});
 }
@@ -38,21 +38,28 @@ Json placeholder(const Option& option) {
   return option.list ? Json::array({value}) : value;
 }
 
+std::vector<std::string> extended(std::vector<std::string> path, const std::string& name) {
+  path.push_back(name);
+  return path;
+}
+
 void add_differences(const Json& before, const Json& after, const std::string& key, Json& found) {
   if (before == after) return;
   const auto section = [](const Json& value) { return value.is_object() || value.is_null(); };
   if (!section(before) || !section(after)) {
-    found[key] = {{"from", before}, {"to", after}};
+    append_member(found, key, {{"from", before}, {"to", after}});
     return;
   }
-  const auto entry = [](const Json& side, const std::string& name) {
-    return side.contains(name) ? side[name] : Json();
-  };
-  for (const Json* side : {&after, &before}) {
-    for (const auto& item : side->items()) {
-      add_differences(entry(before, item.key()), entry(after, item.key()),
-                      key.empty() ? item.key() : key + "." + item.key(), found);
-    }
+  const Json absent;
+  const std::string prefix = key.empty() ? "" : key + '.';
+  std::unordered_map<std::string, const Json*> unmatched;
+  for (const auto& item : before.items()) unmatched[item.key()] = &item.value();
+  for (const auto& item : after.items()) {
+    const auto match = unmatched.extract(item.key());
+    add_differences(match ? *match.mapped() : absent, item.value(), prefix + item.key(), found);
+  }
+  for (const auto& item : before.items()) {
+    if (unmatched.contains(item.key())) add_differences(item.value(), absent, prefix + item.key(), found);
   }
 }
 
@@ -61,8 +68,10 @@ void add_differences(const Json& before, const Json& after, const std::string& k
 Section Config::root() { return {*this, {}, std::nullopt}; }
 
 void Config::add_defaults(Node defaults) {
+  record_removed(defaults, root_, {});
   merge(defaults, root_);
   root_ = std::move(defaults);
+  children_.clear();
 }
 
 const Node* Config::find(const Path& path) const {
@@ -72,27 +81,71 @@ const Node* Config::find(const Path& path) const {
       throw InputError(node->origin, ": ", join(std::span(path).first(i), "."),
                        " must be a section with keys such as '", path[i], "'.");
     }
-    node = node->find(path[i]);
+    node = child_of(*node, path[i]);
     if (node == nullptr || node->kind == Node::Kind::null) return nullptr;
   }
   return node;
 }
 
+const Node* Config::child_of(const Node& map, const std::string& name) const {
+  const auto [entry, is_new] = children_.try_emplace(&map);
+  auto& by_name = entry->second;
+  if (is_new) {
+    for (const Node& child : map.children) by_name.emplace(child.key, &child);
+  }
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? nullptr : found->second;
+}
+
+Json& Config::resolved_entry(Json& section, const Path& path) {
+  const auto [place, is_new] = resolved_places_.try_emplace(path, std::ssize(section));
+  if (is_new) return append_member(section, path.back(), nullptr);
+  return section.get_ref<Json::object_t&>().begin()[place->second].second;
+}
+
 void Config::record(const Path& path, Json value) {
   Json* place = &resolved_;
-  for (const std::string& name : path) place = &(*place)[name];
-  *place = std::move(value);
+  Path reached;
+  for (const std::string& name : path) {
+    // A removed section that gets keys again is no longer null, so each of its defaults must be.
+    if (const auto removed = removed_.extract(reached)) {
+      for (const Node& child : removed.mapped().children) {
+        resolved_entry(*place, extended(reached, child.key));
+        if (child.is_map()) removed_[extended(reached, child.key)] = child;
+      }
+    }
+    reached.push_back(name);
+    place = &resolved_entry(*place, reached);
+  }
+  if (!place->is_object()) *place = std::move(value);
+}
+
+/// The resolved config keeps the nulls that remove defaults, which would otherwise come back on a resume.
+void Config::record_removed(const Node& defaults, const Node& given, const Path& path) {
+  for (const Node& fallback : defaults.children) {
+    const Node* own = given.find(fallback.key);
+    if (own == nullptr) continue;
+    const Path below = extended(path, fallback.key);
+    if (own->kind == Node::Kind::null) {
+      record(below, nullptr);
+      if (fallback.is_map()) removed_[below] = fallback;
+    } else if (fallback.is_map()) {
+      record_removed(fallback, *own, below);
+    }
+  }
 }
 
 void Config::reject_unknown() const { reject_unknown(root_, {}); }
 
 void Config::reject_unknown(const Node& node, const Path& path) const {
   for (const Node& child : node.children) {
-    Path below = path;
-    below.push_back(child.key);
+    const Path below = extended(path, child.key);
     if (child.stale != 0 || read_.contains(below)) continue;
-    if (!sections_.contains(below)) fail_unknown(child, below);
-    reject_unknown(child, below);
+    if (sections_.contains(below)) {
+      reject_unknown(child, below);
+    } else if (!child.may_be_unused) {
+      fail_unknown(child, below);
+    }
   }
 }
 
@@ -108,7 +161,8 @@ void Config::fail_unknown(const Node& node, const Path& path) const {
   }
   Path guess = path;
   guess.back() = nearest(path.back(), {siblings.begin(), siblings.end()});
-  std::string hint = str(" The keys here are: ", join(siblings), ".");
+  std::string hint = str(" The keys here are: ", join_some({siblings.begin(), siblings.end()}, 50), ".");
+  if (siblings.empty()) hint.clear();
   if (path.back().find('.') != std::string::npos) {
     hint = " In a file, write a dotted key as nested sections.";
   } else if (!guess.back().empty()) {
@@ -116,6 +170,8 @@ void Config::fail_unknown(const Node& node, const Path& path) const {
   } else if (!namesakes.empty()) {
     hint = str(" Did you mean '", namesakes.front(), "'?");
   }
+  if (node.kind == Node::Kind::null && listed_.contains({path.begin(), path.end() - 1}))
+    throw InputError(node.origin, ": there is no '", join(path, "."), "' for null to remove.", hint);
   throw InputError(node.origin, ": unknown key '", join(path, "."), "'.", hint);
 }
 
@@ -158,14 +214,10 @@ std::vector<std::string> Section::names() const {
   if (node == nullptr) return {};
   if (!node->is_map())
     throw InputError(node->origin, ": ", key(), " must be a section of named entries, like {name: ...}.");
+  config_->listed_.insert(path_);
   std::vector<std::string> names;
   for (const Node& child : node->children) {
-    if (child.kind != Node::Kind::null) {
-      names.push_back(child.key);
-    } else {
-      config_->read_.insert(below({child.key}));
-      config_->record(below({child.key}), nullptr);
-    }
+    if (child.kind != Node::Kind::null) names.push_back(child.key);
   }
   return names;
 }

@@ -2,8 +2,10 @@
 // and help in one place, next to the code that it steers, and whatever nothing read is unknown.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
+#include <unordered_map>
 
 #include "config/length.h"
 #include "config/option.h"
@@ -24,7 +26,7 @@ class Config {
   /// From now on a required key that is absent reads as a placeholder, so that its reader can go on
   /// to declare the rest of its options.
   void only_list() { listing_ = true; }
-  /// Fails on a key that nothing has read, and names the nearest known one.
+  /// Fails on a key that nothing has read, or a null that removes nothing, and names the nearest known one.
   void reject_unknown() const;
 
   /// Every key that was read, with its value. Read again, it means the same from any folder.
@@ -37,7 +39,10 @@ class Config {
   using Path = std::vector<std::string>;
 
   const Node* find(const Path& path) const;
+  const Node* child_of(const Node& map, const std::string& name) const;
   void record(const Path& path, Json value);
+  Json& resolved_entry(Json& section, const Path& path);
+  void record_removed(const Node& defaults, const Node& given, const Path& path);
   void reject_unknown(const Node& node, const Path& path) const;
   [[noreturn]] void fail_unknown(const Node& node, const Path& path) const;
 
@@ -47,6 +52,11 @@ class Config {
   std::vector<Option> options_;
   std::set<Path> read_;
   std::set<Path> sections_;
+  std::set<Path> listed_;         ///< The sections whose names() were asked for.
+  std::map<Path, Node> removed_;  ///< The defaults that a null has removed.
+  /// These two find an entry without a search through its section.
+  std::map<Path, ptrdiff_t> resolved_places_;
+  mutable std::unordered_map<const Node*, std::unordered_map<std::string_view, const Node*>> children_;
 };
 
 /// A view of one section. A key that is absent or null takes its default.
@@ -63,8 +73,7 @@ class Section {
   bool has(const std::string& name) const;
   /// For a key that may hold either a value or a section.
   bool has_section(const std::string& name) const;
-  /// The names of its entries, without those that are null. The resolved config keeps the nulls,
-  /// since they may remove a default.
+  /// The names of its entries, without those that are null.
   std::vector<std::string> names() const;
   /// The full key of the section, or of an entry.
   std::string key(const std::string& name = "") const;

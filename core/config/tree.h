@@ -11,6 +11,8 @@ namespace graft::core {
 /// A config file of more bytes is refused.
 inline constexpr uint64_t largest_config = 1 << 20;
 
+inline constexpr int deepest_nesting = 32;
+
 struct Node {
   enum class Kind : uint8_t { null, scalar, list, map };
 
@@ -24,6 +26,8 @@ struct Node {
   /// this key was given. The new component never sees the key, but the host's own keys in that
   /// section (a term's `weight`, an optimizer's `schedule`) live on.
   uint64_t stale = 0;
+  /// It is no mistake if nothing reads it: a null that has removed something, or a key that graft saved.
+  bool may_be_unused = false;
 
   const Node* find(std::string_view name) const;
   Node* find(std::string_view name);
@@ -33,7 +37,7 @@ struct Node {
 };
 
 /// Parses YAML. `name` is for messages, which add the line if `numbered`.
-Node parse_yaml(const std::string& text, const std::string& name, const fs::path& folder,
+Node parse_yaml(const std::string& written, const std::string& name, const fs::path& folder,
                 bool numbered = true);
 
 /// Reads a config file, merged over those that it `extends`.
@@ -57,7 +61,7 @@ void apply_overrides(Node& root, std::span<const std::string> overrides);
 /// Reads a resolved config, as a checkpoint stores it.
 Node tree_of(const Json& json, const std::string& origin);
 
-/// Writes a resolved config as YAML.
+/// Writes a resolved config as YAML, which readers of YAML 1.1 and 1.2 take for the same values.
 std::string to_yaml(const Json& json);
 
 }  // namespace graft::core

@@ -41,6 +41,17 @@ Json revisable_part(const Json& in_effect) {
   return part;
 }
 
+/// A null in `tree` may stand against a default of the model, so the config in effect must keep it.
+void keep_nulls(const Node& tree, Json& resolved) {
+  for (const Node& child : tree.children) {
+    if (child.kind == Node::Kind::null) {
+      resolved.emplace(child.key, nullptr);
+    } else if (child.is_map() && resolved.contains(child.key)) {
+      keep_nulls(child, resolved[child.key]);
+    }
+  }
+}
+
 /// What the instance of a term's loss depends on.
 Json instance_settings(const Json& in_effect, const Term& term, const Structure& structure) {
   Json section = in_effect["losses"][term.name];
@@ -54,7 +65,7 @@ Json instance_settings(const Json& in_effect, const Term& term, const Structure&
 
 Revision::Revision(const Section& root, const Structure& structure, const LossFinder& find)
     : settings(root), terms(read_terms(root["losses"], structure, find)) {
-  root["optim"].names();  // So that `null` can remove the section of a network that the model lacks.
+  root["optim"].names();  // A null there is then told that it removes nothing.
   for (const std::string& network : structure.networks) {
     if (structure.trains(network))
       optimizers.try_emplace(network, root["optim"][network], settings.train.batch_size);
@@ -70,7 +81,7 @@ Revision revise(const Revision& before, Change& change, const Structure& structu
   // Over the resolved config, so that the result does not depend on how the first one was written.
   Node tree = tree_of(revisable_part(before.in_effect), "the running config");
   merge(tree, change.set);
-  const auto config = std::make_shared<Config>(std::move(tree));
+  const auto config = std::make_shared<Config>(tree);
   const auto carried_over = [&](const std::string& term) -> const Term* {
     const auto old = std::ranges::find(before.terms, term, &Term::name);
     return old == before.terms.end() || change.set.at(str("losses.", term, ".use")) != nullptr ? nullptr
@@ -94,6 +105,7 @@ Revision revise(const Revision& before, Change& change, const Structure& structu
     if (name != "sample") after.in_effect[name] = section;
   }
   after.in_effect["sample"].update(config->resolved()["sample"]);
+  keep_nulls(tree, after.in_effect);
   for (Term& term : after.terms) {
     term.config = config;
     const Term* old = carried_over(term.name);

@@ -42,13 +42,21 @@ T* given(T* pointer, const char* what) {
   return pointer;
 }
 
+/// How many bytes of a plugin's struct both sides know.
+template <class Struct>
+size_t shared_size(const Struct* theirs) {
+  const size_t size = given(theirs, "a struct")->struct_size;
+  if (size < sizeof theirs->struct_size)
+    throw Error("a struct has a struct_size of ", size, "; set it to the struct's sizeof");
+  return std::min(size, sizeof(Struct));
+}
+
 /// A struct from a plugin, with zeros for the members that its version does not have.
 template <class Struct>
 Struct read_sized(const Struct* theirs) {
-  const size_t size = given(theirs, "a struct")->struct_size;
-  if (size == 0) throw Error("a struct has a struct_size of 0; set it to the struct's sizeof");
+  const size_t size = shared_size(theirs);
   Struct ours{};
-  std::memcpy(&ours, theirs, std::min(size, sizeof ours));
+  std::memcpy(&ours, theirs, size);
   return ours;
 }
 

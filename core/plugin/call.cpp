@@ -9,6 +9,8 @@
 namespace graft::core {
 namespace {
 
+thread_local bool draws_from_batch = false;
+
 Call& call_of(graft_context* context) { return *static_cast<Call*>(given(context, "the context")); }
 
 void set_slot(Call& call, const std::string& name, const std::string& field, const graft_value& value) {
@@ -47,8 +49,10 @@ Tensor make_draw(const Call& call, const graft_draw& draw) {
   const std::string name = given(draw.name, "the draw's name");
   const Shape shape =
       draw.rank == 0 ? Shape() : Shape(given(draw.shape, "the draw's shape"), draw.shape + draw.rank);
-  const Map* stand_ins = call.given_draws != nullptr ? call.given_draws : call.batch;
-  if (const Tensor tensor = stand_ins->tensor(name); tensor.defined()) return given_draw(tensor, draw, shape);
+  if (const Map* stand_ins = draws_from_batch ? call.batch : call.given_draws) {
+    if (const Tensor tensor = stand_ins->tensor(name); tensor.defined())
+      return given_draw(tensor, draw, shape);
+  }
 
   if (draw.distribution > GRAFT_DRAW_INTEGER)
     throw Error(draw.distribution, " is no GRAFT_DRAW_* distribution");
@@ -110,6 +114,9 @@ Artefact to_artefact(const graft_artefact& theirs) {
 }
 
 }  // namespace
+
+DrawsFromBatch::DrawsFromBatch() { draws_from_batch = true; }
+DrawsFromBatch::~DrawsFromBatch() { draws_from_batch = false; }
 
 void check_slot(const Slot& slot, const Map& fields) {
   static const std::map<std::string, std::vector<std::string>> needed = {

@@ -32,7 +32,7 @@ struct Call : graft_context {
   /// The root of the named draws, and the place of the first sample among those that share it.
   Key draws{0};
   int64_t first_sample = 0;
-  /// Tensors that stand in for draws, if they are not those of `batch`.
+  /// Tensors that stand in for the draws of their names. Only `graft probe` gives any.
   const Map* given_draws = nullptr;
 
   /// Set in `forward` only.
@@ -48,6 +48,15 @@ struct Call : graft_context {
   std::function<void(const Tensor& tensor, uint32_t reduction)> on_all_reduce;
   std::function<void(int64_t done, int64_t total)> on_progress;
   std::function<const Map&()> input;
+};
+
+/// While one lives, the tensors of a hook's batch stand in for draws on this thread, as `given_draws` do.
+class DrawsFromBatch {
+ public:
+  DrawsFromBatch();
+  DrawsFromBatch(const DrawsFromBatch&) = delete;
+  DrawsFromBatch& operator=(const DrawsFromBatch&) = delete;
+  ~DrawsFromBatch();
 };
 
 /// Checks that a slot of a standard kind has its fields, and that their shapes agree.

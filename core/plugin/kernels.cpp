@@ -2,7 +2,6 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/util/SmallVector.h>
-#include <graft/abi/kernel.h>
 #include <torch/library.h>
 
 #include "plugin/boundary.h"
@@ -107,17 +106,6 @@ struct NoWarnings : c10::WarningHandler {
   void process(const c10::Warning& /*warning*/) override {}
 };
 
-std::vector<graft_replacement> replacements_of(const Component& component) {
-  const graft_kernel hooks = read_sized(static_cast<const graft_kernel*>(component.hooks));
-  std::vector<graft_replacement> all;
-  while (const graft_replacement* next = given(hooks.replacement, "a kernel's `replacement`")(all.size())) {
-    all.push_back(read_sized(next));
-    given(all.back().op, "a replacement's `op`");
-    given(all.back().run, "a replacement's `run`");
-  }
-  return all;
-}
-
 /// A library takes the operators of one namespace.
 using Libraries = std::map<std::string, torch::Library>;
 
@@ -142,17 +130,31 @@ void install(Libraries& libraries, const graft_replacement& replacement) {
 
 }  // namespace
 
-void use_kernels(Registry& registry, const std::string& name) {
+std::vector<graft_replacement> replacements_of(const Component& component) {
+  const graft_kernel hooks = read_sized(static_cast<const graft_kernel*>(component.hooks));
+  std::vector<graft_replacement> all;
+  while (const graft_replacement* next = given(hooks.replacement, "a kernel's `replacement`")(all.size())) {
+    all.push_back(read_sized(next));
+    given(all.back().op, "a replacement's `op`");
+    given(all.back().run, "a replacement's `run`");
+  }
+  return all;
+}
+
+void use_replacements(const std::vector<graft_replacement>& replacements) {
   define_fused_operators();
   static Libraries installed;
   installed.clear();
-  if (name == "none") return;
-  const Component component = registry.load("kernel", name);
   NoWarnings silence;
   const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
   Libraries libraries;
-  for (const graft_replacement& replacement : replacements_of(component)) install(libraries, replacement);
+  for (const graft_replacement& replacement : replacements) install(libraries, replacement);
   installed = std::move(libraries);
+}
+
+void use_kernels(Registry& registry, const std::string& name) {
+  use_replacements(name == "none" ? std::vector<graft_replacement>()
+                                  : replacements_of(registry.load("kernel", name)));
 }
 
 std::string kernel_help(const Component& component) {

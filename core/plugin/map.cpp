@@ -6,8 +6,8 @@
 #include "plugin/host_table.h"
 
 const graft::core::Value* graft_map::find(std::string_view key) const {
-  const auto found = std::ranges::find_if(entries, [&](const auto& entry) { return entry.first == key; });
-  return found == entries.end() ? nullptr : &found->second;
+  const auto found = indices.find(key);
+  return found == indices.end() ? nullptr : &entries[found->second].second;
 }
 
 at::Tensor graft_map::tensor(std::string_view key) const {
@@ -17,10 +17,10 @@ at::Tensor graft_map::tensor(std::string_view key) const {
 
 void graft_map::set(const std::string& key, graft::core::Value value) {
   ++writes;
-  if (const graft::core::Value* existing = find(key)) {
-    *const_cast<graft::core::Value*>(existing) = std::move(value);
-  } else {
+  if (const auto [place, added] = indices.try_emplace(key, entries.size()); added) {
     entries.emplace_back(key, std::move(value));
+  } else {
+    entries[place->second].second = std::move(value);
   }
 }
 
@@ -47,7 +47,7 @@ void function_release(graft_function* function) {
 
 const char* map_key(const graft_map* map, size_t index) {
   if (map == nullptr || index >= map->entries.size()) return nullptr;
-  return std::next(map->entries.begin(), static_cast<ptrdiff_t>(index))->first.c_str();
+  return map->indices.find(map->entries[index].first)->first.c_str();
 }
 
 uint32_t map_get(const graft_map* map, const char* key, graft_value* value) {
@@ -199,15 +199,14 @@ Map invoke(const graft_function& function, const Map& inputs) {
 Map to_map(const Json& object) {
   Map map;
   for (const auto& [key, value] : object.items()) {
-    map.entries.emplace_back(
-        key, Value::from_json(value, key.starts_with("shape.") ? GRAFT_VALUE_INTS : GRAFT_VALUE_STRINGS));
+    map.set(key, Value::from_json(value, key.starts_with("shape.") ? GRAFT_VALUE_INTS : GRAFT_VALUE_STRINGS));
   }
   return map;
 }
 
 Map to_map(const Arrays& arrays) {
   Map map;
-  for (const auto& [name, array] : arrays) map.entries.emplace_back(name, to_tensor(array));
+  for (const auto& [name, array] : arrays) map.set(name, to_tensor(array));
   return map;
 }
 

@@ -1,7 +1,7 @@
 // The host's side of graft_value, graft_map and graft_function.
 #pragma once
 
-#include <list>
+#include <map>
 
 #include "base/json.h"
 #include "plugin/tensors.h"
@@ -43,12 +43,15 @@ Json json_of(const graft_value& value);
 }  // namespace graft::core
 
 struct graft_map {
-  /// A list, because plugins borrow keys and values while entries are added.
-  std::list<std::pair<std::string, graft::core::Value>> entries;
+  /// In the order in which they were first set. Values may change in place; only set() adds an entry.
+  std::vector<std::pair<std::string, graft::core::Value>> entries;
+  /// Each key's index in `entries`. Plugins borrow these strings, which stay put while entries are added.
+  std::map<std::string, size_t, std::less<>> indices;
 
   /// Counts the calls of set().
   uint64_t writes = 0;
 
+  /// Null if the key is absent. The pointer lasts until the next set().
   const graft::core::Value* find(std::string_view key) const;
   /// Undefined if the key is absent or holds no tensor.
   at::Tensor tensor(std::string_view key) const;

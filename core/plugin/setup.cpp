@@ -1,5 +1,7 @@
 #include "plugin/setup.h"
 
+#include <cmath>
+
 #include "base/fetched.h"
 #include "io/weights.h"
 #include "plugin/boundary.h"
@@ -108,6 +110,8 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
   if (std::ranges::count(networks, variable.network) == 0)
     throw Error("'", variable.network, "' is no declared network; there are: ", join(networks));
   if (state.role > GRAFT_ROLE_BUFFER) throw Error(state.role, " is no GRAFT_ROLE_* code");
+  if (!std::isfinite(state.rate_scale))
+    throw Error("'", variable.full_name(), "' has a rate scale of ", state.rate_scale);
   const bool transient = (state.flags & GRAFT_STATE_TRANSIENT) != 0;
   if (transient && !variable.is_buffer())
     throw Error("'", variable.full_name(), "' is transient, and so must be a buffer");

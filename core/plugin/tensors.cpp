@@ -36,7 +36,7 @@ graft_error* tensor_describe(graft_tensor* handle, graft_tensor_info* theirs) {
                                  tensor.is_cpu() && tensor.has_storage() && !tensor._is_zerotensor()
                                      ? tensor.mutable_data()
                                      : nullptr};
-    std::memcpy(theirs, &ours, std::min<size_t>(ours.struct_size, sizeof ours));
+    std::memcpy(theirs, &ours, shared_size(theirs));
   });
 }
 

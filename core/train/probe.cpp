@@ -96,6 +96,7 @@ void probe(const Request& request, const fs::path& weights_path, const fs::path&
     sample_given(experiment, {.artefact = keep}, tensors, batch.size);
   }
 
+  const DrawsFromBatch given_draws;
   const Group alone;
   Stepper stepper(experiment, alone);
   const std::vector batches(static_cast<size_t>(experiment.structure().batches_per_step()), batch);

@@ -7,12 +7,16 @@ graft_add_plugin(witness SOURCES ../released/1.0/witness.c)
 target_include_directories(witness BEFORE PRIVATE ../released/1.0)
 graft_add_plugin(slots SOURCES slots.cpp)
 graft_add_plugin(pictures SOURCES pictures.cpp)
+graft_add_plugin(rates SOURCES rates.cpp)
 
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/plugins/bad")
 graft_add_plugin(future SOURCES unloadable.c)
 target_compile_definitions(future PRIVATE "MANIFEST=\"abi=1.99\\0provides=model:future\"")
 graft_add_plugin(native SOURCES unloadable.c)
 target_compile_definitions(native PRIVATE "MANIFEST=\"abi=1.0\\0libtorch=1.13.1\\0provides=model:native\"")
+graft_add_plugin(roomy SOURCES unloadable.c) # The tests write records of their own over these dots.
+string(REPEAT . 75 dots)
+target_compile_definitions(roomy PRIVATE "MANIFEST=\"room=${dots}\"")
 graft_add_plugin(ordinary SOURCES unloadable.c)
 graft_add_plugin(hollow SOURCES hollow.c)
 add_library(chatty MODULE hollow.c) # Without graft_add_plugin(), it exports all that it has.
@@ -20,7 +24,7 @@ target_link_libraries(chatty PRIVATE graft::sdk)
 set_target_properties(chatty PROPERTIES PREFIX "")
 graft_add_plugin(late SOURCES late.c) # The tests compile it themselves; this is for the warnings.
 
-set(plugins plain_c pictures testbed broken witness slots future native ordinary late hollow chatty)
+set(plugins plain_c pictures rates testbed broken witness slots future native roomy ordinary late hollow chatty)
 set_target_properties(${plugins} PROPERTIES EXCLUDE_FROM_ALL ON)
 add_custom_target(test_plugins)
 add_dependencies(test_plugins ${plugins} losses)

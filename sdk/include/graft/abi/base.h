@@ -8,7 +8,7 @@
  *
  * Structs. Whoever fills one sets `struct_size` to its sizeof and zeroes what it does not use. The
  * reader takes members beyond that size as zero, so zero always means "as before this member
- * existed". No struct has trailing padding, which could hide an appended member.
+ * existed". A size of 0 is an error. No struct has trailing padding, which could hide a new member.
  *
  * Errors. A function or hook that can fail returns NULL on success. Otherwise the caller owns the
  * returned error, and frees it or returns it in turn; out-parameters are then untouched. No

@@ -44,7 +44,7 @@ enum {
 /* A named random tensor. Row i is a function of the seed, the step, the name and the place of
  * sample i in the global batch, so asking twice gives the same numbers, and the split into
  * micro-batches or ranks changes nothing. In validation and sampling the step does not enter.
- * If the batch holds a tensor of this name, that tensor is the draw. */
+ * Under `graft probe`, and nowhere else, a tensor of this name in the batch is the draw. */
 typedef struct graft_draw {
   uint32_t struct_size;  /* sizeof(graft_draw) */
   uint32_t distribution; /* GRAFT_DRAW_NORMAL, UNIFORM or INTEGER. */

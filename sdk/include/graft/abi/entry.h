@@ -7,12 +7,12 @@
 
 /* The manifest is the ELF section of this name. The host reads it from the file, so listing plugins
  * runs none of their code. It is a series of "key=value" strings, each ended by one or more NULs:
- *   abi=1.0                 required
+ *   abi=1.0                 required; of several the highest counts, and their majors must agree
  *   provides=model:my_gan   once for each component
  *   name=my_gan             the library's name; by default that of the file
  *   version=1.2.0           the library's version
  *   libtorch=2.14.1         only if it links LibTorch; a host with another one refuses it
- * Repeats and unknown keys are ignored, so the linker can simply join the records of several files. */
+ * The linker may join many files' records. Unknown keys, and a later name or version, are ignored. */
 #define GRAFT_MANIFEST_SECTION ".graft_manifest"
 
 /* graft_add_plugin() defines these two. */

@@ -21,8 +21,8 @@ typedef struct graft_host {
 
   /* ---- General ---- */
 
-  /* The table of an optional ability, named with its revision ("graft.kernels/1"), or NULL if this
-   * host lacks it. Version 1.0 defines none. */
+  /* The table of an optional ability, named with its revision, or NULL if this host lacks it. The
+   * only one so far is the draft "graft.kernels/0" of abi/kernel.h. */
   const void* (*extension)(const char* name);
   /* Writes a line at a GRAFT_LOG_* level. */
   void (*log)(uint32_t level, const char* message);
@@ -57,7 +57,7 @@ typedef struct graft_host {
   void (*tensor_retain)(graft_tensor* tensor);
   /* Gives up a reference; NULL is allowed. */
   void (*tensor_release)(graft_tensor* tensor);
-  /* Fills `*info`. It never waits for the device. */
+  /* Fills `*info`, whose `struct_size` the caller has set. It never waits for the device. */
   graft_error* (*tensor_describe)(graft_tensor* tensor, graft_tensor_info* info);
   /* Copies row-major `data` of a GRAFT_DTYPE_* into a new tensor on the run's device. */
   graft_error* (*tensor_from_memory)(uint32_t dtype, const int64_t* shape, size_t rank, const void* data,

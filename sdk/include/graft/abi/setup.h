@@ -111,7 +111,7 @@ typedef struct graft_state {
   const char* network;   /* NULL means the first network; a loss always passes NULL. */
   const char* name;      /* Its name within the network, as in a PyTorch state dict. */
   graft_tensor* initial; /* Its first value, which the host copies. */
-  double rate_scale;     /* Multiplies its learning rate; 0 means 1. */
+  double rate_scale;     /* Multiplies its learning rate. 0 means 1; for zero, pass DBL_MIN. */
   uint64_t flags;        /* GRAFT_STATE_* bits. */
 } graft_state;
 

@@ -78,8 +78,12 @@ class MapView {
     graft_value value;
     host().map_get(map_, key.c_str(), &value);
     if (value.kind == kind) return value;
+    constexpr size_t most_listed = 30;
     std::string present;
-    for (const std::string& name : keys()) present += (present.empty() ? "" : ", ") + name;
+    for (size_t i = 0; i <= most_listed; ++i) {
+      if (const char* name = host().map_key(map_, i))
+        present += str(i == 0 ? "" : ", ", i < most_listed ? name : "...");
+    }
     throw Error(str("there is no ", noun, " called '", key, "' among: ", present));
   }
 

@@ -3,6 +3,8 @@
 
 #include <graft/cpp/options.hpp>
 
+#include <cfloat>
+
 namespace graft {
 
 /// The declarations of a model. See abi/setup.h for what holds when one is left out.
@@ -77,7 +79,8 @@ class Scope {
     copy.flags_ |= flags;
     return copy;
   }
-  /// The same place, with the learning rate of all parameters below it multiplied by `factor`.
+  /// The same place, with the learning rate of all parameters below it multiplied by `factor`. At 0 they
+  /// keep their values, but unlike frozen ones still get gradients.
   Scope with_rate_scale(double factor) const {
     Scope copy = *this;
     copy.rate_scale_ *= factor;
@@ -99,7 +102,7 @@ class Scope {
                             network_.empty() ? nullptr : network_.c_str(),
                             full.c_str(),
                             initial.handle(),
-                            rate_scale_,
+                            rate_scale_ == 0 ? DBL_MIN : rate_scale_,  // In the struct, 0 means 1.
                             flags_};
     graft_tensor* live = nullptr;
     detail::check(host().declare_state(setup_, &state, &live));

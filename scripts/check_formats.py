@@ -12,6 +12,7 @@ With --keep DIR, the files that the libraries wrote stay in DIR. tests/io/inputs
 import argparse
 import collections
 import importlib
+import io
 import json
 import random
 import subprocess
@@ -47,10 +48,20 @@ def read_pixels(path: Path) -> dict[str, bytes]:
 def write_images(folder: Path) -> Iterator[Path]:
     pil = importlib.import_module("PIL.Image")
     noise = pil.frombytes("RGBA", (37, 23), random.Random(0).randbytes(37 * 23 * 4))
-    modes = {"jpg": "L RGB CMYK", "png": "1 L LA P RGB RGBA", "webp": "RGB RGBA", "bmp": "1 L P RGB RGBA"}
+    modes = {
+        "jpg": "L RGB CMYK",
+        "png": "1 L LA P RGB RGBA",
+        "webp": "RGB RGBA",
+        "tif": "1 L LA P RGB RGBA CMYK",
+        "bmp": "1 L P RGB RGBA",
+        "gif": "L P RGB RGBA",
+        "ppm": "L RGB",
+        "jp2": "L LA RGB RGBA CMYK",
+        "j2k": "L RGB",
+    }
     for suffix, names in modes.items():
         for mode in names.split():
-            for orientation in [1] if suffix == "bmp" else range(1, 9):
+            for orientation in range(1, 9) if suffix in ("jpg", "png", "webp", "tif") else [1]:
                 exif = pil.Exif()
                 exif[0x0112] = orientation
                 path = folder / f"{mode}_{orientation}.{suffix}"
@@ -61,8 +72,26 @@ def write_images(folder: Path) -> Iterator[Path]:
     for bits in (2, 4):
         noise.convert("RGB").quantize(1 << bits).save(folder / f"P{bits}.png", bits=bits, transparency=1)
         yield folder / f"P{bits}.png"
-    noise.convert("RGB").save(folder / "animated.webp", save_all=True, append_images=[noise.rotate(90)])
-    yield folder / "animated.webp"
+    for path in (folder / "animated.webp", folder / "animated.gif"):
+        noise.convert("RGB").save(path, save_all=True, append_images=[noise.rotate(90)])
+        yield path
+    variants: dict[str, tuple[str, dict[str, Any]]] = {
+        "lzw.tif": ("1 L P RGB RGBA CMYK", {"compression": "tiff_lzw", "strip_size": 500}),
+        "deflate.tif": ("L RGB", {"compression": "tiff_adobe_deflate", "tiffinfo": {317: 2}}),
+        "packbits.tif": ("L RGB", {"compression": "packbits"}),
+        "jpeg.tif": ("L RGB YCbCr CMYK", {"compression": "jpeg"}),
+        "fax3.tif": ("1", {"compression": "group3"}),
+        "fax4.tif": ("1", {"compression": "group4"}),
+        "big.tif": ("RGB I F", {"big_tiff": True}),
+        "interlaced.gif": ("P", {"interlace": True}),
+        "lossy.jp2": ("L RGB", {"irreversible": True, "quality_layers": [4]}),
+        "tiles.jp2": ("RGB", {"tile_size": (16, 16)}),
+    }
+    for name, (names, options) in variants.items():
+        for mode in names.split():
+            source = noise.convert("L") if mode in ("I", "F") else noise
+            source.convert(mode).save(folder / f"{mode}_{name}", **options)
+            yield folder / f"{mode}_{name}"
 
 
 def random_resize(
@@ -82,8 +111,8 @@ def check_images(probe: Path, folder: Path, out: Path) -> Iterator[Outcome]:
     filters = [pil.Resampling.BOX, pil.Resampling.BILINEAR, pil.Resampling.BICUBIC]
     rng = random.Random(0)
     for path in write_images(folder):
-        image = operations.exif_transpose(pil.open(path))
-        grey = image.mode in ("1", "L", "LA") and path.suffix != ".bmp"
+        image = operations.exif_transpose(pil.open(io.BytesIO(path.read_bytes())))
+        grey = image.mode in ("1", "L", "LA", "I", "F") and path.suffix not in (".bmp", ".gif")
         image = image.convert("L") if grey else image.convert("RGBA").convert("RGB")
         resizes = [random_resize(rng, *image.size) for _ in range(30)]
         run(
@@ -174,9 +203,17 @@ def readable_cases(torch: Any) -> dict[str, tuple[Any, str, dict[str, Any]]]:
         "sparse": torch.eye(2).to_sparse(),
         "loss": torch.tensor(0.5),
     }
+    widths = {"uint16": torch.int32, "uint32": torch.int64, "uint64": torch.int64}
+    narrow = {name: torch.tensor([[0, 1], [40000, 65535]]).to(getattr(torch, name)).T for name in widths}
+    for name in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu"):
+        codes = torch.arange(256, dtype=torch.uint8)
+        kind = getattr(torch, f"float8_{name}")
+        narrow[name] = codes[~codes.view(kind).float().isnan()].view(kind)
+    wide = {name: value.to(widths.get(name, torch.float32)) for name, value in narrow.items()}
     pair = {f"{part}.{name}": value for part in ("G", "D") for name, value in state.items()}
     return {
         "dtypes": (dtypes, "", dtypes),
+        "widened": (narrow, "", wide),
         "views": (views, "", views),
         "checkpoint": (
             {"optimizer": moments, "model_state_dict": state, **extras},
@@ -237,12 +274,12 @@ def check_torch(probe: Path, folder: Path, out: Path, large: bool) -> Iterator[O
 
     torch.jit.script(torch.nn.Identity()).save(folder / "script.pt")
     torch.save({"w": torch.eye(2).to_sparse()}, folder / "sparse.pt")
-    torch.save({"w": torch.zeros(2, dtype=torch.float8_e5m2)}, folder / "float8.pt")
+    torch.save({"w": torch.zeros(2, dtype=torch.uint8).view(torch.bits8)}, folder / "bits8.pt")
     torch.save({"w": torch.zeros(1).expand(1 << 20, 1 << 20)}, folder / "huge.pt")
     for name, cause in {
         "script": "TorchScript",
         "sparse": "is sparse",
-        "float8": "float8_e5m2",
+        "bits8": "bits8",
         "huge": "limit",
     }.items():
         yield f"refusing {name}.pt", cause in run(probe, "convert", folder / f"{name}.pt", out).stderr

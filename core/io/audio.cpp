@@ -1,139 +1,82 @@
 #include "io/audio.h"
 
-#include <sndfile.h>
 #include <soxr.h>
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
-#include <mutex>
 #include <numeric>
-#include <shared_mutex>
 
+#include "io/audio_codecs.h"
 #include "io/bounds.h"
 #include "io/bytes.h"
 
 namespace graft::core {
 namespace {
 
-/// A file in memory, for libsndfile's callbacks.
-struct Memory {
-  std::string_view bytes;
-  sf_count_t position = 0;
-
-  static sf_count_t length(void* self) { return std::ssize(static_cast<Memory*>(self)->bytes); }
-  static sf_count_t tell(void* self) { return static_cast<Memory*>(self)->position; }
-
-  static sf_count_t seek(sf_count_t offset, int whence, void* self) {
-    sf_count_t target = 0;
-    if (whence != SEEK_SET) target = whence == SEEK_CUR ? tell(self) : length(self);
-    if (__builtin_add_overflow(target, offset, &target) || target < 0) return -1;
-    return static_cast<Memory*>(self)->position = target;
+/// The name of a format that graft knows and cannot read, or "".
+std::string_view unreadable_format(std::string_view bytes) {
+  if (bytes.size() < 8) return "";
+  if (bytes.substr(4, 4) == "ftyp") return "MP4 (M4A)";
+  if (bytes[0] == '\xFF' && (static_cast<uint8_t>(bytes[1]) & 0xF6) == 0xF0) return "AAC";
+  if (bytes.starts_with("\x30\x26\xB2\x75")) return "WMA";
+  if (bytes.starts_with("\x1A\x45\xDF\xA3")) return "WebM (Matroska)";
+  if (bytes.starts_with("\x0B\x77")) return "AC-3";
+  if (bytes.starts_with("#!AMR")) return "AMR";
+  if (bytes.starts_with("MAC ")) return "Monkey's Audio";
+  if (bytes.starts_with("wvpk")) return "WavPack";
+  if (bytes.starts_with("ajkg")) return "Shorten";
+  if (bytes.starts_with("NIST_1A") && bytes.substr(0, 1024).find("shorten") != std::string_view::npos) {
+    return "SPHERE with Shorten";
   }
-
-  static sf_count_t read(void* out, sf_count_t count, void* self) {
-    Memory& memory = *static_cast<Memory*>(self);
-    if (count <= 0 || memory.position >= length(self)) return 0;
-    const auto got =
-        static_cast<sf_count_t>(memory.bytes.copy(static_cast<char*>(out), count, memory.position));
-    memory.position += got;
-    return got;
-  }
-};
-
-using Sound = std::unique_ptr<SNDFILE, decltype(&sf_close)>;
-
-Sound open_sound(Memory& memory, SF_INFO& info) {
-  const auto attempt = [&] {
-    SF_VIRTUAL_IO callbacks{Memory::length, Memory::seek, Memory::read, nullptr, Memory::tell};
-    memory.position = 0;
-    info = {};
-    return Sound(sf_open_virtual(&callbacks, SFM_READ, &info, &memory), sf_close);
-  };
-  // libsndfile keeps the reason for a failure in a global, so a failure is repeated alone to get it.
-  static std::shared_mutex mutex;
-  {
-    const std::shared_lock together(mutex);
-    if (Sound sound = attempt()) return sound;
-  }
-  const std::scoped_lock alone(mutex);
-  if (Sound sound = attempt()) return sound;
-  throw InputError("it cannot be read as sound: ", sf_strerror(nullptr));
+  return "";
 }
 
-/// Whether the chunk of samples in a WAV or AIFF file ends after the file does.
-bool samples_are_cut(std::string_view bytes) {
-  // A program that writes to a pipe cannot go back to the header, and leaves a length like this.
-  constexpr uint64_t unknown_length = 0x7F000000;
-  Cursor in(bytes, bytes.starts_with("RIFF") ? std::endian::little : std::endian::big);
-  in.seek(12);
-  while (in.left() >= 8) {
-    const std::string_view type = in.take(4);
-    const uint64_t length = in.u32();
-    if (type == "data" || type == "SSND") return length > in.left() && length < unknown_length;
-    in.take(std::min<uint64_t>(length + (length % 2), in.left()));
+/// Taggers put ID3v2 tags before files of any format, and some add zeros that the tag does not count.
+std::string_view without_id3_tags(std::string_view bytes) {
+  while (bytes.starts_with("ID3")) {
+    Cursor in(bytes);
+    constexpr uint8_t has_footer = 0x10;
+    const uint64_t footer = (in.seek(5).u8() & has_footer) != 0 ? 10 : 0;
+    uint64_t length = 0;
+    for (int i = 0; i < 4; ++i) length = (length << 7) | (in.u8() & 0x7F);
+    in.take(length + footer);
+    bytes = in.seek(std::min(bytes.find_first_not_of('\0', in.position()), bytes.size())).rest();
   }
-  return false;
+  return bytes;
 }
 
-/// libsndfile reads what is left of a cut WAV, AIFF or Ogg file, and says nothing.
-void check_container(std::string_view bytes) {
-  const bool chunked = bytes.starts_with("RIFF") || bytes.starts_with("RIFX") || bytes.starts_with("FORM");
-  if (chunked && samples_are_cut(bytes)) throw Truncated();
-  for (Cursor in(bytes); in.rest().starts_with("OggS");) {
-    in.take(26);
-    const std::string_view lengths = in.take(in.u8());
-    in.take(std::accumulate(unsigned_data(lengths), unsigned_data(lengths) + lengths.size(), size_t{0}));
-  }
-}
-
-void check_length(int64_t frames) {
-  if (frames > bounds::audio_frames) {
-    throw InputError("a clip of ", with_commas(frames), " frames is past the limit of ",
-                     with_commas(bounds::audio_frames));
-  }
-}
-
-void check_rate(int64_t rate) {
-  if (rate < 1 || rate > bounds::sample_rate) {
-    throw InputError("a sample rate of ", rate, " Hz is not between 1 and ",
-                     with_commas(bounds::sample_rate));
-  }
-}
-
-void read_mixed(SNDFILE* sound, int64_t channels, std::vector<float>& samples) {
-  const int64_t block_frames = std::max<int64_t>(16384 / channels, 1);
-  std::vector<float> block(block_frames * channels);
-  while (true) {
-    const int64_t frames = sf_readf_float(sound, block.data(), block_frames);
-    if (frames <= 0) return;
-    check_length(std::ssize(samples) + frames);
-    for (int64_t i = 0; i < frames; ++i) {
-      const float* frame = &block[i * channels];
-      samples.push_back(std::accumulate(frame + 1, frame + channels, *frame) / static_cast<float>(channels));
+/// A chained file holds one stream after another, and libsndfile would read only the first.
+Audio decode_ogg(std::string_view bytes) {
+  Audio whole;
+  for (const std::string_view link : ogg_links(bytes)) {
+    Audio part = decode_with_sndfile(link);
+    if (whole.rate == 0) {
+      whole = std::move(part);
+      continue;
     }
+    if (part.rate != whole.rate)
+      throw InputError("its sample rate changes from ", whole.rate, " to ", part.rate, " Hz");
+    check_clip_length(std::ssize(whole.samples) + std::ssize(part.samples));
+    whole.samples.insert(whole.samples.end(), part.samples.begin(), part.samples.end());
   }
+  return whole;
+}
+
+Audio decode_by_content(std::string_view file) {
+  const std::string_view bytes = without_id3_tags(file);
+  if (const std::string_view format = unreadable_format(bytes); !format.empty()) {
+    throw InputError("it is in the ", format, " format, which graft cannot read; convert it to FLAC or WAV");
+  }
+  if (starts_with_mpeg_frame(bytes)) return decode_mpeg(bytes);
+  if (bytes.starts_with("OggS")) return decode_ogg(bytes);
+  const SoundContainer container = check_container(bytes);
+  if (!container.mpeg_frames.empty()) return decode_mpeg(container.mpeg_frames);
+  return decode_with_sndfile(container.completed.empty() ? bytes : container.completed, container.frames);
 }
 
 Audio decode(std::string_view bytes) {
   if (bytes.empty()) throw InputError("it is empty");
-  check_container(bytes);
-  Memory memory{bytes};
-  SF_INFO info{};
-  const Sound sound = open_sound(memory, info);
-  check_rate(info.samplerate);
-  const int64_t announced = info.frames == SF_COUNT_MAX ? 0 : info.frames;
-  check_length(announced);
-
-  Audio audio{{}, info.samplerate, info.channels};
-  audio.samples.reserve(std::clamp<int64_t>(announced, 0, 16 * std::ssize(bytes)));
-  read_mixed(sound.get(), info.channels, audio.samples);
-  // The length of an MP3 file may be an estimate.
-  const bool exact = (info.format & SF_FORMAT_TYPEMASK) != SF_FORMAT_MPEG;
-  if (exact && std::ssize(audio.samples) < announced) {
-    throw InputError("it is truncated or damaged: only ", audio.samples.size(), " of its ", announced,
-                     " frames can be read");
-  }
+  Audio audio = decode_by_content(bytes);
   if (audio.samples.empty()) throw InputError("it has no frames");
   if (!std::ranges::all_of(audio.samples, [](float sample) { return std::isfinite(sample); })) {
     throw InputError("it has samples that are NaN or infinite");
@@ -143,17 +86,47 @@ Audio decode(std::string_view bytes) {
 
 }  // namespace
 
+void check_clip_length(int64_t frames) {
+  if (frames > bounds::audio_frames) {
+    throw InputError("a clip of ", with_commas(frames), " frames is past the limit of ",
+                     with_commas(bounds::audio_frames));
+  }
+}
+
+void check_sample_rate(int64_t rate) {
+  if (rate < 1 || rate > bounds::sample_rate) {
+    throw InputError("a sample rate of ", rate, " Hz is not between 1 and ",
+                     with_commas(bounds::sample_rate));
+  }
+}
+
+void check_all_read(const Audio& audio, int64_t announced_frames) {
+  if (std::ssize(audio.samples) < announced_frames) {
+    throw InputError("it is truncated or damaged: only ", audio.samples.size(), " of its ", announced_frames,
+                     " frames can be read");
+  }
+}
+
+void append_mixed(std::span<const float> interleaved, int64_t channels, std::vector<float>& samples) {
+  const int64_t frames = std::ssize(interleaved) / channels;
+  check_clip_length(std::ssize(samples) + frames);
+  for (int64_t i = 0; i < frames; ++i) {
+    const float* frame = &interleaved[i * channels];
+    samples.push_back(std::accumulate(frame + 1, frame + channels, *frame) / static_cast<float>(channels));
+  }
+}
+
 Audio decode_audio(std::string_view bytes, const std::string& name) {
   return naming(name, [&] { return decode(bytes); });
 }
 
 std::vector<float> resample(std::span<const float> samples, int64_t from_rate, int64_t to_rate) {
-  check_rate(from_rate);
-  check_rate(to_rate);
+  check_sample_rate(from_rate);
+  check_sample_rate(to_rate);
   if (from_rate == to_rate || samples.empty()) return {samples.begin(), samples.end()};
   // Rounded up, as librosa and torchaudio do; soxr rounds to the nearest and may leave the last at 0.
   const int64_t length = ((std::ssize(samples) * to_rate) + from_rate - 1) / from_rate;
-  check_length(length);
+  check_clip_length(length);
   std::vector<float> out(length);
   const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, 0);
   const soxr_runtime_spec_t one_thread = soxr_runtime_spec(1);

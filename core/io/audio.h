@@ -1,4 +1,4 @@
-// Sound files, by libsndfile, and changes of sample rate, by soxr.
+// Sound files, by libsndfile and mpg123, and changes of sample rate, by soxr.
 #pragma once
 
 #include <span>

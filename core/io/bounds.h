@@ -8,6 +8,8 @@ namespace graft::core::bounds {
 
 constexpr int64_t pixels = int64_t{1} << 28;
 constexpr int jpeg_scans = 500;
+constexpr int64_t tiff_block = int64_t{1} << 31;
+constexpr int tiff_pages = 256;
 
 constexpr int64_t audio_frames = int64_t{1} << 30;
 constexpr int64_t sample_rate = 10'000'000;

@@ -17,10 +17,10 @@ bool has_extension(std::string_view name, const std::vector<std::string>& extens
 
 bool has_image_extension(std::string_view name) {
   static const std::vector<std::string> extensions = split(
-      "jpg jpeg jpe jfif jif pjpeg pjp mpo png apng webp bmp dib gif tif tiff btf tf8 pbm pgm ppm pnm "
-      "avif avifs jp2 j2k j2c jpc jpf jpx "
+      "jpg jpeg jpe jfif jif pjpeg pjp mpo png apng webp bmp dib gif tif tiff btf tf8 pgm ppm pnm "
+      "jp2 j2k j2c jpc jpf jpx "
       // Not read.
-      "heic heif hif jxl jxr psd tga pcx dds sgi qoi exr pfm pam dcm fits "
+      "avif avifs heic heif hif jxl jxr psd tga pcx dds sgi qoi exr pbm pfm pam dcm fits "
       "dng cr2 cr3 crw nef nrw arw sr2 orf rw2 raf pef srw x3f 3fr",
       ' ');
   return has_extension(name, extensions);

@@ -39,7 +39,7 @@ using ScaleHint = std::function<double(Size)>;
 /// read, such as .heic, so that such a file is reported as bad instead of being passed over.
 bool has_image_extension(std::string_view name);
 
-/// Whether the bytes begin like a JPEG, PNG, WebP or BMP file.
+/// Whether the bytes begin like a picture file, even one of a format that cannot be read.
 bool is_image(std::string_view bytes);
 
 /// Decodes by content, to upright grey (1 channel) or RGB (3); alpha is dropped. `hint` is called

@@ -12,6 +12,7 @@
 #include "io/bounds.h"
 #include "io/bytes.h"
 #include "io/codecs.h"
+#include "io/colour.h"
 
 namespace graft::core {
 namespace {
@@ -101,20 +102,6 @@ unsigned reduction_for(double least_factor) {
   return reduction;
 }
 
-/// Adobe's files store the light that each ink lets through, and others the ink.
-Image rgb_from_cmyk(const Image& cmyk, bool adobe) {
-  Image rgb(cmyk.size(), 3);
-  const int invert = adobe ? 0 : 255;
-  const uint8_t* in = cmyk.row(0);
-  uint8_t* out = rgb.row(0);
-  for (int64_t left = cmyk.width() * cmyk.height(); left > 0; --left, in += 4, out += 3) {
-    for (int c = 0; c < 3; ++c) {
-      out[c] = static_cast<uint8_t>((((in[c] ^ invert) * (in[3] ^ invert)) + 127) / 255);
-    }
-  }
-  return rgb;
-}
-
 }  // namespace
 
 StoredImage decode_jpeg(std::string_view bytes, const ScaleHint& hint) {
@@ -128,9 +115,7 @@ StoredImage decode_jpeg(std::string_view bytes, const ScaleHint& hint) {
   });
   const Size size{info.image_width, info.image_height};
   check_pixel_count(size);
-  if (info.out_color_space == JCS_UNKNOWN) {
-    throw InputError("its ", info.num_components, " channels are not grey, colour or CMYK");
-  }
+  if (info.out_color_space == JCS_UNKNOWN) refuse_channels(info.num_components);
   const Orientation orientation = orientation_of(info);
   info.scale_num = 1;
   info.scale_denom = hint ? reduction_for(hint(upright(size, orientation))) : 1;
@@ -144,6 +129,7 @@ StoredImage decode_jpeg(std::string_view bytes, const ScaleHint& hint) {
       jpeg_read_scanlines(&info, &rows[info.output_scanline], info.output_height - info.output_scanline);
     }
   });
+  // Adobe's files store the light that each ink lets through, and others the ink.
   return {info.out_color_space == JCS_CMYK ? rgb_from_cmyk(image, info.saw_Adobe_marker == TRUE) : image,
           orientation};
 }

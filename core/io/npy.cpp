@@ -6,6 +6,7 @@
 
 #include "io/bounds.h"
 #include "io/bytes.h"
+#include "io/foreign_types.h"
 
 namespace graft::core {
 namespace {
@@ -29,7 +30,7 @@ std::string_view value_of(std::string_view header, std::string_view key) {
   malformed();
 }
 
-DType parse_dtype(std::string_view text) {
+StoredArray parse_type(std::string_view text) {
   if (text.starts_with('[')) throw InputError("it holds records; save each field as an array of its own");
   if (text.size() < 4) malformed();
   const size_t end = text.find(text[0], 3);
@@ -38,16 +39,16 @@ DType parse_dtype(std::string_view text) {
   if (code.starts_with('O')) {
     throw InputError("it holds Python objects; save an array of numbers, such as numpy.stack(items)");
   }
+  const bool big_endian = text[1] == '>';
+  if (const ForeignType* foreign = find_foreign_type(&ForeignType::npy_name, code)) {
+    return {foreign->wide, {}, {.foreign = foreign, .big_endian = big_endian}};
+  }
   const auto* found = std::ranges::find(dtype_codes, code);
   if (found == dtype_codes.end()) {
     throw InputError("its type ", code,
                      " is not supported; save array.astype('float32') or array.astype('int64')");
   }
-  const auto dtype = static_cast<DType>(found - dtype_codes.begin() + 1);
-  if (text[1] == '>' && element_size(dtype) > 1) {
-    throw InputError("its numbers are big-endian; save array.astype('<", code, "')");
-  }
-  return dtype;
+  return {static_cast<DType>(found - dtype_codes.begin() + 1), {}, {.big_endian = big_endian}};
 }
 
 Shape parse_shape(std::string_view text) {
@@ -77,12 +78,12 @@ StoredArray parse(const File& file) {
   }
   const std::string header = read_range(file, in.position(), length);
 
-  StoredArray stored{parse_dtype(value_of(header, "descr")), parse_shape(value_of(header, "shape")),
-                     in.position() + length};
-  if (!value_of(header, "fortran_order").starts_with("False") && stored.shape.size() > 1) {
-    throw InputError("it is in Fortran order; save numpy.ascontiguousarray(array)");
-  }
-  require_range(file, stored.offset, byte_count(stored.dtype, stored.shape));
+  StoredArray stored = parse_type(value_of(header, "descr"));
+  stored.shape = parse_shape(value_of(header, "shape"));
+  stored.layout.offset = in.position() + length;
+  stored.layout.fortran_order =
+      value_of(header, "fortran_order").starts_with("True") && stored.shape.size() > 1;
+  require_range(file, stored.layout.offset, stored.bytes_in_file());
   return stored;
 }
 

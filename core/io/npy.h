@@ -5,8 +5,8 @@
 
 namespace graft::core {
 
-/// Where the array lies in the file, which is checked to hold all of it. Fortran order, big-endian
-/// numbers and objects are InputErrors that say how to save the array instead.
+/// Where the array lies in the file, which is checked to hold all of it. Objects, records and texts
+/// are InputErrors that say how to save the array instead.
 StoredArray read_npy_header(const File& file);
 
 }  // namespace graft::core

@@ -27,7 +27,7 @@ uint32_t find_tag(std::string_view tiff) {
 
 }  // namespace
 
-Orientation exif_orientation(std::string_view exif) {
+Orientation orientation_from_tag(uint32_t value) {
   static constexpr std::array<Orientation, 9> by_value{{{},
                                                         {},
                                                         {true, false, false},
@@ -37,10 +37,13 @@ Orientation exif_orientation(std::string_view exif) {
                                                         {false, true, true},
                                                         {true, true, true},
                                                         {true, false, true}}};
+  return value < by_value.size() ? by_value[value] : Orientation{};
+}
+
+Orientation exif_orientation(std::string_view exif) {
   if (exif.starts_with("Exif") && exif.size() >= 6) exif.remove_prefix(6);
   try {
-    const uint32_t value = find_tag(exif);
-    return value < by_value.size() ? by_value[value] : Orientation{};
+    return orientation_from_tag(find_tag(exif));
   } catch (const Truncated&) {
     return {};
   }

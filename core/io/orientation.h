@@ -11,6 +11,9 @@ struct Orientation {
   bool swap_axes = false;
 };
 
+/// From the value of the tag in TIFF and EXIF, 1 to 8. Any other counts as upright.
+Orientation orientation_from_tag(uint32_t value);
+
 /// Reads a TIFF structure, with or without "Exif\0\0" before it. Damaged metadata is common and
 /// does not spoil the pixels, so it counts as upright.
 Orientation exif_orientation(std::string_view exif);

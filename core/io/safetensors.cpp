@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "io/bounds.h"
+#include "io/foreign_types.h"
 
 namespace graft::core {
 namespace {
@@ -26,11 +27,17 @@ int64_t count_in(const nlohmann::json& value) {
   return value;
 }
 
-StoredArray parse_entry(const nlohmann::json& entry, uint64_t data_start, uint64_t data_size) {
-  const std::string code = entry.at("dtype");
+StoredArray parse_type(const std::string& code) {
+  if (const ForeignType* foreign = find_foreign_type(&ForeignType::safetensors_name, code)) {
+    return {foreign->wide, {}, {.foreign = foreign}};
+  }
   const auto* found = std::ranges::find(dtype_codes, code);
   if (found == dtype_codes.end()) throw InputError("its type ", code, " is not supported");
-  StoredArray stored{static_cast<DType>(found - dtype_codes.begin() + 1), {}, 0};
+  return {static_cast<DType>(found - dtype_codes.begin() + 1), {}, {}};
+}
+
+StoredArray parse_entry(const nlohmann::json& entry, uint64_t data_start, uint64_t data_size) {
+  StoredArray stored = parse_type(entry.at("dtype"));
   const nlohmann::json& shape = entry.at("shape");
   if (!shape.is_array() || shape.size() > bounds::rank) {
     throw InputError("its shape is no list of at most ", bounds::rank, " sizes");
@@ -39,11 +46,11 @@ StoredArray parse_entry(const nlohmann::json& entry, uint64_t data_start, uint64
 
   const auto begin = static_cast<uint64_t>(count_in(entry.at("data_offsets").at(0)));
   const auto end = static_cast<uint64_t>(count_in(entry.at("data_offsets").at(1)));
-  if (begin > end || end - begin != byte_count(stored.dtype, stored.shape)) {
+  if (begin > end || end - begin != stored.bytes_in_file()) {
     throw InputError("its offsets do not fit its shape");
   }
   if (end > data_size) throw InputError("it ends after the file does, so the file is truncated");
-  stored.offset = data_start + begin;
+  stored.layout.offset = data_start + begin;
   return stored;
 }
 
@@ -73,7 +80,7 @@ SafetensorsReader::SafetensorsReader(File file) : file_(std::move(file)) {
       }
       const StoredArray& stored =
           entries_.emplace(name, parse_entry(entry, data_start, data_size)).first->second;
-      claimed += byte_count(stored.dtype, stored.shape);
+      claimed += stored.bytes_in_file();
       if (claimed > data_size) throw InputError("it overlaps another");
     } catch (const InputError& error) {
       throw InputError(file_.path(), ": cannot read the tensor '", name, "': ", error.what());
@@ -83,12 +90,7 @@ SafetensorsReader::SafetensorsReader(File file) : file_(std::move(file)) {
   }
 }
 
-Array SafetensorsReader::read(const std::string& name) const {
-  const StoredArray& stored = entries_.at(name);
-  Array array(stored.dtype, stored.shape);
-  file_.read_at(stored.offset, array.data(), array.bytes());
-  return array;
-}
+Array SafetensorsReader::read(const std::string& name) const { return read_array(file_, entries_.at(name)); }
 
 Arrays SafetensorsReader::read_all() const {
   Arrays arrays;

@@ -1,17 +1,9 @@
 // The safetensors format: an 8-byte length, a JSON header, and the tensors' bytes.
 #pragma once
 
-#include "base/file.h"
-#include "io/array.h"
+#include "io/stored_array.h"
 
 namespace graft::core {
-
-/// Where a tensor lies in a file.
-struct StoredArray {
-  DType dtype;
-  Shape shape;
-  uint64_t offset;
-};
 
 /// Reads the header at once, and each tensor when it is asked for.
 class SafetensorsReader {

@@ -6,6 +6,7 @@
 
 #include "io/bounds.h"
 #include "io/bytes.h"
+#include "io/strides.h"
 #include "io/zip.h"
 
 namespace graft::core {
@@ -47,20 +48,6 @@ bool fits(const TorchTensor& tensor, uint64_t storage_size) {
   return static_cast<uint64_t>(last) < storage_size / element_size(tensor.dtype);
 }
 
-struct Axis {
-  int64_t length;
-  int64_t stride;  ///< In bytes.
-};
-
-/// Copies a run of `run` bytes from each place that the axes reach, and returns the end of the copy.
-std::byte* gather(const std::byte* in, std::span<const Axis> axes, size_t run, std::byte* out) {
-  if (axes.empty()) return std::copy_n(in, run, out);
-  for (int64_t i = 0; i < axes[0].length; ++i) {
-    out = gather(in + (i * axes[0].stride), axes.subspan(1), run, out);
-  }
-  return out;
-}
-
 void apply_pending_operations(const TorchTensor& tensor, const Array& array) {
   const bool complex = tensor.dtype == DType::c64 || tensor.dtype == DType::c128;
   if (tensor.dtype < DType::f16) throw InputError("a tensor of integers is marked as negated or conjugated");
@@ -79,7 +66,7 @@ Array row_major(const TorchTensor& tensor, const Array& storage) {
   const size_t bytes = byte_count(tensor.dtype, tensor.shape);
   if (bytes == 0) return {tensor.dtype, tensor.shape};
   const auto width = static_cast<int64_t>(element_size(tensor.dtype));
-  std::vector<Axis> axes;
+  std::vector<StridedAxis> axes;
   for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     if (tensor.shape[axis] > 1) axes.push_back({tensor.shape[axis], tensor.strides[axis] * width});
   }
@@ -113,7 +100,8 @@ TorchContent load(std::vector<TorchTensor> tensors, const Sources& sources, cons
     if (!fits(tensor, source->second.size)) {
       throw InputError("its tensor '", join(tensor.path, "."), "' reaches past its storage");
     }
-    tensor_budget.spend(byte_count(tensor.dtype, tensor.shape));
+    tensor_budget.spend(
+        byte_count(tensor.foreign == nullptr ? tensor.dtype : tensor.foreign->wide, tensor.shape));
     if (!users.contains(tensor.storage_key)) storage_budget.spend(source->second.size);
     users[tensor.storage_key].push_back(i);
   }
@@ -122,7 +110,10 @@ TorchContent load(std::vector<TorchTensor> tensors, const Sources& sources, cons
     const Source& source = sources.at(key);
     const Array storage(DType::u8, {static_cast<int64_t>(source.size)});
     source.read(storage.data());
-    for (const size_t i : indices) arrays[i] = row_major(tensors[i], storage);
+    for (const size_t i : indices) {
+      arrays[i] = row_major(tensors[i], storage);
+      if (tensors[i].foreign != nullptr) arrays[i] = tensors[i].foreign->widen(arrays[i]);
+    }
   }
   return {std::move(tensors), std::move(arrays)};
 }

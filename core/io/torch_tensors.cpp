@@ -82,7 +82,9 @@ TorchTensor dense_tensor(const Document& document, std::span<const Value> argume
   if (item(arguments, 0).kind != Kind::persistent) malformed();
   const std::span id = document.items(document.object(arguments[0]).head);
   const std::string_view type = short_name(document, has_dtype ? item(arguments, 6) : item(id, id_class));
-  const std::optional<DType> dtype = has_dtype ? dtype_named(type) : dtype_of_storage(type);
+  std::optional<DType> dtype = has_dtype ? dtype_named(type) : dtype_of_storage(type);
+  const ForeignType* foreign = find_foreign_type(&ForeignType::torch_name, type);
+  if (foreign != nullptr) dtype = foreign->bits;
   if (!dtype) {
     return {.obstacle =
                 str("has the type ", type.substr(0, 40), "; convert it first, as with .float() or .long()")};
@@ -90,6 +92,7 @@ TorchTensor dense_tensor(const Document& document, std::span<const Value> argume
 
   TorchTensor tensor{.storage_key = storage_key(document, id),
                      .dtype = *dtype,
+                     .foreign = foreign,
                      .shape = counts_in(document, item(arguments, 2)),
                      .strides = counts_in(document, item(arguments, 3)),
                      .offset = count_in(item(arguments, 1))};

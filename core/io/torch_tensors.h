@@ -1,7 +1,7 @@
 // What the pickle of a torch.save file says about its tensors. Errors do not name the file.
 #pragma once
 
-#include "io/array.h"
+#include "io/foreign_types.h"
 #include "io/pickle.h"
 
 namespace graft::core {
@@ -19,6 +19,7 @@ struct TorchTensor {
   std::string obstacle;
   std::string storage_key;
   DType dtype = DType::u8;
+  const ForeignType* foreign = nullptr;  ///< If it is set, `dtype` only carries the bits.
   Shape shape;
   Shape strides;  ///< In elements, as is the offset. None is negative.
   int64_t offset = 0;

@@ -136,12 +136,7 @@ Weights from_flat(std::string format, const Arrays& arrays) {
   return {.format = std::move(format), .tensors = arrays, .everything = arrays};
 }
 
-Array read_npy(const File& file) {
-  const StoredArray stored = read_npy_header(file);
-  Array array(stored.dtype, stored.shape);
-  file.read_at(stored.offset, array.data(), array.bytes());
-  return array;
-}
+Array read_npy(const File& file) { return read_array(file, read_npy_header(file)); }
 
 std::string_view why_unknown(std::string_view start) {
   if (start.empty()) return "it is empty";

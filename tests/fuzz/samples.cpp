@@ -1,5 +1,8 @@
 // The parsers of training data that are graft's own, told apart by content: BMP, EXIF, IDX, and the
-// walks over PNG, WebP, WAV, AIFF, Ogg and tar that go with the libraries. Images are also resized.
+// code around the libraries for the other pictures, for sound and for tar. Images are also resized.
+#include <algorithm>
+#include <array>
+
 #include "fuzz.h"
 #include "io/audio.h"
 #include "io/bounds.h"
@@ -16,6 +19,12 @@ namespace {
 void skip_if_slow(Size size) {
   const int64_t pixels = std::abs(size.width * size.height);
   if (pixels > 1 << 16 && pixels <= bounds::pixels) throw InputError("skipped");
+}
+
+bool is_sound(std::string_view bytes) {
+  const std::array marks{"RIF",  "RF64", "riff",     "FORM", "caff", ".snd",
+                         "dns.", "NIST", "Creative", "OggS", "ID3",  "\xFF"};
+  return std::ranges::any_of(marks, [&](const char* mark) { return bytes.starts_with(mark); });
 }
 
 void fuzz_image(std::string_view bytes) {
@@ -37,7 +46,7 @@ void fuzz(std::string_view bytes) {
     fuzz_image(bytes);
   } else if (bytes.starts_with("Exif")) {
     upright(Image({3, 2}, 3), exif_orientation(bytes));
-  } else if (bytes.starts_with("RIF") || bytes.starts_with("FORM") || bytes.starts_with("OggS")) {
+  } else if (is_sound(bytes)) {
     decode_audio(bytes, "input");
   } else if (bytes.size() > 262 && bytes.substr(257, 5) == "ustar") {
     scan_tar(as_file(bytes), [&](const TarMember& member) {

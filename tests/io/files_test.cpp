@@ -77,13 +77,6 @@ TEST_F(Files, IdxRefusesDamageAndExcess) {
   EXPECT_THAT(idx_refusal(packed.replace(packed.size() - 8, 4, "sum?")), HasSubstr("damaged"));
 }
 
-std::string npy(const std::string& type, const std::string& shape, const std::string& data,
-                const std::string& fortran = "False", int version = 1) {
-  const std::string header =
-      str("{'descr': ", type, ", 'fortran_order': ", fortran, ", 'shape': (", shape, "), }  \n");
-  return "\x93NUMPY" + little(version, 2) + little(header.size(), version == 1 ? 2 : 4) + header + data;
-}
-
 TEST_F(Files, NpyRoundTripsAndRefusesEveryCut) {
   const std::map<std::string, DType> types{{"'|b1'", DType::boolean}, {"'|u1'", DType::u8},
                                            {"'<i8'", DType::i64},     {"'<f2'", DType::f16},
@@ -103,10 +96,8 @@ TEST_F(Files, NpyRoundTripsAndRefusesEveryCut) {
 }
 
 TEST_F(Files, NpySaysHowToSaveWhatItCannotRead) {
-  EXPECT_THAT(npy_refusal(npy("'<f4'", "2, 2", "", "True")), HasSubstr("ascontiguousarray"));
-  EXPECT_THAT(npy_refusal(npy("'>f4'", "", "")), HasSubstr("astype('<f4')"));
   EXPECT_THAT(npy_refusal(npy("'|O'", "", "")), HasSubstr("Python objects"));
-  EXPECT_THAT(npy_refusal(npy("'<u2'", "", "")), HasSubstr("type u2 is not supported"));
+  EXPECT_THAT(npy_refusal(npy("'<U2'", "", "")), HasSubstr("type U2 is not supported"));
   EXPECT_THAT(npy_refusal(npy("[('x', '<f4')]", "", "")), HasSubstr("records"));
   EXPECT_THAT(npy_refusal(npy("'<f4'", "-1,", "")), HasSubstr("impossible"));
   EXPECT_THAT(npy_refusal("\x93NUMPY\2\0\xFF\xFF\xFF\xFF"s), HasSubstr("past the limit"));

@@ -74,7 +74,7 @@ TEST(Images, ACutFileIsRefusedUnlessAllItsPixelsAreThere) {
 
 TEST(Images, OtherContentIsRefused) {
   EXPECT_FALSE(is_image("BMI by age, a table of figures"));
-  EXPECT_EQ(refusal("GIF89a"), "picture: it is not a JPEG, PNG, WebP or BMP image");
+  EXPECT_THAT(refusal("<svg/>"), HasSubstr("picture: it is not a JPEG, PNG, WebP"));
 }
 
 /// 16x16 pixels of one colour, stored in another colour space.

@@ -42,4 +42,12 @@ inline std::string big(uint64_t value, size_t width) {
   return {bytes.rbegin(), bytes.rend()};
 }
 
+/// A .npy file, from the texts of its header.
+inline std::string npy(const std::string& type, const std::string& shape, const std::string& data,
+                       const std::string& fortran = "False", int version = 1) {
+  const std::string header =
+      str("{'descr': ", type, ", 'fortran_order': ", fortran, ", 'shape': (", shape, "), }  \n");
+  return "\x93NUMPY" + little(version, 2) + little(header.size(), version == 1 ? 2 : 4) + header + data;
+}
+
 }  // namespace graft::core

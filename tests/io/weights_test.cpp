@@ -109,7 +109,7 @@ TEST(Weights, OtherFilesAreCalledWhatTheyAre) {
   EXPECT_THAT(refusal(scratch.write("a", little(1 << 30, 8) + "{}")), HasSubstr("past the limit"));
   EXPECT_THAT(refusal(input("torch/script.pt")), HasSubstr("torch.jit.load(path).state_dict()"));
   EXPECT_THAT(refusal(input("torch/sparse.pt")), HasSubstr("'w' is sparse"));
-  EXPECT_THAT(refusal(input("torch/float8.pt")), HasSubstr("'w' has the type float8_e5m2"));
+  EXPECT_THAT(refusal(input("torch/bits8.pt")), HasSubstr("'w' has the type bits8"));
 }
 
 TEST(Torch, ReadsEveryType) {

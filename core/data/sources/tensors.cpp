@@ -81,13 +81,13 @@ class Tensors : public Source {
 
     const auto& [first_name, first] = *fields_.begin();
     for (const auto& [name, field] : fields_) {
-      if (field.stored.shape.empty() || field.stored.shape[0] != first.stored.shape[0]) {
-        throw InputError(field.file->path(), ": '", name, "' is ", shape_text(field.stored.shape), " and '",
-                         first_name, "' is ", shape_text(first.stored.shape),
+      if (field.stored().shape.empty() || field.stored().shape[0] != first.stored().shape[0]) {
+        throw InputError(field.file().path(), ": '", name, "' is ", shape_text(field.stored().shape),
+                         " and '", first_name, "' is ", shape_text(first.stored().shape),
                          ", but all must start with the number of samples.");
       }
     }
-    Json description = {{"size", first.stored.shape[0]}};
+    Json description = {{"size", first.stored().shape[0]}};
     if (rate_) description["sample_rate"] = *rate_;
     if (const int64_t count = count_classes(); count > 0) description["classes"] = numbered_classes(count);
     return description;
@@ -96,9 +96,7 @@ class Tensors : public Source {
   RawSample read(int64_t index, Key /*key*/) const override {
     RawSample sample;
     for (const auto& [name, field] : fields_) {
-      const Array row(field.stored.dtype, Shape(field.stored.shape.begin() + 1, field.stored.shape.end()));
-      field.file->read_at(field.stored.offset + (static_cast<uint64_t>(index) * row.bytes()), row.data(),
-                          row.bytes());
+      const Array row = field.read(index);
       if (name == "image" && row.dtype() == DType::u8) {
         sample.image = as_image(row);
       } else {
@@ -109,11 +107,6 @@ class Tensors : public Source {
   }
 
  private:
-  struct Field {
-    std::shared_ptr<const File> file;
-    StoredArray stored;
-  };
-
   void add_file(const fs::path& path) {
     const auto file = std::make_shared<const File>(File::read(path));
     const auto entries = path.extension() == ".npy"
@@ -122,18 +115,15 @@ class Tensors : public Source {
     for (const auto& [stored_name, stored] : entries) {
       const auto rename = renames_.extract(stored_name);
       const std::string name = rename ? rename.mapped() : stored_name;
-      if (!fields_.emplace(name, Field{file, stored}).second)
+      if (!fields_.emplace(name, RowReader(file, stored)).second)
         throw InputError(path, ": there is already a field '", name, "'.");
     }
   }
 
   int64_t count_classes() const {
     const auto found = fields_.find("label");
-    if (found == fields_.end() || found->second.stored.shape.size() != 1) return 0;
-    const auto& [file, stored] = found->second;
-    const Array raw(stored.dtype, stored.shape);
-    file->read_at(stored.offset, raw.data(), raw.bytes());
-    const Array labels = as_models_expect("label", raw);
+    if (found == fields_.end() || found->second.stored().shape.size() != 1) return 0;
+    const Array labels = as_models_expect("label", read_array(found->second.file(), found->second.stored()));
     return labels.dtype() == DType::i64 && labels.size() > 0
                ? std::min(std::ranges::max(labels.as<int64_t>()), INT64_MAX - 1) + 1
                : 0;
@@ -143,7 +133,7 @@ class Tensors : public Source {
   fs::path path_;
   std::optional<int64_t> rate_;
   std::map<std::string, std::string> renames_;
-  std::map<std::string, Field> fields_;
+  std::map<std::string, RowReader> fields_;
 };
 
 }  // namespace

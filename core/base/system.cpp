@@ -1,20 +1,17 @@
 #include "base/system.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <spawn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <cmath>
 #include <ctime>
-#include <fstream>
 #include <iomanip>
 
 #include "base/error.h"
+#include "base/resources.h"
 
 namespace graft::core {
 namespace {
@@ -24,17 +21,6 @@ fs::path xdg_folder(const char* variable, const char* below_home) {
   if (given.is_absolute()) return given / "graft";
   const fs::path home = environment("HOME");
   return (home.empty() ? fs::path("/nonexistent") : home) / below_home / "graft";
-}
-
-/// The cores that the cgroup's quota pays for, or 0 if it has none.
-int quota_cores() {
-  double quota = 0;
-  double period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? static_cast<int>(std::ceil(quota / period)) : 0;
 }
 
 }  // namespace
@@ -61,14 +47,7 @@ fs::path cache_folder() { return xdg_folder("XDG_CACHE_HOME", ".cache"); }
 
 fs::path data_folder() { return xdg_folder("XDG_DATA_HOME", ".local/share"); }
 
-int usable_cores() {
-  cpu_set_t mask;
-  const int cores = sched_getaffinity(0, sizeof mask, &mask) == 0
-                        ? CPU_COUNT(&mask)
-                        : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
-  const int quota = quota_cores();
-  return std::max(1, quota > 0 ? std::min(cores, quota) : cores);
-}
+int usable_cores() { return usable_cores_of(0); }
 
 int64_t peak_memory() {
   rusage usage{};

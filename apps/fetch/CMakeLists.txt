@@ -3,6 +3,6 @@ find_package(LibArchive REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(ZLIB REQUIRED)
 
-add_executable(graft-fetch catalog.cpp main.cpp transfer.cpp)
+add_executable(graft-fetch address.cpp catalog.cpp download.cpp main.cpp transfer.cpp)
 target_link_libraries(graft-fetch PRIVATE
   graft::config graft::progress CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB)

@@ -4,12 +4,14 @@
 #include <functional>
 #include <iostream>
 
+#include "address.h"
 #include "base/error.h"
 #include "base/fetched.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/system.h"
 #include "catalog.h"
+#include "download.h"
 #include "transfer.h"
 
 namespace graft::core {
@@ -23,7 +25,23 @@ struct Supply {
   std::string only;
 };
 
-std::vector<Supply> supplies_for(const CatalogEntry& entry) {
+/// Unfinished downloads stay in `kept` for the next run, even if this one is interrupted.
+void download_files(const std::map<std::string, std::string>& urls, const CatalogEntry& entry,
+                    const std::set<std::string>& files, const fs::path& kept, const fs::path& folder) {
+  make_folder(kept);
+  for (const std::string& file : files) {
+    const bool resumed = fs::exists(kept / file) && !fs::is_empty(kept / file);
+    download(urls.at(file), kept / file);
+    // Its beginning may be from another mirror, or from an older version of the file.
+    if (resumed && sha256_of(kept / file) != entry.files.at(file)) {
+      fs::remove(kept / file);
+      download(urls.at(file), kept / file);
+    }
+  }
+  for (const std::string& file : files) move_path(kept / file, folder / file);
+}
+
+std::vector<Supply> supplies_for(const CatalogEntry& entry, const fs::path& downloads) {
   std::vector<Supply> supplies;
   if (!entry.debian_folder.empty() && fs::is_directory(entry.debian_folder)) {
     supplies.push_back({entry.debian_folder, [&](const std::set<std::string>& files, const fs::path& folder) {
@@ -38,12 +56,11 @@ std::vector<Supply> supplies_for(const CatalogEntry& entry) {
                         }});
   }
   for (const std::string& url : entry.urls) {
-    const std::string last = url.substr(url.rfind('/') + 1);
-    const bool single = entry.files.contains(last);
-    const auto bring = [&url, single](const std::set<std::string>& files, const fs::path& folder) {
-      for (const std::string& file : files) download(single ? url : url + file, folder / file);
+    const std::map<std::string, std::string> urls = urls_of_files(url, entry);
+    const auto bring = [urls, &entry, downloads](const std::set<std::string>& files, const fs::path& folder) {
+      download_files(urls, entry, files, downloads, folder);
     };
-    supplies.push_back({url, bring, single ? last : ""});
+    supplies.push_back({url, bring, urls.size() == 1 ? urls.begin()->first : ""});
   }
   return supplies;
 }
@@ -85,7 +102,8 @@ fs::path fetch(const std::string& name, const CatalogEntry& entry) {
   std::set<std::string> wanted = unverified(entry, folder);
   if (!wanted.empty()) fs::remove(fetched_mark(name));
   std::string failures;
-  for (const Supply& supply : supplies_for(entry)) {
+  const fs::path downloads = folder / ".downloads";
+  for (const Supply& supply : supplies_for(entry, downloads)) {
     std::set<std::string> files = wanted;
     std::erase_if(files,
                   [&](const std::string& file) { return !supply.only.empty() && file != supply.only; });
@@ -104,6 +122,7 @@ fs::path fetch(const std::string& name, const CatalogEntry& entry) {
                      " and try again. ", entry.otherwise);
   }
 
+  fs::remove_all(downloads);
   if (!entry.classes.empty()) write_file(folder / "classes.txt", join(entry.classes, "\n") + '\n');
   write_file(fetched_mark(name), "");
   return folder;

@@ -2,7 +2,6 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <curl/curl.h>
 #include <openssl/evp.h>
 #include <zlib.h>
 
@@ -13,7 +12,6 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/system.h"
-#include "progress/progress.h"
 
 namespace graft::core {
 namespace {
@@ -45,69 +43,7 @@ void extract(const fs::path& path, const fs::path& folder, const Wanted& wanted)
   }
 }
 
-/// "" leaves libcurl its own choice. That lies in the environment that graft was built in, which an
-/// installation elsewhere does not have.
-std::string certificate_file(CURL* curl) {
-  if (std::string asked = environment("SSL_CERT_FILE"); !asked.empty()) return asked;
-  const char* own = nullptr;
-  if (curl_easy_getinfo(curl, CURLINFO_CAINFO, &own) != CURLE_OK || own == nullptr || fs::exists(own))
-    return "";
-  for (const char* usual :
-       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
-    if (fs::exists(usual)) return usual;
-  }
-  return "";
-}
-
-struct Receiver {
-  File file;
-  std::string failure;
-  ProgressBar bar;
-};
-
 }  // namespace
-
-void download(const std::string& url, const fs::path& to) {
-  Receiver receiver{File::create(to), "", ProgressBar()};
-  const curl_write_callback write = [](char* data, size_t size, size_t count, void* state) -> size_t {
-    auto& self = *static_cast<Receiver*>(state);
-    try {
-      self.file.write(data, size * count);
-      return size * count;
-    } catch (const Error& error) {
-      self.failure = error.what();
-      return 0;
-    }
-  };
-  const curl_xferinfo_callback progress = [](void* state, curl_off_t total, curl_off_t done,
-                                             curl_off_t /*up*/, curl_off_t /*up_done*/) {
-    auto& self = *static_cast<Receiver*>(state);
-    self.bar.show(self.file.path().filename(), done >> 10, total >> 10, "KiB");
-    return 0;
-  };
-
-  const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
-  CURL* curl = handle.get();
-  std::array<char, CURL_ERROR_SIZE> reason{};
-  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
-  curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 20L);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 100L);  // Bytes a second, for a minute.
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, 60L);
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, write);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receiver);
-  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, progress);
-  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &receiver);
-  if (const std::string certificates = certificate_file(curl); !certificates.empty())
-    curl_easy_setopt(curl, CURLOPT_CAINFO, certificates.c_str());
-  if (curl_easy_perform(curl) != CURLE_OK)
-    throw Error(receiver.failure.empty() ? reason.data() : receiver.failure);
-  receiver.file.close();
-}
 
 void unpack_debian_package(const std::string& package, const std::set<std::string>& names,
                            const fs::path& folder) {

@@ -1,4 +1,4 @@
-// The ways in which files arrive, and their checksum. Each throws an Error that says why it failed.
+// Files from Debian packages, and checksums. Each throws an Error that says why it failed.
 #pragma once
 
 #include <set>
@@ -6,8 +6,6 @@
 #include "base/text.h"
 
 namespace graft::core {
-
-void download(const std::string& url, const fs::path& to);
 
 /// Runs `apt-get download` in `folder`, and unpacks the files of these names there. It needs no root.
 void unpack_debian_package(const std::string& package, const std::set<std::string>& names,

@@ -1,5 +1,5 @@
 graft_add_library(distributed UNITY
-  SOURCES gloo.cpp group.cpp launcher.cpp network.cpp ranks.cpp reducer.cpp
+  SOURCES gloo.cpp group.cpp launcher.cpp network.cpp ranks.cpp reducer.cpp rendezvous.cpp
   PUBLIC graft::plugin)
 target_compile_definitions(graft_distributed PRIVATE USE_DISTRIBUTED USE_C10D_GLOO)
 

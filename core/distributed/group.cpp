@@ -4,13 +4,12 @@
 #include <ATen/ops/zeros.h>
 #include <nlohmann/json.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
-#include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include <regex>
 
 #include "base/log.h"
 #include "distributed/backends.h"
-#include "distributed/network.h"
+#include "distributed/rendezvous.h"
 #include "plugin/boundary.h"
 
 namespace graft::core {
@@ -18,20 +17,6 @@ namespace {
 
 std::chrono::milliseconds milliseconds(double seconds) {
   return std::chrono::milliseconds(std::llround(seconds * 1000));
-}
-
-Store open_store(const Ranks& ranks, double timeout) {
-  c10d::TCPStoreOptions options;
-  options.port = static_cast<uint16_t>(ranks.port);
-  options.isServer = ranks.rank == 0 && !ranks.launcher_serves;
-  options.waitWorkers = false;
-  options.timeout = milliseconds(timeout);
-  if (options.isServer && ranks.one_machine) {
-    options.masterListenFd =
-        ranks.store_socket >= 0 ? ranks.store_socket : listen_on_loopback(ranks.port).release();
-  }
-  return c10::make_intrusive<c10d::PrefixStore>("graft" + ranks.attempt,
-                                                c10::make_intrusive<c10d::TCPStore>(ranks.address, options));
 }
 
 /// The first sentence of what Gloo says, without its source file.
@@ -56,7 +41,7 @@ Group::Group(Ranks ranks, double timeout) : ranks_(std::move(ranks)), timeout_(t
   if (size() == 1 && ranks_.store_socket < 0) return;
   if (!log::verbose()) FLAGS_caffe2_log_level = 3;  // c10d logs a stack for every attempt to connect.
   try {
-    const Store store = open_store(ranks_, timeout);
+    const Store store = meet_ranks(ranks_, milliseconds(timeout));
     backends_ =
         std::make_unique<Backends>(Backends{store, make_gloo(store, ranks_, milliseconds(timeout)), {}});
   } catch (const Error&) {

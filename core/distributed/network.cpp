@@ -38,12 +38,20 @@ File listen_on_loopback(int port) {
   if (setsockopt(listener.descriptor(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
       bind(listener.descriptor(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       listen(listener.descriptor(), SOMAXCONN) != 0) {
-    throw Error("cannot listen on ", listener.path(), ": ", system_reason(errno));
+    const int reason = errno;
+    throw Error("cannot listen on ", listener.path(), ": ", system_reason(reason),
+                reason == EADDRINUSE ? "; set MASTER_PORT to a free port" : "");
   }
   return listener;
 }
 
 int port_of(const File& socket) { return local_end(socket).second; }
+
+int peer_process(int descriptor) {
+  ucred peer{};
+  socklen_t length = sizeof peer;
+  return getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 ? peer.pid : 0;
+}
 
 std::string address_towards(const std::string& host, int port) {
   const addrinfo wanted{.ai_socktype = SOCK_DGRAM};

@@ -11,6 +11,9 @@ File listen_on_loopback(int port);
 
 int port_of(const File& socket);
 
+/// The process at the other end of a Unix socket, or 0 if the descriptor is none.
+int peer_process(int descriptor);
+
 /// This machine's address on the way to `host`, which is the one that peers can reach.
 std::string address_towards(const std::string& host, int port);
 

@@ -32,8 +32,9 @@ at::Device choose_device(const std::string& wanted, const Ranks& ranks) {
                          : "this graft was built without CUDA; build it with GRAFT_CUDA=1",
                      ", or set train.device=cpu");
   }
-  // A scheduler may show each rank only its own GPU.
-  const bool shown_one = gpus == 1 && !environment("SLURM_LOCALID").empty();
+  // A scheduler, or a script between mpirun and graft, may show each rank only its own GPU.
+  const bool restricted = ranks.may_be_bound && !environment("CUDA_VISIBLE_DEVICES").empty();
+  const bool shown_one = gpus == 1 && (restricted || !environment("SLURM_LOCALID").empty());
   int index = shown_one ? 0 : ranks.local_rank;
   if (wanted.starts_with("cuda:")) index += std::stoi(wanted.substr(5));
   if (index >= gpus)
@@ -72,7 +73,7 @@ Hardware set_up_device(Experiment& experiment, const Ranks& ranks, int64_t recor
   if (device.is_cpu()) use_caching_allocator();
   use_kernels(experiment.registry, device.is_cpu() ? settings.kernels : "none");
 
-  const int64_t cores = std::max(1, usable_cores() / std::max(1, ranks.local_size));
+  const int64_t cores = ranks.share_of(usable_cores());
   const int64_t for_loading = device.is_cpu() ? cores / 8 : std::min<int64_t>(cores - 1, 16);
   Hardware hardware{device.str(), cores - for_loading, std::max<int64_t>(for_loading, 1)};
   if (const auto asked = parse_number(environment("OMP_NUM_THREADS")); asked && *asked >= 1 && *asked <= 4096)

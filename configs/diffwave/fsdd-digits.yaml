@@ -23,4 +23,4 @@ optim:
 train: {steps: 20_000, batch_size: 8}
 checkpoint: {every: 10 minutes}
 eval: {every: 1000}
-sample: {every: 1000, count: 9}
+sample: {every: 1000, count: 9, fast_betas: [1e-4, 3e-3, 0.03, 0.2, 0.7, 0.88]}

@@ -1,6 +1,11 @@
 #include "diffusion.h"
 
 namespace diffwave {
+namespace {
+
+constexpr double level_rounding = 1e-9;
+
+}  // namespace
 
 Schedule::Schedule(const graft::Options& options) {
   const Range variances{0, 1, GRAFT_OPTION_ABOVE_MIN | GRAFT_OPTION_BELOW_MAX};
@@ -26,15 +31,35 @@ Tensor Schedule::mixtures() const {
   return graft::stack({audio, sqrt(1 - square(audio))}, 1).to(DType::f32);
 }
 
+bool Schedule::covers(const std::vector<double>& betas) const {
+  double kept = 1;
+  for (const double beta : betas) {
+    kept *= 1 - beta;
+    const double level = std::sqrt(kept);
+    if (level > levels_.front() + level_rounding || level < levels_.back() - level_rounding) return false;
+  }
+  return true;
+}
+
+std::vector<double> Schedule::respaced(int64_t count) const {
+  if (count >= steps()) return betas_;
+  std::vector<double> betas;
+  double before = 1;
+  for (int64_t i = 0; i < count; ++i) {
+    const double level = levels_[i * (steps() - 1) / (count - 1)];
+    betas.push_back(1 - std::pow(level / std::exchange(before, level), 2));
+  }
+  return betas;
+}
+
 double Schedule::aligned_step(double level) const {
-  constexpr double rounding = 1e-9;
-  if (level > levels_.front() + rounding) {
+  if (level > levels_.front() + level_rounding) {
     throw InputError(
         "sample.fast_betas starts with less noise than the model is trained on; make its first "
         "entry at least ",
         betas_.front(), ", which is model.diffusion.beta_start.");
   }
-  if (level < levels_.back() - rounding) {
+  if (level < levels_.back() - level_rounding) {
     throw InputError("sample.fast_betas leaves ", level, " of the signal, but training leaves at least ",
                      levels_.back(), "; make its last entries smaller.");
   }

@@ -23,6 +23,10 @@ class Schedule {
 
   /// All steps, from the noisiest.
   std::vector<ReverseStep> full_reverse() const { return reverse(betas_); }
+  /// Whether a list of betas stays within the noise levels of training.
+  bool covers(const std::vector<double>& betas) const;
+  /// The betas that visit `count` evenly spaced training steps, the first and the last among them.
+  std::vector<double> respaced(int64_t count) const;
   /// The steps of another list of betas, each aligned to the training step of the same noise level.
   std::vector<ReverseStep> reverse(const std::vector<double>& betas) const;
 

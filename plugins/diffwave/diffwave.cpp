@@ -69,8 +69,10 @@ class DiffWave {
                                           "Vocode the validation clips too, and report val/mel_distance.")),
         sampler_(spec.sample_options(), schedule_),
         sample_length_(spec.sample_options().integer(
-            "length", 0, {0, 1e10},
-            "Samples in an unconditional clip; 0 takes the training clips' length.")) {
+            "length", 0, {0, 1e10}, "Samples in an unconditional clip; 0 takes the training clips' length.")),
+        stated_rate_(spec.sample_options().integer(
+            "rate", 0, {0, 1e6},
+            "The sample rate of data that states none. Without either, samples are written as tensors.")) {
     spec.slot("noise", GRAFT_SLOT_PAIR, "The estimated noise against the noise that was added.");
     spec.slot("audio", GRAFT_SLOT_PAIR, "The audio that this estimate implies against the clean audio.");
     spec.defaults("losses.noise", "{use: l2}");
@@ -92,8 +94,7 @@ class DiffWave {
     } else if (measure_mels_) {
       throw InputError("model.mel_distance is for vocoders; turn it off, or give the data a `mel` section.");
     }
-    rate_known_ = data.has("sample_rate");
-    if (rate_known_) rate_ = data.integer("sample_rate");
+    find_rate(data);
 
     network_ = use_sashimi_ ? make_sashimi(builder.network(), sizes_, sashimi_)
                             : make_wavenet(builder.network(), sizes_, wavenet_);
@@ -138,7 +139,6 @@ class DiffWave {
   }
 
   void sample(const Context& context) const {
-    if (!rate_known_) graft::warn("the data has no sample rate, so ", rate_, " Hz is assumed.");
     if (is_vocoder()) {
       sample_vocoder(context);
     } else {
@@ -159,6 +159,25 @@ class DiffWave {
 
   static Tensor clip_of(const Tensor& clips, int64_t index, int64_t length) {
     return cut(clips.narrow(0, index, 1), {0, length});
+  }
+
+  void find_rate(const MapView& data) {
+    const int64_t rate = data.has("sample_rate") ? data.integer("sample_rate") : stated_rate_;
+    if (stated_rate_ != 0 && stated_rate_ != rate)
+      throw InputError("sample.rate is ", stated_rate_, ", but the data has ", rate, " Hz; remove it.");
+    rate_known_ = rate != 0;
+    if (rate_known_) rate_ = rate;
+  }
+
+  /// A WAV file with a guessed rate would play at the wrong speed.
+  void emit_clips(const Context& context, const std::string& name, const Tensor& clips) const {
+    if (rate_known_) {
+      context.emit_audio(name.c_str(), clips, rate_);
+    } else {
+      graft::info("the data states no sample rate, so '", name,
+                  "' is written as a tensor; sample.rate gives WAV files.");
+      context.emit_tensor(name.c_str(), clips);
+    }
   }
 
   int64_t count_bands(const graft::Builder& builder) const {
@@ -206,10 +225,10 @@ class DiffWave {
     const Prompt prompt(context.input(), name.empty() ? "the data" : name, sizes_.bands, hop());
     const Tensor audio = vocode(context, prompt);
     if (std::ranges::min(prompt.lengths) == prompt.length) {
-      context.emit_audio("audio", audio, rate_);
+      emit_clips(context, "audio", audio);
     } else {
       for (int64_t i = 0; i < audio.size(0); ++i) {
-        context.emit_audio(graft::str("audio-", i).c_str(), clip_of(audio, i, prompt.lengths[i]), rate_);
+        emit_clips(context, graft::str("audio-", i), clip_of(audio, i, prompt.lengths[i]));
         audio[i].slice(1, prompt.lengths[i]).zero_();
       }
     }
@@ -227,7 +246,7 @@ class DiffWave {
     const int64_t training_length = sizes_.length > 0 ? sizes_.length : rate_;
     const Tensor audio =
         generate(context, {}, context.batch_size(), sample_length_ > 0 ? sample_length_ : training_length);
-    context.emit_audio("audio", audio, rate_);
+    emit_clips(context, "audio", audio);
     context.emit_images("spectrogram", paint({opening_mel(audio)}));
   }
 
@@ -240,8 +259,9 @@ class DiffWave {
   bool measure_mels_;
   Sampler sampler_;
   int64_t sample_length_;
+  int64_t stated_rate_;
 
-  int64_t rate_ = 16000;
+  int64_t rate_ = 16000;  ///< Unless it is known, this only lays out spectrograms and sets a default length.
   bool rate_known_ = false;
   std::unique_ptr<Backbone> network_;
   Tensor mixtures_;

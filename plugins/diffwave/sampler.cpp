@@ -29,9 +29,12 @@ Sampler::Sampler(const graft::Options& options, const Schedule& schedule)
             "fast"),
       chunk_(options.integer("chunk", 32768, {1, 1e12},
                              "WaveNet works on this many samples at a time, which bounds its memory.")) {
-  const std::vector<double> betas =
-      options.reals("fast_betas", {1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5},
-                    {0, 1, GRAFT_OPTION_ABOVE_MIN | GRAFT_OPTION_BELOW_MAX}, "The fast sampler's schedule.");
+  const std::vector<double> published{1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5};
+  std::vector<double> betas =
+      options.reals("fast_betas", published, {0, 1, GRAFT_OPTION_ABOVE_MIN | GRAFT_OPTION_BELOW_MAX},
+                    "The fast sampler's schedule. Where the default leaves the range of training, six evenly "
+                    "spaced training steps take its place.");
+  if (betas == published && !schedule.covers(betas)) betas = schedule.respaced(std::ssize(betas));
   path_ = fast_ ? schedule.reverse(betas) : schedule.full_reverse();
 }
 

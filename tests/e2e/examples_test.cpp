@@ -116,6 +116,8 @@ TEST_F(CharLm, ReadsTextHoweverItWasSaved) {
   EXPECT_EQ(data_of("plain")["alphabet"], Json({"\n", "\uFFFD", "a", "ñ", "€", "🙂"}));
   ASSERT_TRUE(succeeds(read("windows", "\uFEFFañ€\r\n\r\n\r\n🙂a")));
   EXPECT_EQ(newest_hash("windows"), newest_hash("plain"));
+  ASSERT_TRUE(succeeds(read("mac", "añ€\r\r🙂a\r")));
+  EXPECT_EQ(newest_hash("mac"), newest_hash("plain"));
   // With its line break, the first line fills two pieces exactly, and the second begins a third.
   ASSERT_TRUE(succeeds(read("long", "abcdefg\nabcdefgh\n", {"data.train.max_length=4"})));
   EXPECT_EQ(data_of("long")["size"], 5);

@@ -50,17 +50,22 @@ class TextLines {
   }
 
  private:
-  /// Visits the lines of this split that are not empty, without a byte order mark or a carriage return.
+  /// Visits the lines of this split that are not empty, without a byte order mark. They end in LF, CRLF or
+  /// CR.
   void for_each_line(const std::function<void(const std::vector<std::string>&)>& visit) const {
     constexpr std::string_view byte_order_mark = "\uFEFF";
     std::ifstream file(path_, std::ios::binary);
-    std::string line;
-    for (int64_t number = 1, kept = 0; std::getline(file, line); ++number) {
-      if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
-      if (line.ends_with('\r')) line.pop_back();
-      if (line.empty()) continue;
-      const char* side = ++kept % 20 == 0 ? "val" : "train";
-      if (split_ == "all" || split_ == side) visit(characters(line, path_ + ':' + std::to_string(number)));
+    int64_t number = 0;
+    int64_t kept = 0;
+    for (std::string piece; std::getline(file, piece);) {
+      std::istringstream lines(piece.ends_with('\r') ? piece : piece + '\r');
+      for (std::string line; std::getline(lines, line, '\r');) {
+        ++number;
+        if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
+        if (line.empty()) continue;
+        const char* side = ++kept % 20 == 0 ? "val" : "train";
+        if (split_ == "all" || split_ == side) visit(characters(line, path_ + ':' + std::to_string(number)));
+      }
     }
     if (!file.eof()) throw InputError("cannot read the text file ", path_, ".");
   }

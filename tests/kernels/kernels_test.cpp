@@ -1,86 +1,13 @@
-// Seeded property tests of plugins/cpu_kernels. To test another operator, draw its arguments and
-// hand them to `agrees`.
-#include "plugin/kernels.h"
-
-#include <ATen/ATen.h>
-#include <ATen/Parallel.h>
-#include <ATen/core/dispatch/Dispatcher.h>
-#include <torch/csrc/autograd/autograd.h>
-
+// The kernels that replace ATen's operators.
 #include <numeric>
-#include <random>
 
-#include "plugin/fused.h"
-#include "support/support.h"
+#include "fixture.h"
 
 namespace graft::core {
 namespace {
 
-using at::Tensor;
-using Tensors = std::vector<Tensor>;
-using Function = std::function<Tensor(const Tensors&)>;
-
-/// Called as a plugin would call it, so this also holds its arguments to their released order.
-Tensor transformer_block(const Tensors& inputs, int64_t heads, bool causal = false,
-                         const Tensor& gates = {}) {
-  define_fused_operators();
-  torch::jit::Stack stack{inputs[0], at::TensorList(inputs).slice(1),
-                          heads,     1e-5,
-                          causal,    gates.defined() ? c10::IValue(gates) : c10::IValue(),
-                          0.0};
-  c10::Dispatcher::singleton().findSchemaOrThrow("graft::transformer_block", "").callBoxed(stack);
-  return stack[0].toTensor();
-}
-
-Tensors copies(Tensors tensors, at::ScalarType type) {
-  for (Tensor& tensor : tensors) tensor = tensor.to(type, /*non_blocking=*/false, /*copy=*/true);
-  return tensors;
-}
-
-class Kernels : public ::testing::Test {
+class Kernels : public KernelTest {
  protected:
-  Kernels() { at::manual_seed(1); }
-  void TearDown() override { use_kernels(registry_, "none"); }
-
-  int64_t between(int64_t least, int64_t most) {
-    return least + static_cast<int64_t>(random_() % static_cast<uint64_t>(most - least + 1));
-  }
-  bool one_in(int64_t count) { return between(1, count) == 1; }
-
-  /// Normal values, at times transposed, channels-last or with gaps.
-  Tensor any_layout(const std::vector<int64_t>& shape) {
-    const Tensor plain = at::randn(shape);
-    if (one_in(8)) return at::stack({plain, plain}, -1).select(-1, 0);
-    if (one_in(8)) return at::cat({plain, plain}, -1).narrow(-1, 1, shape.back());
-    if (plain.dim() == 4 && one_in(4)) return plain.contiguous(at::MemoryFormat::ChannelsLast);
-    return plain.dim() > 1 && one_in(plain.dim() == 2 ? 2 : 8) ? plain.mT().contiguous().mT() : plain;
-  }
-
-  /// The result and its gradients are within 1e-5 of float64's, repeat bit for bit, and the result has
-  /// the strides that LibTorch gives it.
-  void agrees(const Function& function, const Tensors& inputs) {
-    at::set_num_threads(one_in(3) ? static_cast<int>(between(2, 5)) : 1);
-    use_kernels(registry_, "none");
-    const Tensor theirs = function(inputs);
-    const Tensor cotangent = any_layout(theirs.sizes().vec());
-    const Tensors exact = with_gradients(function, inputs, cotangent, at::kDouble);
-    use_kernels(registry_, "cpu_kernels");
-    const Tensors ours = with_gradients(function, inputs, cotangent, at::kFloat);
-    const Tensors again = with_gradients(function, inputs, cotangent, at::kFloat);
-    for (size_t i = 0; i < ours.size(); ++i) {
-      ASSERT_EQ(ours[i].sizes(), exact[i].sizes());
-      // A few sums can cancel by chance, so those are held to the size of their terms.
-      const double least = exact[i].numel() < 4 ? cotangent.norm().item<double>() : 0;
-      EXPECT_LE(ours[i].sub(exact[i]).norm().item<double>(),
-                1e-5 * std::max(exact[i].norm().item<double>(), least))
-          << "result " << i;
-      EXPECT_TRUE(ours[i].equal(again[i])) << "result " << i;
-    }
-    for (int64_t axis = 0; axis < theirs.dim(); ++axis)
-      EXPECT_TRUE(theirs.size(axis) == 1 || ours[0].stride(axis) == theirs.stride(axis)) << "axis " << axis;
-    replaced += ours[0].equal(theirs) ? 0 : 1;
-  }
-
   struct Geometry {
     std::vector<int64_t> kernel, stride, padding, dilation, extra;
     bool transposed = false;
@@ -112,36 +39,6 @@ class Kernels : public ::testing::Test {
         },
         inputs);
   }
-
-  /// x and the weights of a Transformer block, at sizes that keep every layer's values near 1.
-  Tensors block_inputs(int64_t batch, int64_t tokens, int64_t width, int64_t hidden) {
-    Tensors inputs{any_layout({batch, tokens, width})};
-    const std::vector<std::vector<int64_t>> shapes{{width}, {3 * width, width}, {width, width},
-                                                   {width}, {hidden, width},    {width, hidden}};
-    for (const std::vector<int64_t>& shape : shapes) {
-      inputs.insert(inputs.end(), {at::randn(shape) / (shape.size() == 2 ? std::sqrt(shape[1]) : 1),
-                                   at::randn(shape[0]) / 2});
-    }
-    return inputs;
-  }
-
-  void switch_on() { use_kernels(registry_, "cpu_kernels"); }
-
-  /// How often a result had other bits than LibTorch's, which shows that a kernel ran.
-  int replaced = 0;
-
- private:
-  static Tensors with_gradients(const Function& function, Tensors inputs, const Tensor& cotangent,
-                                at::ScalarType type) {
-    for (Tensor& input : inputs) input = input.to(type).detach().requires_grad_();
-    const Tensor result = function(inputs);
-    Tensors all = torch::autograd::grad({result}, inputs, {cotangent.to(type)});
-    all.insert(all.begin(), result.detach());
-    return all;
-  }
-
-  Registry registry_{{build_dir() / "lib/graft/plugins"}};
-  std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): the tests must repeat.
 };
 
 TEST_F(Kernels, ConvolutionsOfAnyGeometry) {
@@ -157,6 +54,7 @@ TEST_F(Kernels, ConvolutionsOfAnyGeometry) {
       shape.push_back(add_axis(g, pointwise, most_stride) + between(0, one_in(4) ? 2 : longest));
     convolution_agrees(shape, channels(), g);
   }
+  EXPECT_TRUE(took(0.9, {"aten::convolution", "aten::convolution_backward"}));
 }
 
 TEST_F(Kernels, ConvolutionsByMinimalFiltering) {
@@ -176,21 +74,30 @@ TEST_F(Kernels, ConvolutionsByMinimalFiltering) {
          transposed});
   }
   EXPECT_GT(replaced, 60);
+  EXPECT_TRUE(took(0.9, {"aten::convolution", "aten::convolution_backward"}));
 }
 
 // These are cut into several batches, bands and blocks, or have long sums.
 TEST_F(Kernels, LargeConvolutions) {
   const Geometry three{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {0, 0}};
   const Geometry four{{4, 4}, {2, 2}, {1, 1}, {1, 1}, {0, 0}};
-  convolution_agrees({3, 16, 130, 150}, 16, three);
-  convolution_agrees({4, 512, 4, 4}, 512, three);
-  convolution_agrees({1, 272, 68, 60}, 260, three);
-  convolution_agrees({3, 160, 52, 56}, 300, four);
-  convolution_agrees({2, 100, 40, 40}, 3, three);
-  convolution_agrees({1, 90, 9000}, 40, {{3}, {1}, {512}, {512}, {0}});
-  convolution_agrees({3, 3, 48, 32}, 50, {{16, 16}, {16, 16}, {0, 0}, {1, 1}, {0, 0}});
-  convolution_agrees({9, 70, 4, 4}, 1, {{4, 4}, {1, 1}, {0, 0}, {1, 1}, {0, 0}});
-  convolution_agrees({9, 30, 1, 1}, 70, {{4, 4}, {1, 1}, {0, 0}, {1, 1}, {0, 0}, true});
+  // Some layouts are declined, so it draws again until the kernel has taken this shape.
+  const auto kernel_agrees = [&](const std::vector<int64_t>& shape, int64_t outputs, const Geometry& g) {
+    const int64_t before = taken("aten::convolution");
+    for (int draw = 0; draw < 4 && taken("aten::convolution") == before; ++draw)
+      convolution_agrees(shape, outputs, g);
+    EXPECT_GT(taken("aten::convolution"), before) << join(shape);
+  };
+  kernel_agrees({3, 16, 130, 150}, 16, three);
+  kernel_agrees({4, 512, 4, 4}, 512, three);
+  kernel_agrees({1, 272, 68, 60}, 260, three);
+  kernel_agrees({3, 160, 52, 56}, 300, four);
+  kernel_agrees({2, 100, 40, 40}, 3, three);
+  kernel_agrees({1, 90, 9000}, 40, {{3}, {1}, {512}, {512}, {0}});
+  kernel_agrees({3, 3, 48, 32}, 50, {{16, 16}, {16, 16}, {0, 0}, {1, 1}, {0, 0}});
+  kernel_agrees({9, 70, 4, 4}, 1, {{4, 4}, {1, 1}, {0, 0}, {1, 1}, {0, 0}});
+  kernel_agrees({9, 30, 1, 1}, 70, {{4, 4}, {1, 1}, {0, 0}, {1, 1}, {0, 0}, true});
+  EXPECT_TRUE(took(0.5, {"aten::convolution", "aten::convolution_backward"}));
 }
 
 TEST_F(Kernels, MatrixProducts) {
@@ -209,6 +116,8 @@ TEST_F(Kernels, MatrixProducts) {
     agrees([](const Tensors& t) { return t[0].bmm(t[1]); },
            {any_layout({batch, m % 70 + 1, k}), any_layout({batch, k, n % 70 + 1})});
   }
+  EXPECT_TRUE(took(0.8, {"aten::mm", "aten::bmm"}));
+  EXPECT_TRUE(took(0.3, {"aten::addmm"}));
 }
 
 TEST_F(Kernels, CopiesOfPermutedTensors) {
@@ -225,6 +134,7 @@ TEST_F(Kernels, CopiesOfPermutedTensors) {
     EXPECT_TRUE(copy.is_contiguous() && copy.equal(x)) << x.sizes() << x.strides();
     EXPECT_EQ(x.clone().strides(), at::empty_like(x).strides());
   }
+  EXPECT_TRUE(took(0.3, {"aten::clone"}));
 }
 
 TEST_F(Kernels, Activations) {
@@ -239,6 +149,8 @@ TEST_F(Kernels, Activations) {
     agrees([&](const Tensors& t) { return at::gelu(input(t), round % 8 == 0 ? "tanh" : "none"); }, {x});
   }
   EXPECT_GT(replaced, 30);
+  EXPECT_TRUE(took(0.4, {"aten::tanh", "aten::silu", "aten::gelu"}));
+  EXPECT_TRUE(took(0.15, {"aten::silu_backward", "aten::gelu_backward"}));
 }
 
 TEST_F(Kernels, ActivationsOverTheWholeRange) {
@@ -253,6 +165,7 @@ TEST_F(Kernels, ActivationsOverTheWholeRange) {
   for (const Tensor& y : {at::tanh(not_numbers), at::silu(not_numbers), at::gelu(not_numbers)})
     EXPECT_TRUE(y.isnan().all().item<bool>());
   EXPECT_EQ(at::tanh(at::full({}, -INFINITY)).item<float>(), -1);
+  EXPECT_TRUE(took(0.5, {"aten::tanh", "aten::silu", "aten::gelu"}));
 }
 
 TEST_F(Kernels, Norms) {
@@ -279,6 +192,8 @@ TEST_F(Kernels, Norms) {
     EXPECT_TRUE(running[2].to(at::kDouble).allclose(running[1], 1e-5));
   }
   EXPECT_GT(replaced, 30);
+  EXPECT_TRUE(took(0.4, {"aten::native_group_norm", "aten::native_group_norm_backward",
+                         "aten::native_batch_norm", "aten::native_batch_norm_backward"}));
 }
 
 TEST_F(Kernels, LayerNorm) {
@@ -291,6 +206,7 @@ TEST_F(Kernels, LayerNorm) {
     agrees([&](const Tensors& t) { return at::layer_norm(t[0], width, t[1], t[2]); }, inputs);
   }
   EXPECT_GT(replaced, 20);
+  EXPECT_TRUE(took(0.5, {"aten::native_layer_norm", "aten::native_layer_norm_backward"}));
 }
 
 TEST_F(Kernels, Attention) {
@@ -315,91 +231,8 @@ TEST_F(Kernels, Attention) {
         },
         {draw(queries), draw(keys), draw(keys)});
   }
-}
-
-TEST_F(Kernels, TransformerBlocks) {
-  for (int round = 0; round < 40; ++round) {
-    const int64_t batch = between(1, 5);
-    const int64_t heads = between(1, 4);
-    const int64_t width = heads * between(4, one_in(4) ? 110 : 20);
-    const Tensors inputs =
-        block_inputs(batch, between(1, one_in(3) ? 200 : 20), width, between(1, 4 * width));
-    const bool causal = one_in(3);
-    const Tensor gates = one_in(3) ? any_layout({batch, 2}) : Tensor();
-    SCOPED_TRACE(str(inputs[0].sizes(), inputs[0].strides(), " in ", heads, causal ? " causal" : ""));
-    agrees(
-        [&](const Tensors& t) {
-          return transformer_block(t, heads, causal, gates.defined() ? gates.to(t[0].dtype()) : gates);
-        },
-        inputs);
-  }
-}
-
-TEST_F(Kernels, ATransformerBlockIsOneNodeThatKeepsAutogradsRules) {
-  const Tensors inputs = block_inputs(2, 9, 16, 24);
-  const Tensor& x = inputs[0].requires_grad_();
-  const auto gradient = [](const Tensor& y, const Tensor& of, bool create_graph = false) {
-    return torch::autograd::grad({y.square().sum()}, {of}, {}, true, create_graph)[0];
-  };
-  const Tensor theirs = gradient(transformer_block(inputs, 2), x);
-  switch_on();
-  const Tensor y = transformer_block(inputs, 2);
-  EXPECT_THAT(y.grad_fn()->name(), ::testing::HasSubstr("FusedBlock"));
-  const Tensor ours = gradient(y, x);  // All weights are frozen.
-  EXPECT_LE(ours.sub(theirs).norm().item<double>(), 1e-5 * theirs.norm().item<double>());
-  EXPECT_TRUE(gradient(y, x).equal(ours)) << "a retained graph must serve twice";
-  EXPECT_THROW(gradient(gradient(y, x, true), x), std::exception)
-      << "a second derivative must not be silently zero";
-  inputs[3].add_(1);
-  EXPECT_THROW(gradient(y, x), c10::Error) << "a weight has changed since the forward pass";
-}
-
-TEST_F(Kernels, ACausalBlockIgnoresLaterTokens) {
-  for (const bool kernels : {false, true}) {
-    if (kernels) switch_on();
-    Tensors inputs = block_inputs(2, 100, 16, 24);
-    const Tensor before = transformer_block(inputs, 2, true);
-    inputs[0].select(1, 90).neg_();
-    const Tensor same = transformer_block(inputs, 2, true).eq(before).all(2).all(0);
-    EXPECT_TRUE(same.equal(at::arange(100).lt(90))) << kernels;
-  }
-}
-
-TEST_F(Kernels, AdamWithClippingAndAnAverage) {
-  switch_on();
-  for (int round = 0; round < 20; ++round) {
-    at::set_num_threads(static_cast<int>(between(1, 3)));
-    std::array<Tensors, 6> start;  // The lists of adam_step.
-    for (int64_t left = between(1, 6); left > 0; --left) {
-      const std::vector<int64_t> shape{between(1, 9), between(4, one_in(4) ? 30000 : 50)};
-      for (const size_t role : {0, 1, 2, 4}) start.at(role).push_back(at::randn(shape));
-      start[3].push_back(at::rand(shape));
-      start[5].push_back(at::full({}, static_cast<float>(between(0, 50))));
-    }
-    if (one_in(3)) start[4].clear();
-    const bool decoupled = one_in(2);
-    const double share = static_cast<double>(between(1, 4)) / 4;
-    const auto after_step = [&](at::ScalarType type) {
-      const std::array t{copies(start[0], type), copies(start[1], type), copies(start[2], type),
-                         copies(start[3], type), copies(start[4], type), copies(start[5], at::kFloat)};
-      Tensors results{total_norm(t[1])};
-      adam_step(t[0], t[1], t[2], t[3], t[4], t[5], 0.5, 0.8, 0.9, 1e-3, 0.1, decoupled, 0.7, share);
-      for (const size_t role : {0, 2, 3, 4, 5})
-        results.insert(results.end(), t.at(role).begin(), t.at(role).end());
-      replaced += t[1][0].equal(start[1][0].to(type)) ? 1 : 0;  // ATen's scales the gradients in place.
-      return results;
-    };
-    const Tensors exact = after_step(at::kDouble);
-    const Tensors ours = after_step(at::kFloat);
-    const Tensors again = after_step(at::kFloat);
-    for (size_t i = 0; i < exact.size(); ++i) {
-      EXPECT_LE(ours[i].sub(exact[i]).norm().item<double>(), 1e-6 * exact[i].norm().item<double>()) << i;
-      EXPECT_TRUE(ours[i].equal(again[i])) << i;
-    }
-  }
-  EXPECT_EQ(replaced, 40);
-  EXPECT_TRUE(total_norm({at::ones(3), at::full(5, 1e20)}).isinf().item<bool>());
-  EXPECT_TRUE(total_norm({at::ones(3), at::full(5, NAN)}).isnan().item<bool>());
+  EXPECT_TRUE(took(0.7, {"aten::_scaled_dot_product_flash_attention_for_cpu",
+                         "aten::_scaled_dot_product_flash_attention_for_cpu_backward"}));
 }
 
 TEST_F(Kernels, SecondDerivativesPassThrough) {
@@ -411,6 +244,7 @@ TEST_F(Kernels, SecondDerivativesPassThrough) {
   };
   agrees(penalty, {at::randn({3, 16, 16, 16}), at::randn({24, 16, 3, 3}) / 12, at::randn({16, 24, 4, 4})});
   EXPECT_EQ(replaced, 1);
+  EXPECT_TRUE(took(0.8, {"aten::convolution", "aten::convolution_backward"}));
 }
 
 TEST_F(Kernels, OtherTypesAndMistakesAreLeftToLibTorch) {
@@ -426,6 +260,9 @@ TEST_F(Kernels, OtherTypesAndMistakesAreLeftToLibTorch) {
   EXPECT_THROW(at::conv2d(x, weight, at::randn(3)), c10::Error);
   EXPECT_THROW(at::conv2d(x.narrow(2, 0, 2), weight), c10::Error);
   EXPECT_THROW(at::mm(at::randn({8, 9}), at::randn({8, 9})), c10::Error);
+  EXPECT_EQ(taken("aten::convolution") + taken("aten::mm"), 0);
+  at::conv2d(x, weight);
+  EXPECT_EQ(taken("aten::convolution"), 1);
 }
 
 // A step is skipped because of them, so they must not vanish.
@@ -437,6 +274,7 @@ TEST_F(Kernels, NonFiniteValuesComeThrough) {
     const Tensor finite = at::conv2d(x, at::randn({16, 16, kernel, kernel})).isfinite().flatten(1).all(1);
     EXPECT_TRUE(finite.equal(at::arange(4).ne(1)));
   }
+  EXPECT_EQ(taken("aten::convolution"), 2);
 }
 
 }  // namespace

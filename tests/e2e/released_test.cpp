@@ -123,5 +123,18 @@ TEST_F(Released, EveryMemberMeansWhatItMeant) {
       train(frozen() / "witness.yaml", "second", {str("model.teacher=", newest("run").parent_path())})));
 }
 
+/// The build has compiled them against today's SDK.
+TEST_F(Released, ItsExamplesStillTrain) {
+  for (const std::string name : {"char_lm", "latent_diffusion", "wgan_gp"}) {
+    fs::copy(frozen() / "examples" / name, here / name);
+    fs::copy(build_dir() / "tests/released/plugins", here / name / "build");
+    if (name == "latent_diffusion") {
+      ASSERT_TRUE(succeeds(train(name + "/smoke-vqgan.yaml", name + "/runs/smoke-vqgan", {"train.steps=2"})));
+    }
+    ASSERT_TRUE(succeeds(train(name + "/smoke.yaml", name + "/run", {"train.steps=2"})));
+    EXPECT_THAT(read_file(here / name / "run/run.json"), HasSubstr(str(name, "/build/", name, ".so")));
+  }
+}
+
 }  // namespace
 }  // namespace graft::core

@@ -1,8 +1,9 @@
-"""DiffWave's WaveNet as a vocoder."""
+"""DiffWave with WaveNet, as a vocoder if the data has mels."""
 
 import math
 from typing import Any
 
+import numpy
 import torch
 from torch import nn
 from torch.nn import functional
@@ -31,26 +32,40 @@ def as_conv(layer: Any) -> Any:
     return wrapper
 
 
-class Block(Module):  # type: ignore[misc]
+class Conditioned(Module):  # type: ignore[misc]
+    """A block that adds its own view of the mel, if there is one."""
+
+    def add_conditioner(self, model: Config, bands: int, width: int) -> None:
+        if bands:
+            self.upsample_conv2d = nn.ModuleList(
+                Normed((1, 1, 3, 2 * s), functional.conv_transpose2d, stride=(1, s), padding=(1, s // 2))
+                for s in model["mel_upsample"]
+            )
+            self.mel_conv = as_conv(Normed((width, bands, 1)))
+
+    def upsampled(self, mel: torch.Tensor, length: int) -> torch.Tensor:
+        mel = mel.unsqueeze(1)
+        for upsample in self.upsample_conv2d:
+            mel = functional.leaky_relu(upsample(mel), 0.4)
+        return mel[:, 0, :, :length]
+
+
+class Block(Conditioned):
     def __init__(self, model: Config, bands: int, dilation: int) -> None:
         super().__init__()
         width = model["wavenet"]["residual_channels"]
         self.fc_t = nn.Linear(model["step_embed_dims"][2], width)
         self.dilated_conv_layer = as_conv(Normed((2 * width, width, 3), padding=dilation, dilation=dilation))
-        self.upsample_conv2d = nn.ModuleList(
-            Normed((1, 1, 3, 2 * s), functional.conv_transpose2d, stride=(1, s), padding=(1, s // 2))
-            for s in model["mel_upsample"]
-        )
-        self.mel_conv = as_conv(Normed((2 * width, bands, 1)))
+        self.add_conditioner(model, bands, 2 * width)
         self.res_conv = Normed((width, width, 1))
         self.skip_conv = Normed((model["wavenet"]["skip_channels"], width, 1))
 
-    def forward(self, x: torch.Tensor, embedding: torch.Tensor, mel: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: torch.Tensor, embedding: torch.Tensor, mel: torch.Tensor | None) -> torch.Tensor:
         """The gated activations."""
-        for upsample in self.upsample_conv2d:
-            mel = functional.leaky_relu(upsample(mel), 0.4)
         y = self.dilated_conv_layer(x + self.fc_t(embedding).unsqueeze(2))
-        signal, gate = (y + self.mel_conv(mel[:, 0, :, : x.size(2)])).chunk(2, 1)
+        if mel is not None:
+            y = y + self.mel_conv(self.upsampled(mel, x.size(2)))
+        signal, gate = y.chunk(2, 1)
         return signal.tanh() * gate.sigmoid()
 
 
@@ -73,7 +88,7 @@ class WaveNet(Module):  # type: ignore[misc]
             as_conv(Normed((skip, skip, 1))), nn.ReLU(), as_conv(nn.Conv1d(skip, 1, 1))
         )
 
-    def forward(self, noisy: torch.Tensor, steps: torch.Tensor, mel: torch.Tensor) -> torch.Tensor:
+    def forward(self, noisy: torch.Tensor, steps: torch.Tensor, mel: torch.Tensor | None) -> torch.Tensor:
         layers = self.residual_layer
         angles = steps.unsqueeze(1) * self.frequencies
         embedding = torch.cat([angles.sin(), angles.cos()], 1)
@@ -81,7 +96,7 @@ class WaveNet(Module):  # type: ignore[misc]
         x = self.init_conv(noisy)
         skips: Any = None
         for i, block in enumerate(layers.residual_blocks, 1):
-            gated = block(x, embedding, mel.unsqueeze(1))
+            gated = block(x, embedding, mel)
             skips = block.skip_conv(gated) if skips is None else skips + block.skip_conv(gated)
             if i < len(layers.residual_blocks):
                 x = (x + block.res_conv(gated)) * math.sqrt(0.5)
@@ -89,8 +104,11 @@ class WaveNet(Module):  # type: ignore[misc]
 
 
 class DiffWave(Peer):
+    def backbone(self, config: Config, bands: int) -> Any:
+        return WaveNet(config["model"], bands)
+
     def __init__(self, config: Config, variant: str, device: str) -> None:
-        model = WaveNet(config["model"], config["data"]["train"]["mel"]["bands"])
+        model = self.backbone(config, config["data"]["train"].get("mel", {}).get("bands", 0))
         super().__init__(config, {"model": model}, variant, device)
         diffusion = config["model"]["diffusion"]
         betas = torch.linspace(
@@ -102,11 +120,11 @@ class DiffWave(Peer):
     def draw_batch(self) -> Tensors:
         data = self.config["data"]["train"]
         shape = (self.batch_size, 1, data["length"])
-        return {
-            "audio": torch.rand(shape) - 0.5,
-            "mel": torch.randn(
-                self.batch_size, data["mel"]["bands"], 1 + data["length"] // data["mel"]["hop"]
-            ),
+        batch = {"audio": torch.rand(shape) - 0.5}
+        if "mel" in data:
+            frames = 1 + data["length"] // data["mel"]["hop"]
+            batch["mel"] = torch.randn(self.batch_size, data["mel"]["bands"], frames)
+        return batch | {
             "timestep": torch.randint(len(self.kept), (self.batch_size,)),
             "noise": torch.randn(shape),
         }
@@ -114,6 +132,24 @@ class DiffWave(Peer):
     def step(self, batch: Tensors) -> Tensors:
         kept = self.kept[batch["timestep"]].view(-1, 1, 1)
         noisy = kept.sqrt() * batch["audio"] + (1 - kept).sqrt() * batch["noise"]
-        loss = functional.mse_loss(self.estimate(noisy, batch["timestep"], batch["mel"]), batch["noise"])
+        loss = functional.mse_loss(self.estimate(noisy, batch["timestep"], batch.get("mel")), batch["noise"])
         self.update("model", loss)
         return {"noise": loss}
+
+    def sample(self, noise: torch.Tensor, mel: torch.Tensor | None) -> torch.Tensor:
+        """Takes one reverse step for each row of `noise`: all steps, or that many evenly spaced ones."""
+        count, options = len(noise), self.config["sample"]
+        if "fast_betas" in options:
+            kept = (1 - torch.tensor(options["fast_betas"])).cumprod(0)
+        else:
+            kept = self.kept[torch.arange(count) * (len(self.kept) - 1) // (count - 1)]
+        steps = numpy.interp(-kept.sqrt().numpy(), -self.kept.sqrt().numpy(), numpy.arange(len(self.kept)))
+        x = noise[0]
+        for s in reversed(range(count)):
+            before = kept[s - 1] if s else 1
+            beta = 1 - kept[s] / before
+            estimate = self.estimate(x, torch.full((len(x),), steps[s]), mel)
+            x = (x - beta / (1 - kept[s]).sqrt() * estimate) / (1 - beta).sqrt()
+            if s:
+                x = x + (beta * (1 - before) / (1 - kept[s])).sqrt() * noise[count - s]
+        return x

@@ -76,13 +76,13 @@ def vqgan_net(options: Config) -> tuple[Any, Any, int]:
     down, up = nn.Sequential(), nn.Sequential()
     for i, (width, mirrored) in enumerate(zip(widths, reversed(widths), strict=True)):
         last = i == len(widths) - 1
-        down.append(stage(widths[max(i - 1, 0)], width, count, last))
+        down.append(stage(widths[i - 1] if i else options["dim"], width, count, last))
         up.append(stage(widths[-max(i, 1)], mirrored, count + 1, i == 0))
         if not last:
             down[i].append(named(pad=nn.ZeroPad2d((0, 1, 0, 1)), conv=nn.Conv2d(width, width, 3, 2)))
             up[i].append(named(grow=nn.Upsample(scale_factor=2), conv=same(mirrored, mirrored, 3)))
     encoder = named(
-        conv_in=same(3, widths[0], 3),
+        conv_in=same(3, options["dim"], 3),
         down_blocks=down,
         bottleneck_block=bottleneck(),
         out_block=nn.Sequential(*activated(widths[-1]), same(widths[-1], latent, 3)),

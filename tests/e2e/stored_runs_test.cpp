@@ -126,7 +126,7 @@ TEST_F(StoredTarRun, EvaluatesExportsAndResumes) {
 }
 
 TEST_F(StoredRun, APluginBinaryLoadsAndItsRunGoesOn) {
-#if !defined(__x86_64__)
+#ifndef __x86_64__
   GTEST_SKIP() << "the stored binary is for x86-64";
 #endif
   open("plugin", {"--plugin-path", source_dir() / "tests/released/1.0/binary"});

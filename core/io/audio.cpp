@@ -31,6 +31,10 @@ std::string_view unreadable_format(std::string_view bytes) {
   return "";
 }
 
+std::string_view without_leading_zeros(std::string_view bytes) {
+  return bytes.substr(std::min(bytes.find_first_not_of('\0'), bytes.size()));
+}
+
 /// Taggers put ID3v2 tags before files of any format, and some add zeros that the tag does not count.
 std::string_view without_id3_tags(std::string_view bytes) {
   while (bytes.starts_with("ID3")) {
@@ -40,7 +44,7 @@ std::string_view without_id3_tags(std::string_view bytes) {
     uint64_t length = 0;
     for (int i = 0; i < 4; ++i) length = (length << 7) | (in.u8() & 0x7F);
     in.take(length + footer);
-    bytes = in.seek(std::min(bytes.find_first_not_of('\0', in.position()), bytes.size())).rest();
+    bytes = without_leading_zeros(in.rest());
   }
   return bytes;
 }
@@ -67,7 +71,8 @@ Audio decode_by_content(std::string_view file) {
   if (const std::string_view format = unreadable_format(bytes); !format.empty()) {
     throw InputError("it is in the ", format, " format, which graft cannot read; convert it to FLAC or WAV");
   }
-  if (starts_with_mpeg_frame(bytes)) return decode_mpeg(bytes);
+  if (const auto frames = without_leading_zeros(bytes); starts_with_mpeg_frame(frames))
+    return decode_mpeg(frames);
   if (bytes.starts_with("OggS")) return decode_ogg(bytes);
   const SoundContainer container = check_container(bytes);
   if (!container.mpeg_frames.empty()) return decode_mpeg(container.mpeg_frames);

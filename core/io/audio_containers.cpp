@@ -53,9 +53,11 @@ std::optional<Extent> find_chunk(std::string_view bytes, const ChunkFormat& form
   return std::nullopt;
 }
 
-/// A program that writes to a pipe cannot go back to the header, and leaves a huge length there.
+/// A program that writes to a pipe cannot go back to the header, and leaves a length there that is
+/// about the largest signed or unsigned number.
 bool is_placeholder(const Extent& extent) {
-  return extent.length >= (extent.format.width == 4 ? uint64_t{0x7F000000} : uint64_t{1} << 62);
+  if (extent.format.width == 8) return extent.length >= uint64_t{1} << 62;
+  return (extent.length >= 0x7F000000 && extent.length < 0x81000000) || extent.length >= 0xFF000000;
 }
 
 /// Whether the bytes are a chunk, a tag or padding, and so cannot be samples.
@@ -92,7 +94,9 @@ SoundContainer check_samples(std::string_view bytes, const std::optional<Extent>
   }
   if (empty) return {};
   in.take(extent.length - extent.format.header);
-  if (in.left() > most_stray_bytes && !is_metadata(in.rest())) {
+  // Not every program pads an odd length.
+  if (in.left() > most_stray_bytes && !is_metadata(in.rest()) &&
+      !is_metadata(in.rest().substr(extent.length % 2))) {
     throw InputError("its header leaves out the last ", with_commas(std::ssize(in.rest())),
                      " bytes: it was not closed properly, or is several files joined");
   }

@@ -37,7 +37,7 @@ Image without_premultiplied_alpha(const Image& image) {
   const int64_t colours = image.channels() - 1;
   Image result(image.size(), colours);
   const uint8_t* in = image.row(0);
-  uint8_t* out = result.row(0);
+  auto out = result.pixels.as<uint8_t>().begin();
   for (int64_t left = image.width() * image.height(); left > 0; --left, in += colours + 1) {
     const int alpha = in[colours];
     for (int64_t c = 0; c < colours; ++c) {

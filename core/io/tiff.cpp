@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "io/bounds.h"
 #include "io/bytes.h"
@@ -71,9 +72,10 @@ class Samples {
   /// Returns the bytes that it has filled.
   int64_t decode_block(int64_t left, int64_t top, int64_t plane, const Array& buffer) const {
     TIFF* tiff = tiff_.get();
-    if (tiled_)
+    if (tiled_) {
       return TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, plane), buffer.data(),
                                  block_bytes_);
+    }
     return TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), buffer.data(), block_bytes_);
   }
 
@@ -121,8 +123,8 @@ Image assemble(const TiffFile& tiff, int64_t channels, const Convert& convert) {
 /// Floats, and signed or 32-bit integers, do not say which value is white. Two ranges leave no doubt.
 template <class T>
 Image read_by_range(const TiffFile& tiff, int64_t channels) {
-  double least = INFINITY;
-  double most = -INFINITY;
+  double least = std::numeric_limits<double>::infinity();
+  double most = -least;
   bool whole = true;
   Samples(tiff).for_each_run(channels, [&](Samples::Run run, int64_t /*offset*/) {
     for (int64_t i = 0; i < run.count; ++i) {
@@ -195,7 +197,7 @@ Image read_with_palette(const TiffFile& tiff) {
     return static_cast<uint8_t>(unsigned_at(row, index, bits));
   });
   Image image(indices.size(), 3);
-  uint8_t* out = image.row(0);
+  auto out = image.pixels.as<uint8_t>().begin();
   for (const uint8_t index : indices.pixels.as<uint8_t>()) {
     for (const uint16_t* levels : {red, green, blue}) *out++ = static_cast<uint8_t>(levels[index] >> 8);
   }
@@ -213,7 +215,7 @@ Image read_ycbcr(const TiffFile& tiff) {
   tiff.check(TIFFReadRGBAImageOriented(tiff.get(), width, height, packed.as<uint32_t>().data(),
                                        tiff.field<uint16_t>(TIFFTAG_ORIENTATION), /*stop=*/1) != 0);
   Image image(tiff.size(), 3);
-  uint8_t* out = image.row(0);
+  auto out = image.pixels.as<uint8_t>().begin();
   for (const uint32_t pixel : packed.as<uint32_t>()) {
     for (const uint32_t level : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)})
       *out++ = static_cast<uint8_t>(level);
@@ -253,7 +255,6 @@ Image read_page(const TiffFile& tiff) {
 
 StoredImage decode_tiff(std::string_view bytes) {
   const TiffFile tiff(bytes);
-  check_pixel_count(tiff.size());
   if (const auto depth = tiff.field<uint32_t>(TIFFTAG_IMAGEDEPTH); depth > 1) {
     throw InputError("it is a volume of ", depth,
                      " slices, and a sample is one picture; save each as a file");

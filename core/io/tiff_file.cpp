@@ -4,6 +4,7 @@
 
 #include "io/bounds.h"
 #include "io/bytes.h"
+#include "io/codecs.h"
 
 namespace graft::core {
 
@@ -27,6 +28,8 @@ TiffFile::TiffFile(std::string_view bytes) : memory_{bytes} {
                                 options.get()));
   check_directory(tiff_ != nullptr);
   check_pages();
+  check_pixel_count(size());
+  check_blocks();
 }
 
 void TiffFile::check(bool succeeded) const {
@@ -49,14 +52,28 @@ int TiffFile::note_error(TIFF* /*tiff*/, void* self, const char* /*module*/, con
 int TiffFile::note_warning(TIFF* tiff, void* self, const char* module, const char* format,
                            va_list arguments) {
   const std::string_view source = module == nullptr ? "" : module;
-  const bool damage =
-      source == "JPEGLib" || (source.starts_with("Fax") && source.find("Decode") != std::string_view::npos);
+  const bool damage = source == "JPEGLib" || std::string_view(format).starts_with("Improper JPEG strip") ||
+                      (source.starts_with("Fax") && source.find("Decode") != std::string_view::npos);
   return damage ? note_error(tiff, self, module, format, arguments) : 1;
 }
 
 void TiffFile::check_directory(bool succeeded) {
   if (succeeded) error_.clear();
   check(succeeded);
+}
+
+void TiffFile::check_blocks() const {
+  const uint32_t count = TIFFIsTiled(get()) != 0 ? TIFFNumberOfTiles(get()) : TIFFNumberOfStrips(get());
+  const uint64_t limit = bounds::expansion(memory_.bytes.size());
+  uint64_t total = 0;
+  for (uint32_t block = 0; block < count; ++block) {
+    // For those that the file does not list, libtiff would read the header as pixels.
+    if (TIFFGetStrileOffset(get(), block) == 0) throw InputError("it lacks some of its strips or tiles");
+    // They may overlap, so a small file could have itself read any number of times.
+    total += std::min<uint64_t>(TIFFGetStrileByteCount(get(), block), memory_.bytes.size());
+    if (total > limit)
+      throw InputError("its strips or tiles overlap past the limit of ", limit >> 20, " MiB");
+  }
 }
 
 void TiffFile::check_pages() {

@@ -12,7 +12,7 @@ namespace graft::core {
 
 class TiffFile {
  public:
-  /// Opens the first page. Any others must be its previews or masks.
+  /// Opens the first page, and checks it against the limits. Any others must be its previews or masks.
   explicit TiffFile(std::string_view bytes);
   TiffFile(const TiffFile&) = delete;
   TiffFile& operator=(const TiffFile&) = delete;
@@ -38,6 +38,7 @@ class TiffFile {
   /// libtiff reports a tag that is wrong and goes on without it, which does the pixels no harm.
   void check_directory(bool succeeded);
   void check_pages();
+  void check_blocks() const;
 
   MemoryFile memory_;
   std::string error_;

@@ -32,7 +32,8 @@ void expect_pattern(const std::string& name, int64_t channels, int tolerance) {
   ASSERT_THAT(image.pixels.shape(), ElementsAre(18, 21, channels));
   for (int64_t y = 0; y < 18; ++y) {
     for (int64_t i = 0; i < 21 * channels; ++i) {
-      ASSERT_NEAR(image.row(y)[i], (5 * (i / channels)) + (3 * y) + (40 * (i % channels)), tolerance);
+      const int64_t expected = (5 * (i / channels)) + (3 * y) + (40 * (i % channels));
+      ASSERT_NEAR(image.row(y)[i], expected, tolerance);
     }
   }
 }
@@ -77,6 +78,14 @@ TEST(ImageFormats, AJpegStripThatEndsEarlyIsRefused) {
               HasSubstr("cannot be decoded as TIFF"));
 }
 
+TEST(ImageFormats, ATiffFileWithFewerPixelsThanItClaimsIsRefused) {
+  // The width is the first tag of these files, and the height the second.
+  EXPECT_THAT(refusal(pattern_file("lossy_jpeg.tif").replace(18, 4, little(64, 4))),
+              HasSubstr("Improper JPEG strip"));
+  EXPECT_THAT(refusal(pattern_file("grey_white_is_0.tif").replace(30, 4, little(180, 4))),
+              HasSubstr("lacks some of its strips"));
+}
+
 TEST(ImageFormats, AGifFrameLiesOnItsCanvas) {
   // 3 x 1 pixels, the colours (1, 2, 3) and (7, 8, 9), and at x = 1 a frame of one pixel of the second.
   const std::string gif = "GIF89a\3\0\1\0\x80\0\0\1\2\3\7\x08\x09,\1\0\0\0\1\0\1\0\0\2\2\x4C\1\0;"s;
@@ -110,6 +119,20 @@ TEST(ImageFormats, TheLimitOnPixelsHolds) {
             .replace(24, 8, big(20000, 4) + big(20000, 4))}) {
     EXPECT_THAT(refusal(bytes), HasSubstr("past the limit of 268,435,456"));
   }
+}
+
+TEST(ImageFormats, StripsMayNotOverlapWithoutLimit) {
+  // Each strip claims all of the file.
+  constexpr uint32_t strips = 20000;
+  constexpr uint32_t tables = 8 + 2 + (6 * 12) + 4;
+  const auto tag = [](int name, uint32_t count, uint32_t value) {
+    return little(name, 2) + little(4, 2) + little(count, 4) + little(value, 4);
+  };
+  std::string tiff =
+      str("II*\0"s, little(8, 4), little(6, 2), tag(256, 1, 1), tag(257, 1, strips), tag(259, 1, 8),
+          tag(273, strips, tables), tag(278, 1, 1), tag(279, strips, tables + (4 * strips)), little(0, 4));
+  for (uint32_t i = 0; i < 2 * strips; ++i) tiff += little(i < strips ? 8 : 8 * strips, 4);
+  EXPECT_THAT(refusal(tiff), HasSubstr("overlap past the limit"));
 }
 
 TEST(ImageFormats, WhatCannotBeReadIsNamed) {

@@ -55,6 +55,20 @@ TEST(WholeClips, TagsAreNeitherSoundNorDamage) {
   EXPECT_EQ(samples_of(ramp_file("whole.wav") + "LIST" + little(1000, 4) + std::string(1000, 'a')), ramp());
 }
 
+TEST(WholeClips, OddPaddingIsNeitherSoundNorDamage) {
+  const std::string mp3 = sound_file("vbr.mp3");
+  EXPECT_EQ(samples_of(std::string(417, '\0') + mp3), samples_of(mp3));
+  std::string wav = ramp_file("whole.wav") + "LIST" + little(1000, 4) + std::string(1000, 'a');
+  EXPECT_EQ(
+      samples_of(wav.replace(wav.find("data") + 4, 4, little(797, 4)).erase(wav.find("LIST") - 2, 2)).size(),
+      398U);
+}
+
+TEST(WholeClips, TheStartOfAHugeWavFileIsRefused) {
+  std::string wav = ramp_file("whole.wav");
+  EXPECT_EQ(refusal(wav.replace(wav.find("data") + 4, 4, little(3'000'000'000, 4))), "clip: it is truncated");
+}
+
 TEST(WholeClips, AWavHeaderThatWasNeverFinishedLosesNoSound) {
   std::string wav = ramp_file("whole.wav");
   const size_t length = wav.find("data") + 4;

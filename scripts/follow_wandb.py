@@ -20,7 +20,7 @@ SAMPLE = re.compile(r"(?P<name>[^.].*)-step-(?P<step>\d+)(?P<part>-\d+)?\.(?P<ki
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    return dict(json.loads(path.read_text())) if path.exists() else {}
+    return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
 class Follower:
@@ -64,7 +64,7 @@ class Follower:
     def catch_up(self) -> bool:
         """Logs what is new, and returns whether the trainer has ended."""
         status = read_json(self.folder / "status.json")
-        text = (self.folder / "config.yaml").read_text()
+        text = (self.folder / "config.yaml").read_text(encoding="utf-8")
         if text != self.config_text:
             config: Any = self.run.config  # Its update() has no type annotations.
             config.update(yaml.safe_load(text), allow_val_change=True)

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "output_guard.h"
 
 namespace graft::core {
 
@@ -19,6 +20,7 @@ void define_average(Command& command) {
           "--out ", out,
           ": the average is a safetensors file; `graft export RUN --weights FILE` makes a .pt of it");
     }
+    guard_output(out, OutputKind::weights, request);
     average_run(request, out);
     return 0;
   });

@@ -22,7 +22,7 @@ int print_findings(const CheckRequest& request, bool as_json) {
     findings.push_back(
         {{"subject", finding.subject}, {"check", finding.check}, {"result", result}, {"note", finding.note}});
     if (as_json) return;
-    if (std::exchange(subject, finding.subject) != finding.subject) print(subject + '\n');
+    if (std::exchange(subject, finding.subject) != finding.subject) print(line(subject));
     print(str("  ", std::left, std::setw(9), finding.result == Finding::Result::failed ? "FAILED" : result,
               std::setw(finding.note.empty() ? 0 : 20), finding.check, finding.note, '\n'));
   });

@@ -32,6 +32,17 @@ void add_verbose(CLI::App& app) {
       "Show debug messages, and LibTorch's own account of an error");
 }
 
+/// An unset shell variable leaves an empty word, which would otherwise mean that the flag was not given.
+void reject_empty_values(const std::vector<std::string>& arguments) {
+  for (size_t i = 1; i < arguments.size(); ++i) {
+    const std::string& word = arguments[i];
+    if (word.starts_with("--") && word.find('=') == word.size() - 1)
+      throw InputError(word, " lacks a value; is a shell variable unset?");
+    if (word.empty())
+      throw InputError("the argument after ", arguments[i - 1], " is empty; is a shell variable unset?");
+  }
+}
+
 /// What to say after a command line that could not be parsed.
 std::string advice_on(const std::vector<std::string>& arguments) {
   for (const std::string& argument : arguments) {
@@ -108,7 +119,7 @@ void Command::action(std::function<int()> body) {
 const std::vector<std::string>& command_line() { return own_arguments; }
 
 void print(const std::string& text) {
-  if (!(std::cout << text << std::flush)) throw Error("cannot write to standard output");
+  if (!(std::cout << printable_lines(text) << std::flush)) throw Error("cannot write to standard output");
 }
 
 int run_command_line(std::vector<std::string> arguments, const std::vector<Subcommand>& subcommands) {
@@ -130,6 +141,7 @@ int run_command_line(std::vector<std::string> arguments, const std::vector<Subco
     names.emplace_back(subcommand.name);
   }
 
+  reject_empty_values(arguments);
   if (arguments.size() > 1 && arguments[1] == "help") {
     arguments.erase(arguments.begin() + 1);
     arguments.emplace_back("--help");

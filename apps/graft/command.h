@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/escape.h"
 #include "train/commands.h"
 
 namespace CLI {
@@ -67,8 +68,14 @@ int run_command_line(std::vector<std::string> arguments, const std::vector<Subco
 /// The program's own arguments, from its name on.
 const std::vector<std::string>& command_line();
 
-/// Writes a command's result to standard output.
+/// Writes a command's result to standard output, with control characters but line feeds and tabs escaped.
 void print(const std::string& text);
+
+/// One line of a result, whatever the names in it hold.
+template <class... Parts>
+std::string line(const Parts&... parts) {
+  return printable(str(parts...)) + '\n';
+}
 
 // Each is in the file of its name.
 void define_average(Command& command);

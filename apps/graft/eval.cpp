@@ -15,7 +15,7 @@ void define_eval(Command& command) {
       print(to_text(metrics) + '\n');
     } else {
       for (const auto& [name, value] : metrics.items())
-        print(str(name, ' ', value.is_number_float() ? rounded(value, 6) : value.dump(), '\n'));
+        print(line(name, ' ', value.is_number_float() ? rounded(value, 6) : str(value)));
     }
     return 0;
   });

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "output_guard.h"
 
 namespace graft::core {
 
@@ -10,6 +11,7 @@ void define_export(Command& command) {
   command.optional("--network NAME", network, "Which network; by default the model's first");
   command.required("--out FILE", out, "The file to write: .safetensors, or .pt for torch.load");
   command.action([&] {
+    guard_output(out, OutputKind::weights, request, {request.weights});
     export_network(request, network, out);
     return 0;
   });

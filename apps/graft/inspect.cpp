@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "command.h"
+#include "output_guard.h"
 
 namespace graft::core {
 
@@ -8,16 +9,16 @@ namespace {
 std::string data_text(const std::string& name, const Json& data) {
   std::string text = str(name, '\n');
   for (const auto& [key, value] : data.items()) {
-    if (key != "classes" && key != "class_sizes" && key != "bad") text += str("  ", key, ": ", value, '\n');
+    if (key != "classes" && key != "class_sizes" && key != "bad") text += line("  ", key, ": ", value);
   }
   if (data.contains("class_sizes")) {
     std::vector<std::string> classes;
     for (const Json& size : data["class_sizes"])
       classes.push_back(str(data["classes"][classes.size()].get<std::string>(), " (", size, ')'));
-    text += str("  ", classes.size(), " classes: ", join_some(classes, 20), '\n');
+    text += line("  ", classes.size(), " classes: ", join_some(classes, 20));
   }
   text += str("  bad samples: ", data["bad"].size(), '\n');
-  for (const Json& reason : data["bad"]) text += str("    ", reason.get<std::string>(), '\n');
+  for (const Json& reason : data["bad"]) text += line("    ", reason.get<std::string>());
   return text;
 }
 
@@ -28,9 +29,9 @@ std::string findings_text(const Json& found) {
       text += data_text("data." + key, value);
     } else if (key == "tensors") {
       for (const auto& [name, tensor] : value.items())
-        text += str("  ", name, ' ', tensor["dtype"].get<std::string>(), shape_text(tensor["shape"]), '\n');
+        text += line("  ", name, ' ', tensor["dtype"].get<std::string>(), shape_text(tensor["shape"]));
     } else if (!value.is_null()) {
-      text += str(key, ": ", value.is_string() ? value.get<std::string>() : value.dump(), '\n');
+      text += line(key, ": ", value.is_string() ? value.get<std::string>() : str(value));
     }
   }
   return text;
@@ -52,9 +53,9 @@ void define_inspect(Command& command) {
     log::reserve_stdout();
     Json found = inspect_file(request.from);
     if (found.is_null()) {
-      found = inspect_config(
-          request,
-          picture.empty() ? fs::path("runs") / str(normal_path(request.from).stem(), "-batch.png") : picture);
+      if (picture.empty()) picture = fs::path("runs") / str(normal_path(request.from).stem(), "-batch.png");
+      guard_output(picture, OutputKind::picture, request);
+      found = inspect_config(request, picture);
     } else if (!request.overrides.empty()) {
       throw InputError("inspect takes one file, and overrides only after a config; '", request.overrides[0],
                        "' is too much");

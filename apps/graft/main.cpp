@@ -39,7 +39,9 @@ int report(const std::exception& error) {
     }
     return echo->status();
   }
-  log::write(log::Level::error, describe(error));
+  // LibTorch's own account, with its stack, has many lines.
+  for (const std::string& part : log::verbose() ? split(describe(error), '\n') : std::vector{describe(error)})
+    log::write(log::Level::error, part);
   return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
 }
 

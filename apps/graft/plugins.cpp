@@ -6,7 +6,9 @@ namespace graft::core {
 
 namespace {
 
-std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+std::string text_of(const Json& value) {
+  return printable(value.is_string() ? value.get<std::string>() : str(value));
+}
 
 std::string file_text(const Json& file) {
   if (file.contains("problem")) return str("unusable: ", text_of(file["problem"]), '\n');

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "output_guard.h"
 
 namespace graft::core {
 
@@ -13,6 +14,7 @@ void define_probe(Command& command) {
   command.required("--batch FILE", batch, "The batch's tensors, and those that stand in for named draws");
   command.required("--out FILE", out, "The safetensors file to write");
   command.action([&] {
+    guard_output(out, OutputKind::weights, request, {weights, batch});
     probe(request, weights, batch, out);
     return 0;
   });

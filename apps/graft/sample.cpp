@@ -1,4 +1,5 @@
 #include "command.h"
+#include "output_guard.h"
 
 namespace graft::core {
 
@@ -11,6 +12,7 @@ void define_sample(Command& command) {
   command.required("--out DIR", out, "The folder to write to");
   command.action([&] {
     if (!input.empty()) request.overrides.push_back(str("sample.input=", normal_path(input)));
+    guard_output(out, OutputKind::folder, request, {request.weights});
     write_samples(request, out);
     return 0;
   });

@@ -1,5 +1,6 @@
 #include "report/status.h"
 
+#include "base/escape.h"
 #include "base/system.h"
 #include "report/means.h"
 
@@ -28,7 +29,9 @@ Json read_status(const RunFolder& run) {
 
 std::string status_text(const Json& status) {
   const auto has = [&](const char* key) { return status.contains(key) && !status[key].is_null(); };
-  const auto text = [&](const char* key) { return has(key) ? status[key].get<std::string>() : "none"; };
+  const auto text = [&](const char* key) {
+    return has(key) ? printable(status[key].get<std::string>()) : "none";
+  };
   std::string lines = str("state       ", text("state"), has("reason") ? ": " + text("reason") : "", '\n');
   if (status["state"] == "dead")
     lines.insert(lines.size() - 1, ": the trainer ended without saying so; --resume auto goes on");
@@ -46,7 +49,7 @@ std::string status_text(const Json& status) {
     Values values;
     for (const auto& [name, value] : status["metrics"].items())
       values[name] = value.is_null() ? NAN : value.get<double>();
-    lines += str("latest      ", values_text(values), '\n');
+    lines += str("latest      ", printable(values_text(values)), '\n');
   }
   return lines;
 }

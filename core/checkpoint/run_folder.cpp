@@ -42,6 +42,26 @@ RunLock::RunLock(const RunFolder& run) : file_(open_lock(run)) {
       ". Stop that one, or choose another --run-dir.");
 }
 
+FolderWatch::FolderWatch(const fs::path& path)
+    : folder_(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC), path),
+      handle_(str("/proc/self/fd/", folder_.descriptor())) {}
+
+bool FolderWatch::has_moved() const {
+  std::error_code ignored;
+  if (fs::status(folder_.path(), ignored).type() == fs::file_type::not_found) return true;
+  // By names, since some network file systems do not keep a folder's inode number.
+  const fs::path target = fs::read_symlink(handle_, ignored);
+  std::error_code failure;
+  return fs::exists(target, ignored) && !fs::equivalent(target, folder_.path(), failure) && !failure;
+}
+
+fs::path FolderWatch::location() const {
+  std::error_code ignored;
+  if (fs::path target = fs::read_symlink(handle_, ignored); fs::exists(target, ignored)) return target;
+  // A rename on another machine leaves this one with the folder, but without its name.
+  return fs::exists(RunFolder{handle_}.record(), ignored) ? handle_ : folder_.path();
+}
+
 Json read_json_object(const fs::path& path) {
   try {
     const Json json = parse_json(read_file(path));

@@ -39,6 +39,21 @@ class RunLock {
   File file_;
 };
 
+/// Notices when the folder of a running job is renamed or removed.
+class FolderWatch {
+ public:
+  explicit FolderWatch(const fs::path& path);
+
+  /// Whether the path no longer leads to the folder. Any thread may ask.
+  bool has_moved() const;
+  /// Where the folder is now. If it is gone, that is its old path.
+  fs::path location() const;
+
+ private:
+  File folder_;
+  fs::path handle_;  ///< A link that follows the open folder.
+};
+
 /// A JSON object that graft wrote into a run folder, or null if it is absent or unreadable.
 Json read_json_object(const fs::path& path);
 

@@ -59,6 +59,7 @@ std::optional<Length> parse_length(const std::string& text, Length::Unit bare_un
   const std::optional<double> amount = parse_number(text.substr(0, number_end));
   if (!amount || *amount < 0 || *amount > longest) return {};
   std::string word = text.substr(number_end);
+  if (word.starts_with("\u00a0")) word.erase(0, 2);  // A no-break space, as web pages put before a unit.
   std::erase(word, ' ');
 
   std::optional<Length> length;

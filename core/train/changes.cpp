@@ -14,6 +14,9 @@ constexpr const char* change_example = "{step: 5000, set: {optim.model.lr: 1e-4}
 Node read_settings(const Node& set) {
   if (!set.is_map() || set.children.empty())
     throw InputError(set.origin, ": `set` must hold keys and their new values, as in ", change_example, '.');
+  constexpr size_t most_keys = 1000;
+  if (set.children.size() > most_keys)
+    throw InputError(set.origin, ": a change may set at most ", most_keys, " keys.");
   Node tree{.kind = Node::Kind::map, .origin = set.origin};
   for (const Node& entry : set.children) merge(tree, nested(entry.key, entry));
   return tree;
@@ -55,7 +58,7 @@ Json Change::to_json() const {
 std::string Change::text() const {
   std::vector<std::string> words;
   for (const auto& [key, value] : settled.items())
-    words.push_back(str(key, '=', value.is_string() ? value.get<std::string>() : value.dump()));
+    words.push_back(str(key, '=', value.is_string() ? value.get<std::string>() : str(value)));
   return join(words, " ");
 }
 

@@ -55,23 +55,84 @@ Json CheckpointPlan::save() const {
   Json saved = {{"metric", metric_}, {"higher_is_better", higher_is_better_}, {"steps", Json::array()}};
   for (const Ranked& entry : ranking_)
     saved["steps"].push_back({{"step", entry.step}, {"value", entry.value}});
+  saved["pinned"] = pinned_;
+  if (former_best_ && ranking_.empty()) saved["former_best"] = *former_best_;
   return saved;
 }
 
-void CheckpointPlan::restore(const Json& saved, int64_t step, const std::vector<int64_t>& existing) {
-  const auto exists = [&](int64_t other) { return std::ranges::count(existing, other) > 0; };
+void CheckpointPlan::restore(const Json& saved, int64_t step, const std::vector<int64_t>& existing,
+                             const Json& changed) {
+  std::set<int64_t> present(existing.begin(), existing.end());
+  const bool goes_back = present.upper_bound(step) != present.end();
+  present.erase(present.upper_bound(step), present.end());
   for (const int64_t wanted : averaged_) {
-    if (wanted <= step && !exists(wanted)) {
+    if (wanted <= step && !present.contains(wanted)) {
       throw InputError("`average` needs the checkpoint of step ", wanted,
                        ", which this run does not have; choose other steps");
     }
   }
-  if (saved.at("metric") != metric_) return;
-  higher_is_better_ = saved.at("higher_is_better");
-  for (const Json& entry : saved.at("steps")) {
-    if (exists(entry.at("step")) && ranking_.size() < ranking_size_)
-      ranking_.push_back({entry["step"], entry.at("value")});
+  restore_ranking(saved, present, changed);
+  for (const int64_t pinned : saved.value("pinned", std::vector<int64_t>())) {
+    if (present.contains(pinned)) pinned_.insert(pinned);
   }
+
+  const int64_t keep = settings_->checkpoint.keep;
+  const int64_t keep_before =
+      changed.contains("checkpoint.keep") ? changed["checkpoint.keep"]["from"].get<int64_t>() : keep;
+  // 1.0.0 did not record which steps it had pinned.
+  const bool pins_unknown =
+      !saved.contains("pinned") &&
+      (!averaged_.empty() || std::ranges::any_of(keys_of(changed), [](const std::string& key) {
+        return key == "checkpoint.keep_steps" || key.starts_with("average.");
+      }));
+  if (keep == 0) return;
+  const bool keeps_all = goes_back || pins_unknown || keep_before == 0 || keep_before > keep;
+  for (int64_t newer = std::ssize(present); const int64_t other : present) {
+    const bool about_to_go = --newer >= keep && std::ranges::count(ranking_, other, &Ranked::step) == 0;
+    if (keeps_all || about_to_go) pinned_.insert(other);
+  }
+}
+
+std::string CheckpointPlan::cause_of_other_scores(const Json& changed, bool from_other_release) const {
+  const std::vector<std::string> parts = split(metric_, '/');
+  const std::string term = metric_.starts_with("val/loss/") ? str("losses.", parts[2], '.') : "";
+  for (const auto& [key, change] : changed.items()) {
+    if (key.starts_with("losses.")) {
+      const bool counts =
+          metric_ == "val/loss" || (!term.empty() && key.starts_with(term) && key != term + "weight");
+      if (counts && !key.ends_with(".start")) return key;
+    } else if (key == "seed" || key == "checkpoint.best_mode" || key.starts_with("data.val") ||
+               (key.starts_with("model.") && key != "model.plugin")) {
+      const bool added_or_dropped = change["from"].is_null() || change["to"].is_null();
+      if (!from_other_release || !added_or_dropped) return key;
+    }
+  }
+  return "";
+}
+
+void CheckpointPlan::restore_ranking(const Json& saved, const std::set<int64_t>& existing,
+                                     const Json& changed) {
+  const std::string cause = saved.at("metric") != metric_
+                                ? "checkpoint.best"
+                                : cause_of_other_scores(changed, !saved.contains("pinned"));
+  if (cause.empty()) higher_is_better_ = saved.at("higher_is_better");
+  std::optional<int64_t> best;
+  for (const Json& entry : saved.at("steps")) {
+    const int64_t step = entry.at("step");
+    if (!existing.contains(step)) continue;
+    best = best.value_or(step);
+    if (cause.empty() && ranking_.size() < ranking_size_) {
+      ranking_.push_back({step, entry.at("value")});
+    } else {
+      pinned_.insert(step);
+    }
+  }
+  if (best && !cause.empty() && ranking_size_ > 0) {
+    log::info(cause, " has changed, so steps are ranked by ", metric_, " anew; step ", *best,
+              ", the best so far, is kept");
+  }
+  if (!best && saved.contains("former_best")) best = saved["former_best"].get<int64_t>();
+  if (ranking_.empty() && ranking_size_ > 0) former_best_ = best;
 }
 
 void CheckpointPlan::note_validation(int64_t step, const Values& metrics,
@@ -85,6 +146,7 @@ void CheckpointPlan::note_validation(int64_t step, const Values& metrics,
                      did_you_mean(metric_, names));
   }
   if (step == 0 || !std::isfinite(metrics.at(metric_))) return;
+  std::erase_if(ranking_, [&](const Ranked& entry) { return entry.step == step; });
   ranking_.push_back({step, metrics.at(metric_)});
   std::ranges::stable_sort(
       ranking_, {}, [&](const Ranked& entry) { return higher_is_better_ ? -entry.value : entry.value; });
@@ -97,7 +159,7 @@ bool CheckpointPlan::wants(int64_t step) const {
 }
 
 Retention CheckpointPlan::retention() const {
-  Retention retention{.newest = settings_->checkpoint.keep, .pinned = pinned_};
+  Retention retention{.newest = settings_->checkpoint.keep, .pinned = pinned_, .best = former_best_};
   for (const Ranked& entry : ranking_) retention.pinned.insert(entry.step);
   if (!ranking_.empty()) retention.best = ranking_.front().step;
   return retention;

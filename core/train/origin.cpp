@@ -7,8 +7,17 @@ bool is_checkpoint(const fs::path& path) {
   return fs::exists(path / state_file) || fs::exists(path / model_file);
 }
 
+/// What a null in a run's config removed may have been in a file that is no longer read.
+void allow_nulls(Node& tree) {
+  tree.may_be_unused = tree.may_be_unused || tree.kind == Node::Kind::null;
+  for (Node& child : tree.children) allow_nulls(child);
+}
+
 Origin finish(const Request& request, Node config, const Json& record, bool from_run) {
-  if (from_run) std::erase_if(config.children, [](const Node& child) { return child.key == "plugin_path"; });
+  if (from_run) {
+    std::erase_if(config.children, [](const Node& child) { return child.key == "plugin_path"; });
+    allow_nulls(config);
+  }
   apply_overrides(config, request.overrides);
   Origin origin{.config = std::move(config), .plugin_path = request.plugin_path};
   if (record.contains("plugin_path")) record["plugin_path"].get_to(origin.suggested_path);

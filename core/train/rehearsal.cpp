@@ -6,12 +6,35 @@
 #include "train/device.h"
 
 namespace graft::core {
+namespace {
+
+/// The micro-batches that this rank has in a real step. On several ranks their shares go by samples, since
+/// the model's own weights would take a collective.
+std::vector<MicroBatch> own_micro_batches(const Experiment& experiment, const Batch& batch, int64_t step) {
+  if (experiment.world_size == 1) return split_batch(experiment, Group(), batch, step);
+  const TrainSettings& train = experiment.settings.train;
+  const Map whole = upload(batch.fields);
+  std::vector<MicroBatch> pieces;
+  int64_t first = 0;
+  for (const int64_t size : micro_batch_sizes(
+           batch.size, share_of(train.batch_size, 0, experiment.world_size).count, train.micro_batch_size)) {
+    Map part = whole;
+    for (auto& [name, value] : part.entries) value = value.tensor().narrow(0, first, size);
+    pieces.push_back({.tensors = std::move(part),
+                      .samples = {batch.first + first, size},
+                      .share = static_cast<double>(size) / static_cast<double>(train.batch_size)});
+    first += size;
+  }
+  return pieces;
+}
+
+}  // namespace
 
 void rehearse(const Experiment& experiment, const Batch& batch, int64_t step,
               const std::function<void(const PhaseOutcome&)>& visit) {
   const Buffers buffers = experiment.buffers();
   const BufferGuard as_before(buffers);
-  for (MicroBatch& piece : split_batch(experiment, Group(), batch, step)) {
+  for (MicroBatch& piece : own_micro_batches(experiment, batch, step)) {
     for (const Stage& stage : experiment.structure().stages) {
       for (const Phase& phase : stage.phases) {
         PhaseOutcome outcome{.phase = &phase};

@@ -18,6 +18,11 @@ class Reporter {
            const fs::path& shelter);
 
   void set_total_steps(int64_t steps) { total_steps_ = steps; }
+  /// The status, of `step`, goes to this folder from now on.
+  void move_to(const RunFolder& run, int64_t step) {
+    run_ = run;
+    step_ = step;
+  }
   /// Follows every step, with rank 0's own values.
   void step_done(int64_t step, const Values& values);
   /// Shows how far a validation or sampling has come.

@@ -1,30 +1,70 @@
 #include "train/resume.h"
 
 #include "base/log.h"
+#include "config/edits.h"
 #include "train/weights.h"
 
 namespace graft::core {
 
-std::vector<Change> accepted_among(const Node* list) {
-  std::vector<Change> changes = read_changes(list);
-  std::erase_if(changes, [](const Change& change) { return change.accepted.empty(); });
-  return changes;
+namespace {
+
+/// Takes out what would restart a term without need, or remove one that is gone.
+void drop_idle_settings(Node& set, const Json& in_effect) {
+  Node idle{.kind = Node::Kind::map};
+  for (const auto& [key, value] : leaves_of(set)) {
+    const Json now = value_at(in_effect, key);
+    const bool gone = split(key, '.').size() == 2 && value->kind == Node::Kind::null && now.is_null();
+    if (key.starts_with("losses.") && (gone || (key.ends_with(".use") && now == value->text)))
+      merge(idle, nested(key, {}));
+  }
+  subtract(set, idle);
 }
 
-void catch_up(Experiment& experiment, const Checkpoint& checkpoint) {
+void check_length(const Experiment& experiment, const Checkpoint& checkpoint) {
+  const int64_t step = checkpoint.step();
+  const auto check = [&](int64_t total, int64_t least) {
+    if (total < least) {
+      throw InputError("cannot resume ", checkpoint.folder(), " with train.steps at ", total,
+                       ": it is already at step ", step, ".");
+    }
+  };
+  check(experiment.timeline.total_steps, step);
+  const auto range = std::ranges::equal_range(experiment.changes, step + 1, {}, &Change::step);
+  std::vector next(range.begin(), range.end());
+  if (std::ranges::any_of(next, [](const Change& change) { return change.settled.contains("train.steps"); }))
+    check(experiment.timeline.steps(experiment.revised(next).settings.train.steps), step + 1);
+}
+
+}  // namespace
+
+void catch_up(Experiment& experiment, const Checkpoint& checkpoint, const LaunchPlan& plan) {
+  const int64_t step = checkpoint.step();
   const Json edits = differences(checkpoint.state().at("config"), experiment.in_effect);
-  experiment.skip_to(checkpoint.step());
+  const Json unchanged = experiment.in_effect;
+  experiment.skip_to(step);
+  const Json overlaid = differences(unchanged, experiment.in_effect);
+  std::vector<Change>& changes = experiment.changes;
+  const auto next = std::ranges::equal_range(changes, step + 1, {}, &Change::step);
+
   Node hidden{.kind = Node::Kind::map};
   for (const auto& [key, edit] : edits.items()) {
-    if (!edit["to"].is_null() && edit["to"] != value_at(experiment.in_effect, key))
+    if (overlaid.contains(key) && !edit["to"].is_null())
       merge(hidden, nested(key, tree_of(edit["to"], "the resumed config")));
   }
+  for (const Change& change : next) subtract(hidden, change.set);
+  for (const std::string& term : plan.deleted_terms) {
+    if (experiment.structure().defaults.at(term) == nullptr) merge(hidden, nested(term, {}));
+  }
+  merge(hidden, plan.deferred);
+  const Revision upcoming = experiment.revised(next);
+  drop_idle_settings(hidden, upcoming.in_effect);
   if (hidden.children.empty()) return;
-  std::vector<Change>& changes = experiment.changes;
-  const auto first_open =
-      std::ranges::upper_bound(changes, checkpoint.step(), {}, &Change::step) - changes.begin();
-  insert_change(changes, accepted_change(checkpoint.step() + 1, std::move(hidden)));
-  experiment.revised({changes.begin() + first_open, changes.end()});
+
+  Change change = accepted_change(step + 1, std::move(hidden));
+  const Revision after = revise(upcoming, change, experiment.structure(), experiment.registry.search_path());
+  if (differences(upcoming.in_effect, after.in_effect).empty()) return;
+  insert_change(changes, std::move(change));
+  experiment.revised({std::ranges::upper_bound(changes, step, {}, &Change::step), changes.end()});
 }
 
 Json resume_weights(const Experiment& experiment, const Checkpoint& checkpoint) {
@@ -45,10 +85,7 @@ Json resume_weights(const Experiment& experiment, const Checkpoint& checkpoint) 
     if (key.starts_with("model.") || key.starts_with("data.train."))
       suspects.push_back(str(key, " (", change["from"], " before, now ", change["to"], ')'));
   }
-  if (experiment.timeline.total_steps < checkpoint.step()) {
-    throw InputError("cannot resume ", checkpoint.folder(), " with train.steps at ",
-                     experiment.timeline.total_steps, ": it is already at step ", checkpoint.step(), ".");
-  }
+  check_length(experiment, checkpoint);
 
   Arrays saved = checkpoint.read(model_file);
   // Another loss under an old term's name starts from its own state.

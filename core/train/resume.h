@@ -2,15 +2,13 @@
 #pragma once
 
 #include "train/experiment.h"
+#include "train/launch.h"
 
 namespace graft::core {
 
-/// The changes that `graft set` has made, of those in a config's `changes`, which may be null.
-std::vector<Change> accepted_among(const Node* list);
-
-/// Goes to the checkpoint's revision. Where the config has been edited in a key that an earlier
-/// change hides, the edit becomes a change at the next step, so that it does take effect.
-void catch_up(Experiment& experiment, const Checkpoint& checkpoint);
+/// Goes to the checkpoint's revision. What the plan defers, and edits of the run's config.yaml that an
+/// earlier change hides, become a change at the next step, so that they do take effect.
+void catch_up(Experiment& experiment, const Checkpoint& checkpoint, const LaunchPlan& plan);
 
 /// Puts the checkpoint's weights in place, and returns how the config differs from the checkpoint's.
 /// A difference that cannot take effect is refused by name.

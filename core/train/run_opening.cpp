@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/system.h"
+#include "config/edits.h"
 
 namespace graft::core {
 namespace {
@@ -10,16 +11,55 @@ bool is_keyword(const std::string& resume) {
   return resume == "auto" || resume == "latest" || resume == "best";
 }
 
-/// The newest of runs/<name>-<time>, or an empty path.
-fs::path newest_run(const std::string& name) {
-  fs::path newest;
+/// The runs/<name>-<time>, the newest first.
+std::vector<RunFolder> runs_named(const std::string& name) {
+  std::vector<RunFolder> runs;
   for (const fs::path& entry : list_folder("runs")) {
     const std::string folder = entry.filename();
-    const bool ours = folder.starts_with(name) &&
-                      matches("-[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9]-[0-9]*", folder.substr(name.size()));
-    if (ours && folder.find("archived") == std::string::npos && RunFolder{entry}.holds_run()) newest = entry;
+    const std::string time = folder.starts_with(name) ? folder.substr(name.size()) : "";
+    if (matches("-[0-9]*-[0-9]*", time) && time.find('-', 1) == 9 &&
+        time.find_first_not_of("-0123456789") == std::string::npos && RunFolder{entry}.holds_run())
+      runs.push_back({entry});
   }
-  return newest;
+  std::ranges::reverse(runs);
+  return runs;
+}
+
+/// The newest run that the same file started with the same overrides, or an empty path. Unless `exact`,
+/// a command without overrides takes any run of the file, and one with overrides does if there is no other.
+fs::path find_run(const std::string& name, const LaunchCommand& command, bool exact) {
+  const bool any_will_do = !exact && without_length(written_values(command.overrides)).children.empty();
+  fs::path of_same_file;
+  fs::path of_unknown_file;
+  for (const RunFolder& run : runs_named(name)) {
+    const Launch launch = Launch::of_run(run);
+    if (launch.config.empty() && of_unknown_file.empty()) of_unknown_file = run.path;
+    if (!launch.has_config_of(command, run.path)) continue;
+    if (any_will_do || launch.has_overrides_of(command)) return run.path;
+    if (of_same_file.empty()) of_same_file = run.path;
+  }
+  if (!exact && !of_same_file.empty()) return of_same_file;
+  if (!of_unknown_file.empty()) {
+    throw InputError(of_unknown_file,
+                     " has no record of the config that started it. Name it with --run-dir to go on ",
+                     "with it, or name another folder to start afresh.");
+  }
+  if (!of_same_file.empty())
+    log::info(of_same_file,
+              " was launched with other overrides, so this is another run; --run-dir resumes that one");
+  return {};
+}
+
+/// Creates a folder that no other process has, although a sweep may start many in one second.
+fs::path claim_folder(const fs::path& wanted) {
+  make_folder(wanted.parent_path());
+  for (int number = 1;; ++number) {
+    fs::path path = number == 1 ? wanted : fs::path(str(wanted, '-', number));
+    std::error_code failure;
+    if (fs::create_directory(path, failure)) return path;
+    if (failure && failure != std::errc::file_exists)
+      throw Error("cannot create the folder ", path, ": ", failure.message());
+  }
 }
 
 /// Moves the entries whose names have a step after `step` in them.
@@ -37,7 +77,7 @@ void move_later_entries(const fs::path& folder, int64_t step, const fs::path& sh
 
 }  // namespace
 
-RunOpening::RunOpening(const TrainRequest& request) {
+RunOpening::RunOpening(const TrainRequest& request, const LaunchCommand& command) {
   if (request.archive && is_keyword(request.resume))
     throw InputError("--archive starts afresh, and --resume ", request.resume, " goes on; give one of them");
   if (!request.resume.empty() && !is_keyword(request.resume)) {
@@ -47,13 +87,13 @@ RunOpening::RunOpening(const TrainRequest& request) {
     }
     checkpoint_ = open_checkpoint(request.resume);
   }
-  choose_folder(request);
+  choose_folder(request, command);
   const bool existed = fs::exists(run_.path);
   if (existed && !fs::is_directory(run_.path)) throw InputError("--run-dir ", run_.path, " is a file");
   if (!existed && is_keyword(request.resume) && request.resume != "auto")
     throw InputError("--resume ", request.resume, ": there is no run in ", run_.path);
   lock_.emplace(run_);
-  made_folder_ = !existed;
+  made_folder_ = made_folder_ || !existed;
   run_.checkpoints().recover();
 
   const bool own_checkpoint =
@@ -83,7 +123,7 @@ RunOpening::~RunOpening() {
   fs::remove(run_.path, not_empty);
 }
 
-void RunOpening::choose_folder(const TrainRequest& request) {
+void RunOpening::choose_folder(const TrainRequest& request, const LaunchCommand& command) {
   const bool is_folder = fs::is_directory(request.from);
   const std::string name = is_folder ? normal_path(request.from).filename() : request.from.stem();
   run_.path = request.run_dir;
@@ -91,14 +131,15 @@ void RunOpening::choose_folder(const TrainRequest& request) {
     const RunFolder beside{is_folder ? request.from : normal_path(request.from).parent_path()};
     run_.path = beside.holds_run() && (is_folder || request.from.filename() == "config.yaml")
                     ? beside.path
-                    : newest_run(name);
+                    : find_run(name, command, request.resume == "auto");
     if (run_.path.empty() && request.resume != "auto") {
-      throw InputError("--resume ", request.resume, ": there is no runs/", name,
-                       "-<time>; name the run with --run-dir");
+      throw InputError("--resume ", request.resume, ": there is no runs/", name, "-<time> that ",
+                       request.from, " started; name the run with --run-dir");
     }
   }
   if (run_.path.empty() && checkpoint_ && RunFolder{request.resume}.holds_run()) run_.path = request.resume;
-  if (run_.path.empty()) run_.path = unused_path(fs::path("runs") / str(name, '-', time_stamp()));
+  made_folder_ = run_.path.empty();
+  if (made_folder_) run_.path = claim_folder(fs::path("runs") / str(name, '-', time_stamp()));
 }
 
 void RunOpening::choose_checkpoint(const std::string& resume) {
@@ -123,12 +164,9 @@ void RunOpening::choose_checkpoint(const std::string& resume) {
   log::info("there is no checkpoint in ", run_.path, ", so the run starts afresh");
 }
 
-std::string RunOpening::config_to_honour() const {
+bool RunOpening::goes_back() const {
   const std::vector<int64_t> steps = run_.checkpoints().steps();
-  const bool goes_back =
-      !takes_newest_ && checkpoint_ && !steps.empty() && steps.back() > checkpoint_->step();
-  return continues_ && !goes_back && fs::exists(run_.config()) ? read_file(run_.config(), largest_config)
-                                                               : "";
+  return !takes_newest_ && checkpoint_ && !steps.empty() && steps.back() > checkpoint_->step();
 }
 
 fs::path RunOpening::commit() {

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "train/commands.h"
+#include "train/launch.h"
 
 namespace graft::core {
 
 class RunOpening {
  public:
-  explicit RunOpening(const TrainRequest& request);
+  RunOpening(const TrainRequest& request, const LaunchCommand& command);
   RunOpening(const RunOpening&) = delete;
   RunOpening& operator=(const RunOpening&) = delete;
   /// Removes a folder that it made and that was never used.
@@ -19,16 +20,15 @@ class RunOpening {
   /// Whether the folder's own run goes on, as opposed to a new one beginning there.
   bool continues() const { return continues_; }
 
-  /// The text of the run's config.yaml, if the changes that it records go on holding; else "". They do
-  /// unless the user goes back past later checkpoints.
-  std::string config_to_honour() const;
+  /// Whether the user has chosen a checkpoint that later ones follow.
+  bool goes_back() const;
 
   /// Makes the folder ready. If a resume goes back past later checkpoints, those and their samples
   /// move into a new folder, which it returns.
   fs::path commit();
 
  private:
-  void choose_folder(const TrainRequest& request);
+  void choose_folder(const TrainRequest& request, const LaunchCommand& command);
   void choose_checkpoint(const std::string& resume);
 
   RunFolder run_;

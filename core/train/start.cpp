@@ -86,7 +86,7 @@ void print_summary(Experiment& experiment, const Hardware& hardware, const Group
 }
 
 void write_record(const RunFolder& run, const Experiment& experiment, const Hardware& hardware,
-                  const TrainRequest& request, const Json& resume) {
+                  const TrainRequest& request, const Json& launch, const Json& resume) {
   const Json before = read_json_object(run.record());
   Json record = {{"graft", version()},
                  {"libtorch", libtorch_version()},
@@ -97,11 +97,16 @@ void write_record(const RunFolder& run, const Experiment& experiment, const Hard
                  {"world_size", experiment.world_size},
                  {"threads", hardware.threads},
                  {"command", request.command_line},
+                 {"launch", launch},
                  {"resumes", Json::array()}};
   if (before.contains("resumes")) record["resumes"] = before["resumes"];
   if (!resume.is_null()) record["resumes"].push_back(resume);
-  write_file(run.record(), to_text(record, true) + '\n');  // First: it is what marks the folder as a run.
-  write_file(run.config(), to_yaml(experiment.saved_config()));
+  // run.json marks a new folder as a run, so there it comes first. On a resume it comes last, because it says
+  // that config.yaml holds this command's edits.
+  const std::string config = to_yaml(experiment.saved_config());
+  if (!before.is_null()) write_file(run.config(), config);
+  write_file(run.record(), to_text(record, true) + '\n');
+  if (before.is_null()) write_file(run.config(), config);
 }
 
 std::string resume_command(const RunFolder& run, const Experiment& experiment, const TrainRequest& request) {
@@ -113,10 +118,18 @@ std::string resume_command(const RunFolder& run, const Experiment& experiment, c
 }
 
 /// Reads no more of the config than the ranks need to meet: which plugins read the rest depends on the
-/// checkpoint.
-double meeting_timeout(const Origin& origin) {
-  Config config(origin.config);
-  return read_timeout(config.root());
+/// checkpoint. Which settings a resume has is not known yet either, so the run's own timeout counts too.
+double meeting_timeout(const TrainRequest& request, const LaunchCommand& command) {
+  const auto timeout_in = [](Node tree) {
+    Config config(std::move(tree));
+    return read_timeout(config.root());
+  };
+  const double given = timeout_in(command.origin().config);
+  const RunFolder run{request.run_dir};
+  if (request.resume.empty() || request.run_dir.empty() || !fs::exists(run.config()) ||
+      command.overrides.at("distributed.timeout") != nullptr)
+    return given;
+  return std::max(given, timeout_in(load_config_file(run.config())));
 }
 
 /// One rank's part in a training command.
@@ -125,8 +138,8 @@ class Job {
   Job(const TrainRequest& request, const Ranks& ranks)
       : request_(&request),
         ranks_(ranks),
-        origin_(open_config(request)),
-        group_(ranks, meeting_timeout(origin_)) {}
+        command_(request),
+        group_(ranks, meeting_timeout(request, command_)) {}
 
   int run() {
     const Json chosen = group_.on_main([&] { return open_folder(); });
@@ -138,7 +151,7 @@ class Job {
 
     std::unique_ptr<Trainer> trainer;
     group_.together([&] {
-      trainer = std::make_unique<Trainer>(*experiment_, group_, hardware_, run_, since_start_);
+      trainer = std::make_unique<Trainer>(*experiment_, group_, hardware_, run_, launch_, since_start_);
       if (checkpoint_) trainer->restore(*checkpoint_, chosen["existing"]);
       return Json();
     });
@@ -167,41 +180,28 @@ class Job {
 
  private:
   Json open_folder() {
-    const RunOpening& opening = opening_.emplace(*request_);
+    const RunOpening& opening = opening_.emplace(*request_, command_);
     checkpoint_ = opening.checkpoint();
     return {{"run", opening.run().path.string()},
             {"checkpoint", checkpoint_ ? checkpoint_->folder().string() : ""},
             {"existing", opening.continues() ? opening.run().checkpoints().steps() : std::vector<int64_t>()},
-            {"config", opening.config_to_honour()}};
-  }
-
-  /// Adds to the origin what the run that goes on has a say in.
-  void inherit(const std::string& run_config) {
-    if (checkpoint_) {
-      origin_.checkpoint = checkpoint_;
-      origin_.recorded_plugins = checkpoint_->state().at("plugins");
-      origin_.accepted = accepted_among(
-          tree_of(checkpoint_->state().at("config"), checkpoint_->folder() / state_file).find("changes"));
-      std::erase_if(origin_.accepted,
-                    [&](const Change& change) { return change.step > checkpoint_->step(); });
-    }
-    if (run_config.empty()) return;
-    std::ranges::move(
-        accepted_among(parse_yaml(run_config, run_.config(), normal_path(run_.path)).find("changes")),
-        std::back_inserter(origin_.accepted));
+            {"history",
+             read_history(command_, opening.run(), checkpoint_, opening.continues(), opening.goes_back())}};
   }
 
   Json prepare(const Json& chosen) {
     const std::string path = chosen["checkpoint"];
     if (!checkpoint_ && !path.empty()) checkpoint_.emplace(path);
-    inherit(chosen["config"]);
+    const LaunchPlan plan = plan_launch(command_, run_, checkpoint_, chosen["history"]);
+    const Origin& origin = plan.origin;
+    launch_ = plan.launch.to_json();
     // What `init` once brought is in the checkpoint; its files may be gone.
-    const bool brought = checkpoint_ && origin_.config.find("init") != nullptr;
+    const bool brought = checkpoint_ && origin.config.find("init") != nullptr;
     experiment_ =
-        std::make_unique<Experiment>(with_imported_options(origin_, brought ? checkpoint_->folder() : ""));
+        std::make_unique<Experiment>(with_imported_options(origin, brought ? checkpoint_->folder() : ""));
     experiment_->rank = ranks_.rank;
     experiment_->world_size = ranks_.size;
-    if (checkpoint_) catch_up(*experiment_, *checkpoint_);
+    if (checkpoint_) catch_up(*experiment_, *checkpoint_, plan);
     const bool same_ranks = checkpoint_ && checkpoint_->state().at("world_size") == group_.size();
     hardware_ = set_up_device(*experiment_, ranks_,
                               same_ranks ? checkpoint_->state().at("threads").get<int64_t>() : 0);
@@ -231,7 +231,7 @@ class Job {
                 {"changes", changes_},
                 {"plugins_before", checkpoint_->state().at("plugins")}};
     }
-    write_record(run_, *experiment_, hardware_, *request_, resume);
+    write_record(run_, *experiment_, hardware_, *request_, launch_, resume);
     return shelter.string();
   }
 
@@ -256,12 +256,13 @@ class Job {
   Stopwatch since_start_;
   const TrainRequest* request_;
   Ranks ranks_;
-  Origin origin_;
+  LaunchCommand command_;
   Group group_;
   std::unique_ptr<Experiment> experiment_;
   std::optional<RunOpening> opening_;
   RunFolder run_;
   std::optional<Checkpoint> checkpoint_;
+  Json launch_;
   Json changes_ = Json::object();
   Hardware hardware_;
 };
@@ -277,7 +278,8 @@ int train(const TrainRequest& request) {
       throw InputError("--nproc starts the ranks itself, but a launcher has already started ", ranks.size,
                        "; leave one of them out");
     }
-    meeting_timeout(open_config(request));  // So that a config that cannot be read is reported once.
+    meeting_timeout(request,
+                    LaunchCommand(request));  // So that a config that cannot be read is reported once.
     return launch_ranks(count, request.command_line);
   }
   return Job(request, ranks).run();

@@ -27,7 +27,8 @@ bool Trainer::is_extended() const {
                              [](const Change& change) { return change.settled.contains("train.steps"); });
 }
 
-CheckpointPlan Trainer::prepare_change(const std::vector<int64_t>& saved_steps, bool is_new) {
+CheckpointPlan Trainer::prepare_change(const Revision& before, const std::vector<int64_t>& saved_steps,
+                                       bool is_new) {
   Experiment& experiment = *experiment_;
   const int64_t step = step_ + 1;
   if (experiment.timeline.total_steps < step) {
@@ -35,7 +36,7 @@ CheckpointPlan Trainer::prepare_change(const std::vector<int64_t>& saved_steps, 
                      ", but the job has already done ", step_, " steps. SIGTERM saves and stops it.");
   }
   CheckpointPlan plan(experiment.settings, experiment.timeline, eval_every());
-  plan.restore(plan_.save(), step_, saved_steps);
+  plan.restore(plan_.save(), step_, saved_steps, differences(before.in_effect, experiment.in_effect));
   if (is_new) {
     std::vector later(std::ranges::upper_bound(experiment.changes, step, {}, &Change::step),
                       experiment.changes.end());
@@ -56,7 +57,7 @@ void Trainer::make_change(Change& change, bool is_new) {
     const std::vector<Json> libraries = group_->together([&] {
       before = experiment.exchange(
           revise(experiment, change, experiment.structure(), experiment.registry.search_path()));
-      plan = prepare_change(saved_steps, is_new);
+      plan = prepare_change(*before, saved_steps, is_new);
       // A planned change cannot be asked for again, so one bad batch is left to the usual skipping.
       if (change.set.find("losses") != nullptr) {
         const std::string culprit = try_step(experiment, batch_at(position_), step_ + 1);
@@ -90,10 +91,6 @@ void Trainer::make_change(Change& change, bool is_new) {
       log::warn("the change was first made with another build of ", term.loss->name(), ", whose hash was ",
                 recorded->second, '.');
     }
-  }
-  if (change.set.find("losses") != nullptr && experiment.settings.checkpoint.best.starts_with("val/loss")) {
-    log::warn("checkpoint.best goes on comparing ", experiment.settings.checkpoint.best,
-              " with its values under the earlier losses.");
   }
 }
 

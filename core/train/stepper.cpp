@@ -40,6 +40,19 @@ void Stepper::follow_revision() {
 }
 
 StepResult Stepper::step(int64_t step, const std::vector<Batch>& batches, const StepObserver& observer) {
+  const Buffers::Copy before = buffers_.copy();
+  try {
+    StepResult result = run_stages(step, batches, observer);
+    partly_applied_ = false;
+    return result;
+  } catch (const std::exception&) {
+    buffers_.restore(before);
+    throw;
+  }
+}
+
+StepResult Stepper::run_stages(int64_t step, const std::vector<Batch>& batches,
+                               const StepObserver& observer) {
   StepResult result;
   std::vector<std::vector<MicroBatch>> rounds;
   rounds.reserve(batches.size());
@@ -57,6 +70,7 @@ StepResult Stepper::step(int64_t step, const std::vector<Batch>& batches, const 
       const bool routine = update.only_overflowed() && state.scale.value() > 1;
       state.scale.update(!culprit.empty());
       state.streak = culprit.empty() ? 0 : state.streak + 1;
+      partly_applied_ = partly_applied_ || culprit.empty();
       if (culprit.empty()) continue;
 
       ++state.skipped;

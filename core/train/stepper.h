@@ -47,8 +47,11 @@ class Stepper {
   /// The experiment is built, and has the weights that training starts from.
   Stepper(const Experiment& experiment, const Group& group);
 
-  /// Takes Structure::batches_per_step() batches.
+  /// Takes Structure::batches_per_step() batches. If it throws, the buffers are as before.
   StepResult step(int64_t step, const std::vector<Batch>& batches, const StepObserver& observer = {});
+
+  /// Whether a step has thrown after one of its updates was made.
+  bool is_partly_applied() const { return partly_applied_; }
 
   /// Takes in the terms and rates that the experiment has now.
   void follow_revision();
@@ -71,11 +74,14 @@ class Stepper {
     int64_t streak = 0;
   };
 
+  StepResult run_stages(int64_t step, const std::vector<Batch>& batches, const StepObserver& observer);
+
   const Experiment* experiment_;
   const Group* group_;
   Buffers buffers_;
   Learners learners_;
   std::map<std::string, StageState> stages_;
+  bool partly_applied_ = false;
 };
 
 }  // namespace graft::core

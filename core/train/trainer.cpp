@@ -1,5 +1,6 @@
 #include "train/trainer.h"
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "train/average.h"
 #include "train/signals.h"
@@ -37,12 +38,13 @@ Histogram histogram_of(const Tensor& values) {
 
 }  // namespace
 
-Trainer::Trainer(Experiment& experiment, const Group& group, Hardware hardware, RunFolder run,
+Trainer::Trainer(Experiment& experiment, const Group& group, Hardware hardware, RunFolder run, Json launch,
                  const Stopwatch& since_start)
     : experiment_(&experiment),
       group_(&group),
       hardware_(std::move(hardware)),
       run_(std::move(run)),
+      launch_(std::move(launch)),
       since_start_(&since_start),
       order_(order_for(experiment, group)),
       stepper_(experiment, group),
@@ -85,7 +87,19 @@ void Trainer::restore(const Checkpoint& checkpoint, const std::vector<int64_t>& 
   stepper_.restore(checkpoint);
   std::vector<int64_t> with_this = existing;
   with_this.push_back(step_);
-  plan_.restore(state.at("ranking"), step_, with_this);
+  Json changed = differences(config_in_effect(checkpoint), experiment_->in_effect);
+  if (state.contains("val_data") && state["val_data"] != val_data_hash())
+    changed["data.val"] = {{"from", state["val_data"]}, {"to", val_data_hash()}};
+  plan_.restore(state.at("ranking"), step_, with_this, changed);
+}
+
+std::string Trainer::val_data_hash() const {
+  return experiment_->has_val_data() ? hash_of(to_text(experiment_->val_data().description())) : "";
+}
+
+void Trainer::check_folder() const {
+  if (watch_ ? watch_->has_moved() : !fs::exists(run_.path))
+    throw Error("the run folder ", run_.path, " was moved or removed while the job ran");
 }
 
 void Trainer::save() {
@@ -93,6 +107,40 @@ void Trainer::save() {
   since_save_.lap();
   saved_ = true;
   if (!reporter_) return;
+  write_checkpoint([this, reporter = &*reporter_] {
+    check_folder();
+    reporter->sync();
+  });
+}
+
+void Trainer::save_after_failure() {
+  try {
+    saver_.wait();
+  } catch (const std::exception& error) {
+    log::record(describe(error));  // The save below takes its place.
+  }
+  if (watch_ && watch_->has_moved()) {
+    run_.path = watch_->location();
+    saver_ = Saver(run_.checkpoints());
+    run_.checkpoints().recover();
+    if (reporter_) reporter_->move_to(run_, step_);
+  }
+  const fs::path path = run_.checkpoints().path_of(step_);
+  if (step_ > 0 && !fs::exists(path)) {
+    const Json own = std::exchange(fresh_, {}).save();
+    line_.add(own);
+    epoch_.add(own);
+    write_checkpoint({});
+    saver_.wait();
+    if (stepper_.is_partly_applied()) {
+      log::warn("some updates of step ", step_ + 1,
+                " were already made, so a resume will differ from an unbroken run.");
+    }
+  }
+  if (fs::exists(path)) log::info("the state after step ", step_, " is saved in ", path);
+}
+
+void Trainer::write_checkpoint(std::function<void()> first) {
   Json state = {
       {"step", step_},
       {"graft", version()},
@@ -103,10 +151,12 @@ void Trainer::save() {
       {"validation", validation_.metrics},
       {"higher_is_better", validation_.higher_is_better},
       {"ranking", plan_.save()},
+      {"val_data", val_data_hash()},
       {"means", {{"line", line_.save()}, {"epoch", epoch_.save()}, {"epochs_logged", epochs_logged_}}}};
   state.update(stepper_.state());
   state.update({{"plugins", experiment_->plugin_records()},
                 {"plugin_path", experiment_->own_plugin_path()},
+                {"launch", launch_},
                 {"config", experiment_->saved_config()},
                 {"data", experiment_->data_description()}});
   if (!experiment_->changes.empty()) state["in_effect"] = experiment_->in_effect;
@@ -115,7 +165,7 @@ void Trainer::save() {
     state["opened"] = opened;
     files[opened_file] = experiment_->opened.tensors();
   }
-  saver_.save(std::move(state), files, plan_.retention(), [reporter = &*reporter_] { reporter->sync(); });
+  saver_.save(std::move(state), files, plan_.retention(), std::move(first));
   log::record(str("saving step ", step_));
 }
 
@@ -159,11 +209,13 @@ bool Trainer::take_step(Wishes& wishes) {
   const int64_t step = step_ + 1;
   StepObserver observer{.wishes = [&] { return own_wishes(failure_ != nullptr); }};
   const int64_t histograms = experiment_->timeline.steps(experiment_->settings.histograms_every);
+  std::vector<std::pair<std::string, Histogram>>
+      gradients;  // Written later: a failed write must not cut the step.
   if (reporter_ && experiment_->settings.tensorboard && histograms > 0 &&
       (is_due(step, histograms) || step == experiment_->timeline.total_steps)) {
     observer.on_gradient = [&](const Variable& parameter, const Tensor& gradient) {
       if (gradient.numel() > 0)
-        reporter_->histogram(step, "grad/" + parameter.full_name(), histogram_of(gradient));
+        gradients.emplace_back("grad/" + parameter.full_name(), histogram_of(gradient));
     };
   }
   const StepResult result = stepper_.step(step, taken, observer);
@@ -179,7 +231,10 @@ bool Trainer::take_step(Wishes& wishes) {
   fresh_.add(result.metrics.save());
   compute_seconds_ += watch.lap();
   ++timed_steps_;
-  if (reporter_) reporter_->step_done(step_, result.metrics.values());
+  if (!reporter_) return true;
+  check_folder();
+  reporter_->step_done(step_, result.metrics.values());
+  for (const auto& [tag, histogram] : gradients) reporter_->histogram(step_, tag, histogram);
   return true;
 }
 
@@ -196,6 +251,7 @@ std::function<void(int64_t, int64_t)> Trainer::progress(const std::string& label
 
 Validation Trainer::run_validation() {
   const auto write = [this](const Artefact& artefact, const std::string& part) {
+    check_folder();
     if (reporter_) {
       reporter_->validated(step_, artefact, part);
     } else {
@@ -209,6 +265,7 @@ void Trainer::run_sampling(bool for_run, bool for_validation) {
   if (!experiment_->model.can_sample() || (!for_run && !for_validation)) return;
   const Json completed = group_->on_main([&] {
     const auto write = [&](const Artefact& artefact, const std::string& /*part*/) {
+      check_folder();
       if (reporter_ && for_run) reporter_->sampled(step_, artefact);
       if (reporter_ && for_validation) reporter_->validated(step_, artefact, "");
     };
@@ -252,6 +309,7 @@ bool Trainer::report(bool stopping) {
 
   Values line;
   if (validating || sampling) {
+    collect_metrics();  // After a failure, rank 0 saves without the others.
     try {
       const AveragedWeights averaged(stepper_.learners());
       const Stopwatch watch;
@@ -262,27 +320,22 @@ bool Trainer::report(bool stopping) {
       validation_ = validation;
     } catch (const Interrupted&) {
       return false;
-    } catch (const Error&) {
-      // All ranks get here together. The weights are sound, so the steps so far need not be lost.
-      if (step_ == 0) throw;
-      failure_ = std::current_exception();
-      return false;
     }
     line.insert(validation_.metrics.begin(), validation_.metrics.end());
   }
 
-  if (is_occasion(experiment_->timeline.steps(settings.log_every))) {
-    collect_metrics();
-    for (Values part : {std::exchange(line_, {}).values(), stepper_.gauges(step_), performance()})
-      line.merge(part);
+  const bool logging = is_occasion(experiment_->timeline.steps(settings.log_every));
+  const bool epoch_ends = position_.epoch > epochs_logged_;
+  if (logging || epoch_ends) collect_metrics();
+  if (logging) {
+    for (Values part : {line_.values(), stepper_.gauges(step_), performance()}) line.merge(part);
   }
   if (reporter_ && !line.empty()) reporter_->log(step_, line);
-  if (position_.epoch > epochs_logged_) {
-    collect_metrics();
-    epochs_logged_ = position_.epoch;
-    const Values means = std::exchange(epoch_, {}).values();
-    if (reporter_) reporter_->epoch_done(step_, epochs_logged_, means);
-  }
+  if (reporter_ && epoch_ends) reporter_->epoch_done(step_, position_.epoch, epoch_.values());
+  // Only now, so that the checkpoint after a failed write still has these means.
+  if (logging) line_ = {};
+  if (epoch_ends) epoch_ = {};
+  epochs_logged_ = position_.epoch;
   return true;
 }
 
@@ -337,6 +390,7 @@ Ending Trainer::run(const fs::path& shelter) {
   if (group_->is_main()) {
     reporter_.emplace(run_, reported_ ? step_ : step_ - 1, experiment_->timeline.total_steps,
                       experiment_->settings.tensorboard, shelter);
+    watch_.emplace(run_.path);
     inbox_.emplace(run_);
     if (saved_) run_.checkpoints().retain(plan_.retention());
   }
@@ -353,10 +407,13 @@ Ending Trainer::run(const fs::path& shelter) {
     ending.samples = reporter_->latest_samples();
     return ending;
   } catch (const std::exception& error) {
-    if (reporter_) reporter_->finish("failed", describe(error));
-    saver_.wait();
-    if (saved_ && fs::exists(run_.checkpoints().path_of(step_)))
-      log::info("the state after step ", step_, " is saved in ", run_.checkpoints().path_of(step_));
+    if (!reporter_) throw;
+    try {
+      save_after_failure();
+    } catch (const std::exception& second) {
+      if (describe(second) != describe(error)) log::warn(describe(second));
+    }
+    reporter_->finish("failed", describe(error));
     throw;
   }
 }

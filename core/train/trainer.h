@@ -21,8 +21,8 @@ struct Ending {
 class Trainer {
  public:
   /// The experiment has its weights. It checks what it can, and writes nothing yet.
-  /// `since_start` measures train.max_time.
-  Trainer(Experiment& experiment, const Group& group, Hardware hardware, RunFolder run,
+  /// `launch` goes into each checkpoint, and `since_start` measures train.max_time.
+  Trainer(Experiment& experiment, const Group& group, Hardware hardware, RunFolder run, Json launch,
           const Stopwatch& since_start);
 
   /// Restores all but the weights. `existing` are the steps that the run folder has checkpoints of.
@@ -54,7 +54,7 @@ class Trainer {
   /// it yet.
   void make_change(Change& change, bool is_new);
   /// This rank's part of that, up to the point of no return.
-  CheckpointPlan prepare_change(const std::vector<int64_t>& saved_steps, bool is_new);
+  CheckpointPlan prepare_change(const Revision& before, const std::vector<int64_t>& saved_steps, bool is_new);
   /// Adds a new change to the list and to the run's config.yaml, or to neither.
   void record_change(const Change& change);
   /// Brings the plugins in run.json up to date.
@@ -63,8 +63,7 @@ class Trainer {
   /// In steps; 0 if the run does not validate.
   int64_t eval_every() const;
   bool is_occasion(int64_t every) const;
-  /// Validates, samples and logs, as far as each is due. Returns false if a stop signal or a failure came
-  /// between.
+  /// Validates, samples and logs, as far as each is due. Returns false if a stop signal came between.
   bool report(bool stopping);
   Validation run_validation();
   void run_sampling(bool for_run, bool for_validation);
@@ -73,7 +72,15 @@ class Trainer {
   void collect_metrics();
   Values performance();
 
+  /// It changes when the validation data does.
+  std::string val_data_hash() const;
+  /// Throws if the run folder is no longer where it was.
+  void check_folder() const;
   void save();
+  /// Rank 0's part of that. It needs no other rank.
+  void write_checkpoint(std::function<void()> first);
+  /// Saves the last whole step on rank 0, whatever has failed, wherever the run folder now is.
+  void save_after_failure();
   /// Returns once the last save is on the disk.
   void finish_saving();
   void average();
@@ -82,6 +89,7 @@ class Trainer {
   const Group* group_;
   Hardware hardware_;
   RunFolder run_;
+  Json launch_;
   const Stopwatch* since_start_;
   DataOrder order_;
 
@@ -107,6 +115,7 @@ class Trainer {
   int64_t timed_steps_ = 0;
 
   std::unique_ptr<Prefetcher> batches_;
+  std::optional<FolderWatch> watch_;
   std::optional<Inbox> inbox_;
   std::optional<Reporter> reporter_;
   Saver saver_;  ///< After the reporter, which its thread uses.

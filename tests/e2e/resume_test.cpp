@@ -45,7 +45,7 @@ TEST_F(Resume, ASignalInterruptsSamplingAndTheResumeMakesUpForIt) {
   EXPECT_EQ(process.wait().status, 128 + SIGTERM);
   EXPECT_THAT(folder("run").checkpoints().steps(), ElementsAre(3));
 
-  ASSERT_TRUE(succeeds(train("classifier", "run", often + resuming())));
+  ASSERT_TRUE(succeeds(train("classifier", "run", often + resuming() + Words{"sample.seconds=0"})));
   ASSERT_TRUE(succeeds(train("classifier", "whole", often)));
   for (const char* name : {"step", "loss/class", "val/loss"})
     EXPECT_EQ(series("run", name), series("whole", name));

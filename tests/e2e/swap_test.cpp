@@ -147,6 +147,14 @@ TEST_F(Swap, ARefusedChangeLeavesNoTrace) {
   expect_rerun_to_agree(stop(job), {"--nproc", "2"});
 }
 
+TEST_F(Swap, ATrialHasTheMicroBatchesOfARealStep) {
+  Process job(here.path(), endless({"--nproc", "2", "train.micro_batch_size=16"}));
+  ASSERT_TRUE(job.prints("step 3/"));
+  EXPECT_TRUE(
+      fails(graft({"set", "run", "losses.class={use: faulty, fault: last_rank}"}), 2, "with 16 samples"));
+  stop(job);
+}
+
 TEST_F(Swap, AFileOnDiskCountsOnlyOnceItsLossIsNamedAgain) {
   compile_late_loss("new/late.so", 1);
   fs::copy(here / "new/late.so", here / "first.so");

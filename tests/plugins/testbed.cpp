@@ -203,7 +203,7 @@ struct Faulty {
   Tensor loss(const Context& context, const Slot& slot) const {
     const Tensor mean = slot["logits"].mean();
     if (fault == "last_rank" && context.rank() == context.world_size() - 1)
-      throw Error("it fails on one rank");
+      throw Error(str("it fails on one rank, with ", context.batch_size(), " samples"));
     if (fault == "value") return mean * NAN;
     return fault == "gradient" ? sqrt(mean - mean.detach()) : mean;
   }

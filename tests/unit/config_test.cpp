@@ -117,6 +117,7 @@ TEST(Length, TakesStepsEpochsAndTimes) {
   const auto length = [](const char* text) { return parse_length(text).value_or(Length{-1}); };
   EXPECT_EQ(length("1_000").steps(7), 1000);
   EXPECT_EQ(length("2.5 epochs").steps(10), 25);
+  EXPECT_EQ(length("2\u00a0epochs").steps(10), 20);
   EXPECT_EQ(length("0.01ep").steps(10), 1);
   EXPECT_EQ(length("1.5h").amount, 5400);
   EXPECT_EQ(length("01:30:05").amount, 5405);

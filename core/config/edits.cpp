@@ -50,9 +50,10 @@ bool same_scalar(const Node& a, const Node& b, bool resolved) {
     return true;
   if (!resolved) return false;
   if (b.text.starts_with('/')) return as_path(a.text, a.folder) == b.text;
-  if (b.text == "true" || b.text == "false")
+  if (b.text == "true" || b.text == "false") {
     return std::ranges::count(split(b.text == "true" ? "true yes on 1" : "false no off 0", ' '),
                               lower_case(a.text)) > 0;
+  }
   const std::optional<Length> length = parse_length(a.text);
   return length && length->unit == Length::Unit::steps && length->amount == parse_number(b.text);
 }

@@ -70,9 +70,10 @@ class Converter {
       child.key = unescape_bytes(entry.first.Scalar());
       child.origin = place;
       charge(child.key);
-      if (const auto [first, is_new] = origins.emplace(child.key, place); !is_new && child.key != "<<")
+      if (const auto [first, is_new] = origins.emplace(child.key, place); !is_new && child.key != "<<") {
         throw InputError(place, ": the key '", child.key, "' is given twice; the first is at ",
                          first->second);
+      }
       if (child.key != "<<") {
         map.children.push_back(std::move(child));
       } else if (child.kind == Node::Kind::list) {

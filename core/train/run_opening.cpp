@@ -44,9 +44,10 @@ fs::path find_run(const std::string& name, const LaunchCommand& command, bool ex
                      " has no record of the config that started it. Name it with --run-dir to go on ",
                      "with it, or name another folder to start afresh.");
   }
-  if (!of_same_file.empty())
+  if (!of_same_file.empty()) {
     log::info(of_same_file,
               " was launched with other overrides, so this is another run; --run-dir resumes that one");
+  }
   return {};
 }
 

@@ -150,7 +150,8 @@ TEST_F(Commands, BadFilesAreReplacedOrStopTheRunAfterSaving) {
                       2, "truncated.jpg"));
     EXPECT_THAT(folder(count).checkpoints().steps(), ElementsAre(9));
   }
-  ASSERT_TRUE(succeeds(train(smoke_config(), "1", awkward + Words{"--resume", "auto"})));
+  ASSERT_TRUE(
+      succeeds(train(smoke_config(), "1", awkward + Words{"data.on_error=replace", "--resume", "auto"})));
   EXPECT_EQ(newest_hash("1"), newest_hash("run"));
 
   const Json found =

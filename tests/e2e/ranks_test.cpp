@@ -36,8 +36,9 @@ TEST_F(SeveralRanks, LearnAndValidateAsOneDoes) {
   }
   ASSERT_TRUE(succeeds(train("classifier", "half", ranks(2) + Words{"train.steps=10"})));
   for (const int count : {1, 3}) {
-    ASSERT_TRUE(succeeds(train("classifier", str("then", count),
-                               ranks(count) + Words{"--resume", newest("half").parent_path()})));
+    ASSERT_TRUE(
+        succeeds(train("classifier", str("then", count),
+                       ranks(count) + Words{"train.steps=20", "--resume", newest("half").parent_path()})));
     EXPECT_LT(distance(str("then", count), "1"), 1e-5);
   }
 }

@@ -115,9 +115,10 @@ class OutputGuard {
     if (belongs_to_run(real, exists)) refuse("is part of a checkpoint or a run");
     if (!exists) return;
     if (!inputs_) inputs_.emplace(request_, flags_);
-    if (const fs::path input = inputs_->holding(real); !input.empty())
+    if (const fs::path input = inputs_->holding(real); !input.empty()) {
       refuse(real_path(input) == real ? "this command reads"
                                       : str("lies in ", input, ", an input of this command"));
+    }
     if (!could_be_earlier_result(file, kind_)) refuse("is not a file of the kind that this command writes");
   }
 

@@ -13,7 +13,7 @@ dependencies:
   - giflib=6.1.3
   - indicators=2.3
   - libarchive=3.8.9
-  - libavif16=1.4.2
+  - libavif=1.4.1
   - libboost-devel=1.91.0
   - libcrc32c=1.1.2
   - libcurl=8.23.0

@@ -113,12 +113,12 @@ fs::path fetch(const std::string& name, const CatalogEntry& entry) {
       take_from(supply, entry, files, folder);
       for (const std::string& file : files) wanted.erase(file);
     } catch (const std::exception& error) {
-      failures += str("\n  ", supply.name, ": ", error.what());
+      failures += str(' ', supply.name, ": ", error.what(), '.');
     }
   }
   fs::remove_all(folder / ".partial");
   if (!wanted.empty()) {
-    throw InputError("cannot fetch ", name, ".", failures, "\nPut ", join(wanted), " into ", folder,
+    throw InputError("cannot fetch ", name, ".", failures, " Put ", join(wanted), " into ", folder,
                      " and try again. ", entry.otherwise);
   }
 

@@ -9,13 +9,20 @@ namespace {
 std::string data_text(const std::string& name, const Json& data) {
   std::string text = str(name, '\n');
   for (const auto& [key, value] : data.items()) {
-    if (key != "classes" && key != "class_sizes" && key != "bad") text += line("  ", key, ": ", value);
+    if (key != "classes" && key != "class_sizes" && key != "bad" && key != "left_out")
+      text += line("  ", key, ": ", value);
   }
   if (data.contains("class_sizes")) {
     std::vector<std::string> classes;
     for (const Json& size : data["class_sizes"])
       classes.push_back(str(data["classes"][classes.size()].get<std::string>(), " (", size, ')'));
     text += line("  ", classes.size(), " classes: ", join_some(classes, 20));
+  }
+  for (const Json& group : data["left_out"]) {
+    const std::vector<std::string> names = group["files"];
+    text += line("  left out: ", group["count"], ' ', group["why"].get<std::string>(), " (",
+                 join(std::span(names).first(std::min<size_t>(names.size(), 5))),
+                 group["count"] > 5 ? ", ...)" : ")");
   }
   text += str("  bad samples: ", data["bad"].size(), '\n');
   for (const Json& reason : data["bad"]) text += line("    ", reason.get<std::string>());

@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "command.h"
 #include "distributed/launcher.h"
+#include "distributed/ranks.h"
 #include "plugin/boundary.h"
 
 namespace graft::core {
@@ -54,7 +55,7 @@ int main(int argc, char** argv) {
     return run({argv, argv + argc});
   } catch (const std::exception& error) {
     const int status = report(error);
-    if (environment("WORLD_SIZE").empty() && environment("SLURM_PROCID").empty()) return status;
+    if (!has_launcher(environment)) return status;
     // The threads of a failed process group may still be running, and would meet the destructors.
     std::ignore = std::fflush(nullptr);
     std::_Exit(status);

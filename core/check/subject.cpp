@@ -76,7 +76,7 @@ Node cut_down(Node config, const Subject& subject) {
 
 /// The config resolved, so that it means the same as a file, and with every term at work from step 1.
 Json resolved_for_checks(const Subject& subject) {
-  const Experiment experiment(with_imported_options(subject.origin()));
+  const Experiment experiment(with_imported_options(subject.origin(), "", true));
   Json config = experiment.saved_config();
   for (const Term& term : experiment.terms) config["losses"][term.name]["start"] = 0;
   return config;

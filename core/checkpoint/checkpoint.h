@@ -14,6 +14,7 @@ inline constexpr int checkpoint_format = 1;
 inline constexpr const char* model_file = "model.safetensors";
 inline constexpr const char* optimizer_file = "optimizer.safetensors";
 inline constexpr const char* ema_file = "ema.safetensors";
+inline constexpr const char* data_file = "data.safetensors";
 inline constexpr const char* state_file = "state.json";
 
 /// A checkpoint that is incomplete, or differs from its checksums. An earlier one may serve instead.

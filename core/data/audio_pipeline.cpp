@@ -6,32 +6,79 @@
 
 namespace graft::core {
 
-AudioPipeline::AudioPipeline(const Section& section)
-    : rate_(section.optional_integer(
-          "rate", {1, 1e6},
-          "Clips are resampled to this many Hz. By default, the first training clip's rate.")),
-      length_(section.optional_integer("length", {1, 1e9},
-                                       "Clips are cropped, or padded with zeros at the end, to this many "
-                                       "samples. By default they stay whole.")),
-      crop_(section.choice("crop", {"center", "start", "random"}, "Which part of a longer clip is kept.")),
-      mel_key_(section.key("mel")) {
-  const Section mel = section["mel"];
-  if (!mel.present()) return;
-  const Range sizes{1, 1 << 16};
-  MelSettings settings;
-  settings.bands = mel.integer("bands", settings.bands, sizes, "Mel bands.");
-  settings.fft = mel.integer("fft", settings.fft, sizes, "Samples in a frame.");
+namespace {
+
+template <class T>
+std::optional<T> read_number(const TransformOptions& options, const char* name, Range range, const char* help,
+                             Json fallback = nullptr) {
+  const Json value = options.read({.name = name,
+                                   .type = std::is_integral_v<T> ? Option::Type::integer : Option::Type::real,
+                                   .fallback = std::move(fallback),
+                                   .range = range,
+                                   .help = help});
+  return value.is_null() ? std::nullopt : std::optional(value.get<T>());
+}
+
+}  // namespace
+
+AudioPipeline::AudioPipeline(const Section& section, Inheritance inheritance) : mel_key_(section.key("mel")) {
+  TransformOptions options(section, std::move(inheritance));
+  // A random excerpt is augmentation, so data that has transforms of its own does not take its length.
+  if (options.inherits("crop") && options.inherited("crop") == "random") {
+    options.disinherit({"crop"});
+    if (section.has("rate") || section.has("mel")) options.disinherit({"length"});
+  }
+  if (section.has("crop") && !section.has("length") && !options.is_saved()) options.disinherit({"length"});
+
+  rate_ = read_number<int64_t>(
+      options, "rate", {1, 1e6},
+      "Clips are resampled to this many Hz. By default, the first training clip's rate.");
+  length_ = read_number<int64_t>(options, "length", {0, 1e9},
+                                 "Clips are cropped, or padded with zeros at the end, to this many samples. "
+                                 "By default, and with 0, they stay whole.");
+  if (length_ == 0) length_.reset();
+  crop_ = options.read({.name = "crop",
+                        .fallback = "center",
+                        .choices = {"center", "start", "random"},
+                        .help = "Which part of a longer clip is kept."});
+  if (section["mel"].present() || options.inherits("mel")) read_mel(options["mel"]);
+}
+
+void AudioPipeline::read_mel(const TransformOptions& mel) {
+  const auto count = [&](const char* name, int64_t fallback, const char* help) {
+    return read_number<int64_t>(mel, name, {1, 1 << 16}, help, fallback).value_or(fallback);
+  };
+  MelSettings& settings = mel_settings_.emplace();
+  settings.bands = count("bands", settings.bands, "Mel bands.");
+  settings.fft = count("fft", settings.fft, "Samples in a frame.");
   settings.window =
-      mel.optional_integer("window", sizes, "Length of the Hann window; by default the frame's.")
+      read_number<int64_t>(mel, "window", {1, 1 << 16}, "Length of the Hann window; by default the frame's.")
           .value_or(settings.fft);
-  settings.hop = mel.integer("hop", settings.hop, sizes, "Samples from one frame to the next.");
-  settings.min_frequency = mel.real("min_frequency", 0, Range::at_least(0), "The lowest edge, in Hz.");
+  settings.hop = count("hop", settings.hop, "Samples from one frame to the next.");
+  settings.min_frequency =
+      read_number<double>(mel, "min_frequency", Range::at_least(0), "The lowest edge, in Hz.", 0.0)
+          .value_or(0);
   max_frequency_ =
-      mel.optional_real("max_frequency", Range::positive(),
-                        "The highest edge; by default 8000 Hz, or half the rate if that is less.");
-  settings.floor =
-      mel.real("floor", settings.floor, Range::positive(), "The least value before the logarithm.");
-  mel_settings_ = settings;
+      read_number<double>(mel, "max_frequency", Range::positive(),
+                          "The highest edge; by default 8000 Hz, or half the rate if that is less.");
+  settings.floor = read_number<double>(mel, "floor", Range::positive(),
+                                       "The least value before the logarithm.", settings.floor)
+                       .value_or(0);
+}
+
+Json AudioPipeline::fixed_options() const {
+  Json fixed = {{"crop", crop_}};
+  if (rate_) fixed["rate"] = *rate_;
+  if (length_) fixed["length"] = *length_;
+  if (!mel_settings_) return fixed;
+  Json& mel = fixed["mel"] = {{"bands", mel_settings_->bands},
+                              {"fft", mel_settings_->fft},
+                              {"hop", mel_settings_->hop},
+                              {"min_frequency", mel_settings_->min_frequency},
+                              {"floor", mel_settings_->floor}};
+  if (mel_settings_->window != mel_settings_->fft) mel["window"] = mel_settings_->window;
+  if (max_frequency_) mel["max_frequency"] = *max_frequency_;
+  return fixed;
 }
 
 void AudioPipeline::settle_rate(int64_t fallback) {

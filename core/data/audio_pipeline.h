@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "config/config.h"
+#include "data/transform_options.h"
 #include "io/audio.h"
 #include "io/mel.h"
 
@@ -10,7 +10,10 @@ namespace graft::core {
 
 class AudioPipeline {
  public:
-  explicit AudioPipeline(const Section& section);
+  explicit AudioPipeline(const Section& section, Inheritance inheritance = {});
+
+  /// The options, for other data to inherit. A random crop is marked as such, and becomes a central one.
+  Json fixed_options() const;
 
   const std::optional<int64_t>& rate() const { return rate_; }
   const std::optional<int64_t>& length() const { return length_; }
@@ -30,6 +33,8 @@ class AudioPipeline {
   Arrays apply(std::span<const float> clip, Key key) const;
 
  private:
+  void read_mel(const TransformOptions& mel);
+
   std::optional<int64_t> rate_;
   std::optional<int64_t> length_;
   std::string crop_;

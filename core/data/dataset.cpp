@@ -1,11 +1,11 @@
 #include "data/dataset.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 
 #include "base/error.h"
+#include "base/resources.h"
+#include "data/planes.h"
 
 namespace graft::core {
 namespace {
@@ -13,9 +13,9 @@ namespace {
 constexpr std::string_view shape_prefix = "shape.";
 
 size_t cache_budget(const Section& section) {
-  if (!section.flag("cache", false, "Keep decoded files in memory, up to a quarter of the machine's."))
+  if (!section.flag("cache", false, "Keep decoded files in memory, up to a quarter of what the job may use."))
     return 0;
-  return static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE) / 4);
+  return static_cast<size_t>(usable_memory() / 4);
 }
 
 Shape planar_shape(const Image& image) { return {image.channels(), image.height(), image.width()}; }
@@ -41,14 +41,24 @@ void copy_padded(const Array& from, const Array& to) {
 
 }  // namespace
 
-Dataset::Dataset(const Section& section, Registry& registry)
+Dataset::Dataset(const Section& section, Registry& registry, const Side& side, const Inheritance& transforms)
     : section_(section),
-      source_(make_source(section, registry)),
+      source_(make_source(section, registry, side)),
       limit_(section.optional_integer("limit", Range::at_least(1),
                                       "Use only this many samples, a fixed random choice.")),
-      cache_(cache_budget(section)) {
-  if (source_->content() == Content::images) images_.emplace(section);
-  if (source_->content() == Content::audio) audio_.emplace(section);
+      cache_(cache_budget(section)),
+      validates_(side.validates) {
+  const auto part = [&](const char* name) {
+    return Inheritance{transforms.values.value(name, Json::object()), transforms.origin, transforms.saved};
+  };
+  if (source_->content() == Content::images)
+    images_.emplace(section, part("image"), source_->may_hold_floats());
+  if (source_->content() == Content::audio) audio_.emplace(section, part("audio"));
+}
+
+Json Dataset::fixed_transforms() const {
+  if (images_) return {{"image", images_->fixed_options()}};
+  return audio_ ? Json{{"audio", audio_->fixed_options()}} : Json::object();
 }
 
 void Dataset::with_first_good(const std::function<void(int64_t)>& action) const {
@@ -66,15 +76,19 @@ void Dataset::with_first_good(const std::function<void(int64_t)>& action) const 
                    " can be read: ", first_reason);
 }
 
-void Dataset::open(const Json& training) {
-  description_ = source_->open(training);
+void Dataset::open(const Precedent& precedent, const ClassRule& rule) {
+  const Json& known = precedent.known;
+  moves_arrays_ = !precedent.first_rules;
+  if (images_ && validates_) images_->follow(known);
+  source_->expect(images_ ? &*images_ : nullptr, audio_ ? &*audio_ : nullptr);
+  description_ = source_->open(precedent);
   source_size_ = description_["size"];
   if (source_size_ == 0) section_.fail("", "has no samples.");
   description_["size"] = size_ = std::min(source_size_, limit_.value_or(source_size_));
-  if (training.contains("classes") && description_.contains("classes")) adopt_classes(training);
+  settle_classes(known, rule);
 
   if (audio_) {
-    int64_t rate = training.contains("sample_rate") ? training["sample_rate"].get<int64_t>() : 0;
+    int64_t rate = known.value("sample_rate", int64_t{0});
     Arrays unused;
     if (rate == 0)
       with_first_good([&](int64_t index) { rate = read_audio(stored_index(index), Key(0), unused).rate; });
@@ -83,21 +97,83 @@ void Dataset::open(const Json& training) {
   }
   Sample first;
   with_first_good([&](int64_t index) { first = get(index, Key(0)); });
-  if (first.image && images_) {
-    description_["shape.image"] = planar_shape(*first.image);
-    description_["mean"] = images_->mean(first.image->channels());
-    description_["std"] = images_->deviation(first.image->channels());
-  }
+  if (first.image) description_["shape.image"] = planar_shape(*first.image);
   for (const auto& [field, array] : first.fields)
     description_.emplace(str(shape_prefix, field), array.shape());
+  if (images_) describe_pictures(*images_, first, known);
 }
 
-void Dataset::adopt_classes(const Json& training) {
-  if (description_["classes"].size() > training["classes"].size()) {
-    section_.fail("", str("has ", description_["classes"].size(), " classes, but the training data has only ",
-                          training["classes"].size(), "."));
+void Dataset::settle_classes(const Json& known, const ClassRule& rule) {
+  const ClassNames own = description_.value("classes", ClassNames());
+  const ClassNames theirs = known.value("classes", ClassNames());
+  classes_ = {own, {}};
+  if (rule) {
+    classes_ = rule(own, source_->stores_numbers());
+  } else if (!own.empty() && !theirs.empty()) {
+    const std::optional<ClassMap> matched = match_classes(own, source_->stores_numbers(), theirs);
+    if (!matched && are_numbered(own) && own.size() > theirs.size())
+      section_.fail("",
+                    str("has ", own.size(), " classes, but the training data has only ", theirs.size(), '.'));
+    if (!matched) {
+      section_.fail("", str("has the class '", unknown_classes(own, theirs).at(0),
+                            "', which is none of the model's (", join_some(theirs), ").",
+                            source_->stores_numbers() ? ""
+                                                      : str(" If the folders are no classes, set ",
+                                                            section_.key("labels"), "=false.")));
+    }
+    classes_ = *matched;
   }
-  description_["classes"] = training["classes"];
+  if (!classes_.names.empty()) description_["classes"] = classes_.names;
+}
+
+void Dataset::describe_pictures(const ImagePipeline& pipeline, const Sample& first, const Json& known) {
+  const bool floats = !first.image;
+  if (floats && !moves_arrays_) return;
+  if (floats && !first.fields.contains("image")) {
+    if (!pipeline.is_in_use()) return;
+    section_.fail("",
+                  str("has image transforms, but no field 'image' to apply them to. Give a field that name "
+                      "with ",
+                      section_.key("rename"), ", or remove them."));
+  }
+  if (floats && !pipeline.normalises()) return;
+  if (!floats && moves_arrays_) pipeline.check_scale();
+
+  const int64_t channels = description_["shape.image"][0];
+  description_["mean"] = pipeline.mean(channels);
+  description_["std"] = pipeline.deviation(channels);
+  if (!floats) return;
+  description_["float_pixels"] = 1;
+  if (section_.has("mean") || section_.has("std") || known.contains("float_pixels")) return;
+  // The scale was meant for pixels in [0, 1], and floats may have been normalised already.
+  const Array stored = as_planes(read(first.index, Key(0)).fields.at("image"));
+  if (const auto [least, most] = std::ranges::minmax(stored.as<float>()); least < -0.01 || most > 1.01) {
+    section_.fail("", str("has pictures of floats from ", rounded(least), " to ", rounded(most),
+                          ", but the model's mean and std are for pixels from 0 to 1. State ",
+                          section_.key("mean"), " and std: 0 and 1 if they are normalised already."));
+  }
+}
+
+void Dataset::require_every_class() const {
+  if (source_->label_of(0) < 0) return;
+  std::map<int64_t, std::string> failures;  // By label: the first, or "" once a sample has been read.
+  for (int64_t index = 0; index < size_; ++index) {
+    const auto [entry, is_first] = failures.try_emplace(source_->label_of(stored_index(index)));
+    if (!is_first && entry->second.empty()) continue;
+    try {
+      get(index, Key(0));
+      entry->second.clear();
+    } catch (const InputError& error) {
+      if (is_first) entry->second = error.what();
+    }
+  }
+  for (const auto& [label, reason] : failures) {
+    if (reason.empty()) continue;
+    const int64_t number = classes_.apply(scalar_array(label)).as<int64_t>()[0];
+    section_.fail("",
+                  str("has no readable sample of the class '", classes_.names.at(static_cast<size_t>(number)),
+                      "': ", reason, ". Mend or exclude its files, or set data.max_bad_share=1."));
+  }
 }
 
 std::string Dataset::summary() const {
@@ -119,7 +195,37 @@ Sample Dataset::get(int64_t index, Key key) const {
   const int64_t stored = stored_index(index);
   if (images_) return get_image(stored, key, *images_);
   if (audio_) return get_audio(stored, key, *audio_);
-  return {.index = stored, .fields = source_->read(stored, key).fields};
+  return {.index = stored, .fields = read(stored, key).fields};
+}
+
+RawSample Dataset::read(int64_t index, Key key) const {
+  RawSample raw = source_->read(index, key);
+  if (const auto label = raw.fields.find("label"); label != raw.fields.end())
+    label->second = classes_.apply(label->second);
+  return raw;
+}
+
+Sample Dataset::transform_array(int64_t index, Key key, const ImagePipeline& pipeline, RawSample raw) const {
+  Sample sample{.index = index, .fields = std::move(raw.fields)};
+  const auto floats = sample.fields.find("image");
+  if (!raw.image && (floats == sample.fields.end() || !moves_arrays_ || !pipeline.is_in_use())) return sample;
+  try {
+    const Array planes = raw.image ? Array() : as_planes(floats->second);
+    const ImagePlan plan =
+        pipeline.plan(raw.image ? raw.image->size() : Size{planes.shape()[2], planes.shape()[1]}, key);
+    if (raw.image) {
+      sample.image = pipeline.apply(*raw.image, plan, pipeline.channels().value_or(raw.image->channels()));
+    } else {
+      floats->second = transform_planes(planes, pipeline, plan);
+    }
+    for (auto& [name, field] : sample.fields) {
+      if (moves_arrays_ && plan.moves_pixels() && name != "image" && !source_->is_fixed(name))
+        field = moved_with_picture(field, plan);
+    }
+  } catch (const InputError& error) {
+    throw InputError(source_->name_of(index), ": ", error.what());
+  }
+  return sample;
 }
 
 Sample Dataset::get_image(int64_t index, Key key, const ImagePipeline& pipeline) const {
@@ -133,29 +239,24 @@ Sample Dataset::get_image(int64_t index, Key key, const ImagePipeline& pipeline)
     }
     return plan.decode_scale;
   };
-  const auto finish = [&](const Image& image, int64_t usual_channels, Arrays fields) {
+  const auto finish = [&](const Image& image, Arrays fields) {
     if (!misfit.empty()) throw InputError(source_->name_of(index), ": ", misfit);
-    return Sample{index, pipeline.apply(image, plan, pipeline.channels().value_or(usual_channels)),
-                  std::move(fields)};
+    return Sample{index, pipeline.apply(image, plan, pipeline.channels().value_or(3)), std::move(fields)};
   };
 
   if (const std::optional<SampleCache::Entry> kept = cache_.find(index)) {
     const auto pixels = kept->decoded.find(make_plan(kept->full));
-    if (pixels != kept->decoded.end()) return finish(Image(pixels->second), 3, kept->fields);
+    if (pixels != kept->decoded.end()) return finish(Image(pixels->second), kept->fields);
   }
-  RawSample raw = source_->read(index, key);
-  if (raw.image) {
-    make_plan(raw.image->size());
-    return finish(*raw.image, raw.image->channels(), std::move(raw.fields));
-  }
-  if (!raw.encoded) return {.index = index, .fields = std::move(raw.fields)};
+  RawSample raw = read(index, key);
+  if (!raw.encoded) return transform_array(index, key, pipeline, std::move(raw));
   const Image image = decode_image(*raw.encoded, source_->name_of(index), make_plan);
   if (misfit.empty()) cache_.add(index, raw.fields, plan.full, plan.decode_scale, image.pixels);
-  return finish(image, 3, std::move(raw.fields));
+  return finish(image, std::move(raw.fields));
 }
 
 Audio Dataset::read_audio(int64_t index, Key key, Arrays& fields) const {
-  RawSample raw = source_->read(index, key);
+  RawSample raw = read(index, key);
   fields = std::move(raw.fields);
   return raw.audio ? std::move(*raw.audio) : decode_audio(raw.encoded.value_or(""), source_->name_of(index));
 }

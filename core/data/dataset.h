@@ -19,23 +19,35 @@ struct Sample {
 /// Provides the memory of a batch's field.
 using BatchAllocator = std::function<Array(DType, const Shape&)>;
 
+/// Decides how a source's own classes are numbered. `stores_numbers` is as for match_classes().
+using ClassRule = std::function<ClassMap(const ClassNames& own, bool stores_numbers)>;
+
 class Dataset {
  public:
-  /// Only reads options.
-  Dataset(const Section& section, Registry& registry);
+  /// Only reads options. `transforms` is as fixed_transforms() gives them.
+  Dataset(const Section& section, Registry& registry, const Side& side = {},
+          const Inheritance& transforms = {});
 
-  /// Finds the data. Validation data is told the training data's description, so that classes and
-  /// sample rate agree.
-  void open(const Json& training = nullptr);
+  /// Finds the data. Without a rule, the classes are those of `precedent.known`, or else its own.
+  void open(const Precedent& precedent = {}, const ClassRule& rule = {});
   bool is_open() const { return size_ > 0; }
 
   int64_t size() const { return size_; }
   /// As abi/components.h specifies it.
   const Json& description() const { return description_; }
+  void note(const std::string& member, Json value) { description_[member] = std::move(value); }
   std::string key() const { return section_.key(); }
   /// "60,000 samples, 10 classes, image [1, 32, 32], label []"
   std::string summary() const;
 
+  const Section& section() const { return section_; }
+  const Inventory& inventory() const { return source_->inventory(); }
+  /// Fails if a class has samples, but none that can be read.
+  void require_every_class() const;
+
+  /// The options of the transforms, less their randomness, under "image" or "audio".
+  Json fixed_transforms() const;
+  bool crops_at_random() const { return images_ && images_->crops_at_random(); }
   const std::optional<ImagePipeline>& image_pipeline() const { return images_; }
   const std::optional<AudioPipeline>& audio_pipeline() const { return audio_; }
 
@@ -48,12 +60,17 @@ class Dataset {
  private:
   /// The source's own number for a sample; they differ under `limit`.
   int64_t stored_index(int64_t index) const;
+  /// With the model's class numbers.
+  RawSample read(int64_t index, Key key) const;
+  /// A picture that the source holds as an array, and the fields that move with it.
+  Sample transform_array(int64_t index, Key key, const ImagePipeline& pipeline, RawSample raw) const;
   Sample get_image(int64_t index, Key key, const ImagePipeline& pipeline) const;
   Sample get_audio(int64_t index, Key key, const AudioPipeline& pipeline) const;
   Audio read_audio(int64_t index, Key key, Arrays& fields) const;
   /// Calls `action` on sample after sample until one is not bad.
   void with_first_good(const std::function<void(int64_t)>& action) const;
-  void adopt_classes(const Json& training);
+  void settle_classes(const Json& known, const ClassRule& rule);
+  void describe_pictures(const ImagePipeline& pipeline, const Sample& first, const Json& known);
   void check_shape(const Sample& sample, const std::string& field, const Shape& shape,
                    const Shape& expected) const;
   void collate_field(const std::vector<Sample>& samples, const std::string& field,
@@ -65,7 +82,10 @@ class Dataset {
   std::optional<AudioPipeline> audio_;
   std::optional<int64_t> limit_;
   mutable SampleCache cache_;
+  bool validates_;
 
+  ClassMap classes_;
+  bool moves_arrays_ = true;  ///< Whether the transforms reach pictures of floats, and other fields.
   int64_t size_ = 0;
   int64_t source_size_ = 0;
   Json description_;

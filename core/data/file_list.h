@@ -25,8 +25,23 @@ class StringList {
   std::vector<size_t> ends_;
 };
 
-/// The files below `root` that `wanted` accepts, as relative paths, each folder in the byte order
-/// of its names. Links are followed, except in circles. Hidden entries are passed over.
-StringList list_files(const fs::path& root, const std::function<bool(const std::string& relative)>& wanted);
+/// What follows the last dot of a file's name, in lower case; "" if it has none.
+std::string ending_of(std::string_view path);
+
+/// Whether an entry of a folder is one that systems and tools keep for themselves.
+bool is_hidden(std::string_view name);
+
+/// A hash of where the file really is, with links followed.
+uint64_t identity_of(const fs::path& file);
+
+struct FileVisitor {
+  std::function<void(const std::string& relative, uint64_t identity)> file;
+  /// Gets each hidden file or folder; such a folder is not entered.
+  std::function<void(const std::string& relative)> hidden;
+};
+
+/// Visits the files below `root`, each folder in the byte order of its names. Links are followed, except
+/// in circles.
+void walk_files(const fs::path& root, const FileVisitor& visit);
 
 }  // namespace graft::core

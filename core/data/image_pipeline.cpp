@@ -10,19 +10,7 @@
 namespace graft::core {
 namespace {
 
-constexpr double longest_side = 16384;
-
 double to_double(int64_t number) { return static_cast<double>(number); }
-
-/// Checks a list that gives a range, and completes one that is a single number.
-template <class T>
-std::vector<T> as_range(const Section& section, const char* name, std::vector<T> values,
-                        bool optional = false) {
-  if (values.size() == 1) values.push_back(values[0]);
-  if (values.empty() ? !optional : values.size() != 2 || values[0] > values[1])
-    section.fail(name, "must be one number, or [least, most].");
-  return values;
-}
 
 /// A copy of `part`, with black where that lies outside the image.
 Image cut(const Image& image, const Rectangle& part) {
@@ -102,52 +90,6 @@ Image resampled(const Image& image, const ImagePlan& plan, const Rectangle& visi
 
 }  // namespace
 
-ImagePipeline::ImagePipeline(const Section& section)
-    : section_(section),
-      channels_(section.optional_integer(
-          "channels", {1, 4096},
-          "1 for grey, 3 for RGB. By default, files give 3 and arrays what they have.")),
-      box_(section.integers("box", {}, {0, 1e9},
-                            "[top, left, height, width] of a fixed part that is cut out first.")),
-      short_side_(as_range(section, "resize",
-                           section.integers("resize", {}, {0, longest_side},
-                                            "The short side before cropping, or [least, most] to draw it; 0 "
-                                            "does not resize. By default, just enough to cover `size`."),
-                           true)),
-      pad_(section.integer("pad", 0, {0, longest_side}, "Black pixels added on every side, after resizing.")),
-      crop_(section.choice("crop", {"center", "random", "random_resized", "none"},
-                           "How the picture comes to `size`; `none` stretches it.")),
-      area_(as_range(section, "area",
-                     section.reals("area", {0.08, 1}, {0, 1, true},
-                                   "For random_resized: the share of the picture that is kept."))),
-      aspect_(as_range(section, "aspect",
-                       section.reals("aspect", {0.75, 4.0 / 3}, {0.001, 1000},
-                                     "For random_resized: width over height of that part."))),
-      flip_(section.flag("flip", false, "Mirror left to right, half of the time.")),
-      fast_decode_(
-          section.flag("fast_decode", true,
-                       "Decode a JPEG smaller where that still leaves twice the pixels needed each way.")),
-      mean_(section.reals("mean", {0.5}, {},
-                          "Subtracted from pixels in [0, 1]; one number, or one for each channel.")),
-      deviation_(section.reals("std", {0.5}, Range::positive(), "What they are then divided by.")) {
-  const std::string filter =
-      section.choice("filter", {"bilinear", "bicubic", "box"}, "The antialiased filter for resizing.");
-  filter_ =
-      std::map<std::string, Filter>{
-          {"bilinear", Filter::bilinear}, {"bicubic", Filter::bicubic}, {"box", Filter::box}}
-          .at(filter);
-  const std::vector<int64_t> size = section.integers(
-      "size", {}, {1, longest_side},
-      "The side of the result, or [height, width]. By default, whatever the other steps give.");
-  if (size.size() > 2) section.fail("size", "must be one number, or [height, width].");
-  if (!size.empty()) size_ = Size{size.back(), size.front()};
-  if (!size_ && crop_ != "center") section.fail("crop", "needs `size`.");
-  if (!box_.empty() && (box_.size() != 4 || box_[2] == 0 || box_[3] == 0))
-    section.fail("box", "must be [top, left, height, width].");
-  if (!short_side_.empty() && (crop_ == "random_resized" || crop_ == "none"))
-    section.fail("resize", str("has no effect with crop: ", crop_, "; remove it."));
-}
-
 ImagePipeline ImagePipeline::for_input(std::optional<Size> result) const {
   ImagePipeline fixed = *this;
   fixed.box_.clear();
@@ -166,15 +108,6 @@ ImagePipeline ImagePipeline::for_input(std::optional<Size> result) const {
     fixed.shrink_to_ = result;
   }
   return fixed;
-}
-
-std::vector<double> ImagePipeline::by_channel(const std::vector<double>& values, const char* name,
-                                              int64_t channels) const {
-  if (std::ssize(values) == channels) return values;
-  if (values.size() != 1)
-    section_.fail(name, str("has ", values.size(), " numbers, but the images have ", channels, " channels."));
-  std::vector<double> repeated(static_cast<size_t>(channels), values[0]);
-  return repeated;
 }
 
 Rectangle ImagePipeline::random_part(const Rectangle& whole, Random& random) const {
@@ -202,6 +135,7 @@ Size ImagePipeline::scaled_size(Size source, Random& random) const {
   };
   double scale = shrink_to_ ? std::min(1.0, covering(*shrink_to_)) : 1;
   if (!short_side_.empty()) {
+    if (crop_ == "none" && size_) source = *size_;  // Stretched to that shape, and then cropped.
     const int64_t side = short_side_[0] + random.below(short_side_[1] - short_side_[0] + 1);
     if (side > 0) scale = to_double(side) / to_double(std::min(source.width, source.height));
   } else if (size_) {
@@ -247,7 +181,7 @@ Image ImagePipeline::apply(const Image& image, const ImagePlan& plan, int64_t ch
   const int64_t top = std::clamp<int64_t>(window.top, 0, plan.resized.height - 1);
   const int64_t right = std::clamp(window.left + window.size.width, left + 1, plan.resized.width);
   const int64_t bottom = std::clamp(window.top + window.size.height, top + 1, plan.resized.height);
-  const Image visible = resampled(image, plan, {left, top, {right - left, bottom - top}}, filter_);
+  const Image visible = resampled(image, plan, {left, top, {right - left, bottom - top}}, filter());
   const Image result = cut(visible, {window.left - left, window.top - top, window.size});
   return with_channels(plan.flip ? mirrored(result) : result, channels);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "config/config.h"
+#include "data/transform_options.h"
 #include "io/resample.h"
 
 namespace graft::core {
@@ -23,14 +23,37 @@ struct ImagePlan {
   Rectangle window;  ///< The result, within the scaled part; beyond its edges it is black.
   bool flip = false;
   double decode_scale = 1;  ///< 1, 1/2, 1/4 or 1/8: how small the picture may be decoded.
+
+  bool moves_pixels() const {
+    return flip || source.size != full || resized != full || window.size != full || window.left != 0 ||
+           window.top != 0;
+  }
 };
 
 class ImagePipeline {
  public:
-  explicit ImagePipeline(const Section& section);
+  /// Where pictures may be floats, `mean` and `std` apply only if one of them is given.
+  explicit ImagePipeline(const Section& section, Inheritance inheritance = {}, bool may_be_floats = false);
+
+  /// The options less their randomness, for other data to inherit.
+  Json fixed_options() const;
+  /// The same, made to bring any picture to the shape and scale in the description of this data.
+  Json fixed_options(const Json& description) const;
+  /// Takes what is still open from the description of the training data.
+  void follow(const Json& training);
+  /// Refuses a mean or deviation that was meant for pixels from 0 to 255.
+  void check_scale() const;
 
   const std::optional<Size>& size() const { return size_; }
   const std::optional<int64_t>& channels() const { return channels_; }
+  Filter filter() const;
+  bool crops_at_random() const { return crop_.starts_with("random"); }
+  /// Whether `mean` or `std` is given, and not just the default.
+  bool normalises() const { return !mean_.empty() || !deviation_.empty(); }
+  /// Whether any option asks for a change.
+  bool is_in_use() const {
+    return normalises() || size_ || channels_ || !box_.empty() || !short_side_.empty() || pad_ > 0 || flip_;
+  }
 
   /// For pictures from elsewhere: no randomness and no `box`. They come to `result`, or without one
   /// keep their size.
@@ -47,6 +70,8 @@ class ImagePipeline {
   std::vector<double> deviation(int64_t channels) const { return by_channel(deviation_, "std", channels); }
 
  private:
+  void read_geometry(TransformOptions& options);
+  void read_colours(TransformOptions& options, bool may_be_floats);
   std::vector<double> by_channel(const std::vector<double>& values, const char* name, int64_t channels) const;
   Rectangle random_part(const Rectangle& whole, Random& random) const;
   Size scaled_size(Size source, Random& random) const;
@@ -56,13 +81,13 @@ class ImagePipeline {
   std::optional<int64_t> channels_;
   std::vector<int64_t> box_;
   std::vector<int64_t> short_side_;
-  int64_t pad_;
+  int64_t pad_ = 0;
   std::string crop_;
   std::vector<double> area_;
   std::vector<double> aspect_;
-  Filter filter_;
-  bool flip_;
-  bool fast_decode_;
+  std::string filter_;
+  bool flip_ = false;
+  bool fast_decode_ = true;
   std::optional<Size> shrink_to_;  ///< What a picture that `resize: 0` would leave too large must just cover.
   std::vector<double> mean_;
   std::vector<double> deviation_;

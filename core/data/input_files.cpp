@@ -3,14 +3,18 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "data/file_list.h"
+#include "base/hash.h"
+#include "base/log.h"
 #include "io/weights.h"
 
 namespace graft::core {
 namespace {
 
-Arrays read_input_picture(const fs::path& path, const ImagePipeline& like, const Shape& shape, bool fit) {
-  const ImagePipeline pipeline = like.for_input(fit ? std::optional(Size{shape[2], shape[1]}) : std::nullopt);
+Arrays read_input_picture(const fs::path& path, const ImagePipeline& like, const Json& description,
+                          bool fit) {
+  const Shape shape = description["shape.image"];
+  ImagePipeline pipeline = like.for_input(fit ? std::optional(Size{shape.at(2), shape.at(1)}) : std::nullopt);
+  pipeline.follow(description);
   ImagePlan plan;
   const Image decoded = decode_image(read_file(path), path, [&](Size full) {
     plan = pipeline.plan(full, Key(0));
@@ -45,6 +49,35 @@ Arrays read_input_tensors(const fs::path& path) {
   return std::move(file.tensors);
 }
 
+/// The path without its ending, with "-" between folders.
+std::string plain_label(const std::string& relative) {
+  std::string stem = fs::path(relative).replace_extension();
+  std::ranges::replace(stem, '/', '-');
+  return stem;
+}
+
+/// The whole path, which no other file has, with "/" written as in a URL.
+std::string full_label(const std::string& relative) {
+  std::string label;
+  for (const char letter : relative) {
+    if (letter == '/' || letter == '%') {
+      label += letter == '/' ? "%2F" : "%25";
+    } else {
+      label += letter;
+    }
+  }
+  return label;
+}
+
+/// Cuts a label that leaves no room for the rest of a file's name, and marks it with a hash of its path.
+InputFile labelled(const fs::path& path, const std::string& label, bool must_mark = false) {
+  constexpr size_t longest = 180;
+  if (label.size() <= longest && !must_mark) return {path, label};
+  size_t end = std::min(label.size(), longest - 9);
+  while (end > 0 && end < label.size() && (label[end] & 0xC0) == 0x80) --end;  // Not within a character.
+  return {path, str(label.substr(0, end), '~', hash_of(path.string()).substr(0, 8)), true};
+}
+
 }  // namespace
 
 InputSettings::InputSettings(const Section& sample)
@@ -55,22 +88,29 @@ InputSettings::InputSettings(const Section& sample)
 
 std::vector<InputFile> list_input(const fs::path& path) {
   if (!fs::exists(path)) throw InputError("the input ", path, " does not exist");
-  if (!fs::is_directory(path)) return {{path, path.stem()}};
-  const StringList names = list_files(path, [](const std::string& name) {
-    return has_extension_of(Content::images, name) || has_extension_of(Content::audio, name) ||
-           has_extension_of(Content::tensors, name);
-  });
-  if (names.size() == 0) throw InputError("the input ", path, " has no pictures, clips or tensor files");
+  if (!fs::is_directory(path)) return {labelled(path, path.stem())};
+  std::vector<std::string> names;
+  std::map<std::string, int> uses;
+  LeftOut left_out;
+  const auto file = [&](const std::string& name, uint64_t /*identity*/) {
+    if (has_extension_of(Content::images, name) || has_extension_of(Content::audio, name) ||
+        has_extension_of(Content::tensors, name)) {
+      ++uses[plain_label(names.emplace_back(name))];
+    } else {
+      left_out.add_by_ending(name, Omission::foreign);
+    }
+  };
+  walk_files(path, {file, [](const std::string& /*hidden*/) {}});
+  if (names.empty()) throw InputError("the input ", path, " has no pictures, clips or tensor files");
+  if (left_out.count(Omission::foreign) > 0)
+    log::info("left out of ", path, ": ", left_out.text({Omission::foreign}));
 
   std::vector<InputFile> files;
   files.reserve(names.size());
-  std::set<std::string> taken;
-  for (size_t i = 0; i < names.size(); ++i) {
-    std::string stem = fs::path(names[i]).replace_extension();
-    std::ranges::replace(stem, '/', '-');
-    std::string label = stem;
-    for (int number = 2; !taken.insert(label).second; ++number) label = str(stem, '-', number);
-    files.push_back({path / names[i], label});
+  for (const std::string& name : names) {
+    const bool clashes = uses.at(plain_label(name)) > 1;
+    const std::string label = clashes ? full_label(name) : plain_label(name);
+    files.push_back(labelled(path / name, label, clashes && uses.contains(label)));
   }
   return files;
 }
@@ -80,7 +120,7 @@ Arrays read_input(const fs::path& path, const Dataset* data, const Json& descrip
   if (content == Content::tensors) return read_input_tensors(path);
   if (data != nullptr && content == Content::images && description.contains("shape.image")) {
     if (const std::optional<ImagePipeline>& pipeline = data->image_pipeline())
-      return read_input_picture(path, *pipeline, description["shape.image"], fit);
+      return read_input_picture(path, *pipeline, description, fit);
   }
   if (data != nullptr && content == Content::audio && description.contains("sample_rate")) {
     if (const std::optional<AudioPipeline>& pipeline = data->audio_pipeline())

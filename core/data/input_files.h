@@ -16,6 +16,7 @@ struct InputFile {
   fs::path path;
   /// Goes in front of the names of what is made from it. No two files of a folder share one.
   std::string label;
+  bool abridged = false;  ///< The label alone does not tell which file it is.
 };
 
 /// The file, or a folder's pictures, clips and tensor files. To find none is an InputError.

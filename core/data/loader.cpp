@@ -32,7 +32,7 @@ LoaderSettings::LoaderSettings(const Section& data)
           "stop"),
       max_bad_share(
           data.real("max_bad_share", 0.2, {0, 1},
-                    "The run saves and stops once more than this share of a data set has proved bad.")) {}
+                    "The share of a data set that may be bad, or in formats that graft does not read.")) {}
 
 Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition position, Share part,
                      const BatchAllocator& allocate) {
@@ -69,13 +69,21 @@ std::string BadSamples::note(const Batch& batch) {
       return str("data.on_error is stop, and ", data_->key(), " has a bad sample: ", bad.reason);
     if (!seen_.insert(bad.index).second) continue;
     log::warn("bad sample ", count(), " in ", data_->key(), " is left out: ", bad.reason);
-    if (static_cast<double>(count()) > settings_->max_bad_share * static_cast<double>(data_->size())) {
-      return str(count(), " of the ", data_->size(), " samples of ", data_->key(),
-                 " are bad, which is past data.max_bad_share (", settings_->max_bad_share,
-                 "). The last: ", bad.reason);
-    }
+    if (const std::string reason = verdict(); !reason.empty()) return str(reason, " The last: ", bad.reason);
   }
   return "";
+}
+
+std::string BadSamples::add(const std::set<int64_t>& indices) {
+  seen_.insert(indices.begin(), indices.end());
+  return verdict();
+}
+
+std::string BadSamples::verdict() const {
+  if (static_cast<double>(count()) <= settings_->max_bad_share * static_cast<double>(data_->size()))
+    return "";
+  return str(count(), " of the ", data_->size(), " samples of ", data_->key(),
+             " are bad, which is past data.max_bad_share (", settings_->max_bad_share, ").");
 }
 
 }  // namespace graft::core

@@ -33,9 +33,14 @@ class BadSamples {
 
   /// Returns why the run must stop, or "".
   std::string note(const Batch& batch);
+  /// Adds bad samples that have been reported elsewhere, and returns the same.
+  std::string add(const std::set<int64_t>& indices);
+  const std::set<int64_t>& seen() const { return seen_; }
   int64_t count() const { return std::ssize(seen_); }
 
  private:
+  std::string verdict() const;
+
   const Dataset* data_;
   const LoaderSettings* settings_;
   std::set<int64_t> seen_;

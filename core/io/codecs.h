@@ -14,6 +14,7 @@ struct StoredImage {
 StoredImage decode_jpeg(std::string_view bytes, const ScaleHint& hint);
 StoredImage decode_png(std::string_view bytes);
 StoredImage decode_webp(std::string_view bytes);
+StoredImage decode_avif(std::string_view bytes);
 StoredImage decode_bmp(std::string_view bytes);
 StoredImage decode_gif(std::string_view bytes);
 StoredImage decode_jpeg2000(std::string_view bytes);

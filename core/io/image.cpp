@@ -38,6 +38,8 @@ bool has_brand(std::string_view bytes, std::string_view brand) {
   return false;
 }
 
+bool is_avif(std::string_view bytes) { return has_brand(bytes, "avif") || has_brand(bytes, "avis"); }
+
 /// The name of a format that graft knows and cannot read, or "".
 std::string_view unreadable_format(std::string_view bytes) {
   struct Signature {
@@ -65,7 +67,7 @@ std::string_view unreadable_format(std::string_view bytes) {
   for (const auto& [offset, text, format] : signatures) {
     if (has_at(bytes, offset, text)) return format;
   }
-  if (has_brand(bytes, "avif") || has_brand(bytes, "avis")) return "AVIF";
+  if (is_avif(bytes)) return "";
   if (has_brand(bytes, "heic") || has_brand(bytes, "mif1") || has_brand(bytes, "msf1")) return "HEIC";
   if (bytes.starts_with("\xFF\x0A") && !has_at(bytes, 4, "\0\0\0\0"sv)) return "JPEG XL";
   if (is_netpbm(bytes, "14")) return "PBM";
@@ -81,6 +83,7 @@ Decoder decoder_for(std::string_view bytes) {
   if (bytes.starts_with("\x89PNG\r\n\x1A\n")) return decode_png;
   if (bytes.starts_with("RIFF") && has_at(bytes, 8, "WEBP")) return decode_webp;
   if (is_bmp(bytes)) return decode_bmp;
+  if (is_avif(bytes)) return decode_avif;
   if (is_tiff(bytes)) return decode_tiff;
   if (bytes.starts_with("GIF87a") || bytes.starts_with("GIF89a")) return decode_gif;
   if (is_netpbm(bytes, "2356")) return decode_pnm;
@@ -94,7 +97,7 @@ StoredImage decode_at_full_size(std::string_view bytes) {
     throw InputError("it is in the ", format, " format, which graft cannot read; convert it to PNG or JPEG");
   }
   if (const Decoder decode = decoder_for(bytes)) return decode(bytes);
-  throw InputError("it is not a JPEG, PNG, WebP, BMP, TIFF, GIF, PPM, PGM or JPEG 2000 image");
+  throw InputError("it is not a JPEG, PNG, WebP, AVIF, BMP, TIFF, GIF, PPM, PGM or JPEG 2000 image");
 }
 
 }  // namespace

@@ -39,6 +39,9 @@ using ScaleHint = std::function<double(Size)>;
 /// read, such as .heic, so that such a file is reported as bad instead of being passed over.
 bool has_image_extension(std::string_view name);
 
+/// Whether the name is that of a picture or sound in a format that cannot be read.
+bool has_unread_extension(std::string_view name);
+
 /// Whether the bytes begin like a picture file, even one of a format that cannot be read.
 bool is_image(std::string_view bytes);
 

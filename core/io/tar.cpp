@@ -29,6 +29,7 @@ class Scanner {
   explicit Scanner(const fs::path& path) : file_(File::read(path)), size_(file_.size()) {
     if (!archive_) throw std::bad_alloc();
     archive_read_support_format_tar(archive_.get());
+    archive_read_set_options(archive_.get(), "read_concatenated_archives");  // As `cat` joins them.
     if (archive_read_open_fd(archive_.get(), file_.descriptor(), 8 * block_size) == ARCHIVE_OK) return;
     fail(is_compressed(file_)
              ? "it is compressed, so its files cannot be read one by one; unpack it to a plain .tar"

@@ -94,7 +94,7 @@ std::string state_dict_pickle(const Arrays& arrays) {
 
 }  // namespace
 
-void write_torch_file(const fs::path& path, const Arrays& arrays) {
+void write_torch_file(const fs::path& path, const Arrays& arrays, const std::string& note) {
   make_folder(path.parent_path());
   AtomicFile out(path);
   zip::Writer archive(out.file());
@@ -104,6 +104,7 @@ void write_torch_file(const fs::path& path, const Arrays& arrays) {
   for (const auto& [name, array] : arrays) {
     archive.add(str("archive/data/", storage_key++), {array.as<char>().data(), array.bytes()});
   }
+  if (!note.empty()) archive.add(str("archive/", weights_note_key), note);
   archive.add("archive/version", "3\n");
   archive.finish();
   out.commit();

@@ -190,6 +190,26 @@ bool is_weights(std::string_view first_bytes) {
          is_safetensors(first_bytes);
 }
 
+std::string read_weights_note(const fs::path& path) {
+  try {
+    File file = File::read(path);
+    const std::string start = read_start(file, 16);
+    if (is_safetensors(start)) {
+      const SafetensorsReader reader(std::move(file));
+      return reader.metadata().contains(weights_note_key) ? reader.metadata().at(weights_note_key) : "";
+    }
+    if (!is_zip(start)) return "";
+    const std::map<std::string, zip::Member> members = zip::read_directory(file);
+    const auto member = members.find(str("archive/", weights_note_key));
+    if (member == members.end() || member->second.size > file.size()) return "";
+    std::string note(member->second.size, '\0');
+    zip::read_member(file, member->second, note.data());
+    return note;
+  } catch (const InputError&) {
+    return "";  // read_weights() says what is wrong with it.
+  }
+}
+
 Weights read_weights(const fs::path& path) {
   Weights weights = read_by_content(path);
   weights.prefix = wrapper_prefix(weights.tensors);

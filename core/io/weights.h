@@ -26,7 +26,14 @@ bool is_weights(std::string_view first_bytes);
 /// named after the file. A file that cannot be read in full is an InputError that names it.
 Weights read_weights(const fs::path& path);
 
+/// A text that graft keeps beside the tensors: in the metadata of safetensors under this key, and in a
+/// torch.save file as a record of this name, which PyTorch passes over.
+inline constexpr const char* weights_note_key = "graft";
+
+/// That text, or "" if the file has none or cannot be read.
+std::string read_weights_note(const fs::path& path);
+
 /// Writes a state dict that `torch.load(path, weights_only=True)` reads, atomically.
-void write_torch_file(const fs::path& path, const Arrays& arrays);
+void write_torch_file(const fs::path& path, const Arrays& arrays, const std::string& note = "");
 
 }  // namespace graft::core

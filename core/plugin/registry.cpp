@@ -142,8 +142,7 @@ std::vector<Manifest::Provision> Registry::select(const fs::path& wanted) const 
     if (!chosen.empty()) return chosen;
   }
   throw InputError("no plugin provides '", wanted, "'.", did_you_mean(name, known),
-                   "\nFound: ", known.empty() ? "none" : join(known), ". Searched: ", join(search_path_),
-                   ".");
+                   " Found: ", known.empty() ? "none" : join(known), ". Searched: ", join(search_path_), ".");
 }
 
 void Registry::fail_unknown(const std::string& kind, const std::string& name) const {
@@ -157,7 +156,7 @@ void Registry::fail_unknown(const std::string& kind, const std::string& name) co
     }
   }
   throw InputError("no plugin provides the ", kind, " '", name, "'.", did_you_mean(name, names(kind)),
-                   advice_, "\nFound: ", found.empty() ? "none" : join(found, "; "),
+                   advice_, " Found: ", found.empty() ? "none" : join(found, "; "),
                    ". Searched: ", join(search_path_), ".",
                    problems.empty() ? "" : str(" Passed over: ", join_some(problems), "."));
 }

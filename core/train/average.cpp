@@ -129,7 +129,8 @@ void write_average(Experiment& experiment, const CheckpointStore& store, std::ve
   write_safetensors(out, averaged,
                     {{"run", normal_path(store.path_of(0)).parent_path().parent_path()},
                      {"steps", join(steps, ",")},
-                     {"norm_batches", str(batches)}});
+                     {"norm_batches", str(batches)},
+                     {weights_note_key, description_to_save(experiment)}});
   log::info("averaged the steps ", join(steps), " into ", out,
             batches == 0 ? "" : str(", with BatchNorm statistics from ", batches, " training batches"));
 }

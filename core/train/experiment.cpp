@@ -1,6 +1,5 @@
 #include "train/experiment.h"
 
-#include "base/log.h"
 #include "plugin/modes.h"
 #include "train/device.h"
 
@@ -22,6 +21,26 @@ std::string model_name(Config& config) {
   return config.root()["model"].text("plugin", Section::required, "The model; `graft plugins` lists them.");
 }
 
+DataHistory history_of(const Origin& origin, ClassNames class_names) {
+  const Node* length = origin.config.at("data.val.length");
+  DataHistory history{.class_names = std::move(class_names),
+                      .whole_val_clips = length != nullptr && length->kind == Node::Kind::null,
+                      .trains = origin.trains};
+  if (origin.checkpoint) {
+    history.description = origin.checkpoint->state().at("data");
+    history.config = origin.checkpoint->state().at("config").value("data", Json::object());
+  } else if (!origin.weights.empty()) {
+    const WeightsDescription& weights = origin.weights.front();
+    history.transforms = {weights.transforms, str("the description of ", weights.path)};
+    // A new run has the classes and the split of its own data, and a fixed box is for other pictures.
+    if (origin.trains && weights.transforms.contains("image"))
+      history.transforms.values["image"].erase("box");
+    if (!origin.trains) history.weights_classes = weights.classes;
+    if (!origin.trains) history.weights_split = weights.split;
+  }
+  return history;
+}
+
 }  // namespace
 
 std::vector<fs::path> read_plugin_path(const Origin& origin, Config& config) {
@@ -35,15 +54,40 @@ std::vector<fs::path> read_plugin_path(const Origin& origin, Config& config) {
 }
 
 InitSettings::InitSettings(const Section& root, const Structure& structure)
-    : skip(root.texts("init_skip", "Patterns of tensors that `init` leaves at their initial values.")) {
+    : skip(root.texts(
+          "init_skip",
+          "Patterns of tensors that `init` leaves out, and that a file may have beyond the model's.")) {
   const std::string help = "A weights file, run or checkpoint that a fresh run starts from.";
   if (root.has_section("init")) {
     for (const std::string& network : structure.networks)
-      files[network] = root["init"].path(network, false, help);
+      files.emplace_back(network, root["init"].path(network, false, help));
   } else {
-    files[""] = root.path("init", false, help);
+    files.emplace_back("", root.path("init", false, help));
   }
   std::erase_if(files, [](const auto& entry) { return entry.second.empty(); });
+}
+
+std::vector<fs::path> InitSettings::paths() const {
+  std::vector<fs::path> all;
+  all.reserve(files.size());
+  for (const auto& [network, path] : files) all.push_back(path);
+  return all;
+}
+
+Mismatches::Mismatches(const Section& root)
+    : patterns_(
+          root.texts("allow_mismatch",
+                     "Patterns of keys in which the config may contradict the weights, or `classes`.")) {}
+
+bool Mismatches::allows(const std::string& key) const {
+  return std::ranges::any_of(patterns_, [&](const std::string& pattern) { return matches(pattern, key); });
+}
+
+void Mismatches::refuse(const std::string& key, const Json& ours, const Json& theirs,
+                        const fs::path& weights) const {
+  if (allows(key)) return;
+  throw InputError(key, " is ", ours, ", but ", weights, " was made with ", theirs,
+                   ". Leave it out of the config, or if it is meant, add it to allow_mismatch.");
 }
 
 Foundation::Foundation(const Origin& origin)
@@ -62,12 +106,14 @@ Experiment::Experiment(const Origin& origin)
                  return registry.load("loss", use);
                }),
       changes(read_changes(config.root().raw("changes"))),
-      loader(config.root()["data"]),
+      weights(origin.weights),
+      trains(origin.trains),
+      data(config.root()["data"], registry, history_of(origin, class_names())),
+      loader(data.loader),
+      mismatches(config.root()),
       input(config.root()["sample"]),
       init(config.root(), structure()) {
   const Section root = config.root();
-  if (root["data"]["train"].present()) train_data_.emplace(root["data"]["train"], registry);
-  if (root["data"]["val"].present()) val_data_.emplace(root["data"]["val"], registry);
   const Section renames = root["probe"]["rename"];
   for (const std::string& name : renames.names()) {
     probe_renames[name] = renames.entry(
@@ -135,30 +181,14 @@ Json Experiment::plugin_records() const {
   return records;
 }
 
-const Dataset& Experiment::train_data() {
-  if (!train_data_)
-    throw InputError("the config lacks data.train, the data to train on; try data.train.source=synthetic");
-  if (!train_data_->is_open()) train_data_->open();
-  return *train_data_;
-}
-
-const Dataset& Experiment::val_data() {
-  if (!val_data_) throw InputError("the config lacks data.val, the data to validate on");
-  Dataset& data = *val_data_;
-  if (data.is_open()) return data;
-  const Json training = data_description_.is_null() ? train_data().description() : data_description_;
-  data.open(training);
-  for (const char* key : {"shape.image", "mean", "std", "sample_rate"}) {
-    const Json& own = data.description();
-    if (own.contains(key) && training.contains(key) && own[key] != training[key])
-      log::warn("data.val has ", key, ' ', own[key], ", but the training data has ", training[key], '.');
-  }
-  return data;
+ClassNames Experiment::class_names() const {
+  const Json names = value_at(config.resolved(), "model.class_names");
+  return names.is_array() && std::ranges::all_of(names, &Json::is_string) ? names.get<ClassNames>()
+                                                                          : ClassNames();
 }
 
 Arrays Experiment::read_input(const fs::path& file) const {
-  const std::optional<Dataset>& like = val_data_ ? val_data_ : train_data_;
-  return core::read_input(file, like ? &*like : nullptr, data_description_, input.fit);
+  return core::read_input(file, data.for_inference(), data_description_, input.fit);
 }
 
 void Experiment::build_model(Json data_description) {
@@ -170,7 +200,11 @@ void Experiment::build_model(Json data_description) {
 }
 
 void Experiment::build_model(const Origin& origin) {
-  build_model(origin.checkpoint ? origin.checkpoint->state()["data"] : train_data().description());
+  if (origin.checkpoint) {
+    build_model(origin.checkpoint->state()["data"]);
+  } else {
+    build_model((data.has_train() || !data.has_val() ? train_data() : val_data()).description());
+  }
 }
 
 void Experiment::build_losses() {

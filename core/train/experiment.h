@@ -1,8 +1,8 @@
 // All that a config describes: the model, its terms, its data and its settings.
 #pragma once
 
+#include "data/data_sets.h"
 #include "data/input_files.h"
-#include "data/loader.h"
 #include "train/buffers.h"
 #include "train/opened.h"
 #include "train/origin.h"
@@ -14,8 +14,24 @@ namespace graft::core {
 struct InitSettings {
   InitSettings(const Section& root, const Structure& structure);
 
-  std::map<std::string, fs::path> files;  ///< By network; "" stands for all.
+  std::vector<fs::path> paths() const;
+
+  /// Each with its network, in the model's order; "" stands for all.
+  std::vector<std::pair<std::string, fs::path>> files;
   std::vector<std::string> skip;
+};
+
+/// The key `allow_mismatch`: where the config may contradict the weights.
+class Mismatches {
+ public:
+  explicit Mismatches(const Section& root);
+
+  bool allows(const std::string& key) const;
+  /// Throws an InputError, unless it is allowed.
+  void refuse(const std::string& key, const Json& ours, const Json& theirs, const fs::path& weights) const;
+
+ private:
+  std::vector<std::string> patterns_;
 };
 
 /// The places that the command line and then the config put on the plugin path.
@@ -47,9 +63,11 @@ class Experiment : public Foundation, public Revision {
   Json plugin_records() const;
 
   /// Each opens its data set on first use. Without one in the config, it is an InputError.
-  const Dataset& train_data();
-  const Dataset& val_data();
-  bool has_val_data() const { return val_data_.has_value(); }
+  const Dataset& train_data() { return data.train(); }
+  const Dataset& val_data() { return data.val(); }
+  bool has_val_data() const { return data.has_val(); }
+  /// The model's option of that name, by which the data's classes are numbered; empty if it has none.
+  ClassNames class_names() const;
 
   /// One of the user's files, through the transforms of data.val or else data.train, neither of which is
   /// opened.
@@ -58,7 +76,8 @@ class Experiment : public Foundation, public Revision {
   /// Makes the model's tensors on the run's device, with their initial values, and sets the timeline from
   /// the size of the data.
   void build_model(Json data_description);
-  /// For the data that a checkpoint describes, which need not be at hand; without one, for data.train.
+  /// For the data that a checkpoint describes, which need not be at hand; without one, for data.train,
+  /// or if the config has none for data.val.
   void build_model(const Origin& origin);
   /// Those that have a weight and are not built yet.
   void build_losses();
@@ -87,7 +106,12 @@ class Experiment : public Foundation, public Revision {
   void skip_to(int64_t step);
 
   std::vector<Change> changes;
+  /// Of the weights that are to be loaded, as the origin has them.
+  std::vector<WeightsDescription> weights;
+  bool trains;
+  DataSets data;
   LoaderSettings loader;
+  Mismatches mismatches;
   InputSettings input;
   InitSettings init;
   std::map<std::string, std::string> probe_renames;
@@ -98,8 +122,6 @@ class Experiment : public Foundation, public Revision {
  private:
   void measure_timeline();
 
-  std::optional<Dataset> train_data_;
-  std::optional<Dataset> val_data_;
   Json data_description_;
   Map empty_batch_;
   mutable Map nothing_carried_;

@@ -1,6 +1,8 @@
 #include "train/inference.h"
 
+#include "base/escape.h"
 #include "plugin/modes.h"
+#include "train/batch_artefacts.h"
 #include "train/device.h"
 #include "train/micro_batch.h"
 
@@ -132,17 +134,22 @@ Json validate_part(Experiment& experiment, const Group& group, int64_t step, int
 
   Tally tally;
   BadSamples bad(data, experiment.loader);
+  BatchArtefacts artefacts(outlets.artefact);
+  const Outlets bounded{std::ref(artefacts), outlets.progress};
   try {
     for (int64_t number = 0; number < count; ++number) {
       if (outlets.progress) outlets.progress(number, count);
       const Batch batch = batches.next();
       if (const std::string reason = bad.note(batch); !reason.empty()) throw InputError(reason);
-      if (batch.size > 0) tally.add(validate_batch(experiment, batch, step, outlets));
+      if (batch.size > 0) tally.add(validate_batch(experiment, batch, step, bounded));
     }
   } catch (const Interrupted&) {
     return nullptr;
   }
-  return tally.save();
+  artefacts.flush();
+  Json saved = tally.save();
+  saved["bad"] = bad.seen();
+  return saved;
 }
 
 Call sampling_call(const Experiment& experiment, int64_t step, int64_t count, const Outlets& outlets) {
@@ -179,11 +186,16 @@ Validation validate(Experiment& experiment, const Group& group, int64_t step, in
                     const Outlets& outlets) {
   const InferenceScope scope(experiment);
   Tally whole;
+  std::set<int64_t> bad;
   for (const Json& part :
        group.together([&] { return validate_part(experiment, group, step, workers, outlets); })) {
     if (part.is_null()) throw Interrupted();
     whole.add(part);
+    bad.merge(part["bad"].get<std::set<int64_t>>());
   }
+  if (const std::string reason = BadSamples(experiment.val_data(), experiment.loader).add(bad);
+      !reason.empty())
+    throw InputError(reason);
 
   const Map totals = whole.totals();
   std::vector<Metric> metrics;
@@ -193,9 +205,14 @@ Validation validate(Experiment& experiment, const Group& group, int64_t step, in
   call.metrics = &metrics;
   const Outlets quiet{.artefact = group.is_main() ? outlets.artefact : nullptr};
   connect(call, quiet, "");
-  experiment.model.summarize(call);
-  whole.add(metrics);
-  return whole.result();
+  group.together([&] {
+    experiment.model.summarize(call);
+    whole.add(metrics);
+    return Json();
+  });
+  Validation result = whole.result();
+  if (!bad.empty()) result.metrics["val/bad_samples"] = static_cast<double>(bad.size());
+  return result;
 }
 
 std::vector<std::string> sample(Experiment& experiment, int64_t step, const Outlets& outlets) {
@@ -227,6 +244,12 @@ std::vector<std::string> sample(Experiment& experiment, int64_t step, const Outl
       problems.push_back(reason.starts_with(file.path.string()) ? str(reason) : str(file.path, ": ", reason));
     }
   }
+  // A result must lead back to its input.
+  Artefact index{.kind = Artefact::Kind::text, .name = "inputs"};
+  for (const InputFile& file : files) {
+    if (file.abridged) index.text += str(printable(file.label), '\t', printable(file.path.string()), '\n');
+  }
+  if (!index.text.empty() && outlets.artefact) outlets.artefact(index, "");
   return problems;
 }
 

@@ -7,6 +7,7 @@
 #include "report/artefacts.h"
 #include "train/commands.h"
 #include "train/experiment.h"
+#include "train/import.h"
 
 namespace graft::core {
 namespace {
@@ -42,7 +43,7 @@ Json describe_audio(const Audio& audio) {
           {"rms", std::sqrt(squares / static_cast<double>(audio.samples.size()))}};
 }
 
-Json describe_weights(const Weights& weights) {
+Json describe_tensors(const Weights& weights) {
   Json tensors = Json::object();
   for (const auto& [name, array] : weights.tensors) {
     const Tensor stored = to_tensor(array);
@@ -53,10 +54,11 @@ Json describe_weights(const Weights& weights) {
       sum += value;
       weighted_sum += value * place++;
     }
-    tensors[name] = {{"dtype", dtype_name(array.dtype())},
-                     {"shape", array.shape()},
-                     {"sum", sum},
-                     {"weighted_sum", weighted_sum}};
+    append_member(tensors, name,
+                  {{"dtype", dtype_name(array.dtype())},
+                   {"shape", array.shape()},
+                   {"sum", sum},
+                   {"weighted_sum", weighted_sum}});
   }
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   return {{"kind", "weights"},
@@ -89,6 +91,7 @@ Json survey(const Dataset& data, uint64_t seed) {
 
   Json found = data.description();
   std::vector<int64_t> class_sizes(found.value("classes", Json::array()).size());
+  found["left_out"] = data.inventory().left_out.save();
   found["bad"] = Json::array();
   ProgressBar bar;
   Prefetcher batches(read, count, usable_cores(), int64_t{4} * usable_cores());
@@ -132,12 +135,13 @@ Json inspect_file(const fs::path& path) {
   if (fs::is_directory(path) || extension == ".yaml" || extension == ".yml") return nullptr;
   const Content content = content_of(path);
   if (content == Content::images) return describe_image(decode_image(read_file(path), path));
-  if (content == Content::tensors) return describe_weights(read_weights(path));
+  if (content == Content::tensors) return describe_tensors(read_weights(path));
   return describe_audio(decode_audio(read_file(path), path));
 }
 
 Json inspect_config(const Request& request, const fs::path& picture) {
-  Experiment experiment(open_config(request));
+  Experiment experiment(with_imported_options(open_config(request), "", true));
+  experiment.data.tolerate_losses();
   const Dataset& data = experiment.train_data();
   Json found = {{"kind", "config"}, {"train", survey(data, experiment.settings.seed)}};
   if (experiment.has_val_data()) found["val"] = survey(experiment.val_data(), experiment.settings.seed);

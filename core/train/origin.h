@@ -2,6 +2,7 @@
 #pragma once
 
 #include "checkpoint/run_folder.h"
+#include "pretrained/description.h"
 #include "train/changes.h"
 
 namespace graft::core {
@@ -25,6 +26,10 @@ struct Origin {
   Json recorded_plugins = Json::array();
   /// The changes that the run which is resumed has accepted. They hold whatever config is given.
   std::vector<Change> accepted;
+  /// What comes with the weights of --weights or `init`, the main network's first.
+  std::vector<WeightsDescription> weights;
+  /// Whether the command goes on to train.
+  bool trains = true;
 };
 
 /// A checkpoint itself, or a run's newest sound one, checked. Anything else is an InputError.

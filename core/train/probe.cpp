@@ -72,7 +72,7 @@ void add_losses(Findings& findings, const Values& metrics) {
 
 void probe(const Request& request, const fs::path& weights_path, const fs::path& batch_path,
            const fs::path& out) {
-  Experiment experiment(with_imported_options(open_config(request), weights_path));
+  Experiment experiment(with_imported_options(open_config(request), weights_path, true));
   set_up_device(experiment);
   const Arrays given = read_weights(batch_path).tensors;
   const auto [batch, description] = read_batch(batch_path, given);
@@ -85,7 +85,12 @@ void probe(const Request& request, const fs::path& weights_path, const fs::path&
   Weights weights = open_weights(weights_path);
   for (const auto& [name, array] : std::exchange(weights.tensors, {}))
     weights.tensors[renamed(backwards, name)] = array;
-  load_weights(experiment, weights, weights_path, {.complete = true});
+  if (weights.under.empty()) weights.everything.clear();
+  const std::set<std::string> found = load_weights(experiment, weights, experiment.weights.at(0));
+  for (const Variable& variable : experiment.variables()) {
+    if (!found.contains(variable.network) && !variable.network.starts_with("losses."))
+      throw InputError(weights_path, " lacks the network '", variable.network, "'");
+  }
 
   Findings findings(experiment.probe_renames);
   if (given.contains(sample_noise)) {

@@ -122,9 +122,6 @@ void warn_of_drift(const Experiment& experiment, const Checkpoint& checkpoint) {
                 " after step ", before["step"], ", and goes on without those weights.");
     }
   }
-  const Json changed = differences(checkpoint.state()["data"], experiment.data_description());
-  if (!changed.empty())
-    log::warn("the training data differs from the checkpoint's in: ", join(keys_of(changed)), ".");
 }
 
 }  // namespace graft::core

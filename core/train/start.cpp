@@ -193,12 +193,8 @@ class Job {
     const std::string path = chosen["checkpoint"];
     if (!checkpoint_ && !path.empty()) checkpoint_.emplace(path);
     const LaunchPlan plan = plan_launch(command_, run_, checkpoint_, chosen["history"]);
-    const Origin& origin = plan.origin;
     launch_ = plan.launch.to_json();
-    // What `init` once brought is in the checkpoint; its files may be gone.
-    const bool brought = checkpoint_ && origin.config.find("init") != nullptr;
-    experiment_ =
-        std::make_unique<Experiment>(with_imported_options(origin, brought ? checkpoint_->folder() : ""));
+    experiment_ = std::make_unique<Experiment>(with_imported_options(plan.origin, "", true));
     experiment_->rank = ranks_.rank;
     experiment_->world_size = ranks_.size;
     if (checkpoint_) catch_up(*experiment_, *checkpoint_, plan);
@@ -214,6 +210,7 @@ class Job {
       list_input(experiment_->input.path);  // Fails now, not at the first sampling.
     if (checkpoint_) {
       changes_ = resume_weights(*experiment_, *checkpoint_);
+      experiment_->data.check_changes(checkpoint_->read(data_file));
       warn_of_drift(*experiment_, *checkpoint_);
     } else {
       load_initial_weights(*experiment_);

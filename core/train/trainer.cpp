@@ -94,7 +94,12 @@ void Trainer::restore(const Checkpoint& checkpoint, const std::vector<int64_t>& 
 }
 
 std::string Trainer::val_data_hash() const {
-  return experiment_->has_val_data() ? hash_of(to_text(experiment_->val_data().description())) : "";
+  if (!experiment_->has_val_data()) return "";
+  const Dataset& data = experiment_->val_data();
+  std::string identity = to_text({data.description(), data.fixed_transforms()});
+  if (const Arrays& files = experiment_->data.fingerprints(); files.contains("val"))
+    identity.append(files.at("val").as<char>().data(), files.at("val").bytes());
+  return hash_of(identity);
 }
 
 void Trainer::check_folder() const {
@@ -165,6 +170,7 @@ void Trainer::write_checkpoint(std::function<void()> first) {
     state["opened"] = opened;
     files[opened_file] = experiment_->opened.tensors();
   }
+  for (const auto& [set, table] : experiment_->data.fingerprints()) files[data_file][set] = to_tensor(table);
   saver_.save(std::move(state), files, plan_.retention(), std::move(first));
   log::record(str("saving step ", step_));
 }

@@ -15,11 +15,24 @@ namespace vit = graft::vit;
 
 void import_options(const MapView& theirs, const graft::Map& own) {
   const vit::OptionImport from(theirs, own);
-  if (!from.is({"averaging", "mae", "vit", "vit_mae"})) return;
+  if (!from.is({"averaging", "mae", "vit", "vit_mae"}) && !from.is_transformer()) return;
   from.take_sizes();
   from.take("pooling");
-  // A new run has the classes of its own data.
-  if (!theirs.flag("graft.init")) from.take("class_names", "id2label");
+  if (from.is_timm() && theirs.has("global_pool")) {
+    const std::string pool = theirs.text("global_pool");
+    if (pool != "token" && pool != "avg" && !pool.empty())
+      throw InputError("the weights are for the pooling '", pool, "', which this model does not have.");
+    own.set("pooling", pool == "avg" ? "mean" : "class_token");
+  }
+  // A new run has the classes of its own data, and may read the encoder in another way.
+  if (theirs.flag("graft.init")) {
+    from.leave_free({"pooling"});
+    return;
+  }
+  from.take("class_names");
+  from.take("classes");
+  from.take("frames");
+  from.leave_free({"class_names", "classes", "frames"});
 }
 
 int64_t round_up(int64_t number, int64_t step) { return (number + step - 1) / step * step; }
@@ -36,7 +49,8 @@ class Classifier {
     const graft::Options options = spec.options();
     architecture_.classes = options.integer("classes", 0, {0, 1 << 24},
                                             "The head's outputs; 0 counts model.class_names, or the data's.");
-    names_ = options.texts("class_names", "The classes in label order, instead of the data's names.");
+    names_ = options.texts("class_names",
+                           "The classes in label order; or new names for the data's, in their order.");
     architecture_.mean_pooling =
         options.choice("pooling", {"class_token", "mean"},
                        "The head reads the class token, or the mean of the patches' tokens.") == "mean";
@@ -52,8 +66,8 @@ class Classifier {
     frames_ =
         options.integer("frames", 0, {0, 1 << 20},
                         "Spectrograms are cut or padded to this many frames; 0 takes the data's length.");
-    init_grid_ = vit::read_extent(options, "init_grid", 0,
-                                  "[rows, columns] of patches in the weights to load, if that is no square.");
+    import_.grid = vit::read_extent(
+        options, "init_grid", 0, "[rows, columns] of patches in the weights to load, if that is no square.");
 
     const graft::Options sampling = spec.sample_options();
     shown_ = sampling.integer("top", 5, Range::at_least(1), "How many classes a prediction lists.");
@@ -65,6 +79,11 @@ class Classifier {
                   "{use: adamw, weight_decay: 0.05, groups: {no_decay: {max_rank: 1, weight_decay: 0},"
                   " tokens: {match: [cls_token, pos_embed], weight_decay: 0}}}");
     spec.method("import_options", graft::Function(import_options));
+    spec.method("prepare_import", graft::Function([this](const MapView& in, const graft::Map& /*out*/) {
+                  import_.fresh = in.flag("init");
+                  import_.rows = in.has("class_rows") ? in.integers("class_rows") : std::vector<int64_t>();
+                  import_.classes = in.has("classes") ? in.texts("classes") : std::vector<std::string>();
+                }));
   }
 
   void build(const graft::Builder& builder) {
@@ -107,7 +126,7 @@ class Classifier {
 
   void import_weights(const MapView& foreign, const graft::Map& own) const {
     vit::NamedTensors tensors = vit::import_tensors(foreign);
-    network_.adapt(tensors, init_grid_);
+    network_.adapt(tensors, import_, names_);
     for (const auto& [name, tensor] : tensors) own.set(name, tensor);
   }
 
@@ -170,7 +189,7 @@ class Classifier {
   Architecture architecture_;
   std::vector<std::string> names_;
   int64_t frames_ = 0;
-  vit::Extent init_grid_;
+  Import import_;
   int64_t shown_ = 0;
   bool write_logits_ = false;
 

@@ -31,18 +31,21 @@ Tensor Network::operator()(const Tensor& images, const graft::Context& context) 
   return head_(norm_(architecture_.mean_pooling ? tokens.slice(1, 1).mean(1) : tokens.select(1, 0)));
 }
 
-void Network::adapt(vit::NamedTensors& tensors, vit::Extent grid) const {
+void Network::adapt(vit::NamedTensors& tensors, const Import& import,
+                    const std::vector<std::string>& names) const {
   if (!tensors.contains("pos_embed") || !tensors.contains("patch_embed.proj.weight")) return;
   if (tensors.contains("fc_norm.weight") && !architecture_.mean_pooling) {
     throw InputError(
         "the weights have fc_norm, so they were trained with mean pooling; set model.pooling=mean.");
   }
   adapt_channels(tensors["patch_embed.proj.weight"]);
-  adapt_positions(tensors["pos_embed"], grid);
-  adapt_head(tensors);
-  std::erase_if(tensors, [](const auto& entry) {
-    return entry.first == "mask_token" || entry.first.starts_with("decoder_") ||
-           entry.first.starts_with("pooler.");
+  adapt_positions(tensors["pos_embed"], import.grid);
+  if (!import.fresh)
+    check_head(tensors.contains("head.weight") ? tensors["head.weight"] : Tensor(), import, names);
+  adapt_head(tensors, import);
+  std::erase_if(tensors, [&](const auto& entry) {
+    return entry.first.starts_with("pooler.") ||
+           (import.fresh && (entry.first == "mask_token" || entry.first.starts_with("decoder_")));
   });
 }
 
@@ -74,21 +77,61 @@ void Network::adapt_positions(Tensor& table, vit::Extent grid) const {
   table = graft::cat({rows.slice(1, 0, 1), resized.flatten(2).transpose(1, 2)}, 1);
 }
 
-void Network::adapt_head(vit::NamedTensors& tensors) const {
-  const auto theirs = tensors.find("head.weight");
-  if (theirs == tensors.end()) {
-    graft::info("the weights are an encoder's, so the head is new and has yet to be trained");
-  } else if (theirs->second.dim() == 2 && theirs->second.size(0) != architecture_.classes) {
-    graft::warn("the weights' head has ", theirs->second.size(0), " classes and the model ",
-                architecture_.classes,
-                ", so the head is new and has yet to be trained; model.classes=", theirs->second.size(0),
-                " would keep it.");
-  } else {
-    return;
+/// Without training, a head must be there for every class.
+void Network::check_head(const Tensor& weight, const Import& import,
+                         const std::vector<std::string>& names) const {
+  if (!weight.defined()) {
+    throw InputError(
+        "the weights have no head (head.weight is missing), so they cannot classify; fine-tune "
+        "them first, with init.");
+  }
+  if (const auto lacking = std::ranges::find(import.rows, -1); lacking != import.rows.end()) {
+    throw InputError("the weights were not trained on the class '",
+                     names.at(static_cast<size_t>(lacking - import.rows.begin())), "'; theirs begin with '",
+                     import.classes.front(),
+                     "'. If the data has the same classes in the same order under other ",
+                     "names, add allow_mismatch=classes.");
+  }
+  if (import.rows.empty() && weight.dim() == 2 && weight.size(0) != architecture_.classes) {
+    throw InputError("the weights' head has ", weight.size(0), " classes without names, and the model ",
+                     architecture_.classes,
+                     "; list the head's in model.class_names, or set model.classes=", weight.size(0), '.');
+  }
+}
+
+void Network::adapt_head(vit::NamedTensors& tensors, const Import& import) const {
+  const auto find = [&](const char* name) { return tensors.contains(name) ? tensors[name] : Tensor(); };
+  const Tensor weight = find("head.weight");
+  const Tensor bias = find("head.bias");
+  const int64_t width = head_.weight.size(1);
+  if (weight.defined() != bias.defined()) return;  // The host says what is missing or misshapen.
+  if (weight.defined()) {
+    const int64_t count = weight.dim() == 2 ? weight.size(0) : -1;
+    if (weight.shape() != graft::Shape{count, width} || bias.shape() != graft::Shape{count}) return;
+    if (import.rows.empty() && count == architecture_.classes) return;
+    if (!import.rows.empty() && count < std::ssize(import.classes)) {
+      throw InputError("the weights' head has ", count, " classes, but their description names ",
+                       import.classes.size(), '.');
+    }
   }
   // Nearly zero, so that its first gradients do not scramble the encoder.
   tensors["head.weight"] = graft::empty(head_.weight.shape()).normal_(0, 2e-5);
   tensors["head.bias"] = graft::zeros(architecture_.classes);
+  int64_t kept = 0;
+  for (int64_t place = 0; const int64_t row : import.rows) {
+    if (row >= 0 && weight.defined()) {
+      tensors["head.weight"][place].copy_(weight[row]);
+      tensors["head.bias"][place].copy_(bias[row]);
+      ++kept;
+    }
+    ++place;
+  }
+  if (kept > 0) {
+    graft::info("the head keeps the rows of ", kept, " of its ", architecture_.classes, " classes, by name");
+    return;
+  }
+  graft::info(weight.defined() ? "the weights' head is for other classes" : "the weights are an encoder's",
+              ", so the head is new and has yet to be trained");
   if (!architecture_.mean_pooling) return;
   tensors.erase("norm.weight");
   tensors.erase("norm.bias");

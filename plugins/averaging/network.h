@@ -16,6 +16,14 @@ struct Architecture {
   bool frozen_encoder = false;
 };
 
+/// What is known of the weights that are loaded.
+struct Import {
+  bool fresh = false;                ///< They start a new run, so a head may be new.
+  graft::vit::Extent grid;           ///< Of their patches; empty if the user has not said.
+  std::vector<int64_t> rows;         ///< Each class's in their head, or -1; empty if they are in order.
+  std::vector<std::string> classes;  ///< Theirs, if there are `rows`.
+};
+
 class Network {
  public:
   Network() = default;
@@ -24,14 +32,15 @@ class Network {
   /// images [B, C, H, W] -> logits [B, classes]
   Tensor operator()(const Tensor& images, const graft::Context& context) const;
 
-  /// Makes a file's tensors fit, if they are an MAE's or are for other images or classes. `grid` is
-  /// the file's grid of patches, or empty if the user has not said.
-  void adapt(graft::vit::NamedTensors& tensors, graft::vit::Extent grid) const;
+  /// Makes a file's tensors fit, if they are an MAE's or are for other images or classes than `names`.
+  void adapt(graft::vit::NamedTensors& tensors, const Import& import,
+             const std::vector<std::string>& names) const;
 
  private:
   void adapt_channels(Tensor& weight) const;
   void adapt_positions(Tensor& table, graft::vit::Extent grid) const;
-  void adapt_head(graft::vit::NamedTensors& tensors) const;
+  void check_head(const Tensor& weight, const Import& import, const std::vector<std::string>& names) const;
+  void adapt_head(graft::vit::NamedTensors& tensors, const Import& import) const;
 
   Architecture architecture_;
   Tensor class_token_;

@@ -1,4 +1,6 @@
 // DCGAN (Radford, Metz and Chintala, arXiv:1511.06434): its options, its step and its samples.
+#include <graft/cpp/import.hpp>
+
 #include <bit>
 
 #include "networks.h"
@@ -38,6 +40,7 @@ class Dcgan {
     spec.slot("discriminator", GRAFT_SLOT_CRITIC, "Logits for real and generated images.", "discriminator");
     spec.slot("generator", GRAFT_SLOT_GENERATOR,
               "The updated discriminator's logits for the same generated images.", "generator");
+    spec.method("import_options", graft::import_own_options("dcgan", {}));
   }
 
   void build(const graft::Builder& builder) {

@@ -1,4 +1,6 @@
 // DiffWave (Kong, Ping, Huang, Zhao and Catanzaro, arXiv:2009.09761): its options, its step and its samples.
+#include <graft/cpp/import.hpp>
+
 #include "prompt.h"
 #include "sampler.h"
 #include "sashimi.h"
@@ -79,6 +81,12 @@ class DiffWave {
     spec.defaults("optim.model", "{use: adam, lr: 2e-4}");
     spec.defaults("sample.fit", "false");
     spec.defaults("sample.count", "4");
+    spec.method("import_options",
+                graft::import_own_options(
+                    "diffwave",
+                    {.binding = {"diffusion.", "audio_gain", "mel_mean", "mel_std", "wavenet.dilation_cycle",
+                                 "wavenet.step_embed_in_residual", "sashimi.truncate_mel"},
+                     .training = {"mel_distance"}}));
   }
 
   void build(const graft::Builder& builder) {

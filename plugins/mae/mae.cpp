@@ -14,7 +14,7 @@ namespace vit = graft::vit;
 
 void import_options(const graft::MapView& theirs, const graft::Map& own) {
   const vit::OptionImport from(theirs, own);
-  if (!from.is({"mae", "averaging", "vit_mae", "vit"})) return;
+  if (!from.is({"mae", "averaging", "vit_mae", "vit"}) && !from.is_transformer()) return;
   from.take_sizes();
   from.take("decoder_width", "decoder_hidden_size");
   from.take("decoder_depth", "decoder_num_hidden_layers");
@@ -23,6 +23,14 @@ void import_options(const graft::MapView& theirs, const graft::Map& own) {
   from.take_ratio("decoder_mlp_ratio", "decoder_intermediate_size", "decoder_hidden_size");
   from.take("target");
   if (theirs.has("norm_pix_loss")) own.set("target", theirs.flag("norm_pix_loss") ? "patch_norm" : "plain");
+  from.leave_free(theirs.flag("graft.init") ? std::vector<std::string>{"target"}
+                                            : std::vector<std::string>());
+}
+
+/// A new run may start from a classifier's encoder.
+void prepare_import(const graft::MapView& /*weights*/, const graft::Map& expected) {
+  expected.set("new", std::vector<std::string>{"decoder_*", "mask_token"});
+  expected.set("dropped", std::vector<std::string>{"head.*", "pooler.*"});
 }
 
 class Mae {
@@ -56,6 +64,7 @@ class Mae {
                   "{use: adamw, lr: 1.5e-4, betas: [0.9, 0.95], weight_decay: 0.05,"
                   " groups: {no_decay: {max_rank: 1, weight_decay: 0}}}");
     spec.method("import_options", graft::Function(import_options));
+    spec.method("prepare_import", graft::Function(prepare_import));
   }
 
   void build(const graft::Builder& builder) {

@@ -1,4 +1,6 @@
 // VQGAN (Esser, Rombach and Ommer, arXiv:2012.09841) and its relatives: the slots, the step and validation.
+#include <graft/cpp/import.hpp>
+
 #include "adaptive.h"
 #include "discriminators.h"
 #include "metrics.h"
@@ -27,6 +29,11 @@ class Vqgan {
                               [this](const graft::MapView& in, const graft::Map& out) { encode(in, out); }));
     spec.method("decode", graft::Function(
                               [this](const graft::MapView& in, const graft::Map& out) { decode(in, out); }));
+    spec.method("import_options",
+                graft::import_own_options("vqgan", {.binding = {"autoencoder.num_heads", "quantizer.use",
+                                                                "quantizer.levels", "quantizer.l2_normalize"},
+                                                    .training = {"autoencoder.dropout", "quantizer.ema_decay",
+                                                                 "quantizer.entropy_temperature"}}));
   }
 
   void build(const graft::Builder& builder) {

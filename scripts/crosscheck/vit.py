@@ -1,6 +1,7 @@
 """Checks the MAE and the classifier against transformers and timm. It needs both, and Pillow.
 
 vit.py classifier MODEL PHOTOS   MODEL is a Hugging Face folder, such as google/vit-base-patch16-224's
+vit.py pipeline MODEL PHOTOS     the same, through `graft eval` and a config that has only the path
 vit.py mae MODEL PHOTOS          or facebook/vit-mae-base's
 vit.py timm RUN                  a classifier's run on images: its export, also at twice the size
 """
@@ -25,8 +26,8 @@ CLASSIFIER = ROOT / "configs/averaging/pretrained.yaml"
 TOLERANCE = 1e-4
 
 
-def graft(*words: object) -> None:
-    subprocess.run([ROOT / "build/bin/graft", *map(str, words)], check=True, stdout=subprocess.DEVNULL)
+def graft(*words: object) -> bytes:
+    return subprocess.check_output([ROOT / "build/bin/graft", *map(str, words)])
 
 
 def agrees(what: str, ours: Any, theirs: Any) -> bool:
@@ -63,6 +64,21 @@ def check_classifier(model: Path, photos: list[Path], scratch: Path) -> bool:
         matches += likeliest.split("%  ")[1] == network.config.id2label[label]
     print(f"with graft's own preprocessing, the top class is the same for {matches} of {len(photos)}")
     return same and matches >= len(photos) * 31 / 32
+
+
+def check_pipeline(model: Path, photos: list[Path], scratch: Path) -> bool:
+    """Files each photo under the class that transformers' pipeline gives it, so a top-1 of 1 is agreement."""
+    classify = transformers.pipeline("image-classification", model=str(model), top_k=1)
+    for number, photo in enumerate(photos):
+        folder = scratch / "photos" / classify(str(photo))[0]["label"]
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{number}{photo.suffix}").write_bytes(photo.read_bytes())
+    config = scratch / "config.yaml"
+    config.write_text("model: {plugin: averaging}\ndata: {val: {source: image_folder, path: photos}}\n")
+    scores = json.loads(graft("eval", config, "--weights", model, "--json"))
+    matches = round(scores["val/top1"] * len(photos))
+    print(f"the top class is the pipeline's for {matches} of {len(photos)}")
+    return bool(matches == len(photos))
 
 
 def check_mae(model: Path, photos: list[Path], scratch: Path) -> bool:
@@ -127,7 +143,7 @@ def check_timm(run: Path, scratch: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("check", choices=["classifier", "mae", "timm"])
+    parser.add_argument("check", choices=["classifier", "pipeline", "mae", "timm"])
     parser.add_argument("model", type=Path)
     parser.add_argument("photos", type=Path, nargs="?", help="a folder of JPEG files")
     arguments = parser.parse_args()
@@ -138,7 +154,9 @@ def main() -> int:
         photos = sorted(arguments.photos.rglob("*.jpg")) if arguments.photos else []
         if not photos:
             parser.error("name a folder with .jpg files")
-        check = check_classifier if arguments.check == "classifier" else check_mae
+        check = {"classifier": check_classifier, "pipeline": check_pipeline, "mae": check_mae}[
+            arguments.check
+        ]
         return 0 if check(arguments.model, photos, Path(scratch)) else 1
 
 

@@ -63,10 +63,10 @@ TEST_F(Commands, AModelOpensAnotherAndImportsForeignNames) {
   const Array kernel = floats({192, 10}, std::vector<float>(1920, 0));
   kernel.as<float>()[1] = 5;
   write_torch_file(here / "foreign.pt", {{"module.kernel", kernel}, {"module.stray", kernel}});
-  const Outcome outcome =
-      train(config_for("student"), "import",
-            {"model.teacher=teacher", "init=foreign.pt", "optim.model.lr=0", "train.steps=1"});
-  EXPECT_THAT(outcome.err, HasSubstr("1 missing (model.bias); 1 extra (stray)"));
+  const Words start{"model.teacher=teacher", "init=foreign.pt", "optim.model.lr=0", "train.steps=1"};
+  EXPECT_TRUE(
+      fails(train(config_for("student"), "import", start), 2, "1 missing (model.bias); 1 extra (stray)"));
+  ASSERT_TRUE(succeeds(train(config_for("student"), "import", start + Words{"init_skip=[bias, stray]"})));
   EXPECT_EQ(read_safetensors(newest("import")).at("model.weight")[1].as<float>()[0], 5);
 }
 

@@ -26,9 +26,9 @@ TEST_F(SampleInput, EachFileOfAFolderGetsItsOwnResults) {
   const Outcome outcome = sample("in", {"data.val.flip=true", "data.val.crop=random_resized"});
   ASSERT_TRUE(succeeds(outcome));
   EXPECT_THAT(outcome.out, HasSubstr("step 1\nwrote out/deep-b-note.txt"));
-  EXPECT_THAT(logits("a").at("logits").shape(), ElementsAre(1, ::testing::Gt(1)));
-  EXPECT_EQ(largest_error(logits("deep-b"), logits("a-2")), 0);
-  EXPECT_GT(largest_error(logits("deep-b"), logits("a")), 0);
+  EXPECT_THAT(logits("a.jpg").at("logits").shape(), ElementsAre(1, ::testing::Gt(1)));
+  EXPECT_EQ(largest_error(logits("deep-b"), logits("a.png")), 0);
+  EXPECT_GT(largest_error(logits("deep-b"), logits("a.jpg")), 0);
 }
 
 TEST_F(SampleInput, TensorsArriveAsTheyAreStored) {

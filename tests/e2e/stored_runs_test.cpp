@@ -95,6 +95,17 @@ TEST_F(StoredFolderRun, EvaluatesAndExportsWithItsSplitAndClasses) {
   expect_an_exact_export();
 }
 
+TEST_F(StoredFolderRun, ResumesByItsConfigOnTheFilesThatItRead) {
+  write_pictures("val");
+  here.write("moved/ant/24.png", numbered_picture(0));
+  EXPECT_TRUE(fails(graft(Words{"eval", "run"} + places), 2, "some would change sides"));
+  fs::remove(here / "moved/ant/24.png");
+  here.write("moved/bee/0.ppm", "P6 1 1 255 abc");  // A format that 1.0.0 passed over.
+  expect_the_same_weights_after({config, "--run-dir", "run"});
+  EXPECT_THAT(folder("run").checkpoints().steps(), ElementsAre(2, 4, 6, 8, 10, 12));
+  EXPECT_TRUE(succeeds(graft({"train", "run", "--resume", "latest", "train.steps=13"})));
+}
+
 TEST_F(StoredFolderRun, ResumesWithItsSplitClassesAndOverrides) {
   write_pictures("val");
   expect_the_same_weights_after({"run"});

@@ -165,12 +165,12 @@ TEST_F(Vit, TheClassifierTakesSizesAndNamesFromAHuggingFaceFolder) {
     EXPECT_THAT(outcome.out, AllOf(HasSubstr("%  tabby, cat: #1\n"), HasSubstr("%  no\n")));
     EXPECT_EQ(read_file(here / "theirs/x-logits.safetensors"), read_file(here / "own/x-logits.safetensors"));
   }
-  EXPECT_THAT(sample(config + Words{"hub", "model.heads=4"}, "x").err,
-              HasSubstr("model.heads is 4, but hub was made with 2"));
+  EXPECT_TRUE(fails(sample(config + Words{"hub", "model.heads=4"}, "x"), 2,
+                    "model.heads is 4, but hub was made with 2"));
 
   // A new run has its data's classes, and keeps the options when the folder has gone.
   const Outcome tuned = brief("averaging", "tuned", {"init=hub"});
-  EXPECT_THAT(tuned.err, HasSubstr("the weights' head has 2 classes and the model 10"));
+  EXPECT_THAT(tuned.out, HasSubstr("the weights' head is for other classes, so the head is new"));
   EXPECT_EQ(std::stod(load_config_file(folder("tuned").config()).at("model.norm_eps")->text), 1e-3);
   save_as_hugging_face("relu", {{"model_type", "vit"}, {"hidden_act", "relu"}});
   EXPECT_TRUE(fails(sample(config + Words{"relu"}, "x"), 2, "the activation 'relu'"));
@@ -198,7 +198,7 @@ TEST_F(Vit, MaeLoadsAHuggingFaceFolder) {
 }
 
 TEST_F(Vit, ALinearProbeKeepsAnMaesEncoder) {
-  ASSERT_TRUE(succeeds(brief("mae", "run")));
+  ASSERT_TRUE(succeeds(brief("mae", "run", {"data.train={mean: 0.15, std: 0.15}"})));
   ASSERT_TRUE(succeeds(graft({"export", "run", "--out", "mae.pth"})));
   const Arrays mae = read_safetensors(newest("run"));
   for (const auto& [init, pooling] : {std::pair{"run", "class_token"}, std::pair{"mae.pth", "mean"}}) {
@@ -276,7 +276,7 @@ TEST_F(Vit, ClipsOfAnyLengthAreLearntAveragedAndNamed) {
   }
   const Outcome outcome = train(recipe("averaging/spoken-digits"), "run",
                                 {"data.train.path=clips", "data.val={path: clips, include: '*'}",
-                                 "train.batch_size=8", "eval.batch_size=16"});
+                                 "data.allow_overlap=true", "train.batch_size=8", "eval.batch_size=16"});
   ASSERT_TRUE(succeeds(outcome));
   EXPECT_THAT(outcome.out, HasSubstr("val/top1: last 1, averaged 1\n"));
   const std::string table = read_file(folder("run").validation() / "step-00000048/predictions-16.txt");

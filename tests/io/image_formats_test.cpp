@@ -1,4 +1,4 @@
-// TIFF, GIF, PPM, PGM and JPEG 2000. Pillow and tifffile wrote the files in inputs/pattern, all of one
+// TIFF, AVIF, GIF, PPM, PGM and JPEG 2000. Pillow and tifffile wrote the files in inputs/pattern, all of one
 // picture: 21 x 18 pixels, with 5 x + 3 y + 40 c in channel c.
 #include "inputs.h"
 #include "io/image.h"
@@ -137,7 +137,6 @@ TEST(ImageFormats, StripsMayNotOverlapWithoutLimit) {
 
 TEST(ImageFormats, WhatCannotBeReadIsNamed) {
   const std::map<std::string, std::string> starts{{"HEIC", "\0\0\0\x18"s + "ftypheic\0\0\0\0mif1heic"s},
-                                                  {"AVIF", pattern_file("lossy.avif")},
                                                   {"camera raw", "II*\0\x10\0\0\0CR\2\0"s},
                                                   {"JPEG XL", "\xFF\x0A\xFA\x1F\x42\x91\x08\x06"},
                                                   {"PBM", "P1 1 1 0"}};

@@ -1,7 +1,7 @@
 find_package(LibArchive REQUIRED)
 
 graft_add_test(unit
-  SOURCES checkpoint_test.cpp config_test.cpp config_text_test.cpp data_test.cpp optim_test.cpp ranks_test.cpp
+  SOURCES checkpoint_test.cpp config_test.cpp config_text_test.cpp data_test.cpp sources_test.cpp optim_test.cpp ranks_test.cpp
   LIBRARIES graft::checkpoint graft::data graft::distributed graft::optim LibArchive::LibArchive)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON)
 

@@ -1,31 +1,10 @@
-#include <archive.h>
-#include <archive_entry.h>
-
 #include <atomic>
 #include <numeric>
 
-#include "data/loader.h"
-#include "io/safetensors.h"
-#include "support/support.h"
+#include "data_support.h"
 
 namespace graft::core {
 namespace {
-
-/// An open data set.
-struct Opened {
-  Opened(const Scratch& scratch, const std::string& yaml, const Json& training = nullptr)
-      : config(parse_yaml(yaml, "test", scratch.path())), registry({}), data(config.root(), registry) {
-    setenv("XDG_CACHE_HOME", (scratch / ".cache").c_str(), 1);
-    config.reject_unknown();
-    data.open(training);
-  }
-  Arrays all() const { return plain_batch(data, Key(0), {0, data.size()}).fields; }
-  std::vector<int64_t> labels() const { return values_of<int64_t>(all().at("label")); }
-
-  Config config;
-  Registry registry;
-  Dataset data;
-};
 
 Image noise_image(Size size, int64_t seed) {
   Random random(Key(0) / seed);
@@ -35,22 +14,6 @@ Image noise_image(Size size, int64_t seed) {
 }
 
 std::string noise_png(int64_t seed) { return encode_png(noise_image({20 + seed, 16}, seed)); }
-
-void write_tar(const fs::path& path, const std::map<std::string, std::string>& members) {
-  archive* out = archive_write_new();
-  archive_write_set_format_pax(out);
-  archive_write_open_filename(out, path.c_str());
-  for (const auto& [name, content] : members) {
-    archive_entry* entry = archive_entry_new();
-    archive_entry_set_pathname(entry, name.c_str());
-    archive_entry_set_filetype(entry, AE_IFREG);
-    archive_entry_set_size(entry, std::ssize(content));
-    archive_write_header(out, entry);
-    archive_write_data(out, content.data(), content.size());
-    archive_entry_free(entry);
-  }
-  archive_write_free(out);
-}
 
 TEST(Order, EachEpochIsAnotherPermutation) {
   for (const int64_t size : {1, 2, 17, 256, 1000}) {
@@ -116,12 +79,12 @@ TEST(Folder, SplitsWithoutOverlap) {
 
 TEST(Loader, BatchesDependOnNeitherWorkersNorCacheNorContainer) {
   const Scratch scratch;
-  std::array<std::map<std::string, std::string>, 2> shards;
+  std::array<Members, 2> shards;
   for (size_t i = 0; i < 8; ++i) {
     const std::string name = str(i / 4, '/', i);
     const std::string bytes = i == 5 ? "broken" : noise_png(static_cast<int64_t>(i));
     scratch.write("all/" + name + ".png", bytes);
-    shards.at(i / 4).insert({{name + ".png", bytes}, {name + ".cls", str(i / 4)}});
+    shards.at(i / 4).insert(shards.at(i / 4).end(), {{name + ".png", bytes}, {name + ".cls", str(i / 4)}});
   }
   write_tar(scratch / "s-00.tar", shards[0]);
   write_tar(scratch / "s-01.tar", shards[1]);

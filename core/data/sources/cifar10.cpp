@@ -13,33 +13,34 @@ constexpr int64_t class_count = 10;
 
 class Cifar10 : public Source {
  public:
-  explicit Cifar10(const Section& section)
+  Cifar10(const Section& section, const Side& side)
       : section_(section),
         path_(section.path("path", true, "The folder of the binary batches, or one of them.")),
-        pattern_(section.choice("split", {"train", "test"}, "Which batches of a folder to read.") == "train"
-                     ? "data_batch_*.bin"
-                     : "test_batch.bin") {}
+        pattern_(reads_test_part(section, side, "Which batches of a folder to read.") ? "test_batch.bin"
+                                                                                      : "data_batch_*.bin") {}
 
   Content content() const override { return Content::images; }
 
-  Json open(const Json& /*training*/) override {
+  Json open(const Precedent& precedent) override {
     require_path(section_, path_);
     fs::path folder = path_.parent_path();
     if (fs::is_directory(path_)) {
       folder = fs::is_directory(path_ / "cifar-10-batches-bin") ? path_ / "cifar-10-batches-bin" : path_;
-      for (const fs::path& entry : list_folder(folder)) {
-        if (matches(pattern_, entry.filename())) add_batch(entry);
-      }
+      const auto wanted = [&](const std::string& name) { return matches(pattern_, name); };
+      for (const fs::path& file : take_from_folder(folder, wanted, Omission::chosen, inventory_))
+        add_batch(file);
       if (records_.empty()) {
         section_.fail("path", str("is ", folder, ", which has no ", pattern_,
                                   ". graft reads the binary version of CIFAR-10, not the Python one."));
       }
     } else {
       add_batch(path_);
+      inventory_.use(path_);
     }
-    const std::vector<std::string> names = read_class_names(folder / "batches.meta.txt");
+    const fs::path names = folder / "batches.meta.txt";
     return {{"size", records_.size() / record_size},
-            {"classes", std::ssize(names) == class_count ? names : numbered_classes(class_count)}};
+            {"classes", fs::exists(names) && !keeps_numbers(precedent) ? read_class_names(names, class_count)
+                                                                       : numbered_classes(class_count)}};
   }
 
   RawSample read(int64_t index, Key /*key*/) const override {
@@ -73,8 +74,8 @@ class Cifar10 : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_cifar10(const Section& section) {
-  return std::make_unique<Cifar10>(section.own());
+std::unique_ptr<Source> make_cifar10(const Section& section, const Side& side) {
+  return std::make_unique<Cifar10>(section.own(), side);
 }
 
 }  // namespace graft::core

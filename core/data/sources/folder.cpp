@@ -1,13 +1,11 @@
 // image_folder and audio_folder: loose files, flat or with a folder for each class.
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 #include "base/error.h"
 #include "base/log.h"
-#include "data/file_list.h"
 #include "data/source.h"
 #include "data/sources/path.h"
+#include "data/sources/split.h"
 
 namespace graft::core {
 namespace {
@@ -17,131 +15,183 @@ std::string_view top_folder(std::string_view path) {
   return slash == std::string_view::npos ? "" : path.substr(0, slash);
 }
 
+std::string without_ending(std::string_view path) { return fs::path(path).replace_extension(); }
+
+bool holds_a_picture(const fs::path& path) {
+  std::error_code unreadable;
+  if (!fs::is_regular_file(path, unreadable)) return false;
+  try {
+    const File file = File::read(path);
+    return is_image(file.read_at(0, std::min<uint64_t>(file.size(), 64)));
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 class Folder : public Source {
  public:
-  Folder(const Section& section, Content content)
+  Folder(const Section& section, const Side& side, Content content)
       : section_(section),
         content_(content),
-        root_(section.path("path", true, "The folder, which is searched recursively.")),
+        validates_(side.validates),
+        path_(section.path("path", true, folder_help)),
         include_(section.texts("include",
                                "Use only files whose name or relative path fits one of these patterns.")),
         exclude_(section.texts("exclude",
                                "Leave out files whose name or relative path fits one of these patterns.")),
         labelled_(section.flag("labels", true, "Take the top-level folders as classes.")),
-        split_(section.choice("split", {"all", "train", "val"},
-                              "Which side of a seeded split of the files to use.")),
-        val_share_(
-            section.real("val_share", 0.1, {0, 1, true, true}, "The share of the files on the val side.")),
-        split_seed_(section.integer("split_seed", 0, Range::at_least(0), "The seed of that split.")) {}
+        split_(section, side) {}
 
   Content content() const override { return content_; }
+  bool stores_numbers() const override { return false; }
 
-  Json open(const Json& training) override {
-    require_path(section_, root_);
-    files_ = list_files(root_, [&](const std::string& path) {
-      return has_extension_of(content_, path) && (include_.empty() || fits(include_, path)) &&
-             !fits(exclude_, path);
-    });
-    if (files_.size() == 0) {
+  Json open(const Precedent& precedent) override {
+    require_path(section_, path_);
+    const std::string part = precedent.first_rules ? "" : split_.find_folder(path_, labelled_);
+    list(part, precedent);
+    if (inventory_.size() == 0) {
+      const std::string others = inventory_.left_out.text({Omission::foreign, Omission::unread});
       section_.fail(
-          "path",
-          str("is ", root_, ", which has no ", content_ == Content::images ? "image" : "audio", " files",
-              include_.empty() && exclude_.empty() ? "." : " that pass include and exclude."));
+          "path", str("is ", path_, ", which has no ", content_ == Content::images ? "image" : "audio",
+                      " files", include_.empty() && exclude_.empty() ? "" : " that pass include and exclude",
+                      others.empty() ? "." : str(" that graft reads, but ", others, '.')));
     }
-    const std::vector<std::string> own_classes = labelled_ ? find_classes() : std::vector<std::string>();
-    const std::vector<std::string> names = training.contains("classes") && !own_classes.empty()
-                                               ? training["classes"].get<std::vector<std::string>>()
-                                               : own_classes;
-    for (size_t label = 0; label < names.size(); ++label) labels_.emplace(names[label], label);
-    for (const std::string& name : own_classes) {
-      if (!labels_.contains(name)) {
-        section_.fail("path", str("has the class '", name,
-                                  "', which the training data lacks. If the folders are no classes, set ",
-                                  section_.key("labels"), "=false."));
-      }
-    }
-    if (split_ != "all") keep_one_side();
+    inventory_.samples_found = static_cast<int64_t>(inventory_.size());
 
-    Json description = {{"size", files_.size()}};
-    if (!names.empty()) description["classes"] = names;
+    Json description = Json::object();
+    if (labelled_) find_classes(precedent);
+    if (!classes_.empty()) description["classes"] = classes_;
+    if (part.empty()) description.update(split_.keep_one_side(inventory_, precedent));
+    description["size"] = inventory_.size();
     return description;
   }
 
   RawSample read(int64_t index, Key /*key*/) const override {
     RawSample sample{.encoded = read_file(name_of(index))};
-    if (!labels_.empty()) {
-      sample.fields["label"] =
-          scalar_array(labels_.find(top_folder(files_[static_cast<size_t>(index)]))->second);
-    }
+    if (!labels_.empty()) sample.fields["label"] = scalar_array(label_of(index));
     return sample;
   }
 
-  std::string name_of(int64_t index) const override { return root_ / files_[static_cast<size_t>(index)]; }
+  std::string name_of(int64_t index) const override { return inventory_.path(static_cast<size_t>(index)); }
+
+  int64_t label_of(int64_t index) const override {
+    return labels_.empty() ? -1
+                           : labels_.find(top_folder(inventory_.name(static_cast<size_t>(index))))->second;
+  }
 
  private:
-  static bool fits(const std::vector<std::string>& patterns, const std::string& path) {
+  static bool fits(const std::vector<std::string>& patterns, const std::string& part,
+                   const std::string& path) {
     return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-      return matches(pattern, path) || matches(pattern, path.substr(path.rfind('/') + 1));
+      return matches(pattern, path) || matches(pattern, path.substr(path.rfind('/') + 1)) ||
+             (!part.empty() && matches(pattern, part + '/' + path));
     });
   }
 
-  /// None unless every file is in a folder.
-  std::vector<std::string> find_classes() const {
-    std::vector<std::string> classes;
-    std::string_view loose;
-    for (size_t i = 0; i < files_.size(); ++i) {
-      const std::string_view folder = top_folder(files_[i]);
-      if (folder.empty()) {
-        loose = files_[i];
-      } else if (classes.empty() || classes.back() != folder) {
-        classes.emplace_back(folder);
+  /// Accounts for the files below the path, of which only the folder `part` is used if that is not "".
+  void list(const std::string& part, const Precedent& precedent) {
+    LeftOut& left_out = inventory_.left_out;
+    inventory_.root = path_ / part;
+    for (const fs::path& entry : part.empty() ? std::vector<fs::path>() : list_folder(path_)) {
+      if (entry.filename() != part)
+        left_out.add(entry.string(), "beside this split's folder", Omission::chosen);
+    }
+    StringList others;
+    const auto file = [&](const std::string& path, uint64_t identity) {
+      if ((!include_.empty() && !fits(include_, part, path)) || fits(exclude_, part, path)) {
+        left_out.add(path, "by include or exclude", Omission::chosen);
+      } else if (names_a_sample(content_, path, precedent) || is_unmarked_picture(path, precedent)) {
+        inventory_.use(path, identity);
+      } else {
+        others.add(path);
       }
-    }
-    if (loose.empty()) return classes;
-    if (!classes.empty()) {
-      log::warn(root_ / loose, " is in no class's folder, so ", section_.key(),
-                " has no labels. Move or exclude it to have them.");
-    }
-    return {};
+    };
+    walk_files(inventory_.root,
+               {file, [&](const std::string& path) { left_out.add(path, "hidden", Omission::chosen); }});
+    if (others.size() > 0) leave_out(others);
   }
 
-  /// Files are ranked by a hash of their path, so adding some moves few others across.
-  void keep_one_side() {
-    const size_t count = files_.size();
-    if (count < 2) section_.fail("split", "needs at least two files.");
-    const auto held_out = std::clamp<size_t>(
-        static_cast<size_t>(std::llround(val_share_ * static_cast<double>(count))), 1, count - 1);
-    std::vector<uint64_t> ranks(count);
-    for (size_t i = 0; i < count; ++i)
-      ranks[i] = (Key(static_cast<uint64_t>(split_seed_)) / "split" / files_[i]).bits();
-    std::vector<uint64_t> sorted = ranks;
-    std::ranges::nth_element(sorted, sorted.begin() + static_cast<ptrdiff_t>(held_out));
+  /// Downloads often lack an ending, or have one like ".jpg_large".
+  bool is_unmarked_picture(const std::string& path, const Precedent& precedent) const {
+    return content_ == Content::images && !precedent.first_rules && !has_extension_of(content_, path) &&
+           omission_of(path, content_) == Omission::unread && holds_a_picture(inventory_.root / path);
+  }
 
-    StringList kept;
-    for (size_t i = 0; i < count; ++i) {
-      if ((ranks[i] < sorted[held_out]) == (split_ == "val")) kept.add(files_[i]);
+  /// A file that shares its stem with a sample goes with that, as a camera's raw file does with its JPEG.
+  void leave_out(const StringList& files) {
+    std::vector<uint64_t> stems(inventory_.size());
+    for (size_t i = 0; i < stems.size(); ++i) stems[i] = (Key(0) / without_ending(inventory_.name(i))).bits();
+    std::ranges::sort(stems);
+    for (size_t i = 0; i < files.size(); ++i) {
+      const bool twin = std::ranges::binary_search(stems, (Key(0) / without_ending(files[i])).bits());
+      const Omission omission = twin ? Omission::companion : omission_of(files[i], content_);
+      inventory_.left_out.add_by_ending(files[i], omission);
+      if (omission != Omission::companion)
+        unused_in_.try_emplace(std::string(top_folder(files[i])), files[i]);
     }
-    files_ = std::move(kept);
+  }
+
+  /// There are none unless every file is in a folder.
+  void find_classes(const Precedent& precedent) {
+    std::string_view loose;
+    for (size_t i = 0; i < inventory_.size(); ++i) {
+      const std::string_view folder = top_folder(inventory_.name(i));
+      if (folder.empty()) {
+        loose = inventory_.name(i);
+      } else if (!labels_.contains(folder)) {
+        labels_.emplace(folder, classes_.size());
+        classes_.push_back(class_name(folder));
+      }
+    }
+    if (loose.empty()) {
+      if (!precedent.first_rules) check_other_folders();
+      return;
+    }
+    if (classes_.empty()) return;
+    const std::string cause = str(inventory_.root / loose, " is in no class's folder, so ", section_.key(),
+                                  " has no labels. Move or exclude it to have them");
+    if (validates_ && precedent.known.contains("classes") && !precedent.first_rules)
+      throw InputError(cause, ", or set ", section_.key("labels"), "=false.");
+    log::warn(cause, '.');
+    classes_.clear();
+    labels_.clear();
+  }
+
+  /// A folder without samples is no class. That must not happen because graft cannot read its files.
+  void check_other_folders() {
+    for (const fs::path& entry : list_folder(inventory_.root)) {
+      const std::string name = entry.filename();
+      if (labels_.contains(name) || is_hidden(name) || !fs::is_directory(entry)) continue;
+      if (const auto unused = unused_in_.find(name); unused != unused_in_.end()) {
+        section_.fail(
+            "path", str("has the folder '", name, "', in which graft reads no file, such as ", unused->second,
+                        ". Convert its files; if it is no class, put '", name, "/*' in ",
+                        section_.key("exclude"), " or set ", section_.key("labels"), "=false."));
+      }
+      const bool filtered = !include_.empty() || !exclude_.empty();
+      inventory_.left_out.add(name + '/', "that are folders without samples",
+                              filtered ? Omission::chosen : Omission::foreign);
+    }
   }
 
   Section section_;
   Content content_;
-  fs::path root_;
+  bool validates_;
+  fs::path path_;
   std::vector<std::string> include_;
   std::vector<std::string> exclude_;
   bool labelled_;
-  std::string split_;
-  double val_share_;
-  int64_t split_seed_;
+  Split split_;
 
-  StringList files_;
-  std::map<std::string, int64_t, std::less<>> labels_;
+  ClassNames classes_;
+  std::map<std::string, int64_t, std::less<>> labels_;  ///< By the folder's name.
+  std::map<std::string, std::string> unused_in_;        ///< By folder: a file that may be a sample.
 };
 
 }  // namespace
 
-std::unique_ptr<Source> make_folder_source(const Section& section, Content content) {
-  return std::make_unique<Folder>(section.own(), content);
+std::unique_ptr<Source> make_folder_source(const Section& section, const Side& side, Content content) {
+  return std::make_unique<Folder>(section.own(), side, content);
 }
 
 }  // namespace graft::core

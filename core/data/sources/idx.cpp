@@ -13,23 +13,32 @@ namespace {
 
 class Idx : public Source {
  public:
-  explicit Idx(const Section& section)
+  Idx(const Section& section, const Side& side)
       : section_(section),
         dataset_(section.text("dataset", "", "A catalogued data set, which its first use fetches.")),
         path_(section.path(
             "path", false,
             "A folder with the usual file names, or one file of images; it wins over `dataset`.")),
-        prefix_(section.choice("split", {"train", "test"}, "Which files of a folder to read.") == "train"
-                    ? "train"
-                    : "t10k") {
+        prefix_(reads_test_part(section, side, "Which files of a folder to read.") ? "t10k" : "train") {
     if (dataset_.empty() && path_.empty()) section.fail("", "needs `path` or `dataset`.");
   }
 
   Content content() const override { return Content::images; }
 
-  Json open(const Json& /*training*/) override {
+  Json open(const Precedent& precedent) override {
     if (!path_.empty()) require_path(section_, path_);
-    const fs::path file = find_images(path_.empty() ? catalogued(dataset_) : path_);
+    const fs::path place = path_.empty() ? catalogued(dataset_) : path_;
+    const fs::path file = find_images(place);
+    const fs::path labels = labels_beside(file);
+    const auto wanted = [&](const std::string& name) {
+      return name == lower_case(file.filename()) || name == lower_case(labels.filename());
+    };
+    if (fs::is_directory(place)) {
+      take_from_folder(place, wanted, Omission::chosen, inventory_);
+    } else {
+      inventory_.use(file);
+      if (!labels.empty()) inventory_.use(labels);
+    }
     images_ = read_idx(file);
     Shape shape = images_.shape();
     if (shape.size() == 3) shape.push_back(1);
@@ -42,8 +51,10 @@ class Idx : public Source {
         Array(DType::u8, shape, std::shared_ptr<void>(images_.data(), [owner = images_](void* /*data*/) {}));
 
     Json description = {{"size", shape[0]}};
-    if (const fs::path labels = labels_beside(file); !labels.empty())
-      description["classes"] = read_labels(labels);
+    if (labels.empty()) return description;
+    const int64_t count = read_labels(labels);
+    description["classes"] =
+        keeps_numbers(precedent) ? numbered_classes(count) : class_names_in(labels.parent_path(), count);
     return description;
   }
 
@@ -77,16 +88,14 @@ class Idx : public Source {
     return {};
   }
 
-  /// Returns the class names.
-  std::vector<std::string> read_labels(const fs::path& file) {
+  /// Returns how many classes there are.
+  int64_t read_labels(const fs::path& file) {
     labels_ = read_idx(file);
     if (labels_.dtype() != DType::u8 || labels_.shape() != Shape{images_.shape()[0]}) {
       throw InputError(file, " holds ", dtype_name(labels_.dtype()), shape_text(labels_.shape()),
                        ", not an 8-bit label for each of the ", images_.shape()[0], " images.");
     }
-    const int64_t count = std::ranges::max(labels_.as<uint8_t>()) + 1;
-    const std::vector<std::string> names = read_class_names(file.parent_path() / "classes.txt");
-    return std::ssize(names) >= count ? names : numbered_classes(count);
+    return std::ranges::max(labels_.as<uint8_t>()) + 1;
   }
 
   Section section_;
@@ -99,6 +108,8 @@ class Idx : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_idx(const Section& section) { return std::make_unique<Idx>(section.own()); }
+std::unique_ptr<Source> make_idx(const Section& section, const Side& side) {
+  return std::make_unique<Idx>(section.own(), side);
+}
 
 }  // namespace graft::core

@@ -14,29 +14,31 @@ constexpr double turn = 2 * std::numbers::pi;
 
 class Synthetic : public Source {
  public:
-  explicit Synthetic(const Section& section) {
-    const Section own = section.own();
-    content_ = own.choice("content", {"images", "audio"}, "What to generate.") == "images" ? Content::images
-                                                                                           : Content::audio;
-    samples_ = own.integer("samples", 256, Range::at_least(1), "How many there are.");
-    classes_ = own.integer("classes", 10, {1, 1e6}, "The number of classes.");
-    seed_ =
-        own.integer("seed", 0, Range::at_least(0), "Another seed gives other samples of the same classes.");
-    // They are made in the form that the transforms will ask for.
-    if (content_ == Content::images) {
-      const ImagePipeline pipeline(section);
-      size_ = pipeline.size().value_or(Size{32, 32});
-      channels_ = pipeline.channels().value_or(3);
-    } else {
-      const AudioPipeline pipeline(section);
-      rate_ = pipeline.rate().value_or(16000);
-      length_ = pipeline.length().value_or(rate_);
+  Synthetic(const Section& section, const Side& side)
+      : content_(section.choice("content", {"images", "audio"}, "What to generate.") == "images"
+                     ? Content::images
+                     : Content::audio),
+        samples_(read_count(section)),
+        classes_(section.integer("classes", 10, {1, 1e6}, "The number of classes.")) {
+    // With one seed, the smaller set would be a part of the larger.
+    const bool apart = side.validates && side.other && read_count(*side.other) != samples_;
+    seed_ = read_seed(section, apart ? read_seed(*side.other, 0) ^ 1 : 0);
+  }
+
+  void expect(const ImagePipeline* images, const AudioPipeline* audio) override {
+    if (images != nullptr) {
+      size_ = images->size().value_or(Size{32, 32});
+      channels_ = images->channels().value_or(3);
+    }
+    if (audio != nullptr) {
+      rate_ = audio->rate().value_or(16000);
+      length_ = audio->length().value_or(rate_);
     }
   }
 
   Content content() const override { return content_; }
 
-  Json open(const Json& /*training*/) override {
+  Json open(const Precedent& /*precedent*/) override {
     return {{"size", samples_}, {"classes", numbered_classes(classes_)}};
   }
 
@@ -54,6 +56,14 @@ class Synthetic : public Source {
   }
 
  private:
+  static int64_t read_count(const Section& section) {
+    return section.integer("samples", 256, Range::at_least(1), "How many there are.");
+  }
+  static int64_t read_seed(const Section& section, int64_t fallback) {
+    return section.integer("seed", fallback, Range::at_least(0),
+                           "Another seed gives other samples of the same classes.");
+  }
+
   /// A soft spot on a dark ground. The class sets its colour, and its place on a circle.
   Image blob(double place, Random& random) const {
     const double centre_x = 0.5 + (0.25 * std::cos(turn * place)) + random.uniform(-0.05, 0.05);
@@ -110,7 +120,7 @@ class Synthetic : public Source {
   Content content_;
   int64_t samples_;
   int64_t classes_;
-  int64_t seed_;
+  int64_t seed_ = 0;
   Size size_;
   int64_t channels_ = 0;
   int64_t rate_ = 0;
@@ -119,8 +129,8 @@ class Synthetic : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_synthetic(const Section& section) {
-  return std::make_unique<Synthetic>(section);
+std::unique_ptr<Source> make_synthetic(const Section& section, const Side& side) {
+  return std::make_unique<Synthetic>(section.own(), side);
 }
 
 }  // namespace graft::core

@@ -1,129 +1,28 @@
-// tar: shards in the WebDataset layout, where "a/001.jpg" and "a/001.cls" make one sample.
-#include "io/tar.h"
-
+// tar: shards in the WebDataset layout.
 #include <glob.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cstring>
 #include <iomanip>
 #include <regex>
-#include <unordered_map>
 
 #include "base/error.h"
-#include "base/hash.h"
 #include "base/log.h"
-#include "base/system.h"
-#include "data/source.h"
-#include "io/safetensors.h"
+#include "data/sources/shard_index.h"
 
 namespace graft::core {
 namespace {
 
-/// A row of a shard's index.
-struct Record {
-  int64_t offset;
-  int64_t size;
-  int64_t label;     ///< -1 if it has none.
-  int64_t name_end;  ///< In the index's block of names.
-};
-
-/// "s-{00..02}.tar" -> s-00.tar, s-01.tar, s-02.tar. Only the first range is expanded.
-std::vector<std::string> expand_range(const std::string& pattern) {
+/// Visits s-00.tar, s-01.tar and s-02.tar for "s-{00..02}.tar". Only the first range is expanded.
+void expand_range(const std::string& pattern, const std::function<void(const std::string&)>& visit) {
   std::smatch range;
-  if (!std::regex_search(pattern, range, std::regex(R"(\{(\d{1,7})\.\.(\d{1,7})\})"))) return {pattern};
-  std::vector<std::string> names;
-  for (int number = std::stoi(range[1]); number <= std::stoi(range[2]); ++number) {
-    names.push_back(str(range.prefix(), std::setfill('0'), std::setw(static_cast<int>(range.length(1))),
-                        number, range.suffix()));
+  if (!std::regex_search(pattern, range, std::regex(R"(\{(\d{1,9})\.\.(\d{1,9})\})"))) {
+    visit(pattern);
+    return;
   }
-  return names;
-}
-
-std::vector<fs::path> find_shards(const fs::path& place) {
-  std::vector<fs::path> shards;
-  if (fs::is_directory(place)) {
-    for (const fs::path& entry : list_folder(place)) {
-      if (matches("[!.]*.tar", entry.filename()) || matches("[!.]*.t*gz", entry.filename()))
-        shards.push_back(entry);
-    }
-    return shards;
+  for (int number = std::stoi(range[1]), last = std::stoi(range[2]); number <= last; ++number) {
+    visit(str(range.prefix(), std::setfill('0'), std::setw(static_cast<int>(range.length(1))), number,
+              range.suffix()));
   }
-  for (const std::string& pattern : fs::exists(place) ? std::vector<std::string>() : expand_range(place)) {
-    glob_t found{};
-    // A name that matches nothing is kept, so that opening it says which shard is missing.
-    glob(pattern.c_str(), GLOB_NOCHECK | GLOB_NOSORT, nullptr, &found);
-    shards.insert(shards.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
-    globfree(&found);
-  }
-  std::ranges::sort(shards);
-  return fs::exists(place) ? std::vector{place} : shards;
-}
-
-int64_t read_label(const File& shard, const TarMember& member) {
-  constexpr uint64_t longest_label = 32;
-  int64_t label = -1;
-  std::istringstream text(shard.read_at(member.offset, std::min(member.size, longest_label)));
-  if (!(text >> label) || label < 0 || !(text >> std::ws).eof())
-    throw InputError(shard.path(), ": ", member.name, " does not hold a class number.");
-  return label;
-}
-
-Arrays build_index(const fs::path& path, Content content) {
-  const File shard = File::read(path);
-  std::vector<TarMember> members;
-  std::unordered_map<std::string, int64_t> labels;
-  const auto key_of = [](const std::string& name) {
-    return name.substr(0, name.find('.', name.rfind('/') + 1));
-  };
-  scan_tar(path, [&](const TarMember& member) {
-    if (fs::path(member.name).filename().string().starts_with('.')) return;
-    if (member.name.ends_with(".cls")) labels[key_of(member.name)] = read_label(shard, member);
-    if (has_extension_of(content, member.name)) members.push_back(member);
-  });
-
-  const Array records(DType::i64, {std::ssize(members), 4});
-  std::string names;
-  for (size_t i = 0; i < members.size(); ++i) {
-    names += members[i].name;
-    const auto label = labels.find(key_of(members[i].name));
-    records.as<Record>()[i] = {static_cast<int64_t>(members[i].offset), static_cast<int64_t>(members[i].size),
-                               label == labels.end() ? -1 : label->second, std::ssize(names)};
-  }
-  const Array block(DType::u8, {std::ssize(names)});
-  std::ranges::copy(names, block.as<char>().begin());
-  return {{"records", records}, {"names", block}};
-}
-
-std::string checksum_of(const Arrays& index) {
-  Hasher hasher;
-  for (const auto& [name, array] : index) hasher.add(array.data(), array.bytes());
-  return hasher.digest();
-}
-
-/// From the cache, unless the shard is new or has changed.
-Arrays load_index(const fs::path& path, Content content) {
-  const uint64_t size = File::read(path).size();
-  const std::string identity =
-      str("1 ", fs::canonical(path), ' ', size, ' ', fs::last_write_time(path).time_since_epoch().count(),
-          ' ', static_cast<int>(content));
-  const fs::path cached = cache_folder() / "tar-index" / (hash_of(identity) + ".safetensors");
-  try {
-    const SafetensorsReader reader(File::read(cached));
-    Arrays index = reader.read_all();
-    if (index.contains("records") && index.contains("names") &&
-        reader.metadata() == std::map<std::string, std::string>{{"checksum", checksum_of(index)}})
-      return index;
-  } catch (const InputError&) {
-    log::debug("indexing ", path);
-  }
-  Arrays index = build_index(path, content);
-  try {
-    write_safetensors(cached, index, {{"checksum", checksum_of(index)}});
-  } catch (const Error& error) {
-    log::debug("the index is not kept: ", error.what());
-  }
-  return index;
 }
 
 class Tar : public Source {
@@ -135,43 +34,50 @@ class Tar : public Source {
         content_(section.choice("content", {"images", "audio"},
                                 "Which files of the shards are the samples.") == "images"
                      ? Content::images
-                     : Content::audio) {}
+                     : Content::audio),
+        member_(section.text("member", "",
+                             "Where a sample has several such files: the one to use, by a pattern for what "
+                             "follows its key, such as 'left.png'.")) {}
 
   Content content() const override { return content_; }
 
-  Json open(const Json& /*training*/) override {
+  Json open(const Precedent& precedent) override {
     int64_t size = 0;
-    int64_t highest_label = -1;
-    int64_t unlabelled = 0;
-    for (const fs::path& path : find_shards(place_)) {
-      const Arrays index = load_index(path, content_);
-      shards_.push_back({path, size, index.at("records"), index.at("names")});
-      for (const Record& record : shards_.back().records.as<Record>()) {
-        ++size;
-        highest_label = std::max(highest_label, record.label);
-        unlabelled += record.label < 0 ? 1 : 0;
-      }
+    std::map<int64_t, int64_t> class_sizes;
+    for (const fs::path& path : find_shards()) {
+      const ShardIndex index(path, {content_, member_, section_.key("member"), &precedent});
+      shards_.push_back({path, size, index});
+      size += std::ssize(index.records());
+      for (const ShardIndex::Record& record : index.records()) ++class_sizes[record.label];
+      inventory_.left_out.add_all(index.left_out(), path.filename().string() + ':');
     }
     if (size == 0) {
       section_.fail("path", str("is ", place_, ", which has no tar shard with ",
-                                content_ == Content::images ? "images" : "audio", " in it."));
+                                content_ == Content::images ? "images" : "audio", " in it",
+                                member_.empty() ? "." : str(" that fit ", section_.key("member"), '.')));
     }
-    labelled_ = unlabelled == 0;
-    if (!labelled_ && highest_label >= 0)
-      log::warn(section_.key(), " has no labels, because ", unlabelled, " of its samples have no .cls file.");
+    inventory_.samples_found = size;
 
     Json description = {{"size", size}};
-    const std::vector<std::string> names = read_class_names(shards_[0].path.parent_path() / "classes.txt");
-    if (labelled_) {
-      description["classes"] =
-          std::ssize(names) > highest_label ? names : numbered_classes(highest_label + 1);
+    const int64_t classes = class_sizes.rbegin()->first + 1;
+    labelled_ = !class_sizes.contains(-1);
+    if (!labelled_ && classes > 0) {
+      const std::string cause = str(section_.key(), " has no labels, because ", class_sizes[-1],
+                                    " of its samples have no .cls file.");
+      if (precedent.known.contains("classes")) throw InputError(cause);
+      log::warn(cause);
     }
+    if (!labelled_) return description;
+    if (!precedent.first_rules) check_no_class_is_lost(class_sizes);
+    description["classes"] = keeps_numbers(precedent)
+                                 ? numbered_classes(classes)
+                                 : class_names_in(shards_[0].path.parent_path(), classes);
     return description;
   }
 
   RawSample read(int64_t index, Key /*key*/) const override {
     const auto [shard, row] = locate(index);
-    const Record& record = shard->records.as<Record>()[row];
+    const ShardIndex::Record& record = shard->index.records()[row];
     RawSample sample{
         .encoded = File::read(shard->path)
                        .read_at(static_cast<uint64_t>(record.offset), static_cast<uint64_t>(record.size))};
@@ -181,19 +87,58 @@ class Tar : public Source {
 
   std::string name_of(int64_t index) const override {
     const auto [shard, row] = locate(index);
-    const std::span<const Record> records = shard->records.as<Record>();
-    const char* names = shard->names.as<char>().data();
-    return shard->path.string() + ':' +
-           std::string(names + (row == 0 ? 0 : records[row - 1].name_end), names + records[row].name_end);
+    return shard->path.string() + ':' + shard->index.name(row);
+  }
+
+  int64_t label_of(int64_t index) const override {
+    const auto [shard, row] = locate(index);
+    return labelled_ ? shard->index.records()[row].label : -1;
   }
 
  private:
   struct Shard {
     fs::path path;
     int64_t first;  ///< The index of its first sample.
-    Array records;
-    Array names;
+    ShardIndex index;
   };
+
+  std::vector<fs::path> find_shards() {
+    if (fs::is_directory(place_)) {
+      // Compressed shards are among them, so that they are refused and do not go missing.
+      const auto is_shard = [](const std::string& name) {
+        return name.ends_with(".tar") || matches("*.t*gz", name) || matches("*.tar.[bxzl][zs]*", name);
+      };
+      return take_from_folder(place_, is_shard, std::nullopt, inventory_);
+    }
+    std::vector<fs::path> shards;
+    const auto add = [&](const std::string& pattern) {
+      glob_t found{};
+      glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
+      const size_t count = found.gl_pathc;
+      shards.insert(shards.end(), found.gl_pathv, found.gl_pathv + count);
+      globfree(&found);
+      if (count == 0) section_.fail("path", str("names the shard ", pattern, ", which does not exist."));
+    };
+    if (fs::exists(place_)) {
+      shards = {place_};
+    } else {
+      expand_range(place_, add);
+    }
+    std::ranges::sort(shards);
+    for (const fs::path& shard : shards) inventory_.use(shard);
+    return shards;
+  }
+
+  void check_no_class_is_lost(const std::map<int64_t, int64_t>& class_sizes) const {
+    for (const Shard& shard : shards_) {
+      for (const auto& [label, name] : shard.index.unread_by_label().items()) {
+        if (class_sizes.contains(std::stoll(label))) continue;
+        section_.fail("path",
+                      str("has the class ", label, " only in files that graft does not read, such as ",
+                          shard.path, ':', name.get<std::string>(), ". Convert them, or take them out."));
+      }
+    }
+  }
 
   std::pair<const Shard*, size_t> locate(int64_t index) const {
     const Shard& shard = *std::prev(std::ranges::upper_bound(shards_, index, {}, &Shard::first));
@@ -203,12 +148,15 @@ class Tar : public Source {
   Section section_;
   fs::path place_;
   Content content_;
+  std::string member_;
   std::vector<Shard> shards_;
   bool labelled_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> make_tar(const Section& section) { return std::make_unique<Tar>(section.own()); }
+std::unique_ptr<Source> make_tar(const Section& section, const Side& /*side*/) {
+  return std::make_unique<Tar>(section.own());
+}
 
 }  // namespace graft::core

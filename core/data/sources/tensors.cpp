@@ -57,7 +57,8 @@ class Tensors : public Source {
             "path", true,
             "A safetensors or .npy file, or a folder of them. A .npy file's name is its field's.")),
         rate_(section.optional_integer("sample_rate", Range::at_least(1),
-                                       "The rate of the field 'audio', in Hz.")) {
+                                       "The rate of the field 'audio', in Hz.")),
+        fixed_(section.texts("fixed", "Fields of a picture's size that are not moved with the picture.")) {
     const Section renames = section["rename"];
     for (const std::string& name : renames.names()) {
       renames_[name] =
@@ -65,19 +66,28 @@ class Tensors : public Source {
     }
   }
 
-  /// The image transforms apply to a field "image" of 8-bit pixels.
+  /// The image transforms apply to the field "image".
   Content content() const override { return Content::images; }
+  bool may_hold_floats() const override { return true; }
+  bool is_fixed(const std::string& field) const override { return std::ranges::count(fixed_, field) > 0; }
 
-  Json open(const Json& /*training*/) override {
+  Json open(const Precedent& precedent) override {
     require_path(section_, path_);
-    if (!fs::is_directory(path_)) add_file(path_);
-    for (const fs::path& entry : list_folder(path_)) {
-      if (matches("[!.]*.npy", entry.filename()) || matches("[!.]*.safetensors", entry.filename()))
-        add_file(entry);
+    if (fs::is_directory(path_)) {
+      const auto wanted = [](const std::string& name) {
+        return name.ends_with(".npy") || name.ends_with(".safetensors");
+      };
+      for (const fs::path& file : take_from_folder(path_, wanted, std::nullopt, inventory_)) add_file(file);
+    } else {
+      add_file(path_);
+      inventory_.use(path_);
     }
     if (fields_.empty()) section_.fail("path", str("is ", path_, ", which has no tensors."));
     if (!renames_.empty())
       section_["rename"].fail(renames_.begin()->first, str("names no tensor in ", path_, "."));
+    for (const std::string& name : fixed_) {
+      if (!fields_.contains(name)) section_.fail("fixed", str("has '", name, "', which is no field."));
+    }
 
     const auto& [first_name, first] = *fields_.begin();
     for (const auto& [name, field] : fields_) {
@@ -89,7 +99,12 @@ class Tensors : public Source {
     }
     Json description = {{"size", first.stored().shape[0]}};
     if (rate_) description["sample_rate"] = *rate_;
-    if (const int64_t count = count_classes(); count > 0) description["classes"] = numbered_classes(count);
+    keeps_columns_ = precedent.first_rules && precedent.known.value("shape.label", Shape()) == Shape{1};
+    if (const int64_t count = count_classes(); count > 0) {
+      description["classes"] = fs::is_directory(path_) && !precedent.first_rules
+                                   ? class_names_in(path_, count)
+                                   : numbered_classes(count);
+    }
     return description;
   }
 
@@ -100,7 +115,9 @@ class Tensors : public Source {
       if (name == "image" && row.dtype() == DType::u8) {
         sample.image = as_image(row);
       } else {
-        sample.fields[name] = as_models_expect(name, row);
+        const Array& value = sample.fields[name] = as_models_expect(name, row);
+        if (name == "label" && value.dtype() == DType::i64 && value.shape() == Shape{1} && !keeps_columns_)
+          sample.fields[name] = value[0];
       }
     }
     return sample;
@@ -109,7 +126,7 @@ class Tensors : public Source {
  private:
   void add_file(const fs::path& path) {
     const auto file = std::make_shared<const File>(File::read(path));
-    const auto entries = path.extension() == ".npy"
+    const auto entries = ending_of(path.string()) == "npy"
                              ? std::map<std::string, StoredArray>{{path.stem(), read_npy_header(*file)}}
                              : SafetensorsReader(File::read(path)).entries();
     for (const auto& [stored_name, stored] : entries) {
@@ -122,7 +139,9 @@ class Tensors : public Source {
 
   int64_t count_classes() const {
     const auto found = fields_.find("label");
-    if (found == fields_.end() || found->second.stored().shape.size() != 1) return 0;
+    if (found == fields_.end()) return 0;
+    const Shape& shape = found->second.stored().shape;
+    if (shape.size() != 1 && (shape != Shape{shape[0], 1} || keeps_columns_)) return 0;
     const Array labels = as_models_expect("label", read_array(found->second.file(), found->second.stored()));
     return labels.dtype() == DType::i64 && labels.size() > 0
                ? std::min(std::ranges::max(labels.as<int64_t>()), INT64_MAX - 1) + 1
@@ -132,13 +151,15 @@ class Tensors : public Source {
   Section section_;
   fs::path path_;
   std::optional<int64_t> rate_;
+  std::vector<std::string> fixed_;
+  bool keeps_columns_ = false;  ///< Class numbers of shape [N, 1] stay so.
   std::map<std::string, std::string> renames_;
   std::map<std::string, RowReader> fields_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> make_tensors(const Section& section) {
+std::unique_ptr<Source> make_tensors(const Section& section, const Side& /*side*/) {
   return std::make_unique<Tensors>(section.own());
 }
 

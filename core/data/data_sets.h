@@ -1,0 +1,76 @@
+// A config's training and validation data, and all that must hold between them and with what came before:
+// one numbering of the classes, one preprocessing, one split, and no sample on both sides.
+#pragma once
+
+#include "data/loader.h"
+
+namespace graft::core {
+
+/// What the model already knows of its data.
+struct DataHistory {
+  /// Of the checkpoint that the model comes from, or null: the description of its data, and its config's
+  /// `data` section.
+  Json description;
+  Json config;
+  /// Of the weights that are loaded, where the config is silent.
+  Inheritance transforms;
+  ClassNames weights_classes;
+  Json weights_split = Json::object();
+  /// The model's option `class_names`.
+  ClassNames class_names;
+  bool whole_val_clips = false;  ///< The config has `data.val.length: null`, which a section does not show.
+  bool trains = true;            ///< Whether the command does.
+};
+
+class DataSets {
+ public:
+  /// Reads the `data` section, and touches no data.
+  DataSets(const Section& data, Registry& registry, DataHistory history);
+
+  bool has_train() const { return train_.has_value(); }
+  bool has_val() const { return val_.has_value(); }
+  /// Each opens its data set on first use. Without one in the config, it is an InputError.
+  const Dataset& train();
+  const Dataset& val();
+  /// Validation data if there is any, else training data, or null. It need not be open.
+  const Dataset* for_inference() const;
+
+  /// From now on unreadable classes and shares are no error, for a caller that reports them itself.
+  void tolerate_losses() { tolerant_ = true; }
+
+  /// By "train" and "val", for the checkpoint: what Inventory::fingerprints() gives for the open sets.
+  const Arrays& fingerprints();
+  /// Refuses to go on if files may have changed their class or side since the history's checkpoint, of which
+  /// `before` are the fingerprints.
+  void check_changes(const Arrays& before);
+
+  LoaderSettings loader;
+
+ private:
+  Side side_of(bool validates) const;
+  Precedent precedent_of(bool validates) const;
+  ClassMap number_classes(const ClassNames& own, bool stores_numbers) const;
+  void account_for(const Dataset& data, const Precedent& precedent) const;
+  void check_overlap(const Dataset& val);
+  /// Whether the config names other data for a set than the checkpoint's did.
+  bool is_replaced(const std::string& set) const;
+
+  Section section_;
+  Registry* registry_;
+  DataHistory history_;
+  bool allow_overlap_;
+  bool allow_changes_;
+  bool tolerant_ = false;
+  std::optional<Dataset> train_;
+  std::optional<Dataset> val_;
+  std::optional<Arrays> fingerprints_;
+};
+
+/// The transforms that bring any picture or clip to what a model was trained and validated on, as
+/// Dataset::fixed_transforms() gives them. `config` is a resolved `data` section.
+Json transforms_of(const Json& config, const Json& description);
+
+/// The "split.*" members of a description.
+Json split_of(const Json& description);
+
+}  // namespace graft::core

@@ -79,6 +79,7 @@ void Dataset::with_first_good(const std::function<void(int64_t)>& action) const 
 void Dataset::open(const Precedent& precedent, const ClassRule& rule) {
   const Json& known = precedent.known;
   moves_arrays_ = !precedent.first_rules;
+  if (images_ && !precedent.first_rules) images_->check_effect();
   if (images_ && validates_) images_->follow(known);
   source_->expect(images_ ? &*images_ : nullptr, audio_ ? &*audio_ : nullptr);
   description_ = source_->open(precedent);

@@ -11,6 +11,8 @@ namespace {
 using Type = Option::Type;
 
 constexpr double longest_side = 16384;
+const std::vector<double> usual_area{0.08, 1};
+const std::vector<double> usual_aspect{0.75, 4.0 / 3};
 constexpr const char* channels_help =
     "1 for grey, 3 for RGB. By default, files give 3 and arrays what they have.";
 
@@ -81,7 +83,8 @@ void ImagePipeline::read_geometry(TransformOptions& options) {
                     .choices = {"center", "random", "random_resized", "none"},
                     .help = "How the picture comes to `size`; `none` stretches it."};
   // These steps make sense only together, so a config that departs in one has a geometry of its own.
-  if (departs(options, pad) && !section_.has("crop")) options.disinherit({"size"});
+  if (departs(options, pad) && options.read(pad) > options.inherited("pad") && !section_.has("crop"))
+    options.disinherit({"size"});  // The padding is meant to enlarge the picture.
   if (departs(options, size) || departs(options, resize) || departs(options, pad) || departs(options, crop))
     options.disinherit({"box", "resize", "pad", "crop"});
 
@@ -95,9 +98,9 @@ void ImagePipeline::read_geometry(TransformOptions& options) {
   short_side_ = read_range<int64_t>(options, resize);
   pad_ = options.read(pad);
   crop_ = options.read(crop);
-  area_ = read_range<double>(options, list_of("area", Type::real, {0.08, 1.0}, {0, 1, true},
+  area_ = read_range<double>(options, list_of("area", Type::real, usual_area, {0, 1, true},
                                               "For random_resized: the share of the picture that is kept."));
-  aspect_ = read_range<double>(options, list_of("aspect", Type::real, {0.75, 4.0 / 3}, {0.001, 1000},
+  aspect_ = read_range<double>(options, list_of("aspect", Type::real, usual_aspect, {0.001, 1000},
                                                 "For random_resized: width over height of that part."));
 
   if (!size_ && crop_ != "center") section_.fail("crop", "needs `size`.");
@@ -166,6 +169,14 @@ void ImagePipeline::follow(const Json& training) {
     channels_ = shape[0];
   if (mean_.empty()) training["mean"].get_to(mean_);
   if (deviation_.empty()) training["std"].get_to(deviation_);
+}
+
+void ImagePipeline::check_effect() const {
+  if (crop_ == "random_resized") return;
+  const std::string complaint =
+      str("has no effect with crop: ", crop_, "; remove it, or use random_resized.");
+  if (area_ != usual_area) section_.fail("area", complaint);
+  if (aspect_ != usual_aspect) section_.fail("aspect", complaint);
 }
 
 void ImagePipeline::check_scale() const {

@@ -41,6 +41,8 @@ class ImagePipeline {
   Json fixed_options(const Json& description) const;
   /// Takes what is still open from the description of the training data.
   void follow(const Json& training);
+  /// Refuses options that the chosen crop would pass over.
+  void check_effect() const;
   /// Refuses a mean or deviation that was meant for pixels from 0 to 255.
   void check_scale() const;
 

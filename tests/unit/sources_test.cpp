@@ -188,6 +188,7 @@ TEST(Tensors, FloatPicturesGetTheTransformsThatAreAskedFor) {
   }
   write_safetensors(scratch / "x.safetensors", {{"x", levels}});
   EXPECT_THAT(input_error([&] { batch("x", ", flip: true"); }), HasSubstr("no field 'image'"));
+  EXPECT_THAT(input_error([&] { batch("u", ", size: 4, area: 0.5"); }), HasSubstr("area has no effect"));
   EXPECT_THAT(input_error([&] { batch("u", ", mean: 127.5"); }), HasSubstr("Divide it by 255: [0.5]"));
 }
 

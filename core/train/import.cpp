@@ -119,6 +119,7 @@ void fill_in(const Imported& imported, const fs::path& path, const Json& default
 }
 
 void check_options(const Imported& imported, const fs::path& path, const Origin& origin) {
+  if (imported.values.empty()) return;
   Foundation draft(origin);
   const Mismatches allowed(draft.config.root());
   for (const auto& [name, theirs] : imported.values) {

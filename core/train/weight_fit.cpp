@@ -219,7 +219,9 @@ class Loading {
       auto entry = tensors_.extract(match.prefix + variable.name);
       if (policy_.fresh && fits_any(policy_.skip, variable)) continue;
       if (!entry && variable.name.ends_with("num_batches_tracked")) continue;  // Older files have none.
-      if (!entry && fits_any(absent, variable)) {
+      // A lone number that is no parameter counts something, and a new run counts from the start.
+      const bool counter = policy_.fresh && variable.is_buffer() && variable.tensor.dim() == 0;
+      if (!entry && (counter || fits_any(absent, variable))) {
         new_.push_back(variable.full_name());
         continue;
       }

@@ -336,7 +336,6 @@ TEST_F(DiffWave, S4StartsAsHippoAndFoldsItsReadOutOnce) {
 TEST_F(DiffWave, RefusesWhatDoesNotFit) {
   const std::vector<std::pair<Words, std::string>> configs{
       {{"data.train.mel.hop=24"}, "the mel's hop is 24; try [4, 6]"},
-      {{"data.val.mel=null"}, "data.val needs a `mel` section"},
       {{"data.val.mel.hop=8"}, "data.val has mels of 8 bands and 33 frames"},
       {{"model.step_embed_dims=[7, 8, 8]"}, "the first is even"},
       {{"sample.sampler=fast", "sample.fast_betas=[0.5, 0.9]"}, "make its last entries smaller"},
@@ -344,6 +343,9 @@ TEST_F(DiffWave, RefusesWhatDoesNotFit) {
       {{with_sashimi, "data.train.length=250"}, "data.train.length = 250 is no multiple of 4"},
       {{with_sashimi, "data.train.length=null"}, "set data.train.length or model.sashimi.kernel_length"}};
   for (const auto& [overrides, cause] : configs) EXPECT_TRUE(fails(command("eval", overrides), 2, cause));
+  const Outcome inherited = command("eval", {"data.val.mel=null"});
+  EXPECT_TRUE(succeeds(inherited));
+  EXPECT_EQ(inherited.out, command("eval", {}).out);
 
   const std::vector<std::pair<Array, std::string>> mels{
       {floats({3, 8}, std::vector<float>(24)), "swap its last two axes"},

@@ -63,7 +63,9 @@ TEST_F(HonestData, ValidationTakesThePreprocessingLessItsRandomness) {
                               "data.val={mean: 0.4, std: 0.3, size: 8, resize: 10, crop: center, "
                               "flip: false, filter: bicubic}"});
   EXPECT_NEAR(series("run", "val/loss").back(), stated, 1e-6);
-  EXPECT_GT(std::abs(loss({"run", "data.val.resize=8"}) - stated), 1e-4);
+  EXPECT_GT(std::abs(loss({"run", "data.val.mean=0.5"}) - stated), 1e-4);
+  EXPECT_EQ(loss({"run"}), stated);
+  EXPECT_NE(loss({"run", "data.val.resize=8"}), stated);
 
   here.write("clips/a.wav", encode_wav(std::vector<float>(900), 1, 8000));
   write_config("c.yaml",

@@ -10,10 +10,10 @@ namespace {
 
 template <class T>
 std::optional<T> read_number(const TransformOptions& options, const char* name, Range range, const char* help,
-                             Json fallback = nullptr) {
+                             const Json& fallback = nullptr) {
   const Json value = options.read({.name = name,
                                    .type = std::is_integral_v<T> ? Option::Type::integer : Option::Type::real,
-                                   .fallback = std::move(fallback),
+                                   .fallback = fallback,
                                    .range = range,
                                    .help = help});
   return value.is_null() ? std::nullopt : std::optional(value.get<T>());

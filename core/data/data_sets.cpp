@@ -190,9 +190,10 @@ const Dataset& DataSets::val() {
   check_overlap(data);
   for (const char* key : {"shape.image", "mean", "std", "sample_rate"}) {
     const Json& own = data.description();
-    if (own.contains(key) && precedent.known.contains(key) && own[key] != precedent.known[key])
+    if (own.contains(key) && precedent.known.contains(key) && own[key] != precedent.known[key]) {
       log::warn("data.val has ", key, ' ', own[key], ", but the training data has ", precedent.known[key],
                 '.');
+    }
   }
   return data;
 }

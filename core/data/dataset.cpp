@@ -112,9 +112,10 @@ void Dataset::settle_classes(const Json& known, const ClassRule& rule) {
     classes_ = rule(own, source_->stores_numbers());
   } else if (!own.empty() && !theirs.empty()) {
     const std::optional<ClassMap> matched = match_classes(own, source_->stores_numbers(), theirs);
-    if (!matched && are_numbered(own) && own.size() > theirs.size())
+    if (!matched && are_numbered(own) && own.size() > theirs.size()) {
       section_.fail("",
                     str("has ", own.size(), " classes, but the training data has only ", theirs.size(), '.'));
+    }
     if (!matched) {
       section_.fail("", str("has the class '", unknown_classes(own, theirs).at(0),
                             "', which is none of the model's (", join_some(theirs), ").",

@@ -164,8 +164,7 @@ Json ImagePipeline::fixed_options(const Json& description) const {
 void ImagePipeline::follow(const Json& training) {
   if (!training.contains("mean") || !training.contains("std")) return;
   const Shape shape = training.value("shape.image", Shape());
-  if (!channels_ && shape.size() == 3 &&
-      std::max(mean_.size(), deviation_.size()) <= static_cast<size_t>(shape[0]))
+  if (!channels_ && shape.size() == 3 && std::max(std::ssize(mean_), std::ssize(deviation_)) <= shape[0])
     channels_ = shape[0];
   if (mean_.empty()) training["mean"].get_to(mean_);
   if (deviation_.empty()) training["std"].get_to(deviation_);

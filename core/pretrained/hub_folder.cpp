@@ -81,9 +81,10 @@ Json processor_geometry(const Json& processor) {
             {"crop", "center"}};
   }
   const Json sides = size.is_null() ? Json() : sides_of(size);
-  if (sides.is_null())
+  if (sides.is_null()) {
     return crop.is_null() ? Json::object()
                           : Json{{"size", crop}, {"resize", Json::array({0})}, {"crop", "center"}};
+  }
   const bool whole = crop.is_null() || crop == sides;
   return {{"size", whole ? sides : crop},
           {"resize", whole ? Json::array() : Json::array({shorter(sides)})},

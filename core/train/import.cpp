@@ -122,7 +122,9 @@ void check_options(const Imported& imported, const fs::path& path, const Origin&
   if (imported.values.empty()) return;
   Foundation draft(origin);
   const Mismatches allowed(draft.config.root());
-  for (const auto& [name, theirs] : imported.values) {
+  for (const auto& entry : imported.values) {
+    const std::string& name = entry.first;
+    const Json& theirs = entry.second;
     const Json ours = value_at(draft.config.resolved(), "model." + name);
     const auto frees = [&](const std::string& pattern) { return matches(pattern, name); };
     if (!ours.is_null() && !theirs.is_null() && !same_option(ours, theirs) &&

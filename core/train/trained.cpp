@@ -55,6 +55,7 @@ struct Trained {
 
   Validation validation(const Outlets& outlets) {
     std::vector<std::string> terms;
+    terms.reserve(experiment.terms.size());
     for (const Term& term : experiment.terms) terms.push_back("losses." + term.name);
     return use(str(", or give the terms that need it (among ", join(terms), ") the weight 0"), [&] {
       return validate(experiment, Group(), step(), experiment.loader.workers.value_or(hardware.workers),

@@ -53,9 +53,10 @@ TEST_F(Arguments, ControlCharactersInNamesAreShownEscaped) {
   const Outcome trained = train("c.yaml", name);
   here.write("photos/a/" + name + ".png", "no picture");
   for (const std::string& text : {trained.out, read_file(folder(name).log(0)), graft({"status", name}).out,
-                                  graft({"inspect", "c.yaml"}).out, graft({"eval", name + "?"}).err})
+                                  graft({"inspect", "c.yaml"}).out, graft({"eval", name + "?"}).err}) {
     EXPECT_THAT(
         text, AllOf(HasSubstr(R"(x\u001b[2J\nforged)"), Not(HasSubstr("\x1b")), Not(HasSubstr("\nforged"))));
+  }
 }
 
 }  // namespace

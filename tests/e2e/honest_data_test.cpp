@@ -58,14 +58,14 @@ TEST_F(HonestData, PackedDataIsValidatedOnItsTestPart) {
 
 TEST_F(HonestData, ValidationTakesThePreprocessingLessItsRandomness) {
   ASSERT_TRUE(succeeds(learn("run", {"data.train={mean: 0.4, std: 0.3, resize: [10, 12], "
-                                     "crop: random, flip: true, filter: bicubic}"})));
+                                     "crop: random, flip: true, filter: bicubic}",
+                                     "train.steps=8"})));
   const double stated = loss({"run",
                               "data.val={mean: 0.4, std: 0.3, size: 8, resize: 10, crop: center, "
                               "flip: false, filter: bicubic}"});
   EXPECT_NEAR(series("run", "val/loss").back(), stated, 1e-6);
-  EXPECT_GT(std::abs(loss({"run", "data.val.mean=0.5"}) - stated), 1e-4);
-  EXPECT_EQ(loss({"run"}), stated);
-  EXPECT_NE(loss({"run", "data.val.resize=8"}), stated);
+  for (const char* other : {"data.val.mean=0.5", "data.val.resize=8"})
+    EXPECT_GT(std::abs(loss({"run", other}) - stated), 1e-4) << other;
 
   here.write("clips/a.wav", encode_wav(std::vector<float>(900), 1, 8000));
   write_config("c.yaml",

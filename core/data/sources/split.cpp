@@ -10,11 +10,11 @@ namespace {
 
 constexpr double usual_share = 0.1;
 
-bool on_one_folder(const Section& section, const Side& side) {
-  if (!side.other || !side.other->has("path")) return false;
+bool on_one_folder(const Section& section, const Section& partner) {
+  if (!partner.has("path")) return false;
   std::error_code absent;
   const fs::path own = section.path("path", true, folder_help);
-  const fs::path other = side.other->path("path", true, folder_help);
+  const fs::path other = partner.path("path", true, folder_help);
   return own == other || fs::equivalent(own, other, absent);
 }
 
@@ -42,7 +42,7 @@ bool has_few_entries(const fs::path& root) {
 }  // namespace
 
 Split::Split(const Section& section, const Side& side) : section_(section) {
-  const Section* partner = on_one_folder(section, side) ? &*side.other : nullptr;
+  const Section* partner = side.other && on_one_folder(section, *side.other) ? &*side.other : nullptr;
   // What only the partner states is not saved with this side, so that the two cannot drift apart.
   const auto read = [&](Option option) {
     if (partner == nullptr || section.has(option.name) || !partner->has(option.name))
@@ -74,9 +74,10 @@ void Split::refuse_unused_options(const std::string& why) const {
 }
 
 std::string Split::find_folder(const fs::path& root, bool labelled) const {
-  if (side_ == "all")
+  if (side_ == "all") {
     refuse_unused_options(
         " without a split; set data.train.split=train and data.val.split=val, or remove it.");
+  }
   if ((side_ == "all" && !labelled) || !fs::is_directory(root) || !has_few_entries(root)) return "";
   const std::string train = folder_named(root, {"train", "training"});
   const std::string val = folder_named(root, {"val", "valid", "validation", "dev", "eval"});

@@ -176,9 +176,10 @@ class OptionImport {
     take("mlp_ratio", "model_args.mlp_ratio");
     for (const auto& [key, usual] :
          {std::pair{"model_args.act_layer", "gelu"}, {"model_args.norm_layer", "layernorm"}}) {
-      if (theirs_.has(key) && theirs_.text(key) != usual)
+      if (theirs_.has(key) && theirs_.text(key) != usual) {
         throw InputError("the weights are for ", key, " '", theirs_.text(key), "', but this model has ",
                          usual, '.');
+      }
     }
   }
 

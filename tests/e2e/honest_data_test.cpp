@@ -57,11 +57,11 @@ TEST_F(HonestData, PackedDataIsValidatedOnItsTestPart) {
 }
 
 TEST_F(HonestData, ValidationTakesThePreprocessingLessItsRandomness) {
-  ASSERT_TRUE(succeeds(learn("run", {"data.train={mean: 0.4, std: 0.3, resize: [10, 12], "
+  ASSERT_TRUE(succeeds(learn("run", {"data.train={mean: 0.4, std: 0.3, size: [8, 12], resize: [10, 12], "
                                      "crop: random, flip: true, filter: bicubic}",
                                      "train.steps=8"})));
   const double stated = loss({"run",
-                              "data.val={mean: 0.4, std: 0.3, size: 8, resize: 10, crop: center, "
+                              "data.val={mean: 0.4, std: 0.3, size: [8, 12], resize: 10, crop: center, "
                               "flip: false, filter: bicubic}"});
   EXPECT_NEAR(series("run", "val/loss").back(), stated, 1e-6);
   for (const char* other : {"data.val.mean=0.5", "data.val.resize=8"})

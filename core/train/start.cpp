@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "base/log.h"
+#include "base/resources.h"
 #include "distributed/launcher.h"
 #include "train/import.h"
 #include "train/profiler.h"
@@ -189,6 +190,21 @@ class Job {
              read_history(command_, opening.run(), checkpoint_, opening.continues(), opening.goes_back())}};
   }
 
+  /// A remembered train.threads was chosen for the cores that the run had. If it now has fewer, it takes
+  /// those.
+  void fit_threads_to_cores() {
+    const int64_t cores =
+        std::min(usable_cores(), ranks_.core_limit > 0 ? ranks_.core_limit : usable_cores());
+    launch_["cores"] = cores;
+    int64_t& threads = experiment_->settings.train.threads;
+    if (!checkpoint_ || threads <= cores || command_.overrides.at("train.threads") != nullptr) return;
+    const Json& state = checkpoint_->state();
+    const bool remembered = value_at(state.at("config"), "train.threads") == threads;
+    // The second holds once a resume has lowered the count.
+    const bool fewer = value_at(state, "launch.cores") > cores || state.at("threads") < threads;
+    if (remembered && fewer) threads = cores;
+  }
+
   Json prepare(const Json& chosen) {
     const std::string path = chosen["checkpoint"];
     if (!checkpoint_ && !path.empty()) checkpoint_.emplace(path);
@@ -198,6 +214,7 @@ class Job {
     experiment_->rank = ranks_.rank;
     experiment_->world_size = ranks_.size;
     if (checkpoint_) catch_up(*experiment_, *checkpoint_, plan);
+    fit_threads_to_cores();
     const bool same_ranks = checkpoint_ && checkpoint_->state().at("world_size") == group_.size();
     hardware_ = set_up_device(*experiment_, ranks_,
                               same_ranks ? checkpoint_->state().at("threads").get<int64_t>() : 0);

@@ -1,4 +1,7 @@
 // A run stays the run that was launched: a resume applies what the user has changed since, and nothing else.
+#include <sched.h>
+
+#include "base/resources.h"
 #include "config/config.h"
 #include "process.h"
 
@@ -157,6 +160,21 @@ TEST_F(Launches, ARunWithoutARecordGoesByItsCommandLine) {
   EXPECT_THAT(go_on("c.yaml", 7).err, HasSubstr("the run keeps its own optim.model.lr, checkpoint.every,"));
   EXPECT_EQ(series("run", "lr/model"), std::vector(7, 0.5));
   EXPECT_EQ(folder("run").checkpoints().steps().size(), 7);
+}
+
+class FewerCores : public Workspace {};
+
+TEST_F(FewerCores, LowerARememberedThreadCount) {
+  if (usable_cores() < 2) GTEST_SKIP() << "it needs two cores";
+  const auto threads_after = [&](const Words& wrapper, const Words& more) {
+    EXPECT_TRUE(succeeds(run(wrapper + graft_command(Words{"train", "run", "--resume", "latest"} + more))));
+    return Checkpoint(newest("run").parent_path()).state()["threads"].get<int64_t>();
+  };
+  const Words one_core{"/usr/bin/env", "taskset", "-c", str(sched_getcpu())};
+  ASSERT_TRUE(succeeds(train("classifier", "run", {"train.steps=1", "train.threads=2"})));
+  EXPECT_EQ(threads_after(one_core, {"train.steps=2"}), 1);
+  EXPECT_EQ(threads_after(one_core, {"train.steps=3"}), 1);
+  EXPECT_EQ(threads_after(one_core, {"train.steps=4", "train.threads=2"}), 2);
 }
 
 }  // namespace

@@ -2,8 +2,8 @@ add_executable(bench-save save.cpp)
 target_link_libraries(bench-save PRIVATE graft::train)
 
 add_executable(bench-loader loader.cpp)
-target_link_libraries(bench-loader PRIVATE graft::data)
+target_link_libraries(bench-loader PRIVATE graft::app_common graft::data)
 
 add_executable(bench-kernels kernels.cpp)
-target_link_libraries(bench-kernels PRIVATE graft::train)
+target_link_libraries(bench-kernels PRIVATE graft::app_common graft::plugin)
 add_dependencies(bench-kernels cpu_kernels)

@@ -2,8 +2,6 @@
 // It uses one thread and that thread's processor time, so a busy machine disturbs it little.
 //
 //   bench-kernels [PART_OF_A_NAME] [REPEATS]
-#include "plugin/kernels.h"
-
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
 #include <torch/csrc/autograd/autograd.h>
@@ -11,7 +9,9 @@
 #include <format>
 #include <iostream>
 
-#include "train/allocator.h"
+#include "common/program.h"
+#include "plugin/kernel.h"
+#include "runtime/allocator.h"
 
 namespace graft::core {
 namespace {
@@ -87,6 +87,7 @@ std::string time_layer(const Layer& layer, int repeats) {
 }  // namespace graft::core
 
 int main(int argc, char** argv) try {
+  locate_installation();
   using namespace graft::core;
   const std::vector<std::string> words(argv + 1, argv + argc);
   at::set_num_threads(1);

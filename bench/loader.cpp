@@ -1,12 +1,13 @@
 // graft's side of bench/loader.py: lists an image folder, and loads training batches from it.
 //
 //   bench-loader FOLDER BATCHES WORKERS
-#include "data/loader.h"
+#include "data/loader/loader.h"
 
 #include <iostream>
 
 #include "base/error.h"
 #include "base/system.h"
+#include "common/program.h"
 
 namespace graft::core {
 namespace {
@@ -41,6 +42,7 @@ Json measure(const std::string& folder, int64_t count, int64_t workers) {
 int main(int argc, char** argv) {
   using namespace graft::core;
   try {
+    locate_installation();
     if (argc != 4) throw InputError("usage: bench-loader FOLDER BATCHES WORKERS");
     std::cout << to_text(measure(argv[1], std::stoi(argv[2]), std::stoi(argv[3]))) << '\n';
     return 0;

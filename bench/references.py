@@ -2,7 +2,7 @@
 """Writes tests/peers: what the PyTorch peers compute in float64 for the cases of references.yaml.
 
 It never runs graft. To keep the files small, inputs are stored as the seeds that they are drawn from, and
-results as sketches. tests/e2e/peers_test.cpp has the same two functions.
+results as sketches. tests/families/peers_e2e.cpp has the same two functions.
 """
 
 import argparse

@@ -1,17 +1,20 @@
-# The host, from the bottom up. A row uses only rows that come before it.
+# The host, from the bottom up. A row uses only those before it; docs/architecture.md says what each is for.
 find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(Threads REQUIRED GLOBAL)
 
-add_subdirectory(base)
-add_subdirectory(config)
-add_subdirectory(io)
-add_subdirectory(progress)
-add_subdirectory(plugin)
-add_subdirectory(data)
-add_subdirectory(optim)
-add_subdirectory(distributed)
-add_subdirectory(checkpoint)
-add_subdirectory(pretrained)
-add_subdirectory(report)
-add_subdirectory(train)
-add_subdirectory(check)
+foreach(row
+    base
+    config tensor archive
+    image audio weights
+    runtime
+    abi
+    ops
+    plugin
+    data optim distributed
+    checkpoint pretrained report
+    experiment
+    step eval
+    train
+    check)
+  add_subdirectory(${row})
+endforeach()

@@ -1,4 +1,11 @@
+# A folder here has the tests of the row of core/ with its name. NAME_test.cpp calls the row's code, and
+# NAME_e2e.cpp runs the programs as a user does. They are gathered into a few executables, which is quicker to build.
 find_package(GTest REQUIRED)
+find_package(httplib REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
 # Everything here is built on request, so that the first `./run train` does not wait for it.
@@ -6,13 +13,20 @@ add_custom_target(graft_tests)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 set(CMAKE_CXX_FLAGS_RELEASE -O0)
 
-# graft_add_test(<name> SOURCES <file>... [LIBRARIES <target>...] [DEPENDS <target>...])
-# Its cases carry the ctest label <name>.
+add_library(graft_test_support STATIC EXCLUDE_FROM_ALL support/support.cpp)
+target_include_directories(graft_test_support PUBLIC .)
+target_link_libraries(graft_test_support PUBLIC graft::app_common graft::array GTest::gtest GTest::gmock)
+target_compile_definitions(graft_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# graft_add_test(<name> SOURCES <pattern>... LIBRARIES <target>... [DEPENDS <target>...] [QUICK <filter>])
+# Its cases carry the ctest label <name>, and those that fit the GoogleTest filter also the label `quick`.
 function(graft_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEPENDS")
-  add_executable(${name}_tests EXCLUDE_FROM_ALL ${arg_SOURCES})
-  target_link_libraries(${name}_tests PRIVATE graft_test_support GTest::gtest_main ${arg_LIBRARIES})
-  add_dependencies(graft_tests ${name}_tests)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "QUICK" "SOURCES;LIBRARIES;DEPENDS")
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_executable(${name}_tests EXCLUDE_FROM_ALL ${sources})
+  set_target_properties(${name}_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+  target_link_libraries(${name}_tests PRIVATE graft_test_support ${arg_LIBRARIES})
+  add_dependencies(graft_tests ${name}_tests ${arg_DEPENDS})
   if(arg_DEPENDS)
     add_dependencies(${name}_tests ${arg_DEPENDS})
   endif()
@@ -20,16 +34,43 @@ function(graft_add_test name)
                        PROPERTIES LABELS ${name} TIMEOUT 600)
 endfunction()
 
-add_subdirectory(support)
-add_subdirectory(io)
 add_subdirectory(plugins)
 add_subdirectory(examples)
 add_subdirectory(released)
-add_subdirectory(abi)
-add_subdirectory(unit)
-add_subdirectory(kernels)
-add_subdirectory(e2e)
 
-# scripts/fuzz builds these with clang. Here they only get compile commands, for clang-tidy.
+graft_add_test(files
+  SOURCES base/*_test.cpp config/*_test.cpp archive/*_test.cpp image/*_test.cpp audio/*_test.cpp weights/*_test.cpp
+          checkpoint/*_test.cpp
+  LIBRARIES graft::archive graft::audio graft::checkpoint graft::config graft::image
+            JPEG::JPEG LibArchive::LibArchive PNG::PNG ZLIB::ZLIB)
+
+# Without the rows from `data` on, since CI also builds these with AddressSanitizer.
+graft_add_test(abi SOURCES abi/*_test.cpp plugin/*_test.cpp LIBRARIES graft::plugin DEPENDS test_plugins)
+set_source_files_properties(abi/sdk_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # It has the SDK's names.
+
+graft_add_test(kernels SOURCES runtime/*_test.cpp ops/*_test.cpp LIBRARIES graft::plugin DEPENDS cpu_kernels)
+# A processor with AVX-512 would not otherwise run the narrower build.
+gtest_discover_tests(kernels_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER *Kernels.* TEST_PREFIX Avx2.
+                     PROPERTIES LABELS kernels TIMEOUT 600 ENVIRONMENT ATEN_CPU_CAPABILITY=avx2)
+
+graft_add_test(unit
+  SOURCES data/*_test.cpp optim/*_test.cpp
+  LIBRARIES graft::data graft::optim LibArchive::LibArchive)
+
+# On their own, so that tests/gpu-check can build them against another LibTorch.
+graft_add_test(distributed SOURCES distributed/*_test.cpp LIBRARIES graft::distributed)
+
+graft_add_test(e2e
+  SOURCES */*_e2e.cpp support/process.cpp
+  LIBRARIES graft::audio graft::checkpoint graft::config graft::image external::gif httplib::httplib
+  DEPENDS graft graft-fetch graft_plugins test_plugins examples released_examples)
+target_compile_definitions(e2e_tests PRIVATE CMAKE="${CMAKE_COMMAND}" C_COMPILER="${CMAKE_C_COMPILER}"
+  CXX_COMPILER="${CMAKE_CXX_COMPILER}" NM="${CMAKE_NM}" READELF="${CMAKE_READELF}")
+
+# For crosscheck/formats.py.
+add_executable(io_probe EXCLUDE_FROM_ALL crosscheck/io_probe.cpp)
+target_link_libraries(io_probe PRIVATE graft::image graft::weights)
+
+# fuzz/run builds these with clang. Here they only get compile commands, for clang-tidy.
 add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/host.cpp fuzz/samples.cpp fuzz/weights.cpp)
-target_link_libraries(fuzz_targets PRIVATE graft::checkpoint graft::plugin)
+target_link_libraries(fuzz_targets PRIVATE graft::checkpoint graft::data)

@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/system.h"
-#include "progress/progress.h"
+#include "common/progress_bar.h"
 
 namespace graft::core {
 namespace {

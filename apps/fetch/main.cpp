@@ -11,6 +11,8 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "catalog.h"
+#include "common/console.h"
+#include "common/program.h"
 #include "download.h"
 #include "transfer.h"
 
@@ -132,7 +134,7 @@ void run(std::vector<std::string> arguments) {
   std::erase(arguments, "--");
   if (arguments.size() > 1 || (!arguments.empty() && arguments[0].starts_with('-')))
     throw InputError("usage: graft fetch [NAME]");
-  log::reserve_stdout();
+  console::reserve_stdout();
   const std::map<std::string, CatalogEntry> catalog = read_catalog();
   std::vector<std::string> names;
   for (const auto& [name, entry] : catalog) {
@@ -153,7 +155,9 @@ void run(std::vector<std::string> arguments) {
 
 int main(int argc, char** argv) {
   using namespace graft::core;
+  const log::Subscription printing = console::attach();
   try {
+    locate_installation();
     run({argv + 1, argv + argc});
     return 0;
   } catch (const std::exception& error) {

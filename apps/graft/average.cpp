@@ -1,10 +1,71 @@
+#include "eval/average.h"
+
+#include <ranges>
+
 #include "command.h"
 #include "output_guard.h"
+#include "trained_model.h"
 
 namespace graft::core {
+namespace {
+
+struct AverageArguments : ConfigArguments {
+  std::vector<int64_t> steps;
+  int64_t last = 0;
+  int64_t best = 0;
+};
+
+std::vector<int64_t> best_steps(const CheckpointStore& store, const CheckpointSettings& settings,
+                                int64_t count) {
+  const std::string metric = settings.metric();
+  std::vector<std::pair<double, int64_t>> ranked;
+  std::optional<Json> newest_terms;
+  for (const std::vector<int64_t> all = store.steps(); const int64_t step : all | std::views::reverse) {
+    const Checkpoint checkpoint(store.path_of(step));
+    const Json& state = checkpoint.state();
+    // Scores under other losses, or of other data, say nothing about which is better.
+    const Json terms = {
+        metric.starts_with("val/loss") ? config_in_effect(checkpoint).value("losses", Json()) : Json(),
+        state.value("val_data", newest_terms ? newest_terms->back() : Json())};
+    if (!newest_terms) newest_terms = terms;
+    if (!differences(terms[0], newest_terms->front()).empty() || terms[1] != newest_terms->back()) continue;
+    const Json value = state.at("validation").value(metric, Json());
+    const bool higher =
+        settings.higher_is_better(std::ranges::count(state.at("higher_is_better"), Json(metric)) > 0);
+    if (value.is_number()) ranked.emplace_back(higher ? -value.get<double>() : value.get<double>(), step);
+  }
+  if (std::ssize(ranked) < count) {
+    throw InputError("--best ", count, ": only ", ranked.size(),
+                     " of the run's checkpoints have a value for ", metric,
+                     " under its latest losses and validation data");
+  }
+  std::ranges::sort(ranked);
+  std::vector<int64_t> steps;
+  for (const auto& [value, step] : std::span(ranked).first(static_cast<size_t>(count))) steps.push_back(step);
+  return steps;
+}
+
+void average_run(const AverageArguments& request, const fs::path& out) {
+  const RunFolder run{request.from};
+  if (!run.holds_run()) throw InputError(request.from, " is not a run folder");
+  TrainedModel trained({request, {}, true}, false);
+  const CheckpointStore store = run.checkpoints();
+
+  std::vector<int64_t> steps = request.steps;
+  if (request.best > 0) steps = best_steps(store, trained.experiment.settings().checkpoint, request.best);
+  if (request.last > 0) {
+    steps = store.steps();
+    if (std::ssize(steps) < request.last)
+      throw InputError("--last ", request.last, ": the run has only the checkpoints ", join(steps));
+    steps.erase(steps.begin(), steps.end() - request.last);
+  }
+  write_average(trained.experiment, store, steps, out);
+}
+
+}  // namespace
 
 void define_average(Command& command) {
-  auto& request = command.make<AverageRequest>();
+  auto& request = command.make<AverageArguments>();
   auto& out = command.make<fs::path>();
   command.required("RUN", request.from, "A run folder");
   command.overrides(request);

@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "command.h"
-#include "train/signals.h"
+#include "runtime/signals.h"
 
 namespace graft::core {
 namespace {
@@ -14,16 +14,17 @@ constexpr std::array result_names{"passed", "failed", "skipped"};
 
 int print_findings(const CheckRequest& request, bool as_json) {
   Json findings = Json::array();
-  std::map<Finding::Result, int> counts;
+  std::map<CheckResult::Result, int> counts;
   std::string subject;
-  check_plugin(request, [&](const Finding& finding) {
+  check_plugin(request, [&](const CheckResult& finding) {
     const char* result = result_names.at(static_cast<size_t>(finding.result));
     ++counts[finding.result];
     findings.push_back(
-        {{"subject", finding.subject}, {"check", finding.check}, {"result", result}, {"note", finding.note}});
+        {{"subject", finding.target}, {"check", finding.check}, {"result", result}, {"note", finding.note}});
     if (as_json) return;
-    if (std::exchange(subject, finding.subject) != finding.subject) print(line(subject));
-    print(str("  ", std::left, std::setw(9), finding.result == Finding::Result::failed ? "FAILED" : result,
+    if (std::exchange(subject, finding.target) != finding.target) print(line(subject));
+    print(str("  ", std::left, std::setw(9),
+              finding.result == CheckResult::Result::failed ? "FAILED" : result,
               std::setw(finding.note.empty() ? 0 : 20), finding.check, finding.note, '\n'));
   });
   std::vector<std::string> totals;
@@ -32,8 +33,8 @@ int print_findings(const CheckRequest& request, bool as_json) {
     totals.push_back(str(count, ' ', result_names.at(static_cast<size_t>(result))));
   if (totals.empty()) throw InputError("none of the checks ", request.only, " applies to ", request.plugin);
   print((as_json ? to_text(findings) : join(totals)) + '\n');
-  if (counts.contains(Finding::Result::failed)) return 1;
-  return counts.contains(Finding::Result::skipped) ? 2 : 0;
+  if (counts.contains(CheckResult::Result::failed)) return 1;
+  return counts.contains(CheckResult::Result::skipped) ? 2 : 0;
 }
 
 }  // namespace
@@ -50,7 +51,7 @@ void define_check(Command& command) {
   command.count("--timeout SECONDS", request.timeout, "When a check counts as hung; by default 120");
   command.flag("--json", json, "Print a JSON list");
   command.action([&] {
-    log::reserve_stdout();
+    console::reserve_stdout();
     if (request.from.string().find('=') != std::string::npos && !fs::exists(request.from))
       request.overrides.insert(request.overrides.begin(), std::exchange(request.from, {}));
     try {

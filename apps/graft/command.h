@@ -5,7 +5,8 @@
 #include <memory>
 
 #include "base/escape.h"
-#include "train/commands.h"
+#include "common/console.h"
+#include "experiment/loaded_config.h"
 
 namespace CLI {
 class App;
@@ -40,9 +41,9 @@ class Command {
   void numbers(const char* name, std::vector<int64_t>& values, const char* help);
   void flag(const char* name, bool& value, const char* help);
   /// `k=v...` and --plugin-path. It comes after the positional argument that they modify.
-  void overrides(Request& request);
+  void overrides(ConfigArguments& request);
   /// FROM, its overrides, --weights and --no-ema.
-  void trained(TrainedRequest& request);
+  void trained(InferenceArguments& request);
 
   /// A command below this one, which runs in its place.
   Command& subcommand(const char* name, const char* help);

@@ -1,15 +1,37 @@
 #include "base/log.h"
 #include "command.h"
+#include "common/progress_bar.h"
+#include "eval/validate.h"
+#include "trained_model.h"
 
 namespace graft::core {
+namespace {
+
+/// The validation metrics, after "step".
+Json evaluate(const InferenceArguments& request) {
+  TrainedModel trained(request, true);
+  std::vector<std::string> terms;
+  terms.reserve(trained.experiment.terms().size());
+  for (const Term& term : trained.experiment.terms()) terms.push_back("losses." + term.name);
+  ProgressBar bar;
+  const SampleSinks sinks{
+      .progress = [&](int64_t done, int64_t total) { bar.show("validate", done, total, ""); }};
+  Json result = {{"step", trained.step()}};
+  result.update(
+      trained.use(str(", or give the terms that need it (among ", join(terms), ") the weight 0"),
+                  [&] { return validate(trained.experiment, Group(), trained.step(), sinks).metrics; }));
+  return result;
+}
+
+}  // namespace
 
 void define_eval(Command& command) {
-  auto& request = command.make<TrainedRequest>();
+  auto& request = command.make<InferenceArguments>();
   auto& json = command.make<bool>();
   command.trained(request);
   command.flag("--json", json, "Print one JSON object");
   command.action([&] {
-    log::reserve_stdout();
+    console::reserve_stdout();
     const Json metrics = evaluate(request);
     if (json) {
       print(to_text(metrics) + '\n');

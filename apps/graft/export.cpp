@@ -1,10 +1,41 @@
 #include "command.h"
 #include "output_guard.h"
+#include "trained_model.h"
 
 namespace graft::core {
+namespace {
+
+/// Writes one network, by default the first, as safetensors or for torch.load, by the file's extension.
+void export_network(const InferenceArguments& request, std::string network, const fs::path& out) {
+  const bool for_torch = out.extension() == ".pt" || out.extension() == ".pth";
+  if (!for_torch && out.extension() != ".safetensors")
+    throw InputError("--out must end in .safetensors, .pt or .pth, but it is ", out);
+  const TrainedModel trained(request, false);
+  const std::vector<std::string>& networks = trained.experiment.structure().networks;
+  if (network.empty()) network = networks.front();
+  if (std::ranges::count(networks, network) == 0)
+    throw InputError("the model has no network '", network, "', only: ", join(networks));
+  if (trained.absent.contains(network)) throw InputError("the weights lack the network '", network, "'");
+
+  const std::string description = description_to_save(trained.experiment);
+  Arrays arrays;
+  for (const Variable& variable : trained.experiment.variables(network))
+    arrays[variable.name] = to_array(variable.tensor);
+  make_folder(out.parent_path());
+  if (for_torch) {
+    write_torch_file(out, arrays, description);
+  } else {
+    write_safetensors(out, arrays, {{"format", "pt"}, {weights_note_key, description}});
+  }
+  const bool ema = !request.no_ema && request.weights.empty() && trained.experiment.loaded.checkpoint &&
+                   trained.experiment.loaded.checkpoint->state().at("ema_updates").contains(network);
+  log::info("wrote the ", arrays.size(), ema ? " EMA" : "", " tensors of '", network, "' to ", out);
+}
+
+}  // namespace
 
 void define_export(Command& command) {
-  auto& request = command.make<TrainedRequest>();
+  auto& request = command.make<InferenceArguments>();
   auto& network = command.make<std::string>();
   auto& out = command.make<fs::path>();
   command.trained(request);

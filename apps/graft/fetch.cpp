@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "data/catalog.h"
+#include "data/sources/catalog.h"
 
 namespace graft::core {
 

@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "command.h"
 #include "output_guard.h"
+#include "survey.h"
 
 namespace graft::core {
 
@@ -47,7 +48,7 @@ std::string findings_text(const Json& found) {
 }  // namespace
 
 void define_inspect(Command& command) {
-  auto& request = command.make<Request>();
+  auto& request = command.make<ConfigArguments>();
   auto& picture = command.make<fs::path>();
   auto& json = command.make<bool>();
   command.required("FILE", request.from, "An image, a clip, a weights file, or a config");
@@ -57,7 +58,7 @@ void define_inspect(Command& command) {
       "For a config: where the picture of a batch goes; by default runs/<config name>-batch.png");
   command.flag("--json", json, "Print one JSON object");
   command.action([&] {
-    log::reserve_stdout();
+    console::reserve_stdout();
     Json found = inspect_file(request.from);
     if (found.is_null()) {
       if (picture.empty()) picture = fs::path("runs") / str(normal_path(request.from).stem(), "-batch.png");

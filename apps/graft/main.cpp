@@ -4,9 +4,11 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "command.h"
-#include "distributed/launcher.h"
+#include "common/console.h"
+#include "common/program.h"
 #include "distributed/ranks.h"
-#include "plugin/boundary.h"
+#include "launcher.h"
+#include "tensor/errors.h"
 
 namespace graft::core {
 namespace {
@@ -33,11 +35,7 @@ int run(std::vector<std::string> arguments) {
 int report(const std::exception& error) {
   if (const auto* echo = dynamic_cast<const PeerError*>(&error)) {
     // Under graft's own launcher, the rank that failed has just said so on the same terminal.
-    if (is_launched_rank()) {
-      log::record(error.what());
-    } else {
-      log::write(log::Level::error, error.what());
-    }
+    if (!is_launched_rank()) log::write(log::Level::error, error.what());
     return echo->status();
   }
   // LibTorch's own account, with its stack, has many lines.
@@ -51,7 +49,9 @@ int report(const std::exception& error) {
 
 int main(int argc, char** argv) {
   using namespace graft::core;
+  const log::Subscription printing = console::attach();
   try {
+    locate_installation();
     return run({argv, argv + argc});
   } catch (const std::exception& error) {
     const int status = report(error);

@@ -1,7 +1,8 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "command.h"
-#include "data/source.h"
+#include "common/program.h"
+#include "data/sources/source.h"
 
 namespace graft::core {
 namespace {

@@ -12,10 +12,6 @@ fs::path real_path(const fs::path& path) {
   return failure ? normal_path(path) : real;
 }
 
-bool lies_in(const fs::path& path, const fs::path& folder) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
-}
-
 /// Whether it is a place that a run writes to, or lies in a checkpoint. `path` is real.
 bool belongs_to_run(const fs::path& path, bool exists) {
   for (fs::path entry = path; entry.has_relative_path(); entry = entry.parent_path()) {
@@ -53,9 +49,9 @@ void add_named_paths(const Node& node, const std::string& key, std::vector<fs::p
 /// Everything that a command reads, by real path.
 class Inputs {
  public:
-  Inputs(const Request& request, std::vector<fs::path> paths) {
+  Inputs(const ConfigArguments& request, std::vector<fs::path> paths) {
     paths.push_back(request.from);
-    add_named_paths(open_config(request).config, "", paths);
+    add_named_paths(load_for_training(request).config, "", paths);
     paths.push_back(cache_folder() / "data");
     // Of a run, only its own files are read, and belongs_to_run() knows those.
     std::erase_if(paths, [](const fs::path& path) {
@@ -101,7 +97,7 @@ bool could_be_earlier_result(const fs::path& path, OutputKind kind) {
 
 class OutputGuard {
  public:
-  OutputGuard(OutputKind kind, Request request, std::vector<fs::path> flags)
+  OutputGuard(OutputKind kind, ConfigArguments request, std::vector<fs::path> flags)
       : kind_(kind), request_(std::move(request)), flags_(std::move(flags)) {
     std::erase(flags_, fs::path());
   }
@@ -124,28 +120,27 @@ class OutputGuard {
 
  private:
   OutputKind kind_;
-  Request request_;
+  ConfigArguments request_;
   std::vector<fs::path> flags_;
   std::optional<Inputs> inputs_;  ///< Gathered only if a file is to be replaced.
 };
 
 }  // namespace
 
-void guard_output(const fs::path& out, OutputKind kind, const Request& request,
+void guard_output(const fs::path& out, OutputKind kind, const ConfigArguments& request,
                   std::vector<fs::path> inputs) {
-  OutputGuard guard(kind, request, std::move(inputs));
-  if (kind != OutputKind::folder) {
-    guard.check(out);
-    return;
-  }
+  OutputGuard(kind, request, std::move(inputs)).check(out);
+}
+
+std::function<void(const fs::path&)> guard_output_folder(const fs::path& out, const ConfigArguments& request,
+                                                         std::vector<fs::path> inputs) {
   if (fs::exists(out) && !fs::is_directory(out))
     throw InputError("--out ", out, " is a file, and not a folder");
   if (belongs_to_run(real_path(out), false))
     throw InputError("--out ", out, " is part of a run; name another place");
-  set_replacement_check([guard = std::move(guard), folder = normal_path(out)](const fs::path& file) mutable {
-    if (lies_in(normal_path(file), folder) && !lies_in(normal_path(file), normal_path(cache_folder())))
-      guard.check(file);
-  });
+  return [guard = OutputGuard(OutputKind::folder, request, std::move(inputs))](const fs::path& file) mutable {
+    if (fs::exists(file)) guard.check(file);
+  };
 }
 
 }  // namespace graft::core

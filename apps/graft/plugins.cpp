@@ -1,10 +1,41 @@
 #include "base/log.h"
 #include "command.h"
 #include "plugin/installation.h"
+#include "plugin/kinds.h"
 
 namespace graft::core {
 
 namespace {
+
+/// The files on the plugin path. It runs none of their code.
+Json list_plugins(const std::vector<fs::path>& plugin_path) {
+  const Registry registry(plugin_search_path(plugin_path));
+  Json files = Json::array();
+  for (const PluginFile& file : registry.files()) {
+    const Manifest& manifest = file.manifest;
+    Json entry = {{"name", manifest.name.empty() ? file.path.stem().string() : manifest.name},
+                  {"version", manifest.version},
+                  {"abi", str(manifest.abi_major, '.', manifest.abi_minor)},
+                  {"path", file.path.string()},
+                  {"provides", Json::array()}};
+    for (const Manifest::ComponentId& provision : manifest.provides)
+      entry["provides"].push_back({{"kind", provision.kind}, {"name", provision.name}});
+    if (!file.problem.empty()) entry["problem"] = file.problem;
+    files.push_back(entry);
+  }
+  return files;
+}
+
+/// The components that `request.from` names.
+Json describe_plugin(const ConfigArguments& request) {
+  std::vector<fs::path> path = request.plugin_path;
+  if (names_a_file(request.from)) path.insert(path.begin(), request.from);
+  Registry registry(plugin_search_path(path));
+  Json components = Json::array();
+  for (const auto& [kind, name] : registry.select(request.from))
+    components.push_back(describe_component(registry.load(kind, name), request.overrides));
+  return components;
+}
 
 std::string text_of(const Json& value) {
   return printable(value.is_string() ? value.get<std::string>() : str(value));
@@ -91,14 +122,14 @@ void define_plugins(Command& command) {
   define_install(command.subcommand(
       "install", "Copy a plugin into the user's plugin folder, beside its other versions"));
   define_remove(command.subcommand("remove", "Remove a plugin from that folder"));
-  auto& request = command.make<Request>();
+  auto& request = command.make<ConfigArguments>();
   auto& json = command.make<bool>();
   command.optional("NAME", request.from,
                    "A model, loss, source, library or file to show; without it, all are listed");
   command.overrides(request);
   command.flag("--json", json, "Print a JSON list");
   command.action([&] {
-    log::reserve_stdout();
+    console::reserve_stdout();
     const bool listing = request.from.empty();
     const Json found = listing ? list_plugins(request.plugin_path) : describe_plugin(request);
     if (json) {

@@ -1,10 +1,38 @@
+#include "eval/sample.h"
+
 #include "command.h"
+#include "common/progress_bar.h"
 #include "output_guard.h"
+#include "report/artefacts.h"
+#include "trained_model.h"
 
 namespace graft::core {
+namespace {
+
+void write_samples(const InferenceArguments& request, const Destination& destination) {
+  TrainedModel trained(request, false);
+  if (!trained.experiment.model().can_sample())
+    throw InputError("the model '", trained.experiment.model().name(), "' has no sample hook");
+  ProgressBar bar;
+  const auto write = [&](const Artefact& artefact, const std::string& /*part*/) {
+    const std::vector<fs::path> files = write_artefact(artefact, destination);
+    if (artefact.kind == Artefact::Kind::text)
+      log::info(artefact.text.substr(0, artefact.text.find_last_not_of('\n') + 1));
+    for (const fs::path& file : files) log::info("wrote ", file);
+  };
+  const std::vector<std::string> problems = trained.use("", [&] {
+    return sample(trained.experiment, trained.step(),
+                  {write, [&](int64_t done, int64_t total) { bar.show("sample", done, total, ""); }});
+  });
+  if (problems.size() == 1) throw InputError(problems.front());
+  for (const std::string& problem : problems) log::warn(problem);
+  if (!problems.empty()) throw InputError(problems.size(), " of the input files could not be used");
+}
+
+}  // namespace
 
 void define_sample(Command& command) {
-  auto& request = command.make<TrainedRequest>();
+  auto& request = command.make<InferenceArguments>();
   auto& input = command.make<fs::path>();
   auto& out = command.make<fs::path>();
   command.trained(request);
@@ -12,8 +40,8 @@ void define_sample(Command& command) {
   command.required("--out DIR", out, "The folder to write to");
   command.action([&] {
     if (!input.empty()) request.overrides.push_back(str("sample.input=", normal_path(input)));
-    guard_output(out, OutputKind::folder, request, {request.weights});
-    write_samples(request, out);
+    write_samples(request,
+                  {.folder = out, .before_write = guard_output_folder(out, request, {request.weights})});
     return 0;
   });
 }

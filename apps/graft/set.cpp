@@ -5,7 +5,7 @@
 #include "checkpoint/requests.h"
 #include "command.h"
 #include "report/status.h"
-#include "train/signals.h"
+#include "runtime/signals.h"
 
 namespace graft::core {
 namespace {
@@ -20,7 +20,7 @@ Json ask_job(const RunFolder& run, const std::vector<std::string>& overrides) {
         "). To go on with other settings: graft train ", shell_word(run.path), " --resume latest KEY=VALUE");
   }
   catch_signals();
-  const Question question(run, {{"set", overrides}, {"folder", fs::current_path().string()}});
+  const PendingRequest question(run, {{"set", overrides}, {"folder", fs::current_path().string()}});
   const Stopwatch waiting;
   for (bool told = false;; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
     const bool running = is_running(run);
@@ -48,7 +48,7 @@ void define_set(Command& command) {
                 "New values, such as losses.reconstruction.use=l2; all are taken, or none");
   command.flag("--json", json, "Print the change as `changes` records it");
   command.action([&] {
-    log::reserve_stdout();
+    console::reserve_stdout();
     const Json answer = ask_job(run, overrides);
     if (answer.contains("refused")) throw InputError("refused: ", answer["refused"].get<std::string>());
     print(json ? to_text(answer) + '\n' : str("the change took effect at step ", answer.at("step"), '\n'));

@@ -30,10 +30,7 @@ fs::path partial_name(const fs::path& path) {
   return path.parent_path() / str('.', path.filename(), ".partial");
 }
 
-std::function<void(const fs::path&)> replacement_check;
-
 int open_partial(const fs::path& path) {
-  if (std::error_code ignored; replacement_check && fs::exists(path, ignored)) replacement_check(path);
   return ::open(partial_name(path).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
 }
 
@@ -122,10 +119,6 @@ void AtomicFile::commit(bool durable) {
   if (durable) file_.sync();
   file_.close();
   if (rename(partial_name(path_).c_str(), path_.c_str()) != 0) fail_to_write(path_);
-}
-
-void set_replacement_check(std::function<void(const fs::path&)> check) {
-  replacement_check = std::move(check);
 }
 
 void write_file(const fs::path& path, std::string_view content, bool durable) {

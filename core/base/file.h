@@ -1,7 +1,6 @@
 // Files, with every failure reported by path and cause, and writes that survive a crash.
 #pragma once
 
-#include <functional>
 #include <span>
 #include <utility>
 
@@ -66,9 +65,6 @@ class AtomicFile {
   fs::path path_;
   File file_;
 };
-
-/// Sets what every AtomicFile calls before it would replace a file. It refuses by throwing.
-void set_replacement_check(std::function<void(const fs::path&)> check);
 
 void write_file(const fs::path& path, std::string_view content, bool durable = true);
 

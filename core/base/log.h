@@ -1,5 +1,6 @@
-// Messages for people: on the terminal, and in the run's log once there is one. A message is one
-// line: control characters in it are escaped, so that no name can steer the terminal or forge a line.
+// Log messages. The host prints nothing: it hands each line to the subscribers, such as the application's
+// console and a run's log.txt. Control characters are escaped, so that no name can steer a terminal or
+// forge a line.
 #pragma once
 
 #include <functional>
@@ -8,7 +9,8 @@
 
 namespace graft::core::log {
 
-enum class Level : uint8_t { debug, info, warning, error };
+/// The first three are the ABI's GRAFT_LOG_* codes. `record` is for log files, and not for a console.
+enum class Level : uint8_t { debug, info, warning, error, record };
 
 void write(Level level, const std::string& message);
 
@@ -27,23 +29,27 @@ void warn(const Parts&... parts) {
   write(Level::warning, str(parts...));
 }
 
-/// Writes to the run's log alone.
-void record(const std::string& message);
+template <class... Parts>
+void record(const Parts&... parts) {
+  write(Level::record, str(parts...));
+}
 
 /// Shows debug messages, and LibTorch's own account of an error.
 void set_verbose(bool on);
 bool verbose();
 
-/// Sends all messages to standard error, which leaves standard output to a command's result.
-void reserve_stdout();
+/// Receives every line for as long as it lives, from any thread, one line at a time.
+class Subscription {
+ public:
+  using Handler = std::function<void(Level level, const std::string& line)>;
 
-/// For all ranks but the first: only errors reach the terminal, and they name the rank.
-void set_rank(int rank);
+  explicit Subscription(Handler handler);
+  Subscription(const Subscription&) = delete;
+  Subscription& operator=(const Subscription&) = delete;
+  ~Subscription();
 
-/// Appends all messages to `path` too, starting with those that came before.
-void open_file(const fs::path& path);
-
-/// Sets what clears a progress bar off the line before a message is printed.
-void set_line_eraser(std::function<void()> eraser);
+ private:
+  Handler handler_;
+};
 
 }  // namespace graft::core::log

@@ -16,6 +16,11 @@
 namespace graft::core {
 namespace {
 
+fs::path& prefix() {
+  static fs::path folder;
+  return folder;
+}
+
 fs::path xdg_folder(const char* variable, const char* below_home) {
   const fs::path given = environment(variable);
   if (given.is_absolute()) return given / "graft";
@@ -37,9 +42,9 @@ fs::path written_path(const std::string& text, const fs::path& folder) {
                                                : folder / text;
 }
 
-fs::path own_program() { return fs::read_symlink("/proc/self/exe"); }
+void set_install_prefix(fs::path folder) { prefix() = std::move(folder); }
 
-fs::path install_prefix() { return own_program().parent_path().parent_path(); }
+const fs::path& install_prefix() { return prefix(); }
 
 fs::path share_folder() { return install_prefix() / "share/graft"; }
 

@@ -16,11 +16,9 @@ std::string environment(const char* name);
 /// A path as a person wrote it: "~/" is the home folder, and a relative one starts in `folder`.
 fs::path written_path(const std::string& text, const fs::path& folder);
 
-/// The running program.
-fs::path own_program();
-
-/// The folder that holds bin/, lib/ and share/ of the running program.
-fs::path install_prefix();
+/// The folder that holds bin/, lib/ and share/ of this installation. The application sets it first of all.
+void set_install_prefix(fs::path folder);
+const fs::path& install_prefix();
 
 /// share/graft of this installation, which has the catalogue, the recipes and the templates.
 fs::path share_folder();

@@ -121,4 +121,10 @@ std::string shell_word(const std::string& word) {
   return "'" + join(split(word, '\''), "'\\''") + "'";
 }
 
+std::string ending_of(std::string_view path) {
+  const size_t dot = path.find_last_of("./");
+  return dot == std::string_view::npos || path[dot] == '/' ? ""
+                                                           : lower_case(std::string(path.substr(dot + 1)));
+}
+
 }  // namespace graft::core

@@ -58,6 +58,9 @@ std::vector<std::string> split(std::string_view text, char separator);
 /// With ASCII letters in lower case.
 std::string lower_case(std::string text);
 
+/// What follows the last dot of a file's name, in lower case; "" if it has none.
+std::string ending_of(std::string_view path);
+
 /// The candidate that `word` is most likely a misspelling of, or "" if none is close.
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
 

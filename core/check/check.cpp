@@ -2,15 +2,15 @@
 
 #include "base/scratch.h"
 #include "check/checks.h"
-#include "train/experiment.h"
-#include "train/signals.h"
+#include "experiment/model_setup.h"
+#include "runtime/signals.h"
 
 namespace graft::core {
 namespace {
 
 struct Check {
   std::string name;
-  std::string (*run)(const Subject&);
+  std::string (*run)(const CheckTarget&);
   /// If it fails, so would the rest, for the same reason.
   bool gates = false;
   bool models_only = false;
@@ -48,93 +48,92 @@ std::set<std::string> wanted_checks(const std::string& only) {
   return {names.begin(), names.end()};
 }
 
-class Examiner {
+class CheckRunner {
  public:
-  Examiner(const std::string& only, std::function<void(const Finding&)> report)
+  CheckRunner(const std::string& only, std::function<void(const CheckResult&)> report)
       : wanted_(wanted_checks(only)), report_(std::move(report)) {}
 
   /// Returns whether it makes sense to go on.
-  bool run(const std::vector<Check>& checks, const Subject& subject, const std::string& title) const {
+  bool run(const std::vector<Check>& checks, const CheckTarget& target, const std::string& title) const {
     for (const Check& check : checks) {
-      if (!wanted_.contains(check.name) || (check.models_only && subject.kind != "model")) continue;
-      Finding finding{title, check.name};
+      if (!wanted_.contains(check.name) || (check.models_only && target.kind != "model")) continue;
+      CheckResult finding{title, check.name};
       try {
-        finding.note = check.run(subject);
+        finding.note = check.run(target);
       } catch (const Interrupted&) {
         throw;
       } catch (const Error& error) {
-        finding.result = Finding::Result::failed;
+        finding.result = CheckResult::Result::failed;
         finding.note = error.what();
       }
       report_(finding);
-      if (finding.result == Finding::Result::failed && check.gates) return false;
+      if (finding.result == CheckResult::Result::failed && check.gates) return false;
     }
     return true;
   }
 
-  void examine(Subject& subject) const {
-    if (subject.kind != "model" && subject.kind != "loss" && subject.kind != "source") return;
-    const std::string title = str(subject.kind, ' ', subject.name);
-    run(creation_checks, subject, title);
-    const std::vector<Check>& checks = subject.kind == "source" ? source_checks : training_checks;
+  void examine(CheckTarget& target) const {
+    if (target.kind != "model" && target.kind != "loss" && target.kind != "source") return;
+    const std::string title = str(target.kind, ' ', target.name);
+    run(creation_checks, target, title);
+    const std::vector<Check>& checks = target.kind == "source" ? source_checks : training_checks;
     if (std::ranges::none_of(checks, [&](const Check& check) { return wanted_.contains(check.name); }))
       return;
     try {
-      subject.choose_config();
+      target.choose_config();
     } catch (const Interrupted&) {
       throw;
     } catch (const InputError& error) {
-      if (subject.given) throw;
-      report_({title, checks.front().name, Finding::Result::skipped,
+      if (target.given) throw;
+      report_({title, checks.front().name, CheckResult::Result::skipped,
                str("it needs a CONFIG or overrides: ", error.what())});
       return;
     } catch (const Error& error) {
-      report_({title, checks.front().name, Finding::Result::failed, error.what()});
+      report_({title, checks.front().name, CheckResult::Result::failed, error.what()});
       return;
     }
-    run(checks, subject, title);
+    run(checks, target, title);
   }
 
  private:
   std::set<std::string> wanted_;
-  std::function<void(const Finding&)> report_;
+  std::function<void(const CheckResult&)> report_;
 };
 
 }  // namespace
 
-void check_plugin(const CheckRequest& request, const std::function<void(const Finding&)>& report) {
-  const Examiner examiner(request.only, report);
+void check_plugin(const CheckRequest& request, const std::function<void(const CheckResult&)>& report) {
+  const CheckRunner runner(request.only, report);
   parse_overrides(request.overrides, {});
-  const Origin origin = request.from.empty()
-                            ? Origin{.config = {.kind = Node::Kind::map}, .plugin_path = request.plugin_path}
-                            : open_config(request);
-  Config config(origin.config);
-  std::vector<fs::path> plugin_path = read_plugin_path(origin, config);
+  const LoadedConfig loaded = request.from.empty() ? LoadedConfig{.config = {.kind = Node::Kind::map},
+                                                                  .plugin_path = request.plugin_path}
+                                                   : load_for_training(request);
+  Config config(loaded.config);
+  std::vector<fs::path> plugin_path = read_plugin_path(loaded, config);
   if (names_a_file(request.plugin)) {
     if (!fs::is_regular_file(request.plugin)) throw InputError(request.plugin, " is not a file");
     plugin_path.insert(plugin_path.begin(), normal_path(request.plugin));
   }
   const Registry registry(plugin_search_path(plugin_path));
 
-  std::vector<Subject> subjects;
+  std::vector<CheckTarget> targets;
   for (const auto& [kind, name] : registry.select(request.plugin)) {
-    Subject& subject =
-        subjects.emplace_back(Subject{&request, kind, name, registry.find(kind, name), plugin_path});
-    if (!request.from.empty() && config_uses(origin.config, kind, name)) subject.given = origin.config;
+    CheckTarget& target =
+        targets.emplace_back(CheckTarget{&request, kind, name, registry.find(kind, name), plugin_path});
+    if (!request.from.empty() && config_uses(loaded.config, kind, name)) target.given = loaded.config;
   }
   if (!request.from.empty() &&
-      std::ranges::none_of(subjects, [](const Subject& subject) { return subject.given.has_value(); })) {
+      std::ranges::none_of(targets, [](const CheckTarget& target) { return target.given.has_value(); })) {
     throw InputError(request.from, " names nothing of ", request.plugin,
                      " as model.plugin, losses.<term>.use or data.train.source");
   }
 
   catch_signals();
-  if (!examiner.run(library_checks, subjects.front(), "library " + subjects.front().file.manifest.name))
-    return;
-  for (Subject& subject : subjects) {
+  if (!runner.run(library_checks, targets.front(), "library " + targets.front().file.manifest.name)) return;
+  for (CheckTarget& target : targets) {
     const ScratchFolder scratch("check");
-    subject.scratch = scratch.path();
-    examiner.examine(subject);
+    target.scratch = scratch.path();
+    runner.examine(target);
   }
 }
 

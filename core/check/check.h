@@ -4,27 +4,27 @@
 
 #include <functional>
 
-#include "train/origin.h"
+#include "experiment/loaded_config.h"
 
 namespace graft::core {
 
 /// `from` is the config to check with, or empty.
-struct CheckRequest : Request {
+struct CheckRequest : ConfigArguments {
   fs::path plugin;        ///< A file, a library's name or a component's.
   std::string only;       ///< Names of checks, separated by commas; "" means all.
   int64_t timeout = 120;  ///< Seconds for each child.
 };
 
-struct Finding {
+struct CheckResult {
   enum class Result : uint8_t { passed, failed, skipped };
 
-  std::string subject;  ///< "library my_gan" or "model my_gan".
+  std::string target;  ///< "library my_gan" or "model my_gan".
   std::string check;
   Result result = Result::passed;
   std::string note;
 };
 
 /// Reports each finding as it is made. It forks, so this process must not have started a thread.
-void check_plugin(const CheckRequest& request, const std::function<void(const Finding&)>& report);
+void check_plugin(const CheckRequest& request, const std::function<void(const CheckResult&)>& report);
 
 }  // namespace graft::core

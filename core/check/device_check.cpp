@@ -5,8 +5,8 @@
 #include <ATen/record_function.h>
 
 #include "check/checks.h"
-#include "check/rig.h"
-#include "plugin/modes.h"
+#include "check/harness.h"
+#include "runtime/modes.h"
 
 namespace graft::core {
 namespace {
@@ -93,14 +93,14 @@ void start_watching() {
 
 }  // namespace
 
-std::string check_device(const Subject& subject) {
-  return subject.isolated([&] {
+std::string check_device(const CheckTarget& target) {
+  return target.isolated([&] {
     DeviceWatch& watch = DeviceWatch::instance();
     // Native code takes devices from tensors, which all say "cpu".
-    watch.tells_devices_apart = subject.file.manifest.libtorch.empty();
-    Rig rig(subject, {"train.device=cpu", "train.threads=1"}, {}, start_watching);
+    watch.tells_devices_apart = target.file.manifest.libtorch.empty();
+    Harness harness(target, {"train.device=cpu", "train.threads=1"}, {}, start_watching);
     watch.in_step = true;
-    rig.train(2);
+    harness.train(2);
     if (!watch.faults.empty()) throw Error(join_some({watch.faults.begin(), watch.faults.end()}));
     return Json(watch.tells_devices_apart ? ""
                                           : "only waits can be found in a native plugin, not fixed devices");

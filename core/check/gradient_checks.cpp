@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "check/checks.h"
-#include "check/rig.h"
-#include "train/device.h"
-#include "train/rehearsal.h"
+#include "check/harness.h"
+#include "runtime/device.h"
+#include "step/dry_run.h"
 
 namespace graft::core {
 namespace {
@@ -19,8 +19,8 @@ double length_of(const Tensor& tensor) {
 /// left out, since it may scale terms by factors that it keeps out of the gradient.
 class PhaseLoss {
  public:
-  PhaseLoss(Rig& rig, const Phase& phase)
-      : experiment_(&rig.experiment), phase_(&phase), batch_(rig.batch(0)) {}
+  PhaseLoss(Harness& harness, const Phase& phase)
+      : experiment_(&harness.experiment), phase_(&phase), batch_(harness.batch(0)) {}
 
   /// None if the phase has no terms.
   std::vector<std::pair<Variable, Tensor>> gradients() const {
@@ -44,7 +44,7 @@ class PhaseLoss {
 
  private:
   void visit(const std::function<void(const Tensor&)>& action) const {
-    rehearse(*experiment_, batch_, 1, [&](const PhaseOutcome& outcome) {
+    dry_run(*experiment_, batch_, 1, [&](const PhaseOutcome& outcome) {
       if (outcome.phase == phase_) action(weighted_sum(outcome.terms));
     });
   }
@@ -78,14 +78,14 @@ void compare_with_differences(const PhaseLoss& loss, const Variable& parameter, 
 
 }  // namespace
 
-std::string check_gradients(const Subject& subject) {
-  return subject.isolated([&] {
-    Rig rig(subject);
+std::string check_gradients(const CheckTarget& target) {
+  return target.isolated([&] {
+    Harness harness(target);
     std::map<std::string, bool> reached;
     for (int64_t step = 1; step <= check_steps; ++step) {
-      rehearse(rig.experiment, rig.batch(step), step, [&](const PhaseOutcome& outcome) {
+      dry_run(harness.experiment, harness.batch(step), step, [&](const PhaseOutcome& outcome) {
         for (const auto& [parameter, gradient] :
-             phase_gradients(rig.experiment, *outcome.phase, outcome.total))
+             phase_gradients(harness.experiment, *outcome.phase, outcome.total))
           reached[parameter.full_name()] |= gradient.defined() || (parameter.flags & GRAFT_STATE_UNUSED) != 0;
       });
     }
@@ -99,16 +99,16 @@ std::string check_gradients(const Subject& subject) {
   });
 }
 
-std::string check_finite_differences(const Subject& subject) {
+std::string check_finite_differences(const CheckTarget& target) {
   constexpr size_t most_in_a_phase = 16;
-  return subject.isolated([&] {
-    Rig rig(subject);
-    rig.train(2);  // A layer that starts at zero would hide all before it.
+  return target.isolated([&] {
+    Harness harness(target);
+    harness.train(2);  // A layer that starts at zero would hide all before it.
     size_t compared = 0;
     size_t exempt = 0;
-    for (const Stage& stage : rig.experiment.structure().stages) {
+    for (const Stage& stage : harness.experiment.structure().stages) {
       for (const Phase& phase : stage.phases) {
-        const PhaseLoss loss(rig, phase);
+        const PhaseLoss loss(harness, phase);
         auto gradients = loss.gradients();
         std::erase_if(gradients,
                       [](const auto& entry) { return !entry.second.defined() || entry.second.numel() == 0; });

@@ -1,25 +1,23 @@
 // What can be told from the file, and from creating an instance.
 #include "check/checks.h"
 #include "plugin/shared_object.h"
-#include "train/commands.h"
-#include "train/experiment.h"
 
 namespace graft::core {
 
-std::string check_manifest(const Subject& subject) {
-  const Manifest& manifest = subject.file.manifest;
-  subject.isolated([&] {
-    Registry alone({subject.file.path});
+std::string check_manifest(const CheckTarget& target) {
+  const Manifest& manifest = target.file.manifest;
+  target.isolated([&] {
+    Registry alone({target.file.path});
     for (const auto& [kind, name] : manifest.provides) alone.load(kind, name);
     return Json();
   });
-  return str(subject.file.path, ", version ", manifest.version, ", ABI ", manifest.abi_major, '.',
+  return str(target.file.path, ", version ", manifest.version, ", ABI ", manifest.abi_major, '.',
              manifest.abi_minor,
              manifest.libtorch.empty() ? "" : ", native for LibTorch " + manifest.libtorch);
 }
 
-std::string check_exports(const Subject& subject) {
-  const File file = File::read(subject.file.path);
+std::string check_exports(const CheckTarget& target) {
+  const File file = File::read(target.file.path);
   const SharedObject library(file);
   std::vector<std::string> extra = library.exports();
   // Some linkers add the last few to every library.
@@ -35,7 +33,7 @@ std::string check_exports(const Subject& subject) {
     return name.starts_with("ld-linux") ||
            std::ranges::count(split("libc libm libdl librt libpthread", ' '), split(name, '.')[0]) > 0;
   });
-  if (subject.file.manifest.libtorch.empty() && std::ranges::any_of(needed, [](const std::string& name) {
+  if (target.file.manifest.libtorch.empty() && std::ranges::any_of(needed, [](const std::string& name) {
         return name.starts_with("libtorch") || name.starts_with("libc10");
       }))
     throw Error("it links LibTorch, but its manifest does not say which; include <graft/torch.hpp>");
@@ -49,15 +47,10 @@ std::string check_exports(const Subject& subject) {
              needed.empty() ? ", and no other library" : ", and " + join(needed));
 }
 
-std::string check_options(const Subject& subject) {
-  return subject.isolated([&] {
+std::string check_options(const CheckTarget& target) {
+  return target.isolated([&] {
     // Without a config, a required option reads as a placeholder.
-    const auto declared = [&] {
-      const Json all = describe_plugin({.from = subject.name, .plugin_path = subject.plugin_path});
-      return std::ranges::find(all, Json(subject.kind),
-                               [](const Json& component) { return component["kind"]; })
-          ->at("options");
-    };
+    const auto declared = [&] { return describe_component(target.load()).at("options"); };
     const Json options = declared();
     if (options != declared())
       throw Error("a second instance declares other options or defaults than the first");

@@ -2,24 +2,24 @@
 #include <unistd.h>
 
 #include "check/checks.h"
-#include "check/child.h"
-#include "check/rig.h"
+#include "check/harness.h"
+#include "check/subprocess.h"
 #include "distributed/network.h"
-#include "train/commands.h"
+#include "train/job.h"
 
 namespace graft::core {
 
-std::string check_repeatable(const Subject& subject) {
+std::string check_repeatable(const CheckTarget& target) {
   const auto trained = [&](bool with_pauses) {
-    return subject.isolated([&] {
-      Rig rig(subject);
-      rig.train();
+    return target.isolated([&] {
+      Harness harness(target);
+      harness.train();
       if (with_pauses) {
-        rig.validate();
-        rig.sample();
+        harness.validate();
+        harness.sample();
       }
-      rig.train(check_steps - 1);
-      return rig.fingerprint();
+      harness.train(check_steps - 1);
+      return harness.fingerprint();
     });
   };
   const Json first = trained(false);
@@ -29,26 +29,25 @@ std::string check_repeatable(const Subject& subject) {
   throw Error("validation or sampling changes what is learnt, so a hook keeps state outside its buffers");
 }
 
-std::string check_resume(const Subject& subject) {
-  const RunFolder whole{subject.scratch / "whole"};
+std::string check_resume(const CheckTarget& target) {
+  const RunFolder whole{target.scratch / "whole"};
   const auto trained = [&](const RunFolder& run, const std::string& resume) {
-    return subject.isolated([&] {
-      const fs::path config = subject.scratch / "resume.yaml";
-      write_file(config, to_yaml(Experiment(subject.origin()).saved_config()), /*durable=*/false);
-      train({{.from = config, .plugin_path = subject.plugin_path}, run.path, resume});
+    return target.isolated([&] {
+      const fs::path config = target.scratch / "resume.yaml";
+      write_file(config, to_yaml(Experiment(target.loaded()).saved_config()), /*durable=*/false);
+      run_training({{.from = config, .plugin_path = target.plugin_path}, run.path, resume});
       return fingerprint_of(open_checkpoint(run.path).read(model_file));
     });
   };
   const Json unbroken = trained(whole, "");
   expect_same(
       unbroken,
-      trained({subject.scratch / "resumed"},
-              whole.checkpoints().path_of(whole.checkpoints().steps().front())),
+      trained({target.scratch / "resumed"}, whole.checkpoints().path_of(whole.checkpoints().steps().front())),
       "a resumed run ends elsewhere than an unbroken one, so some state is not in a parameter or buffer");
   return "";
 }
 
-std::string check_ranks(const Subject& subject) {
+std::string check_ranks(const CheckTarget& target) {
   const File store = listen_on_loopback(0);
   const auto as_rank = [&](int rank) {
     return [&, rank] {
@@ -59,15 +58,15 @@ std::string check_ranks(const Subject& subject) {
                         .address = "127.0.0.1",
                         .port = port_of(store),
                         .store_socket = rank == 0 ? dup(store.descriptor()) : -1};
-      Rig rig(subject, {"train.device=cpu"}, ranks);
-      rig.train(check_steps);
-      rig.validate();
-      return Json(rig.group.gather(rig.fingerprint()));
+      Harness harness(target, {"train.device=cpu"}, ranks);
+      harness.train(check_steps);
+      harness.validate();
+      return Json(harness.group.gather(harness.fingerprint()));
     };
   };
-  Child first(as_rank(0));
-  Child second(as_rank(1));
-  const auto timeout = static_cast<double>(subject.request->timeout);
+  Subprocess first(as_rank(0));
+  Subprocess second(as_rank(1));
+  const auto timeout = static_cast<double>(target.request->timeout);
   Json both;
   try {
     both = first.result(timeout);

@@ -2,17 +2,17 @@
 #include <future>
 
 #include "check/checks.h"
-#include "check/rig.h"
+#include "check/harness.h"
 
 namespace graft::core {
 namespace {
 
 struct OpenSource {
-  explicit OpenSource(const Subject& subject)
-      : config(subject.config),
-        registry(plugin_search_path(subject.plugin_path)),
+  explicit OpenSource(const CheckTarget& target)
+      : config(target.config),
+        registry(plugin_search_path(target.plugin_path)),
         data(config.root()["data"]["train"], registry) {
-    if (!subject.given) config.reject_unknown();
+    if (!target.given) config.reject_unknown();
     data.open();
   }
 
@@ -33,11 +33,11 @@ struct OpenSource {
 
 }  // namespace
 
-void open_source(const Subject& subject) { const OpenSource source(subject); }
+void open_source(const CheckTarget& target) { const OpenSource source(target); }
 
-std::string check_items(const Subject& subject) {
-  return subject.isolated([&] {
-    const OpenSource source(subject);
+std::string check_items(const CheckTarget& target) {
+  return target.isolated([&] {
+    const OpenSource source(target);
     std::vector<Sample> samples;
     for (const int64_t index : source.spread()) samples.push_back(source.item(index));
     for (const auto& [field, array] : source.data.collate(samples)) {
@@ -48,10 +48,10 @@ std::string check_items(const Subject& subject) {
   });
 }
 
-std::string check_source_repeatable(const Subject& subject) {
+std::string check_source_repeatable(const CheckTarget& target) {
   const auto read = [&](bool at_once) {
-    return subject.isolated([&] {
-      const OpenSource source(subject);
+    return target.isolated([&] {
+      const OpenSource source(target);
       std::vector<int64_t> indices = source.spread();
       if (at_once) std::ranges::reverse(indices);
       std::map<int64_t, std::future<Sample>> items;
@@ -68,10 +68,10 @@ std::string check_source_repeatable(const Subject& subject) {
   return "";
 }
 
-std::string check_source_leaks(const Subject& subject) {
-  return subject.isolated([&] {
+std::string check_source_leaks(const CheckTarget& target) {
+  return target.isolated([&] {
     {
-      const OpenSource source(subject);
+      const OpenSource source(target);
       for (const int64_t index : source.spread()) source.item(index);
     }
     expect_no_handles();

@@ -1,11 +1,11 @@
 // That the hooks run, in either precision, and give back what they take.
 #include <cmath>
 
+#include "abi/host_table.h"
+#include "abi/operator_list.h"
 #include "base/system.h"
 #include "check/checks.h"
-#include "check/rig.h"
-#include "io/operator_list.h"
-#include "plugin/host_table.h"
+#include "check/harness.h"
 
 namespace graft::core {
 namespace {
@@ -29,12 +29,12 @@ Values term_values(Values values) {
 
 }  // namespace
 
-std::string check_forward(const Subject& subject) {
-  return subject.isolated([&] {
-    Rig rig(subject);
-    const Values first = term_values(rig.train());
-    rig.train(check_steps - 1);
-    if (Values validation = rig.validate(); !std::isfinite(validation["val/loss"]))
+std::string check_forward(const CheckTarget& target) {
+  return target.isolated([&] {
+    Harness harness(target);
+    const Values first = term_values(harness.train());
+    harness.train(check_steps - 1);
+    if (Values validation = harness.validate(); !std::isfinite(validation["val/loss"]))
       throw Error("val/loss is not finite");
     const std::vector<std::string> unlisted = unlisted_operators();
     return Json(str(
@@ -43,14 +43,14 @@ std::string check_forward(const Subject& subject) {
   });
 }
 
-std::string check_sample(const Subject& subject) {
-  return subject.isolated([&] {
-    Rig rig(subject);
-    if (!rig.experiment.model.can_sample()) return Json("it has no sample hook");
-    rig.train();
-    const Json before = rig.fingerprint();
+std::string check_sample(const CheckTarget& target) {
+  return target.isolated([&] {
+    Harness harness(target);
+    if (!harness.experiment.model().can_sample()) return Json("it has no sample hook");
+    harness.train();
+    const Json before = harness.fingerprint();
     std::vector<std::string> names;
-    for (const Artefact& artefact : rig.sample()) {
+    for (const Artefact& artefact : harness.sample()) {
       names.push_back(artefact.name);
       const bool for_people =
           artefact.kind == Artefact::Kind::image || artefact.kind == Artefact::Kind::audio;
@@ -58,19 +58,19 @@ std::string check_sample(const Subject& subject) {
         throw Error("the artefact '", artefact.name, "' is not finite");
     }
     if (names.empty()) throw Error("the sample hook emits nothing");
-    expect_same(before, rig.fingerprint(), "sampling changes parameters");
+    expect_same(before, harness.fingerprint(), "sampling changes parameters");
     return Json(join(names));
   });
 }
 
-std::string check_bf16(const Subject& subject) {
+std::string check_bf16(const CheckTarget& target) {
   const auto first_step = [&](const char* precision) {
-    return subject
+    return target
         .isolated([&] {
-          Rig rig(subject, {str("train.precision=", precision)});
-          const Values first = term_values(rig.train());
-          rig.train();
-          rig.validate();
+          Harness harness(target, {str("train.precision=", precision)});
+          const Values first = term_values(harness.train());
+          harness.train();
+          harness.validate();
           return Json(first);
         })
         .get<Values>();
@@ -88,14 +88,14 @@ std::string check_bf16(const Subject& subject) {
   return str("the first losses are within ", rounded(worst, 2), " of fp32's");
 }
 
-std::string check_leaks(const Subject& subject) {
-  return subject.isolated([&] {
+std::string check_leaks(const CheckTarget& target) {
+  return target.isolated([&] {
     {
-      Rig rig(subject);
+      Harness harness(target);
       const auto held_after_a_round = [&] {
-        rig.train();
-        rig.validate();
-        rig.sample();
+        harness.train();
+        harness.validate();
+        harness.sample();
         return live_handles();
       };
       const int64_t first = held_after_a_round();

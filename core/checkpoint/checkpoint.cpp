@@ -31,14 +31,14 @@ bool is_well_formed(const Json& state) {
 
 }  // namespace
 
-std::string seal_state(Json state) {
+std::string serialize_state(Json state) {
   state.erase("checksum");
   state["checksum"] = std::string(digest_length, '0');
   std::string text = to_text(state, true) + '\n';
   return text.replace(text.rfind(checksum_lead) + checksum_lead.size(), digest_length, hash_of(text));
 }
 
-Json unseal_state(std::string text, const std::string& name) {
+Json parse_state(std::string text, const std::string& name) {
   const size_t lead = text.rfind(checksum_lead);
   if (lead == std::string::npos) throw DamagedCheckpoint(name, " is truncated, or has lost its checksum");
   const std::string stored = text.substr(lead + checksum_lead.size(), digest_length);
@@ -71,7 +71,7 @@ void write_checkpoint(const fs::path& folder, const Snapshot& snapshot) {
     finish(file);
   }
   File file = File::create(folder / state_file);
-  file.write(seal_state(std::move(state)));
+  file.write(serialize_state(std::move(state)));
   finish(file);
   sync_folder(folder);
 }
@@ -79,7 +79,7 @@ void write_checkpoint(const fs::path& folder, const Snapshot& snapshot) {
 Checkpoint::Checkpoint(fs::path folder) : folder_(std::move(folder)) {
   const fs::path path = folder_ / state_file;
   if (!fs::exists(path)) throw DamagedCheckpoint(path, " is missing");
-  state_ = unseal_state(read_file(path, largest_state), path);
+  state_ = parse_state(read_file(path, largest_state), path);
 }
 
 void Checkpoint::verify() const {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "io/safetensors.h"
+#include "weights/safetensors.h"
 
 namespace graft::core {
 
@@ -33,10 +33,10 @@ struct Snapshot {
 void write_checkpoint(const fs::path& folder, const Snapshot& snapshot);
 
 /// The text of state.json, which ends with a checksum of itself.
-std::string seal_state(Json state);
+std::string serialize_state(Json state);
 
 /// The inverse. `name` is for messages. A format that is too new is an InputError of its own.
-Json unseal_state(std::string text, const std::string& name);
+Json parse_state(std::string text, const std::string& name);
 
 class Checkpoint {
  public:

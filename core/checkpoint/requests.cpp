@@ -18,12 +18,12 @@ fs::path with_ending(const fs::path& stem, const char* ending) { return str(stem
 
 }  // namespace
 
-Question::Question(const RunFolder& run, const Json& request)
+PendingRequest::PendingRequest(const RunFolder& run, const Json& request)
     : stem_(run.requests() / str(std::llround(wall_time() * 1e6), '-', getpid())), text_(to_text(request)) {
   post();
 }
 
-void Question::post() const {
+void PendingRequest::post() const {
   try {
     make_folder(stem_.parent_path());
     write_file(with_ending(stem_, asked), text_, /*durable=*/false);
@@ -32,7 +32,7 @@ void Question::post() const {
   }
 }
 
-Json Question::answer() const {
+Json PendingRequest::answer() const {
   // In the order in which the files come to be, so that one of them is seen.
   if (fs::exists(with_ending(stem_, asked))) return nullptr;
   const bool in_work = fs::exists(with_ending(stem_, taken));
@@ -43,12 +43,12 @@ Json Question::answer() const {
   return reply;
 }
 
-bool Question::withdraw() const {
+bool PendingRequest::withdraw() const {
   std::error_code ignored;
   return fs::remove(with_ending(stem_, asked), ignored);
 }
 
-Inbox::Inbox(const RunFolder& run) : folder_(run.requests()) {
+RequestQueue::RequestQueue(const RunFolder& run) : folder_(run.requests()) {
   std::error_code ignored;
   fs::create_directory(folder_, ignored);
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_, ignored)) {
@@ -57,7 +57,7 @@ Inbox::Inbox(const RunFolder& run) : folder_(run.requests()) {
   }
 }
 
-std::vector<fs::path> Inbox::waiting() const {
+std::vector<fs::path> RequestQueue::waiting() const {
   std::vector<fs::path> paths;
   std::error_code failure;
   for (fs::directory_iterator entry(folder_, failure); !failure && entry != fs::directory_iterator();
@@ -68,7 +68,7 @@ std::vector<fs::path> Inbox::waiting() const {
   return paths;
 }
 
-Json Inbox::take() {
+Json RequestQueue::take() {
   Json requests = Json::array();
   for (const fs::path& path : waiting()) {
     const fs::path claimed = fs::path(path).replace_extension(taken);
@@ -86,7 +86,7 @@ Json Inbox::take() {
   return requests;
 }
 
-void Inbox::answer(const std::string& id, const Json& answer) const {
+void RequestQueue::answer(const std::string& id, const Json& answer) const {
   try {
     write_file(with_ending(folder_ / id, answered), to_text(answer), /*durable=*/false);
     std::error_code ignored;

@@ -11,12 +11,12 @@
 namespace graft::core {
 
 /// The asker's side.
-class Question {
+class PendingRequest {
  public:
-  Question(const RunFolder& run, const Json& request);
-  Question(const Question&) = delete;
-  Question& operator=(const Question&) = delete;
-  ~Question() { withdraw(); }
+  PendingRequest(const RunFolder& run, const Json& request);
+  PendingRequest(const PendingRequest&) = delete;
+  PendingRequest& operator=(const PendingRequest&) = delete;
+  ~PendingRequest() { withdraw(); }
 
   /// The answer, or null while there is none.
   Json answer() const;
@@ -31,10 +31,10 @@ class Question {
 };
 
 /// The job's side. No trouble with these files is worth a run, so it only warns.
-class Inbox {
+class RequestQueue {
  public:
   /// Throws away what was meant for an earlier job.
-  explicit Inbox(const RunFolder& run);
+  explicit RequestQueue(const RunFolder& run);
 
   bool has_requests() const { return !waiting().empty(); }
   /// Takes those that wait, the oldest first, as a list of {"id", "request"}.

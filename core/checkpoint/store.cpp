@@ -30,7 +30,7 @@ std::vector<int64_t> CheckpointStore::steps() const {
   return found;
 }
 
-std::optional<Checkpoint> CheckpointStore::newest_sound() const {
+std::optional<Checkpoint> CheckpointStore::newest_valid() const {
   const std::vector<int64_t> all = steps();
   for (const int64_t step : std::views::reverse(all)) {
     try {
@@ -98,12 +98,12 @@ void CheckpointStore::retain(const Retention& retention) const {
   }
 }
 
-int64_t CheckpointStore::move_later_ones(int64_t step, const fs::path& shelter) const {
+int64_t CheckpointStore::move_later_ones(int64_t step, const fs::path& backup_path) const {
   int64_t moved = 0;
   for (const int64_t other : steps()) {
     if (other <= step) continue;
-    make_folder(shelter);
-    move_path(path_of(other), shelter / step_name(other));
+    make_folder(backup_path);
+    move_path(path_of(other), backup_path / step_name(other));
     ++moved;
   }
   return moved;

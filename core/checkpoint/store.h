@@ -27,7 +27,7 @@ class CheckpointStore {
 
   /// The newest one that is sound, with a warning for each that is not. Empty if there is none at
   /// all; an InputError if there are some and all are damaged.
-  std::optional<Checkpoint> newest_sound() const;
+  std::optional<Checkpoint> newest_valid() const;
 
   // The rest is for the holder of the run's lock.
 
@@ -38,7 +38,7 @@ class CheckpointStore {
   /// Points `best`, and then removes the checkpoints that need not stay.
   void retain(const Retention& retention) const;
   /// Moves the checkpoints after `step` into `shelter`, and returns how many there were.
-  int64_t move_later_ones(int64_t step, const fs::path& shelter) const;
+  int64_t move_later_ones(int64_t step, const fs::path& backup_path) const;
 
  private:
   fs::path hidden(int64_t step, const char* suffix) const {

@@ -127,4 +127,16 @@ Node tree_of(const Json& json, const std::string& origin) {
   return node;
 }
 
+std::vector<std::pair<std::string, const Node*>> leaves_of(const Node& tree) {
+  std::vector<std::pair<std::string, const Node*>> leaves;
+  for (const Node& child : tree.children) {
+    if (!child.is_map()) {
+      leaves.emplace_back(child.key, &child);
+      continue;
+    }
+    for (const auto& [key, leaf] : leaves_of(child)) leaves.emplace_back(str(child.key, '.', key), leaf);
+  }
+  return leaves;
+}
+
 }  // namespace graft::core

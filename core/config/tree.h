@@ -52,6 +52,9 @@ void merge(Node& base, const Node& over);
 /// `value` under a dotted key, inside as many maps as that takes.
 Node nested(const std::string& dotted, Node value);
 
+/// The scalars, lists and nulls of a tree, by dotted key.
+std::vector<std::pair<std::string, const Node*>> leaves_of(const Node& tree);
+
 /// Overrides of the form `a.b=value`, where the value is YAML, as one tree. Paths start in `folder`.
 Node parse_overrides(std::span<const std::string> overrides, const fs::path& folder);
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/text.h"
-#include "io/array.h"
+#include "tensor/array.h"
 
 namespace graft::core {
 

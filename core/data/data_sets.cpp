@@ -26,7 +26,7 @@ std::vector<uint64_t> sorted_identities(const Inventory& files) {
 }
 
 /// The config's own word for weights that bring no preprocessing, beneath what they do bring.
-Inheritance over_assumed(const Section& assumed, Inheritance transforms) {
+InheritedOptions over_assumed(const Section& assumed, InheritedOptions transforms) {
   if (!assumed.present()) return transforms;
   Json image = ImagePipeline(assumed).fixed_options();
   image.update(transforms.values.value("image", Json::object()));
@@ -47,11 +47,11 @@ DataSets::DataSets(const Section& data, Registry& registry, DataHistory history)
       allow_changes_(
           data.flag("allow_changes", false,
                     "Resume although files may have changed their class or their side of the split.")) {
-  const Inheritance given = over_assumed(data["assumed"], history_.transforms);
-  if (data["train"].present()) train_.emplace(data["train"], registry, side_of(false), given);
+  const InheritedOptions given = over_assumed(data["assumed"], history_.transforms);
+  if (data["train"].present()) train_.emplace(data["train"], registry, role_of(false), given);
   if (!data["val"].present()) return;
 
-  Inheritance followed{train_ ? train_->fixed_transforms() : Json::object(), data.key("train"), !train_};
+  InheritedOptions followed{train_ ? train_->fixed_transforms() : Json::object(), data.key("train"), !train_};
   // Weights that are only used know better than a random crop how they are to be validated.
   const Json::json_pointer size("/image/size");
   if (!history_.trains && followed.values.contains(size) && history_.transforms.values.contains(size) &&
@@ -66,10 +66,10 @@ DataSets::DataSets(const Section& data, Registry& registry, DataHistory history)
     followed.values["audio"]["length"] = 0;
     followed.saved = true;
   }
-  val_.emplace(data["val"], registry, side_of(true), followed);
+  val_.emplace(data["val"], registry, role_of(true), followed);
 }
 
-Side DataSets::side_of(bool validates) const {
+DataRole DataSets::role_of(bool validates) const {
   const Section own = section_[validates ? "val" : "train"];
   const Section other = section_[validates ? "train" : "val"];
   const auto source = [](const Section& section) {
@@ -92,32 +92,32 @@ bool DataSets::is_replaced(const std::string& set) const {
   return std::ranges::any_of(std::array{"source", "path", "dataset", "include", "exclude"}, differs);
 }
 
-Precedent DataSets::precedent_of(bool validates) const {
+PriorData DataSets::prior_for(bool validates) const {
   const Json& run = history_.description;
-  Precedent precedent{.split = history_.weights_split, .first_rules = has_first_rules(run)};
+  PriorData prior{.split = history_.weights_split, .rules_of_1_0 = has_first_rules(run)};
   if (run.is_object()) {
-    precedent.known = run;
-    precedent.split = split_of(run);
+    prior.known = run;
+    prior.split = split_of(run);
     // 1.0.0 kept no boundary. The same number of files gives the same one.
     const Json trained = history_.config.value("train", Json::object());
-    if (precedent.split.empty() && precedent.first_rules && !allow_changes_ && !trained.contains("limit") &&
+    if (prior.split.empty() && prior.rules_of_1_0 && !allow_changes_ && !trained.contains("limit") &&
         trained.value("split", "all") == "train")
-      precedent.split["split.trained"] = run.at("size");
+      prior.split["split.trained"] = run.at("size");
   }
-  if (!validates) return precedent;
+  if (!validates) return prior;
   if (train_ && train_->is_open()) {
-    precedent.known = train_->description();
+    prior.known = train_->description();
     const std::string root = train_->inventory().root;
     const Section val = section_["val"].own();
     std::error_code absent;
-    const bool same_folder = !root.empty() && val.has("path") && side_of(true).other &&
+    const bool same_folder = !root.empty() && val.has("path") && role_of(true).other &&
                              fs::equivalent(root, val.path("path", true, folder_help), absent);
-    precedent.split = same_folder ? split_of(precedent.known) : Json::object();
+    prior.split = same_folder ? split_of(prior.known) : Json::object();
   }
   // Other data than the run's is read by today's rules, unless it may be the run's own after a move.
-  if (precedent.first_rules && precedent.split.empty() && is_replaced("val") && !is_replaced("train"))
-    precedent.first_rules = false;
-  return precedent;
+  if (prior.rules_of_1_0 && prior.split.empty() && is_replaced("val") && !is_replaced("train"))
+    prior.rules_of_1_0 = false;
+  return prior;
 }
 
 ClassMap DataSets::number_classes(const ClassNames& own, bool stores_numbers) const {
@@ -147,21 +147,22 @@ ClassMap DataSets::number_classes(const ClassNames& own, bool stores_numbers) co
                    " classes there, in any order.");
 }
 
-void DataSets::account_for(const Dataset& data, const Precedent& precedent) const {
+void DataSets::report_skipped(const Dataset& data, const PriorData& prior) const {
   const Inventory& files = data.inventory();
-  const std::string text = files.left_out.text({Omission::companion, Omission::foreign, Omission::unread});
+  const std::string text =
+      files.left_out.text({SkipReason::companion, SkipReason::foreign, SkipReason::unread});
   if (tolerant_) return;
   if (!text.empty()) log::info("left out of ", data.key(), ": ", text);
-  if (precedent.first_rules || loader.max_bad_share >= 1) return;
-  const int64_t unread = files.left_out.count(Omission::unread);
+  if (prior.rules_of_1_0 || loader.max_bad_share >= 1) return;
+  const int64_t unread = files.left_out.count(SkipReason::unread);
   if (files.samples_found > 0 &&
       static_cast<double>(unread) >
           loader.max_bad_share * static_cast<double>(unread + files.samples_found)) {
     data.section().fail(
-        "path", str("has ", with_commas(files.samples_found),
-                    " samples, and files that graft does not read: ", files.left_out.text({Omission::unread}),
-                    ". That is past data.max_bad_share (", loader.max_bad_share,
-                    "). Convert or exclude them, or raise it."));
+        "path",
+        str("has ", with_commas(files.samples_found), " samples, and files that graft does not read: ",
+            files.left_out.text({SkipReason::unread}), ". That is past data.max_bad_share (",
+            loader.max_bad_share, "). Convert or exclude them, or raise it."));
   }
   data.require_every_class();
 }
@@ -171,10 +172,10 @@ const Dataset& DataSets::train() {
     throw InputError("the config lacks data.train, the data to train on; try data.train.source=synthetic");
   Dataset& data = *train_;
   if (data.is_open()) return data;
-  const Precedent precedent = precedent_of(false);
-  data.open(precedent, std::bind_front(&DataSets::number_classes, this));
-  data.note(rules_key, precedent.first_rules ? 1 : present_rules);
-  account_for(data, precedent);
+  const PriorData prior = prior_for(false);
+  data.open(prior, std::bind_front(&DataSets::number_classes, this));
+  data.note(rules_key, prior.rules_of_1_0 ? 1 : present_rules);
+  report_skipped(data, prior);
   return data;
 }
 
@@ -184,15 +185,14 @@ const Dataset& DataSets::val() {
   if (data.is_open()) return data;
   const bool has_run = history_.description.is_object();
   if (train_ && !has_run) train();
-  const Precedent precedent = precedent_of(true);
-  data.open(precedent, train_ || has_run ? ClassRule() : std::bind_front(&DataSets::number_classes, this));
-  account_for(data, precedent);
+  const PriorData prior = prior_for(true);
+  data.open(prior, train_ || has_run ? ClassRule() : std::bind_front(&DataSets::number_classes, this));
+  report_skipped(data, prior);
   check_overlap(data);
   for (const char* key : {"shape.image", "mean", "std", "sample_rate"}) {
     const Json& own = data.description();
-    if (own.contains(key) && precedent.known.contains(key) && own[key] != precedent.known[key]) {
-      log::warn("data.val has ", key, ' ', own[key], ", but the training data has ", precedent.known[key],
-                '.');
+    if (own.contains(key) && prior.known.contains(key) && own[key] != prior.known[key]) {
+      log::warn("data.val has ", key, ' ', own[key], ", but the training data has ", prior.known[key], '.');
     }
   }
   return data;
@@ -214,8 +214,8 @@ void DataSets::check_overlap(const Dataset& val) {
              std::ranges::count(built_in_sources(), section.text("source", Section::required, source_help)) >
                  0) {
     try {
-      const std::unique_ptr<Source> source = make_source(section, *registry_, side_of(false));
-      source->open(precedent_of(false));
+      const std::unique_ptr<Source> source = make_source(section, *registry_, role_of(false));
+      source->open(prior_for(false));
       trained = sorted_identities(source->inventory());
     } catch (const InputError& error) {
       log::debug("data.val is not compared with data.train: ", error.what());  // A checkpoint stands alone.

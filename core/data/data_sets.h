@@ -2,7 +2,7 @@
 // one numbering of the classes, one preprocessing, one split, and no sample on both sides.
 #pragma once
 
-#include "data/loader.h"
+#include "data/loader/loader.h"
 
 namespace graft::core {
 
@@ -13,7 +13,7 @@ struct DataHistory {
   Json description;
   Json config;
   /// Of the weights that are loaded, where the config is silent.
-  Inheritance transforms;
+  InheritedOptions transforms;
   ClassNames weights_classes;
   Json weights_split = Json::object();
   /// The model's option `class_names`.
@@ -36,7 +36,7 @@ class DataSets {
   const Dataset* for_inference() const;
 
   /// From now on unreadable classes and shares are no error, for a caller that reports them itself.
-  void tolerate_losses() { tolerant_ = true; }
+  void tolerate_unreadable() { tolerant_ = true; }
 
   /// By "train" and "val", for the checkpoint: what Inventory::fingerprints() gives for the open sets.
   const Arrays& fingerprints();
@@ -47,10 +47,10 @@ class DataSets {
   LoaderSettings loader;
 
  private:
-  Side side_of(bool validates) const;
-  Precedent precedent_of(bool validates) const;
+  DataRole role_of(bool validates) const;
+  PriorData prior_for(bool validates) const;
   ClassMap number_classes(const ClassNames& own, bool stores_numbers) const;
-  void account_for(const Dataset& data, const Precedent& precedent) const;
+  void report_skipped(const Dataset& data, const PriorData& prior) const;
   void check_overlap(const Dataset& val);
   /// Whether the config names other data for a set than the checkpoint's did.
   bool is_replaced(const std::string& set) const;

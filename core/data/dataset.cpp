@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/resources.h"
-#include "data/planes.h"
+#include "data/transforms/planes.h"
 
 namespace graft::core {
 namespace {
@@ -41,15 +41,17 @@ void copy_padded(const Array& from, const Array& to) {
 
 }  // namespace
 
-Dataset::Dataset(const Section& section, Registry& registry, const Side& side, const Inheritance& transforms)
+Dataset::Dataset(const Section& section, Registry& registry, const DataRole& role,
+                 const InheritedOptions& transforms)
     : section_(section),
-      source_(make_source(section, registry, side)),
+      source_(make_source(section, registry, role)),
       limit_(section.optional_integer("limit", Range::at_least(1),
                                       "Use only this many samples, a fixed random choice.")),
       cache_(cache_budget(section)),
-      validates_(side.validates) {
+      validates_(role.validates) {
   const auto part = [&](const char* name) {
-    return Inheritance{transforms.values.value(name, Json::object()), transforms.origin, transforms.saved};
+    return InheritedOptions{transforms.values.value(name, Json::object()), transforms.origin,
+                            transforms.saved};
   };
   if (source_->content() == Content::images)
     images_.emplace(section, part("image"), source_->may_hold_floats());
@@ -76,13 +78,13 @@ void Dataset::with_first_good(const std::function<void(int64_t)>& action) const 
                    " can be read: ", first_reason);
 }
 
-void Dataset::open(const Precedent& precedent, const ClassRule& rule) {
-  const Json& known = precedent.known;
-  moves_arrays_ = !precedent.first_rules;
-  if (images_ && !precedent.first_rules) images_->check_effect();
+void Dataset::open(const PriorData& prior, const ClassRule& rule) {
+  const Json& known = prior.known;
+  moves_arrays_ = !prior.rules_of_1_0;
+  if (images_ && !prior.rules_of_1_0) images_->check_effect();
   if (images_ && validates_) images_->follow(known);
   source_->expect(images_ ? &*images_ : nullptr, audio_ ? &*audio_ : nullptr);
-  description_ = source_->open(precedent);
+  description_ = source_->open(prior);
   source_size_ = description_["size"];
   if (source_size_ == 0) section_.fail("", "has no samples.");
   description_["size"] = size_ = std::min(source_size_, limit_.value_or(source_size_));
@@ -290,7 +292,7 @@ void Dataset::check_shape(const Sample& sample, const std::string& field, const 
 }
 
 void Dataset::collate_field(const std::vector<Sample>& samples, const std::string& field,
-                            const BatchAllocator& allocate, Arrays& batch) const {
+                            const ArrayAllocator& allocate, Arrays& batch) const {
   const Shape expected = description_.value(str(shape_prefix, field), samples[0].fields.at(field).shape());
   const DType dtype = samples[0].fields.at(field).dtype();
   const bool varies = !expected.empty() && expected.back() < 0;
@@ -314,8 +316,8 @@ void Dataset::collate_field(const std::vector<Sample>& samples, const std::strin
     lengths.as<int64_t>()[i] = samples[i].fields.at(field).shape().back();
 }
 
-Arrays Dataset::collate(const std::vector<Sample>& samples, const BatchAllocator& given) const {
-  const BatchAllocator allocate =
+Arrays Dataset::collate(const std::vector<Sample>& samples, const ArrayAllocator& given) const {
+  const ArrayAllocator allocate =
       given ? given : [](DType dtype, const Shape& shape) { return Array(dtype, shape); };
   Arrays batch;
   if (samples.empty()) return batch;

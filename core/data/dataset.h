@@ -3,10 +3,10 @@
 
 #include <functional>
 
-#include "data/audio_pipeline.h"
-#include "data/image_pipeline.h"
 #include "data/sample_cache.h"
-#include "data/source.h"
+#include "data/sources/source.h"
+#include "data/transforms/audio_pipeline.h"
+#include "data/transforms/image_pipeline.h"
 
 namespace graft::core {
 
@@ -16,20 +16,17 @@ struct Sample {
   Arrays fields;
 };
 
-/// Provides the memory of a batch's field.
-using BatchAllocator = std::function<Array(DType, const Shape&)>;
-
 /// Decides how a source's own classes are numbered. `stores_numbers` is as for match_classes().
 using ClassRule = std::function<ClassMap(const ClassNames& own, bool stores_numbers)>;
 
 class Dataset {
  public:
   /// Only reads options. `transforms` is as fixed_transforms() gives them.
-  Dataset(const Section& section, Registry& registry, const Side& side = {},
-          const Inheritance& transforms = {});
+  Dataset(const Section& section, Registry& registry, const DataRole& role = {},
+          const InheritedOptions& transforms = {});
 
   /// Finds the data. Without a rule, the classes are those of `precedent.known`, or else its own.
-  void open(const Precedent& precedent = {}, const ClassRule& rule = {});
+  void open(const PriorData& prior = {}, const ClassRule& rule = {});
   bool is_open() const { return size_ > 0; }
 
   int64_t size() const { return size_; }
@@ -55,7 +52,7 @@ class Dataset {
   /// InputError that names it.
   Sample get(int64_t index, Key key) const;
   /// Stacks samples: images are normalised, and fields of varying length padded.
-  Arrays collate(const std::vector<Sample>& samples, const BatchAllocator& given = {}) const;
+  Arrays collate(const std::vector<Sample>& samples, const ArrayAllocator& given = {}) const;
 
  private:
   /// The source's own number for a sample; they differ under `limit`.
@@ -74,7 +71,7 @@ class Dataset {
   void check_shape(const Sample& sample, const std::string& field, const Shape& shape,
                    const Shape& expected) const;
   void collate_field(const std::vector<Sample>& samples, const std::string& field,
-                     const BatchAllocator& allocate, Arrays& batch) const;
+                     const ArrayAllocator& allocate, Arrays& batch) const;
 
   Section section_;
   std::unique_ptr<Source> source_;

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "io/array.h"
+#include "tensor/array.h"
 
 namespace graft::core {
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "io/weights.h"
+#include "weights/weights.h"
 
 namespace graft::core {
 namespace {
@@ -91,19 +91,19 @@ std::vector<InputFile> list_input(const fs::path& path) {
   if (!fs::is_directory(path)) return {labelled(path, path.stem())};
   std::vector<std::string> names;
   std::map<std::string, int> uses;
-  LeftOut left_out;
+  SkippedFiles left_out;
   const auto file = [&](const std::string& name, uint64_t /*identity*/) {
     if (has_extension_of(Content::images, name) || has_extension_of(Content::audio, name) ||
         has_extension_of(Content::tensors, name)) {
       ++uses[plain_label(names.emplace_back(name))];
     } else {
-      left_out.add_by_ending(name, Omission::foreign);
+      left_out.add_by_ending(name, SkipReason::foreign);
     }
   };
   walk_files(path, {file, [](const std::string& /*hidden*/) {}});
   if (names.empty()) throw InputError("the input ", path, " has no pictures, clips or tensor files");
-  if (left_out.count(Omission::foreign) > 0)
-    log::info("left out of ", path, ": ", left_out.text({Omission::foreign}));
+  if (left_out.count(SkipReason::foreign) > 0)
+    log::info("left out of ", path, ": ", left_out.text({SkipReason::foreign}));
 
   std::vector<InputFile> files;
   files.reserve(names.size());

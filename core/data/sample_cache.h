@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "io/image.h"
+#include "image/image.h"
 
 namespace graft::core {
 

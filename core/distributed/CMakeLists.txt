@@ -1,6 +1,6 @@
-graft_add_library(distributed UNITY
-  SOURCES gloo.cpp group.cpp launcher.cpp network.cpp ranks.cpp reducer.cpp rendezvous.cpp
-  PUBLIC graft::plugin)
+graft_add_library(distributed
+  SOURCES gloo.cpp group.cpp network.cpp ranks.cpp reducer.cpp rendezvous.cpp
+  PUBLIC graft::tensor)
 target_compile_definitions(graft_distributed PRIVATE USE_DISTRIBUTED USE_C10D_GLOO)
 
 # conda-forge's LibTorch has Gloo's code but not its headers. ProcessGroupGloo.hpp holds Gloo's

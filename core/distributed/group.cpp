@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "distributed/backends.h"
 #include "distributed/rendezvous.h"
-#include "plugin/boundary.h"
+#include "tensor/errors.h"
 
 namespace graft::core {
 namespace {
@@ -41,7 +41,7 @@ Group::Group(Ranks ranks, double timeout) : ranks_(std::move(ranks)), timeout_(t
   if (size() == 1 && ranks_.store_socket < 0) return;
   if (!log::verbose()) FLAGS_caffe2_log_level = 3;  // c10d logs a stack for every attempt to connect.
   try {
-    const Store store = meet_ranks(ranks_, milliseconds(timeout));
+    const Store store = rendezvous(ranks_, milliseconds(timeout));
     backends_ =
         std::make_unique<Backends>(Backends{store, make_gloo(store, ranks_, milliseconds(timeout)), {}});
   } catch (const Error&) {
@@ -68,7 +68,7 @@ void Group::use_gpus() {
   }
 }
 
-void Group::talking(const std::function<void()>& action) const {
+void Group::run_collective(const std::function<void()>& action) const {
   try {
     action();
   } catch (const std::exception& error) {
@@ -84,8 +84,8 @@ std::function<void()> Group::start_all_reduce(const Tensor& tensor, uint32_t red
   c10d::AllreduceOptions options;
   options.reduceOp = reduction == GRAFT_REDUCE_MAX ? c10d::ReduceOp::MAX : c10d::ReduceOp::SUM;
   c10::intrusive_ptr<c10d::Work> work;
-  talking([&] { work = backends_->for_tensor(tensor).allreduce(tensors, options); });
-  return [this, work] { talking([&] { work->wait(); }); };
+  run_collective([&] { work = backends_->for_tensor(tensor).allreduce(tensors, options); });
+  return [this, work] { run_collective([&] { work->wait(); }); };
 }
 
 void Group::all_reduce(const Tensor& tensor, uint32_t reduction) const {
@@ -106,7 +106,7 @@ double Group::all_reduce(double number, uint32_t reduction) const {
   return tensor.item<double>();
 }
 
-void Group::broadcast(const std::vector<Tensor>& tensors) const {
+void Group::broadcast(at::TensorList tensors) const {
   if (!backends_) return;
   // As bytes, so that tensors of all types can share a message.
   constexpr int64_t message_size = 64 << 20;
@@ -119,7 +119,7 @@ void Group::broadcast(const std::vector<Tensor>& tensors) const {
     if (bytes < message_size && &tensor != &tensors.back()) continue;
 
     std::vector message{at::cat(parts)};
-    talking([&] { backends_->for_tensor(message[0]).broadcast(message)->wait(); });
+    run_collective([&] { backends_->for_tensor(message[0]).broadcast(message)->wait(); });
     for (size_t i = 0; const Tensor& received : message[0].split_with_sizes(sizes))
       parts[i++].copy_(received);
     parts.clear();
@@ -135,7 +135,7 @@ std::vector<Json> Group::gather(const Json& value) const {
   std::vector input{at::zeros({longest}, at::kByte)};
   std::ranges::copy(mine, input[0].mutable_data_ptr<uint8_t>());
   std::vector<std::vector<Tensor>> outputs{at::zeros({size(), longest}, at::kByte).unbind()};
-  talking([&] { backends_->cpu->allgather(outputs, input)->wait(); });
+  run_collective([&] { backends_->cpu->allgather(outputs, input)->wait(); });
 
   std::vector<Json> values;
   for (const Tensor& bytes : outputs[0]) {
@@ -145,7 +145,7 @@ std::vector<Json> Group::gather(const Json& value) const {
   return values;
 }
 
-std::vector<Json> Group::together(const std::function<Json()>& action) const {
+std::vector<Json> Group::on_all(const std::function<Json()>& action) const {
   if (!backends_) return {action()};
   Json outcome;
   std::exception_ptr failure;
@@ -169,7 +169,7 @@ std::vector<Json> Group::together(const std::function<Json()>& action) const {
 }
 
 Json Group::on_main(const std::function<Json()>& action) const {
-  return together([&] { return is_main() ? action() : Json(); }).front();
+  return on_all([&] { return is_main() ? action() : Json(); }).front();
 }
 
 }  // namespace graft::core

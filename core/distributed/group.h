@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "distributed/ranks.h"
-#include "plugin/tensors.h"
+#include "tensor/tensor.h"
 
 namespace graft::core {
 
@@ -34,12 +34,12 @@ class Group {
   void all_reduce(const Tensor& tensor, uint32_t reduction) const;
   double all_reduce(double number, uint32_t reduction) const;
   /// Gives every rank the values that rank 0 has.
-  void broadcast(const std::vector<Tensor>& tensors) const;
+  void broadcast(at::TensorList tensors) const;
   /// Every rank's value, in the order of the ranks.
   std::vector<Json> gather(const Json& value) const;
 
   /// Runs `action` on every rank and gathers the results. If it throws on any, it throws on all.
-  std::vector<Json> together(const std::function<Json()>& action) const;
+  std::vector<Json> on_all(const std::function<Json()>& action) const;
   /// Likewise, but only rank 0 runs it, and every rank gets that result.
   Json on_main(const std::function<Json()>& action) const;
 
@@ -47,7 +47,7 @@ class Group {
   struct Backends;
 
   /// Runs a collective, and words its failure for people.
-  void talking(const std::function<void()>& action) const;
+  void run_collective(const std::function<void()>& action) const;
 
   Ranks ranks_;
   double timeout_ = 0;

@@ -197,7 +197,7 @@ Ranks from_launcher(const Lookup& variable) {
 
 }  // namespace
 
-int Ranks::share_of(int usable_cores) const {
+int Ranks::cores_of(int usable_cores) const {
   const int share = may_be_bound ? usable_cores : usable_cores / std::max(1, local_size);
   return std::max(1, core_limit > 0 ? std::min(share, core_limit) : share);
 }

@@ -26,7 +26,7 @@ struct Ranks {
   std::string job = "ranks by RANK and WORLD_SIZE";
 
   /// The cores that this rank should use, of those that its process may.
-  int share_of(int usable_cores) const;
+  int cores_of(int usable_cores) const;
 };
 
 /// Reads RANK, WORLD_SIZE and their kin, or the variables of mpirun or srun. Without any there is one rank.

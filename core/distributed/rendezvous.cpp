@@ -68,7 +68,7 @@ Store join_rank_0(const Store& store, const Ranks& ranks) {
 
 }  // namespace
 
-Store meet_ranks(const Ranks& ranks, std::chrono::milliseconds timeout) {
+Store rendezvous(const Ranks& ranks, std::chrono::milliseconds timeout) {
   const Store store = with_prefix("graft", connect_to_store(ranks, timeout));
   return ranks.rank == 0 ? gather_others(store, ranks, timeout) : join_rank_0(store, ranks);
 }

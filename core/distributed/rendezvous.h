@@ -7,6 +7,6 @@ namespace graft::core {
 
 /// Returns once all ranks have come, with a part of the store that no earlier attempt has written to.
 /// torchrun's store outlives its workers, and each of its agents counts restarts for itself.
-Store meet_ranks(const Ranks& ranks, std::chrono::milliseconds timeout);
+Store rendezvous(const Ranks& ranks, std::chrono::milliseconds timeout);
 
 }  // namespace graft::core

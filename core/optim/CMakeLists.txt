@@ -1,3 +1,1 @@
-graft_add_library(optim UNITY
-  SOURCES ema.cpp loss_scale.cpp optimizer.cpp schedule.cpp settings.cpp
-  PUBLIC graft::plugin)
+graft_add_library(optim PUBLIC graft::ops)

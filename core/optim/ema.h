@@ -3,7 +3,7 @@
 #pragma once
 
 #include "optim/settings.h"
-#include "plugin/variable.h"
+#include "tensor/variable.h"
 
 namespace graft::core {
 

@@ -6,7 +6,7 @@
 #include <c10/core/GradMode.h>
 
 #include "base/error.h"
-#include "plugin/fused.h"
+#include "ops/fused.h"
 
 namespace graft::core {
 

@@ -3,7 +3,7 @@
 
 #include "optim/ema.h"
 #include "optim/settings.h"
-#include "plugin/variable.h"
+#include "tensor/variable.h"
 
 namespace graft::core {
 
@@ -14,7 +14,7 @@ class Optimizer {
 
   const OptimizerSettings& settings() const { return settings_; }
   /// Takes over what a running job may change: the rates and the clipping.
-  void retune(const OptimizerSettings& settings) {
+  void update_settings(const OptimizerSettings& settings) {
     settings_.schedule = settings.schedule;
     settings_.clip_norm = settings.clip_norm;
   }

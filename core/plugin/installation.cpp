@@ -1,5 +1,6 @@
 #include "plugin/installation.h"
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/system.h"
 #include "config/tree.h"
@@ -12,7 +13,7 @@ fs::path bundled_plugin_folder() { return install_prefix() / "lib/graft/plugins"
 fs::path user_plugin_folder() { return data_folder() / "plugins"; }
 
 void install_plugin(const fs::path& file) {
-  const PluginFile plugin = examine_plugin(file);
+  const PluginFile plugin = read_plugin_file(file);
   if (!plugin.problem.empty()) throw InputError(plugin.problem);
   const Manifest& manifest = plugin.manifest;
   const std::string label = str(manifest.name, '-', manifest.version.empty() ? "0" : manifest.version);

@@ -1,6 +1,6 @@
 #include "plugin/instance.h"
 
-#include "plugin/modes.h"
+#include "runtime/modes.h"
 
 namespace graft::core {
 
@@ -22,7 +22,7 @@ Instance::~Instance() {
 void Instance::run(const char* hook, const std::function<graft_error*()>& body) const {
   const c10::AutoGradMode grad_mode(c10::GradMode::is_enabled());
   const AutocastScope autocast(autocast_is_on());
-  const Override<std::string_view> inside(current_hook, hook);
+  const ScopedValue<std::string_view> inside(current_hook, hook);
   if (graft_error* error = body()) {
     throw_error(error, str('[', name(), "] ", error->code == GRAFT_ERROR_INPUT ? "" : str(hook, ": ")));
   }
@@ -43,14 +43,14 @@ Tensor Instance::run_for_scalar(const char* hook,
 }
 
 void Instance::create(graft_error* (*hook)(graft_setup*, void**), void (*destroy)(void*)) {
-  const Override running(setup_.running, graft_setup::Hook::create);
+  const ScopedValue running(setup_.running, graft_setup::Hook::create);
   if (hook != nullptr) run("create", [&] { return hook(&setup_, &self_); });
   destroy_ = destroy;
 }
 
 void Instance::build(graft_error* (*hook)(void*, graft_setup*, const graft_map*), const Json& data,
                      ModelOpener opener) {
-  const Override running(setup_.running, graft_setup::Hook::build);
+  const ScopedValue running(setup_.running, graft_setup::Hook::build);
   const c10::AutoGradMode no_gradients(false);
   const Map description = to_map(data);
   setup_.open_model = std::move(opener);

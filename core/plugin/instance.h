@@ -1,9 +1,9 @@
 // The life of a component's instance, and the way into its hooks.
 #pragma once
 
-#include "plugin/boundary.h"
+#include "abi/boundary.h"
+#include "abi/setup.h"
 #include "plugin/registry.h"
-#include "plugin/setup.h"
 
 namespace graft::core {
 

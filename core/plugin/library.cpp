@@ -6,11 +6,12 @@
 #include <map>
 #include <mutex>
 
+#include "abi/boundary.h"
+#include "abi/host_table.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "plugin/boundary.h"
-#include "plugin/host_table.h"
+#include "ops/fused.h"
 
 namespace graft::core {
 namespace {
@@ -80,6 +81,7 @@ const Library& load_library(const fs::path& path) {
   Library library{path, hash, read_manifest(copy), {}};
   if (const std::string reason = incompatibility(library.manifest); !reason.empty())
     throw InputError(path, ' ', reason);
+  define_fused_operators();
   const graft_plugin* plugin = open_entry(std::move(copy))(&host_table());
   if (plugin != nullptr) library.plugin = read_sized(plugin);
   if (library.plugin.find == nullptr)

@@ -6,11 +6,11 @@
 namespace graft::core {
 
 struct Manifest {
-  struct Provision {
+  struct ComponentId {
     std::string kind;
     std::string name;
 
-    bool operator==(const Provision&) const = default;
+    bool operator==(const ComponentId&) const = default;
   };
 
   std::string name;
@@ -18,7 +18,7 @@ struct Manifest {
   int abi_major = 0;
   int abi_minor = 0;
   std::string libtorch;  ///< Empty unless it links LibTorch.
-  std::vector<Provision> provides;
+  std::vector<ComponentId> provides;
 };
 
 /// "1.10.2" -> {1, 10, 2}, which sort as versions do.

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "plugin/modes.h"
+#include "runtime/modes.h"
 
 namespace graft::core {
 
@@ -28,7 +28,7 @@ void Model::run_optional(const char* name, graft_error* (*hook)(void*, graft_con
 }
 
 void Model::forward(Call& call) const {
-  const Override filling(call.structure, &structure());
+  const ScopedValue filling(call.structure, &structure());
   run_optional("forward", hooks_.forward, call);
   check("forward", [&] {
     for (const std::string& slot : call.wanted) check_slot(*structure().find_slot(slot), call.slots[slot]);

@@ -1,7 +1,7 @@
 // Models and losses, as the rest of the host calls them.
 #pragma once
 
-#include "plugin/call.h"
+#include "abi/call.h"
 #include "plugin/instance.h"
 
 namespace graft::core {

@@ -13,20 +13,20 @@ namespace {
 
 std::vector<std::string> names_in(const PluginFile& file, const std::string& kind) {
   std::vector<std::string> names;
-  for (const Manifest::Provision& provision : file.manifest.provides) {
+  for (const Manifest::ComponentId& provision : file.manifest.provides) {
     if (provision.kind == kind) names.push_back(provision.name);
   }
   return names;
 }
 
 /// Of two files in one place, the greater is taken.
-std::pair<bool, std::vector<int64_t>> standing(const PluginFile& file) {
+std::pair<bool, std::vector<int64_t>> precedence(const PluginFile& file) {
   return {file.problem.empty(), version_numbers(file.manifest.version)};
 }
 
 }  // namespace
 
-PluginFile examine_plugin(const fs::path& path) {
+PluginFile read_plugin_file(const fs::path& path) {
   PluginFile file{.path = path};
   try {
     file.manifest = read_manifest(File::read(path));
@@ -58,7 +58,7 @@ std::vector<fs::path> plugin_search_path(std::vector<fs::path> first) {
 
 Registry::Registry(std::vector<fs::path> search_path) : search_path_(std::move(search_path)) {
   for (size_t place = 0; place < search_path_.size(); ++place) {
-    const auto add = [&](const fs::path& path) { files_.emplace_back(examine_plugin(path)).place = place; };
+    const auto add = [&](const fs::path& path) { files_.emplace_back(read_plugin_file(path)).place = place; };
     std::error_code unreadable;
     if (fs::is_regular_file(search_path_[place], unreadable)) add(search_path_[place]);
     if (!fs::is_directory(search_path_[place], unreadable)) continue;
@@ -95,7 +95,7 @@ const PluginFile& Registry::find(const std::string& kind, const std::string& wan
     if (preferred != preferred_.end() && file.problem.empty() &&
         hash_of(File::read(file.path)) == preferred->second)
       return file;
-    if (best == nullptr || (best->place == file.place && standing(file) > standing(*best))) best = &file;
+    if (best == nullptr || (best->place == file.place && precedence(file) > precedence(*best))) best = &file;
   }
   if (best == nullptr && !other_versions.empty()) {
     throw InputError("there is no version ", pin, " of the ", kind, " '", name,
@@ -123,7 +123,7 @@ Component Registry::load(const std::string& kind, const std::string& wanted) {
   return component;
 }
 
-std::vector<Manifest::Provision> Registry::select(const fs::path& wanted) const {
+std::vector<Manifest::ComponentId> Registry::select(const fs::path& wanted) const {
   const std::string name = without_version(wanted);
   const std::string pin = names_a_file(wanted) ? "" : pin_of(wanted);
   std::vector<std::string> known;
@@ -133,8 +133,8 @@ std::vector<Manifest::Provision> Registry::select(const fs::path& wanted) const 
                                             : file.manifest.name == name || file.path.stem() == name;
     if (whole && file.manifest.provides.empty())
       throw InputError(file.problem.empty() ? str(file.path, " provides nothing") : file.problem);
-    std::vector<Manifest::Provision> chosen;
-    for (const Manifest::Provision& provision : file.manifest.provides) {
+    std::vector<Manifest::ComponentId> chosen;
+    for (const Manifest::ComponentId& provision : file.manifest.provides) {
       known.push_back(provision.name);
       if (whole || provision.name == name || str(provision.kind, ':', provision.name) == name)
         chosen.push_back({provision.kind, str(provision.name, pin.empty() ? "" : "@", pin)});

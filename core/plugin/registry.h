@@ -31,7 +31,7 @@ inline bool names_a_file(const fs::path& argument) {
 }
 
 /// Reads the manifest. It runs none of the file's code.
-PluginFile examine_plugin(const fs::path& path);
+PluginFile read_plugin_file(const fs::path& path);
 
 /// `first`, then GRAFT_PLUGIN_PATH, the user's data folder and the host's own plugins.
 std::vector<fs::path> plugin_search_path(std::vector<fs::path> first);
@@ -55,7 +55,7 @@ class Registry {
   Component load(const std::string& kind, const std::string& wanted);
   /// What a command's argument stands for, under names that load() takes: all components of a library, or one
   /// as "name" or "kind:name". A file must be first on the search path.
-  std::vector<Manifest::Provision> select(const fs::path& wanted) const;
+  std::vector<Manifest::ComponentId> select(const fs::path& wanted) const;
   /// Those that load() has returned.
   const std::vector<Component>& loaded() const { return loaded_; }
 

@@ -1,7 +1,7 @@
 #include "plugin/source.h"
 
 #include "plugin/instance.h"
-#include "plugin/modes.h"
+#include "runtime/modes.h"
 
 namespace graft::core {
 

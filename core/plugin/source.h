@@ -2,8 +2,8 @@
 #pragma once
 
 #include "config/config.h"
-#include "io/array.h"
 #include "plugin/registry.h"
+#include "tensor/array.h"
 
 namespace graft::core {
 

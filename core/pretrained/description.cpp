@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "data/data_sets.h"
-#include "io/weights.h"
 #include "pretrained/hub_folder.h"
+#include "weights/weights.h"
 
 namespace graft::core {
 namespace {

@@ -1,8 +1,8 @@
 // A model's folder as transformers and timm save it.
 #pragma once
 
-#include "io/weights.h"
 #include "pretrained/description.h"
+#include "weights/weights.h"
 
 namespace graft::core {
 

@@ -1,7 +1,7 @@
 // A file's tensors under the names that the bare model would give them.
 #pragma once
 
-#include "io/weights.h"
+#include "weights/weights.h"
 
 namespace graft::core {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "io/audio.h"
-#include "io/safetensors.h"
+#include "audio/audio.h"
+#include "weights/safetensors.h"
 
 namespace graft::core {
 namespace {
@@ -46,11 +46,13 @@ Image make_grid(const Array& images, int64_t columns) {
 }
 
 std::vector<fs::path> write_artefact(const Artefact& artefact, const Destination& destination) {
-  const auto& [folder, suffix, events, tag_prefix, step] = destination;
+  const auto& [folder, suffix, events, tag_prefix, step, before_write] = destination;
   const std::string tag = tag_prefix + artefact.label();
   std::vector<fs::path> files;
   const auto next_file = [&](const std::string& ending) {
-    return files.emplace_back(destination.folder / (artefact.label() + destination.suffix + ending));
+    files.push_back(destination.folder / (artefact.label() + destination.suffix + ending));
+    if (destination.before_write) destination.before_write(files.back());
+    return files.back();
   };
   make_folder(folder);
 

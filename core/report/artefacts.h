@@ -1,8 +1,8 @@
 // Writing what a model emits: PNG grids, WAV files, text and tensors.
 #pragma once
 
-#include "plugin/artefact.h"
 #include "report/tensorboard.h"
+#include "tensor/artefact.h"
 
 namespace graft::core {
 
@@ -17,6 +17,7 @@ struct Destination {
   EventFile* events = nullptr;  ///< Also gets it, under `tag_prefix` and its name.
   std::string tag_prefix;
   int64_t step = 0;
+  std::function<void(const fs::path&)> before_write;  ///< May refuse a file by throwing.
 };
 
 /// Returns the files that it wrote.

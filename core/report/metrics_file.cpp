@@ -24,11 +24,11 @@ uint64_t end_of_step(const fs::path& path, int64_t last_step) {
 
 }  // namespace
 
-MetricsFile::MetricsFile(const fs::path& path, int64_t last_step, const fs::path& shelter)
+MetricsFile::MetricsFile(const fs::path& path, int64_t last_step, const fs::path& backup_path)
     : file_(File::append(path)) {
   const uint64_t end = end_of_step(path, last_step);
   if (end == file_.size()) return;
-  if (!shelter.empty()) write_file(shelter, File::read(path).read_at(end, file_.size() - end));
+  if (!backup_path.empty()) write_file(backup_path, File::read(path).read_at(end, file_.size() - end));
   fs::resize_file(path, end);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "report/means.h"
+#include "base/means.h"
 
 namespace graft::core {
 
@@ -10,7 +10,7 @@ class MetricsFile {
  public:
   /// Opens it to go on after `last_step`. Later lines, and a torn last one, are taken out; they go
   /// to `shelter`, if that names a file.
-  MetricsFile(const fs::path& path, int64_t last_step, const fs::path& shelter = {});
+  MetricsFile(const fs::path& path, int64_t last_step, const fs::path& backup_path = {});
 
   /// A value that is not finite is written as null.
   void append(int64_t step, const Values& values);

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "io/image.h"
+#include "image/image.h"
 
 namespace graft::core {
 

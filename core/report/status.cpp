@@ -1,8 +1,8 @@
 #include "report/status.h"
 
 #include "base/escape.h"
+#include "base/means.h"
 #include "base/system.h"
-#include "report/means.h"
 
 namespace graft::core {
 

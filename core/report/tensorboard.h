@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/file.h"
-#include "io/image.h"
-#include "report/means.h"
+#include "base/means.h"
+#include "image/image.h"
 
 namespace graft::core {
 

@@ -1,9 +1,9 @@
 // Which steps are saved, which are kept, and which are averaged at the end.
 #pragma once
 
+#include "base/means.h"
 #include "checkpoint/store.h"
-#include "report/means.h"
-#include "train/settings.h"
+#include "experiment/settings.h"
 
 namespace graft::core {
 

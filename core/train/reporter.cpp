@@ -21,20 +21,20 @@ Values headline(const Values& values, std::initializer_list<std::string_view> gr
   return shown;
 }
 
-fs::path in_shelter(const fs::path& shelter, const fs::path& file) {
-  return shelter.empty() ? shelter : shelter / file.filename();
+fs::path in_backup(const fs::path& backup_path, const fs::path& file) {
+  return backup_path.empty() ? backup_path : backup_path / file.filename();
 }
 
 }  // namespace
 
 Reporter::Reporter(RunFolder run, int64_t reported_step, int64_t total_steps, bool tensorboard,
-                   const fs::path& shelter)
+                   const fs::path& backup_path, ProgressDisplay* bar)
     : run_(std::move(run)),
       step_(std::max<int64_t>(reported_step, 0)),
       total_steps_(total_steps),
-      metrics_(run_.metrics(), reported_step, in_shelter(shelter, run_.metrics())),
-      epochs_(run_.epochs(), reported_step, in_shelter(shelter, run_.epochs())),
-      bar_(std::in_place),
+      metrics_(run_.metrics(), reported_step, in_backup(backup_path, run_.metrics())),
+      epochs_(run_.epochs(), reported_step, in_backup(backup_path, run_.epochs())),
+      bar_(bar),
       has_saved_(!run_.checkpoints().steps().empty()) {
   if (tensorboard) events_.emplace(run_.tensorboard(), reported_step + 1);
   for (const fs::path& entry : list_folder(run_.samples())) {
@@ -70,7 +70,7 @@ void Reporter::step_done(int64_t step, const Values& values) {
 }
 
 void Reporter::working(const std::string& label, int64_t done, int64_t total) {
-  if (bar_) bar_->show(label, done, total);
+  if (bar_) bar_->show(label, done, total, "");
   heartbeat();
 }
 
@@ -82,7 +82,7 @@ void Reporter::log(int64_t step, const Values& values) {
   const std::string lead = str("step ", step, '/', total_steps_, "  ");
   if (const Values training = headline(values, {"loss", "train", "skipped"}); !training.empty()) {
     const std::string line = str(lead, values_text(training), "  ", pace());
-    if (bar_ && bar_->visible()) {
+    if (bar_ != nullptr) {
       log::record(line);
     } else {
       log::info(line);
@@ -93,8 +93,8 @@ void Reporter::log(int64_t step, const Values& values) {
 }
 
 void Reporter::epoch_done(int64_t step, int64_t epoch, Values means) {
-  log::record(str("epoch ", epoch, " ends at step ", step, " with the means  ",
-                  values_text(headline(means, {"loss", "train"}))));
+  log::record("epoch ", epoch, " ends at step ", step, " with the means  ",
+              values_text(headline(means, {"loss", "train"})));
   Values tagged;
   for (const auto& [name, value] : means) tagged["epoch/" + name] = value;
   if (events_) events_->scalars(step, tagged);
@@ -139,10 +139,7 @@ void Reporter::sync() {
   epochs_.sync();
 }
 
-void Reporter::finish(const std::string& state, const std::string& reason) {
-  bar_.reset();
-  write_status(state, reason);
-}
+void Reporter::finish(const std::string& state, const std::string& reason) { write_status(state, reason); }
 
 void Reporter::heartbeat() {
   if (since_heartbeat_.seconds() > 1) write_status("running");

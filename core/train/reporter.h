@@ -2,9 +2,9 @@
 // status.json. Only rank 0 has one.
 #pragma once
 
+#include "base/progress.h"
 #include "base/system.h"
 #include "checkpoint/run_folder.h"
-#include "progress/progress.h"
 #include "report/animation.h"
 #include "report/artefacts.h"
 #include "report/metrics_file.h"
@@ -15,7 +15,7 @@ class Reporter {
  public:
   /// `reported_step` is the last one whose lines stay; later ones go to `shelter`, if there is one.
   Reporter(RunFolder run, int64_t reported_step, int64_t total_steps, bool tensorboard,
-           const fs::path& shelter);
+           const fs::path& backup_path, ProgressDisplay* bar);
 
   void set_total_steps(int64_t steps) { total_steps_ = steps; }
   /// The status, of `step`, goes to this folder from now on.
@@ -55,7 +55,7 @@ class Reporter {
   MetricsFile metrics_;
   MetricsFile epochs_;
   std::optional<EventFile> events_;
-  std::optional<ProgressBar> bar_;
+  ProgressDisplay* bar_;
   std::map<std::string, Animation> animations_;
   std::map<std::string, std::vector<fs::path>> latest_;
   Values latest_values_;

@@ -5,7 +5,7 @@
 #include <future>
 
 #include "checkpoint/store.h"
-#include "plugin/tensors.h"
+#include "tensor/tensor.h"
 
 namespace graft::core {
 

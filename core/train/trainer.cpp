@@ -2,15 +2,15 @@
 
 #include "base/hash.h"
 #include "base/log.h"
-#include "train/average.h"
-#include "train/signals.h"
+#include "eval/average.h"
+#include "runtime/signals.h"
 
 namespace graft::core {
 namespace {
 
 DataOrder order_for(Experiment& experiment, const Group& group) {
-  const int64_t size = experiment.train_data().size();
-  const int64_t batch = experiment.settings.train.batch_size;
+  const int64_t size = experiment.data.train().size();
+  const int64_t batch = experiment.settings().train.batch_size;
   if (batch > size) {
     throw InputError("data.train has ", size, " samples, too few for one batch of ", batch,
                      "; lower train.batch_size");
@@ -19,7 +19,7 @@ DataOrder order_for(Experiment& experiment, const Group& group) {
     throw InputError("train.batch_size is ", batch, ", which leaves some of the ", group.size(),
                      " ranks without a sample");
   }
-  return {Key(experiment.settings.seed), size, batch, experiment.loader.shuffle};
+  return {Key(experiment.settings().seed), size, batch, experiment.data.loader.shuffle};
 }
 
 Histogram histogram_of(const Tensor& values) {
@@ -48,17 +48,17 @@ Trainer::Trainer(Experiment& experiment, const Group& group, Hardware hardware, 
       since_start_(&since_start),
       order_(order_for(experiment, group)),
       stepper_(experiment, group),
-      plan_(experiment.settings, experiment.timeline, eval_every()),
-      bad_samples_(experiment.train_data(), experiment.loader),
+      plan_(experiment.settings(), experiment.timeline, eval_every()),
+      bad_samples_(experiment.data.train(), experiment.data.loader),
       saver_(run_.checkpoints()) {}
 
 int64_t Trainer::eval_every() const {
-  return experiment_->has_val_data() ? experiment_->timeline.steps(experiment_->settings.eval_every) : 0;
+  return experiment_->data.has_val() ? experiment_->timeline.steps(experiment_->settings().eval_every) : 0;
 }
 
-Batch Trainer::batch_at(DataPosition position, const BatchAllocator& allocate) const {
-  return training_batch(experiment_->train_data(), order_, position,
-                        share_of(order_.batch_size, group_->rank(), group_->size()), allocate);
+Batch Trainer::batch_at(DataPosition position, const ArrayAllocator& allocate) const {
+  return training_batch(experiment_->data.train(), order_, position,
+                        shard_of(order_.batch_size, group_->rank(), group_->size()), allocate);
 }
 
 void Trainer::start_loading() {
@@ -68,7 +68,7 @@ void Trainer::start_loading() {
   batches_.reset();
   batches_ = std::make_unique<Prefetcher>(
       make, (experiment_->timeline.total_steps - step_) * experiment_->structure().batches_per_step(),
-      hardware_.workers, hardware_.workers * experiment_->loader.prefetch,
+      hardware_.workers, hardware_.workers * experiment_->data.loader.prefetch,
       hardware_.device == "cpu" ? 5e-4 : 0);
 }
 
@@ -87,15 +87,15 @@ void Trainer::restore(const Checkpoint& checkpoint, const std::vector<int64_t>& 
   stepper_.restore(checkpoint);
   std::vector<int64_t> with_this = existing;
   with_this.push_back(step_);
-  Json changed = differences(config_in_effect(checkpoint), experiment_->in_effect);
+  Json changed = differences(config_in_effect(checkpoint), experiment_->active.in_effect);
   if (state.contains("val_data") && state["val_data"] != val_data_hash())
     changed["data.val"] = {{"from", state["val_data"]}, {"to", val_data_hash()}};
   plan_.restore(state.at("ranking"), step_, with_this, changed);
 }
 
 std::string Trainer::val_data_hash() const {
-  if (!experiment_->has_val_data()) return "";
-  const Dataset& data = experiment_->val_data();
+  if (!experiment_->data.has_val()) return "";
+  const Dataset& data = experiment_->data.val();
   std::string identity = to_text({data.description(), data.fixed_transforms()});
   if (const Arrays& files = experiment_->data.fingerprints(); files.contains("val"))
     identity.append(files.at("val").as<char>().data(), files.at("val").bytes());
@@ -160,19 +160,20 @@ void Trainer::write_checkpoint(std::function<void()> first) {
       {"means", {{"line", line_.save()}, {"epoch", epoch_.save()}, {"epochs_logged", epochs_logged_}}}};
   state.update(stepper_.state());
   state.update({{"plugins", experiment_->plugin_records()},
-                {"plugin_path", experiment_->own_plugin_path()},
+                {"plugin_path", std::vector<std::string>(experiment_->setup.plugin_path.begin(),
+                                                         experiment_->setup.plugin_path.end())},
                 {"launch", launch_},
                 {"config", experiment_->saved_config()},
                 {"data", experiment_->data_description()}});
-  if (!experiment_->changes.empty()) state["in_effect"] = experiment_->in_effect;
+  if (!experiment_->changes.empty()) state["in_effect"] = experiment_->active.in_effect;
   std::map<std::string, NamedTensors> files = stepper_.tensors();
-  if (const Json opened = experiment_->opened.records(); !opened.empty()) {
+  if (const Json opened = experiment_->setup.frozen.records(); !opened.empty()) {
     state["opened"] = opened;
-    files[opened_file] = experiment_->opened.tensors();
+    files[opened_file] = experiment_->setup.frozen.tensors();
   }
   for (const auto& [set, table] : experiment_->data.fingerprints()) files[data_file][set] = to_tensor(table);
   saver_.save(std::move(state), files, plan_.retention(), std::move(first));
-  log::record(str("saving step ", step_));
+  log::record("saving step ", step_);
 }
 
 void Trainer::finish_saving() {
@@ -182,22 +183,22 @@ void Trainer::finish_saving() {
   });
 }
 
-Wishes Trainer::own_wishes(bool abandon) {
-  const Settings& settings = experiment_->settings;
+ControlFlags Trainer::local_flags(bool abandon) {
+  const Settings& settings = experiment_->settings();
   const Length& every = settings.checkpoint.every;
   return {.signal = stop_signal(),
           .save = take_save_request() ||
                   (every.is_time() && every.amount > 0 && since_save_.seconds() >= every.amount),
           .out_of_time = settings.train.max_time > 0 && since_start_->seconds() >= settings.train.max_time,
-          .abandon = abandon,
-          .requests = inbox_ && inbox_->has_requests()};
+          .abort_step = abandon,
+          .has_requests = inbox_ && inbox_->has_requests()};
 }
 
 int Trainer::joint_signal() const {
   return static_cast<int>(group_->all_reduce(stop_signal(), GRAFT_REDUCE_MAX));
 }
 
-bool Trainer::take_step(Wishes& wishes) {
+bool Trainer::take_step(ControlFlags& flags) {
   Stopwatch watch;
   std::vector<Batch> taken;
   try {
@@ -213,21 +214,21 @@ bool Trainer::take_step(Wishes& wishes) {
   data_seconds_ += watch.lap();
 
   const int64_t step = step_ + 1;
-  StepObserver observer{.wishes = [&] { return own_wishes(failure_ != nullptr); }};
-  const int64_t histograms = experiment_->timeline.steps(experiment_->settings.histograms_every);
+  StepObserver observer{.flags = [&] { return local_flags(failure_ != nullptr); }};
+  const int64_t histograms = experiment_->timeline.steps(experiment_->settings().histograms_every);
   std::vector<std::pair<std::string, Histogram>>
       gradients;  // Written later: a failed write must not cut the step.
-  if (reporter_ && experiment_->settings.tensorboard && histograms > 0 &&
+  if (reporter_ && experiment_->settings().tensorboard && histograms > 0 &&
       (is_due(step, histograms) || step == experiment_->timeline.total_steps)) {
     observer.on_gradient = [&](const Variable& parameter, const Tensor& gradient) {
       if (gradient.numel() > 0)
         gradients.emplace_back("grad/" + parameter.full_name(), histogram_of(gradient));
     };
   }
-  const StepResult result = stepper_.step(step, taken, observer);
-  wishes = result.wishes;
-  if (wishes.abandon) return false;
-  if (group_->size() == 1) wishes.add(own_wishes(false).encode());
+  const StepResult result = stepper_.run(step, taken, observer);
+  flags = result.flags;
+  if (flags.abort_step) return false;
+  if (group_->size() == 1) flags.merge(local_flags(false));
   if (!result.failure.empty()) failure_ = std::make_exception_ptr(Error(result.failure));
 
   step_ = step;
@@ -264,11 +265,11 @@ Validation Trainer::run_validation() {
       write_artefact(artefact, validation_destination(run_, step_, part));
     }
   };
-  return validate(*experiment_, *group_, step_, hardware_.workers, {write, progress("validate")});
+  return validate(*experiment_, *group_, step_, {write, progress("validate")});
 }
 
 void Trainer::run_sampling(bool for_run, bool for_validation) {
-  if (!experiment_->model.can_sample() || (!for_run && !for_validation)) return;
+  if (!experiment_->model().can_sample() || (!for_run && !for_validation)) return;
   const Json completed = group_->on_main([&] {
     const auto write = [&](const Artefact& artefact, const std::string& /*part*/) {
       check_folder();
@@ -308,7 +309,7 @@ Values Trainer::performance() {
 }
 
 bool Trainer::report(bool stopping) {
-  const Settings& settings = experiment_->settings;
+  const Settings& settings = experiment_->settings();
   const bool validating = is_occasion(eval_every()) || (eval_every() > 0 && step_ == 0);
   const bool sampling = is_occasion(experiment_->timeline.steps(settings.sample_every));
   if (stopping && (validating || sampling)) return false;
@@ -317,7 +318,7 @@ bool Trainer::report(bool stopping) {
   if (validating || sampling) {
     collect_metrics();  // After a failure, rank 0 saves without the others.
     try {
-      const AveragedWeights averaged(stepper_.learners());
+      const AveragedWeights averaged(stepper_.networks());
       const Stopwatch watch;
       const Validation validation = validating ? run_validation() : Validation();
       if (validating) line["perf/validation_seconds"] = watch.seconds();
@@ -345,27 +346,27 @@ bool Trainer::report(bool stopping) {
   return true;
 }
 
-Ending Trainer::loop() {
+TrainOutcome Trainer::loop() {
   start_loading();
-  for (Wishes wishes;;) {
+  for (ControlFlags flags;;) {
     const bool was_reported = reported_;
-    reported_ = reported_ || report(wishes.signal != 0 || failure_);
-    if (!reported_ && !failure_) wishes.signal = joint_signal();
-    const bool stopping = !reported_ || wishes.signal != 0 || wishes.out_of_time || failure_;
+    reported_ = reported_ || report(flags.signal != 0 || failure_);
+    if (!reported_ && !failure_) flags.signal = joint_signal();
+    const bool stopping = !reported_ || flags.signal != 0 || flags.out_of_time || failure_;
     // A run that begins from another's checkpoint gets a copy of it. A step that was saved before its
     // report is saved again after it.
-    const bool due = stopping || wishes.save || plan_.wants(step_) || was_reported;
+    const bool due = stopping || flags.save || plan_.wants(step_) || was_reported;
     if (due && (!saved_ || reported_ != was_reported)) save();
     if (failure_) std::rethrow_exception(failure_);
     if (reported_ && step_ == experiment_->timeline.total_steps && !is_extended()) return {.finished = true};
-    if (stopping) return {.signal = wishes.signal};
+    if (stopping) return {.signal = flags.signal};
 
     saver_.check();
     follow_changes();
-    if (wishes.requests && !failure_) answer_requests();
-    if (!failure_ && take_step(wishes)) continue;
+    if (flags.has_requests && !failure_) answer_requests();
+    if (!failure_ && take_step(flags)) continue;
     if (!saved_) save();
-    group_->together([&] {
+    group_->on_all([&] {
       if (failure_) std::rethrow_exception(failure_);
       return Json();
     });
@@ -381,8 +382,7 @@ void Trainer::average() {
   });
   if (eval_every() == 0) return;
   group_->broadcast(tensors_of(experiment_->variables()));
-  const Values averaged =
-      validate(*experiment_, *group_, step_, hardware_.workers, {.progress = progress("validate")}).metrics;
+  const Values averaged = validate(*experiment_, *group_, step_, {.progress = progress("validate")}).metrics;
   if (!group_->is_main()) return;
   for (const auto& [name, value] : averaged) {
     if (validation_.metrics.contains(name))
@@ -392,16 +392,16 @@ void Trainer::average() {
              to_text({{"steps", steps}, {"last", validation_.metrics}, {"averaged", averaged}}, true) + '\n');
 }
 
-Ending Trainer::run(const fs::path& shelter) {
+TrainOutcome Trainer::run(const fs::path& backup_path, ProgressDisplay* bar) {
   if (group_->is_main()) {
     reporter_.emplace(run_, reported_ ? step_ : step_ - 1, experiment_->timeline.total_steps,
-                      experiment_->settings.tensorboard, shelter);
+                      experiment_->settings().tensorboard, backup_path, bar);
     watch_.emplace(run_.path);
     inbox_.emplace(run_);
     if (saved_) run_.checkpoints().retain(plan_.retention());
   }
   try {
-    Ending ending = loop();
+    TrainOutcome ending = loop();
     finish_saving();
     try {
       if (ending.finished) average();

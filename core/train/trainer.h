@@ -2,17 +2,18 @@
 #pragma once
 
 #include "checkpoint/requests.h"
+#include "eval/sample.h"
+#include "eval/validate.h"
+#include "runtime/device.h"
+#include "step/stepper.h"
 #include "train/checkpoint_plan.h"
-#include "train/device.h"
-#include "train/inference.h"
 #include "train/reporter.h"
 #include "train/saver.h"
-#include "train/stepper.h"
 
 namespace graft::core {
 
 /// Why the loop ended.
-struct Ending {
+struct TrainOutcome {
   bool finished = false;
   int signal = 0;  ///< If it is 0 and the run is not finished, train.max_time is up.
   std::vector<fs::path> samples;
@@ -29,18 +30,18 @@ class Trainer {
   void restore(const Checkpoint& checkpoint, const std::vector<int64_t>& existing);
 
   /// Trains until the end or a stop. `shelter` takes the log lines that a resume supersedes.
-  Ending run(const fs::path& shelter);
+  TrainOutcome run(const fs::path& backup_path, ProgressDisplay* bar);
 
   int64_t step() const { return step_; }
 
  private:
-  Ending loop();
+  TrainOutcome loop();
   /// Returns false if the data made the step impossible, and leaves the reason in `failure_`.
-  bool take_step(Wishes& wishes);
+  bool take_step(ControlFlags& flags);
   /// This rank's part. Loader threads call it too.
-  Batch batch_at(DataPosition position, const BatchAllocator& allocate = {}) const;
+  Batch batch_at(DataPosition position, const ArrayAllocator& allocate = {}) const;
   void start_loading();
-  Wishes own_wishes(bool abandon);
+  ControlFlags local_flags(bool abandon);
   /// The stop signal that any rank has had, or 0.
   int joint_signal() const;
 
@@ -54,7 +55,8 @@ class Trainer {
   /// it yet.
   void make_change(Change& change, bool is_new);
   /// This rank's part of that, up to the point of no return.
-  CheckpointPlan prepare_change(const Revision& before, const std::vector<int64_t>& saved_steps, bool is_new);
+  CheckpointPlan prepare_change(const ActiveSettings& before, const std::vector<int64_t>& saved_steps,
+                                bool is_new);
   /// Adds a new change to the list and to the run's config.yaml, or to neither.
   void record_change(const Change& change);
   /// Brings the plugins in run.json up to date.
@@ -116,7 +118,7 @@ class Trainer {
 
   std::unique_ptr<Prefetcher> batches_;
   std::optional<FolderWatch> watch_;
-  std::optional<Inbox> inbox_;
+  std::optional<RequestQueue> inbox_;
   std::optional<Reporter> reporter_;
   Saver saver_;  ///< After the reporter, which its thread uses.
 };

@@ -20,8 +20,7 @@ std::vector<Index> offsets_of(std::span<const Index> shape, std::span<const Inde
 }  // namespace
 
 Results clone(Arguments args) {
-  // Formats reach a kernel as LibTorch's numbers, in which contiguous is 0.
-  if (args[1].kind != GRAFT_VALUE_INT || args[1].as.integer != 0) return {};
+  if (args[1].kind != GRAFT_VALUE_FORMAT || args[1].as.integer != GRAFT_FORMAT_CONTIGUOUS) return {};
   const Operand x(args[0]);
   if (!x.usable() || x.rank() < 3 || x.shape.back() > 8 || x.is_contiguous()) return {};
   size_t split = x.shape.size();

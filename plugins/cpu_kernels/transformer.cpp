@@ -85,16 +85,25 @@ HWY_FLATTEN void activate(Range rows, Range columns, const Matrix x, const Matri
   }
 }
 
+/// Both operators begin with the arguments x, weights, heads, eps, causal and gates.
+struct BlockTensors {
+  explicit BlockTensors(Arguments args) : x(args[0]), weights(operands(args[1])), gates(args[5]) {}
+
+  Operand x;
+  std::vector<Operand> weights;
+  Operand gates;
+};
+
 class Block {
  public:
-  /// The arguments that both operators begin with: x, weights, heads, eps, causal and gates.
-  explicit Block(Arguments args)
-      : x(args[0]),
-        weights(operands(args[1])),
+  /// It borrows the tensors, so that a slab's copy retains none.
+  Block(const BlockTensors& tensors, Arguments args)
+      : x(tensors.x),
+        weights(tensors.weights),
         heads_(args[2].as.integer),
         eps_(number(args[3])),
         causal_(args[4].as.integer != 0),
-        gates_(args[5]) {
+        gates_(tensors.gates) {
     if (!x.usable() || x.rank() != 3 || !x.is_contiguous() || weights.size() != size_t{2} * layer_count ||
         weights[size_t{2} * fc1].rank() != 2)
       return;
@@ -187,8 +196,8 @@ class Block {
     through_norm(0, norm1, of_x);
   }
 
-  Operand x;
-  std::vector<Operand> weights;
+  const Operand& x;
+  const std::vector<Operand>& weights;
   bool suits = false;
 
  private:
@@ -265,7 +274,7 @@ class Block {
   Index heads_;
   double eps_;
   bool causal_;
-  Operand gates_;
+  const Operand& gates_;
   Range samples_;
   Index tokens_ = 0;
   Index width_ = 0;
@@ -320,7 +329,8 @@ class WeightGradients {
 }  // namespace
 
 Results transformer_block_forward(Arguments args) {
-  const Block block(args);
+  const BlockTensors tensors(args);
+  const Block block(tensors, args);
   if (!block.suits) return {};
   const Split slabs = block.slabs();
   const Operand y = Operand::make(block.x.shape);
@@ -332,7 +342,8 @@ Results transformer_block_forward(Arguments args) {
 }
 
 Results transformer_block_backward(Arguments args) {
-  const Block block(args);
+  const BlockTensors tensors(args);
+  const Block block(tensors, args);
   if (!block.suits || !Operand(args[7]).has_shape(block.x.shape)) return {};
   const Index slabs = block.slabs().count();
   const Operand kept(args[6]);

@@ -1,8 +1,9 @@
 // What the host reads from a plugin: its manifest, its structs and its maps.
-#include "plugin/boundary.h"
+#include "abi/boundary.h"
 
-#include "plugin/host_table.h"
-#include "plugin/map.h"
+#include "abi/host_table.h"
+#include "abi/map.h"
+#include "abi/operator_list.h"
 #include "plugin/registry.h"
 #include "support/support.h"
 
@@ -16,7 +17,7 @@ PluginFile with_manifest(std::string records) {
   std::ranges::replace(records, ' ', '\0');
   records.resize(room.size());
   const Scratch scratch;
-  return examine_plugin(scratch.write("roomy.so", bytes.replace(bytes.find(room), room.size(), records)));
+  return read_plugin_file(scratch.write("roomy.so", bytes.replace(bytes.find(room), room.size(), records)));
 }
 
 TEST(Manifests, ALibraryNeedsTheNewestAbiOfItsParts) {
@@ -74,6 +75,14 @@ TEST(Maps, ManyEntriesKeepTheirOrderAndWhatWasBorrowed) {
   EXPECT_EQ(host.map_key(&map, count + 1), nullptr);
   EXPECT_STREQ(borrowed_key, "z");
   EXPECT_STREQ(borrowed.as.string, "kept");
+}
+
+TEST(Released, NoOperatorHasGone) {
+  const OperatorList released = read_operator_list(source_dir() / "tests/released/1.0/operators.txt");
+  const OperatorList today = read_operator_list(source_dir() / "sdk/operators.txt");
+  ASSERT_GT(released.typed.size(), 300);
+  EXPECT_THAT(today.all, ::testing::IsSupersetOf(released.all));
+  EXPECT_THAT(today.typed, ::testing::IsSupersetOf(released.typed));
 }
 
 }  // namespace

@@ -5,9 +5,10 @@
 
 #include <atomic>
 
-#include "io/operator_list.h"
-#include "plugin/host_table.h"
-#include "plugin/setup.h"
+#include "abi/host_table.h"
+#include "abi/operator_list.h"
+#include "abi/setup.h"
+#include "ops/fused.h"
 #include "support/support.h"
 
 namespace graft {
@@ -22,6 +23,7 @@ using ::testing::ThrowsMessage;
 class Sdk : public ::testing::Test {
  protected:
   void SetUp() override {
+    core::define_fused_operators();
     graft_plugin_entry(&core::host_table());
     handles_ = core::live_handles();
   }

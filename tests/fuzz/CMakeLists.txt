@@ -1,4 +1,4 @@
-# A project of its own, which scripts/fuzz builds with clang. Its table arrives as FUZZ_TARGETS, a list
+# A project of its own, which tests/fuzz/run builds with clang. Its table arrives as FUZZ_TARGETS, a list
 # of <name>:<row>, and makes fuzz_<name> from <name>.cpp and graft::<row>.
 cmake_minimum_required(VERSION 3.25)
 project(graft VERSION 0.0.0 LANGUAGES C CXX)
@@ -19,6 +19,10 @@ add_library(host_parsers STATIC ../../core/plugin/manifest.cpp ../../core/plugin
 add_library(graft::host_parsers ALIAS host_parsers)
 target_include_directories(host_parsers PUBLIC ../../core)
 target_link_libraries(host_parsers PUBLIC graft::checkpoint graft::config)
+
+add_library(sample_formats INTERFACE)
+add_library(graft::sample_formats ALIAS sample_formats)
+target_link_libraries(sample_formats INTERFACE graft::archive graft::audio graft::image graft::weights)
 
 foreach(target IN LISTS FUZZ_TARGETS)
   string(REPLACE ":" ";" target "${target}")

@@ -1,4 +1,4 @@
-# What scripts/fuzz adds to the main environment: a compiler that has libFuzzer.
+# What tests/fuzz/run adds to the main environment: a compiler that has libFuzzer.
 channels:
   - conda-forge
   - nodefaults

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "archive/tar.h"
+#include "audio/audio.h"
+#include "base/bounds.h"
+#include "base/bytes.h"
 #include "fuzz.h"
-#include "io/audio.h"
-#include "io/bounds.h"
-#include "io/bytes.h"
-#include "io/codecs.h"
-#include "io/idx.h"
-#include "io/resample.h"
-#include "io/tar.h"
+#include "image/codecs.h"
+#include "image/resample.h"
+#include "weights/idx.h"
 
 namespace graft::core {
 namespace {

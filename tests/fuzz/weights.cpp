@@ -1,8 +1,8 @@
 // Pickle, zip, the legacy torch format, safetensors and .npy, told apart by content.
-#include "io/weights.h"
+#include "weights/weights.h"
 
+#include "archive/zip.h"
 #include "fuzz.h"
-#include "io/zip.h"
 
 namespace graft::core {
 namespace {

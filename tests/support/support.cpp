@@ -3,13 +3,13 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/system.h"
+#include "common/program.h"
 
 namespace graft::core {
 
 namespace {
 
-/// The variables are for scripts/gpu-check, which runs the tests on another machine.
+/// The variables are for tests/gpu-check, which runs the tests on another machine.
 fs::path folder_from(const char* variable, const fs::path& usual) {
   return environment(variable).empty() ? usual : fs::path(environment(variable));
 }
@@ -18,7 +18,7 @@ fs::path folder_from(const char* variable, const fs::path& usual) {
 
 fs::path source_dir() { return folder_from("GRAFT_SOURCE_DIR", SOURCE_DIR); }
 
-fs::path build_dir() { return install_prefix(); }
+fs::path build_dir() { return own_program().parent_path().parent_path(); }
 
 fs::path shared_dir() { return folder_from("GRAFT_REFERENCE_DIR", source_dir().parent_path() / "shared"); }
 
@@ -65,3 +65,9 @@ double relative_error(const Array& got, const Array& expected) {
 }
 
 }  // namespace graft::core
+
+int main(int argc, char** argv) {
+  graft::core::locate_installation();
+  testing::InitGoogleMock(&argc, argv);
+  return RUN_ALL_TESTS();
+}

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/scratch.h"
-#include "io/array.h"
+#include "tensor/array.h"
 
 namespace graft::core {
 

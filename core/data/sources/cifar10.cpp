@@ -1,8 +1,8 @@
 // cifar10: the binary batches. A record is a label byte and three 32 × 32 colour planes.
 #include "base/error.h"
-#include "data/image_pipeline.h"
-#include "data/source.h"
 #include "data/sources/path.h"
+#include "data/sources/source.h"
+#include "data/transforms/image_pipeline.h"
 
 namespace graft::core {
 namespace {
@@ -13,21 +13,21 @@ constexpr int64_t class_count = 10;
 
 class Cifar10 : public Source {
  public:
-  Cifar10(const Section& section, const Side& side)
+  Cifar10(const Section& section, const DataRole& role)
       : section_(section),
         path_(section.path("path", true, "The folder of the binary batches, or one of them.")),
-        pattern_(reads_test_part(section, side, "Which batches of a folder to read.") ? "test_batch.bin"
+        pattern_(reads_test_part(section, role, "Which batches of a folder to read.") ? "test_batch.bin"
                                                                                       : "data_batch_*.bin") {}
 
   Content content() const override { return Content::images; }
 
-  Json open(const Precedent& precedent) override {
+  Json open(const PriorData& prior) override {
     require_path(section_, path_);
     fs::path folder = path_.parent_path();
     if (fs::is_directory(path_)) {
       folder = fs::is_directory(path_ / "cifar-10-batches-bin") ? path_ / "cifar-10-batches-bin" : path_;
       const auto wanted = [&](const std::string& name) { return matches(pattern_, name); };
-      for (const fs::path& file : take_from_folder(folder, wanted, Omission::chosen, inventory_))
+      for (const fs::path& file : take_from_folder(folder, wanted, SkipReason::chosen, inventory_))
         add_batch(file);
       if (records_.empty()) {
         section_.fail("path", str("is ", folder, ", which has no ", pattern_,
@@ -39,8 +39,8 @@ class Cifar10 : public Source {
     }
     const fs::path names = folder / "batches.meta.txt";
     return {{"size", records_.size() / record_size},
-            {"classes", fs::exists(names) && !keeps_numbers(precedent) ? read_class_names(names, class_count)
-                                                                       : numbered_classes(class_count)}};
+            {"classes", fs::exists(names) && !keeps_numbers(prior) ? read_class_names(names, class_count)
+                                                                   : numbered_classes(class_count)}};
   }
 
   RawSample read(int64_t index, Key /*key*/) const override {
@@ -74,8 +74,8 @@ class Cifar10 : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_cifar10(const Section& section, const Side& side) {
-  return std::make_unique<Cifar10>(section.own(), side);
+std::unique_ptr<Source> make_cifar10(const Section& section, const DataRole& role) {
+  return std::make_unique<Cifar10>(section.own(), role);
 }
 
 }  // namespace graft::core

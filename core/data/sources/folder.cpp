@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "data/source.h"
 #include "data/sources/path.h"
+#include "data/sources/source.h"
 #include "data/sources/split.h"
 
 namespace graft::core {
@@ -30,27 +30,27 @@ bool holds_a_picture(const fs::path& path) {
 
 class Folder : public Source {
  public:
-  Folder(const Section& section, const Side& side, Content content)
+  Folder(const Section& section, const DataRole& role, Content content)
       : section_(section),
         content_(content),
-        validates_(side.validates),
+        validates_(role.validates),
         path_(section.path("path", true, folder_help)),
         include_(section.texts("include",
                                "Use only files whose name or relative path fits one of these patterns.")),
         exclude_(section.texts("exclude",
                                "Leave out files whose name or relative path fits one of these patterns.")),
         labelled_(section.flag("labels", true, "Take the top-level folders as classes.")),
-        split_(section, side) {}
+        split_(section, role) {}
 
   Content content() const override { return content_; }
   bool stores_numbers() const override { return false; }
 
-  Json open(const Precedent& precedent) override {
+  Json open(const PriorData& prior) override {
     require_path(section_, path_);
-    const std::string part = precedent.first_rules ? "" : split_.find_folder(path_, labelled_);
-    list(part, precedent);
+    const std::string part = prior.rules_of_1_0 ? "" : split_.find_folder(path_, labelled_);
+    list(part, prior);
     if (inventory_.size() == 0) {
-      const std::string others = inventory_.left_out.text({Omission::foreign, Omission::unread});
+      const std::string others = inventory_.left_out.text({SkipReason::foreign, SkipReason::unread});
       section_.fail(
           "path", str("is ", path_, ", which has no ", content_ == Content::images ? "image" : "audio",
                       " files", include_.empty() && exclude_.empty() ? "" : " that pass include and exclude",
@@ -59,9 +59,9 @@ class Folder : public Source {
     inventory_.samples_found = static_cast<int64_t>(inventory_.size());
 
     Json description = Json::object();
-    if (labelled_) find_classes(precedent);
+    if (labelled_) find_classes(prior);
     if (!classes_.empty()) description["classes"] = classes_;
-    if (part.empty()) description.update(split_.keep_one_side(inventory_, precedent));
+    if (part.empty()) description.update(split_.keep_one_side(inventory_, prior));
     description["size"] = inventory_.size();
     return description;
   }
@@ -89,32 +89,32 @@ class Folder : public Source {
   }
 
   /// Accounts for the files below the path, of which only the folder `part` is used if that is not "".
-  void list(const std::string& part, const Precedent& precedent) {
-    LeftOut& left_out = inventory_.left_out;
+  void list(const std::string& part, const PriorData& prior) {
+    SkippedFiles& left_out = inventory_.left_out;
     inventory_.root = path_ / part;
     for (const fs::path& entry : part.empty() ? std::vector<fs::path>() : list_folder(path_)) {
       if (entry.filename() != part)
-        left_out.add(entry.string(), "beside this split's folder", Omission::chosen);
+        left_out.add(entry.string(), "beside this split's folder", SkipReason::chosen);
     }
     StringList others;
     const auto file = [&](const std::string& path, uint64_t identity) {
       if ((!include_.empty() && !fits(include_, part, path)) || fits(exclude_, part, path)) {
-        left_out.add(path, "by include or exclude", Omission::chosen);
-      } else if (names_a_sample(content_, path, precedent) || is_unmarked_picture(path, precedent)) {
+        left_out.add(path, "by include or exclude", SkipReason::chosen);
+      } else if (names_a_sample(content_, path, prior) || is_unmarked_picture(path, prior)) {
         inventory_.use(path, identity);
       } else {
         others.add(path);
       }
     };
     walk_files(inventory_.root,
-               {file, [&](const std::string& path) { left_out.add(path, "hidden", Omission::chosen); }});
+               {file, [&](const std::string& path) { left_out.add(path, "hidden", SkipReason::chosen); }});
     if (others.size() > 0) leave_out(others);
   }
 
   /// Downloads often lack an ending, or have one like ".jpg_large".
-  bool is_unmarked_picture(const std::string& path, const Precedent& precedent) const {
-    return content_ == Content::images && !precedent.first_rules && !has_extension_of(content_, path) &&
-           omission_of(path, content_) == Omission::unread && holds_a_picture(inventory_.root / path);
+  bool is_unmarked_picture(const std::string& path, const PriorData& prior) const {
+    return content_ == Content::images && !prior.rules_of_1_0 && !has_extension_of(content_, path) &&
+           skip_reason(path, content_) == SkipReason::unread && holds_a_picture(inventory_.root / path);
   }
 
   /// A file that shares its stem with a sample goes with that, as a camera's raw file does with its JPEG.
@@ -124,15 +124,15 @@ class Folder : public Source {
     std::ranges::sort(stems);
     for (size_t i = 0; i < files.size(); ++i) {
       const bool twin = std::ranges::binary_search(stems, (Key(0) / without_ending(files[i])).bits());
-      const Omission omission = twin ? Omission::companion : omission_of(files[i], content_);
-      inventory_.left_out.add_by_ending(files[i], omission);
-      if (omission != Omission::companion)
+      const SkipReason reason = twin ? SkipReason::companion : skip_reason(files[i], content_);
+      inventory_.left_out.add_by_ending(files[i], reason);
+      if (reason != SkipReason::companion)
         unused_in_.try_emplace(std::string(top_folder(files[i])), files[i]);
     }
   }
 
   /// There are none unless every file is in a folder.
-  void find_classes(const Precedent& precedent) {
+  void find_classes(const PriorData& prior) {
     std::string_view loose;
     for (size_t i = 0; i < inventory_.size(); ++i) {
       const std::string_view folder = top_folder(inventory_.name(i));
@@ -144,13 +144,13 @@ class Folder : public Source {
       }
     }
     if (loose.empty()) {
-      if (!precedent.first_rules) check_other_folders();
+      if (!prior.rules_of_1_0) check_other_folders();
       return;
     }
     if (classes_.empty()) return;
     const std::string cause = str(inventory_.root / loose, " is in no class's folder, so ", section_.key(),
                                   " has no labels. Move or exclude it to have them");
-    if (validates_ && precedent.known.contains("classes") && !precedent.first_rules)
+    if (validates_ && prior.known.contains("classes") && !prior.rules_of_1_0)
       throw InputError(cause, ", or set ", section_.key("labels"), "=false.");
     log::warn(cause, '.');
     classes_.clear();
@@ -170,7 +170,7 @@ class Folder : public Source {
       }
       const bool filtered = !include_.empty() || !exclude_.empty();
       inventory_.left_out.add(name + '/', "that are folders without samples",
-                              filtered ? Omission::chosen : Omission::foreign);
+                              filtered ? SkipReason::chosen : SkipReason::foreign);
     }
   }
 
@@ -190,8 +190,8 @@ class Folder : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_folder_source(const Section& section, const Side& side, Content content) {
-  return std::make_unique<Folder>(section.own(), side, content);
+std::unique_ptr<Source> make_folder_source(const Section& section, const DataRole& role, Content content) {
+  return std::make_unique<Folder>(section.own(), role, content);
 }
 
 }  // namespace graft::core

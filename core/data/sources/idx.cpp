@@ -1,31 +1,31 @@
 // idx: images and labels in the format of MNIST.
-#include "io/idx.h"
+#include "weights/idx.h"
 
 #include <algorithm>
 
 #include "base/error.h"
-#include "data/catalog.h"
-#include "data/source.h"
+#include "data/sources/catalog.h"
 #include "data/sources/path.h"
+#include "data/sources/source.h"
 
 namespace graft::core {
 namespace {
 
 class Idx : public Source {
  public:
-  Idx(const Section& section, const Side& side)
+  Idx(const Section& section, const DataRole& role)
       : section_(section),
         dataset_(section.text("dataset", "", "A catalogued data set, which its first use fetches.")),
         path_(section.path(
             "path", false,
             "A folder with the usual file names, or one file of images; it wins over `dataset`.")),
-        prefix_(reads_test_part(section, side, "Which files of a folder to read.") ? "t10k" : "train") {
+        prefix_(reads_test_part(section, role, "Which files of a folder to read.") ? "t10k" : "train") {
     if (dataset_.empty() && path_.empty()) section.fail("", "needs `path` or `dataset`.");
   }
 
   Content content() const override { return Content::images; }
 
-  Json open(const Precedent& precedent) override {
+  Json open(const PriorData& prior) override {
     if (!path_.empty()) require_path(section_, path_);
     const fs::path place = path_.empty() ? catalogued(dataset_) : path_;
     const fs::path file = find_images(place);
@@ -34,7 +34,7 @@ class Idx : public Source {
       return name == lower_case(file.filename()) || name == lower_case(labels.filename());
     };
     if (fs::is_directory(place)) {
-      take_from_folder(place, wanted, Omission::chosen, inventory_);
+      take_from_folder(place, wanted, SkipReason::chosen, inventory_);
     } else {
       inventory_.use(file);
       if (!labels.empty()) inventory_.use(labels);
@@ -54,7 +54,7 @@ class Idx : public Source {
     if (labels.empty()) return description;
     const int64_t count = read_labels(labels);
     description["classes"] =
-        keeps_numbers(precedent) ? numbered_classes(count) : class_names_in(labels.parent_path(), count);
+        keeps_numbers(prior) ? numbered_classes(count) : class_names_in(labels.parent_path(), count);
     return description;
   }
 
@@ -108,8 +108,8 @@ class Idx : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_idx(const Section& section, const Side& side) {
-  return std::make_unique<Idx>(section.own(), side);
+std::unique_ptr<Source> make_idx(const Section& section, const DataRole& role) {
+  return std::make_unique<Idx>(section.own(), role);
 }
 
 }  // namespace graft::core

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "archive/tar.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/system.h"
-#include "io/safetensors.h"
-#include "io/tar.h"
+#include "weights/safetensors.h"
 
 namespace graft::core {
 namespace {
@@ -58,7 +58,7 @@ class Indexer {
     std::string names;
     for (const Member& member : candidates_) {
       if (!is_sample(member)) {
-        left_out_.add(member.name, "that are another member of a sample", Omission::companion);
+        left_out_.add(member.name, "that are another member of a sample", SkipReason::companion);
         continue;
       }
       names += member.name;
@@ -67,10 +67,10 @@ class Indexer {
     }
     Json unread = Json::object();
     for (const Member& member : others_) {
-      const Omission omission =
-          groups_.contains(member.key()) ? Omission::companion : omission_of(member.name, choice_->content);
-      left_out_.add_by_ending(member.name, omission);
-      if (omission != Omission::companion && label_of(member) >= 0)
+      const SkipReason reason =
+          groups_.contains(member.key()) ? SkipReason::companion : skip_reason(member.name, choice_->content);
+      left_out_.add_by_ending(member.name, reason);
+      if (reason != SkipReason::companion && label_of(member) >= 0)
         unread.emplace(str(label_of(member)), member.name);
     }
 
@@ -90,10 +90,10 @@ class Indexer {
 
   void add(const File& shard, Member member) {
     if (fs::path(member.name).filename().string().starts_with('.')) {
-      left_out_.add(member.name, "hidden", Omission::chosen);
+      left_out_.add(member.name, "hidden", SkipReason::chosen);
     } else if (ending_of(member.name) == "cls") {
       labels_[member.stem()] = read_label(shard, member);
-    } else if (names_a_sample(choice_->content, member.name, *choice_->precedent)) {
+    } else if (names_a_sample(choice_->content, member.name, *choice_->prior)) {
       Group& group = groups_[member.key()];
       group.plain += member.role().empty() ? 1 : 0;
       if (group.names.size() < 3) group.names.push_back(member.name);
@@ -112,7 +112,7 @@ class Indexer {
   bool is_sample(const Member& member) const {
     if (!choice_->member.empty()) return matches(lower_case(choice_->member), lower_case(member.suffix()));
     const Group& group = groups_.at(member.key());
-    if (group.names.size() == 1 || choice_->precedent->first_rules) return true;
+    if (group.names.size() == 1 || choice_->prior->rules_of_1_0) return true;
     // The dots are part of a name, as in "img.17.png", if it has a label of its own or counts.
     const bool counts = member.role().find_first_of("0123456789") != std::string::npos;
     if (!member.role().empty() &&
@@ -135,7 +135,7 @@ class Indexer {
   std::vector<Member> others_;
   std::unordered_map<std::string, Group> groups_;
   std::unordered_map<std::string, int64_t> labels_;  ///< By stem.
-  LeftOut left_out_;
+  SkippedFiles left_out_;
 };
 
 std::string checksum_of(const Arrays& index) {
@@ -148,7 +148,7 @@ Arrays load_index(const fs::path& path, const ShardIndex::Choice& choice) {
   const uint64_t size = File::read(path).size();
   const std::string identity =
       str("2 ", fs::canonical(path), ' ', size, ' ', fs::last_write_time(path).time_since_epoch().count(),
-          ' ', static_cast<int>(choice.content), choice.precedent->first_rules, choice.member);
+          ' ', static_cast<int>(choice.content), choice.prior->rules_of_1_0, choice.member);
   const fs::path cached = cache_folder() / "tar-index" / (hash_of(identity) + ".safetensors");
   try {
     const SafetensorsReader reader(File::read(cached));

@@ -1,7 +1,7 @@
 // The samples of one tar shard, grouped as WebDataset does: "a/1.jpg" and "a/1.cls" make one.
 #pragma once
 
-#include "data/source.h"
+#include "data/sources/source.h"
 
 namespace graft::core {
 
@@ -19,7 +19,7 @@ class ShardIndex {
     Content content;
     std::string member;      ///< A pattern for what follows the key; "" leaves the choice to graft.
     std::string member_key;  ///< Of that option, for messages.
-    const Precedent* precedent;
+    const PriorData* prior;
   };
 
   /// From the cache, unless the shard is new or has changed.
@@ -27,7 +27,7 @@ class ShardIndex {
 
   std::span<const Record> records() const { return records_.as<Record>(); }
   std::string name(size_t row) const;
-  /// As LeftOut saves it.
+  /// As SkippedFiles saves it.
   const Json& left_out() const { return notes_.at("left_out"); }
   /// By label, as text: a file of that class which graft does not read.
   const Json& unread_by_label() const { return notes_.at("unread"); }

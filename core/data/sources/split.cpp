@@ -41,8 +41,8 @@ bool has_few_entries(const fs::path& root) {
 
 }  // namespace
 
-Split::Split(const Section& section, const Side& side) : section_(section) {
-  const Section* partner = side.other && on_one_folder(section, *side.other) ? &*side.other : nullptr;
+Split::Split(const Section& section, const DataRole& role) : section_(section) {
+  const Section* partner = role.other && on_one_folder(section, *role.other) ? &*role.other : nullptr;
   // What only the partner states is not saved with this side, so that the two cannot drift apart.
   const auto read = [&](Option option) {
     if (partner == nullptr || section.has(option.name) || !partner->has(option.name))
@@ -51,11 +51,11 @@ Split::Split(const Section& section, const Side& side) : section_(section) {
     section.read(option);
     return partner->read(option);
   };
-  side_ = read({.name = "split",
+  role_ = read({.name = "split",
                 .fallback = "all",
                 .choices = {"all", "train", "val"},
                 .help = "Which side to use: the folder train/ or val/, or else that of a seeded split."});
-  if (side_ != "all" && !section.has("split")) side_ = side_ == "train" ? "val" : "train";
+  if (role_ != "all" && !section.has("split")) role_ = role_ == "train" ? "val" : "train";
   share_ = read({.name = "val_share",
                  .type = Option::Type::real,
                  .fallback = usual_share,
@@ -74,11 +74,11 @@ void Split::refuse_unused_options(const std::string& why) const {
 }
 
 std::string Split::find_folder(const fs::path& root, bool labelled) const {
-  if (side_ == "all") {
+  if (role_ == "all") {
     refuse_unused_options(
         " without a split; set data.train.split=train and data.val.split=val, or remove it.");
   }
-  if ((side_ == "all" && !labelled) || !fs::is_directory(root) || !has_few_entries(root)) return "";
+  if ((role_ == "all" && !labelled) || !fs::is_directory(root) || !has_few_entries(root)) return "";
   const std::string train = folder_named(root, {"train", "training"});
   const std::string val = folder_named(root, {"val", "valid", "validation", "dev", "eval"});
   const std::string test = folder_named(root, {"test", "testing"});
@@ -86,20 +86,20 @@ std::string Split::find_folder(const fs::path& root, bool labelled) const {
 
   const std::string found =
       str("is ", root, ", which holds ", train, "/ and ", val.empty() ? test : val, '/');
-  if (side_ == "all") {
+  if (role_ == "all") {
     section_.fail("path", str(found, ". Name one of them, or choose it with ", section_.key("split"),
                               "; to use all files without labels, set ", section_.key("labels"), "=false."));
   }
-  if (side_ == "val" && val.empty()) {
+  if (role_ == "val" && val.empty()) {
     section_.fail("path", str(found, " but no val/. To validate on the test data, name ", root / test,
                               "; to hold out some of the training data, name ", root / train, " for both."));
   }
   refuse_unused_options(str(", since ", root, " is already divided into folders; remove it."));
-  return side_ == "train" ? train : val;
+  return role_ == "train" ? train : val;
 }
 
-Json Split::keep_one_side(Inventory& files, const Precedent& precedent) const {
-  if (side_ == "all") return Json::object();
+Json Split::keep_one_side(Inventory& files, const PriorData& prior) const {
+  if (role_ == "all") return Json::object();
   const size_t count = files.size();
   if (count < 2) section_.fail("split", "needs at least two files.");
   std::vector<uint64_t> ranks(count);
@@ -107,7 +107,7 @@ Json Split::keep_one_side(Inventory& files, const Precedent& precedent) const {
     ranks[i] = (Key(static_cast<uint64_t>(seed_)) / "split" / files.name(i)).bits();
 
   // The boundary is set once, to give the exact share. From then on no file crosses it, whatever is added.
-  const Json& kept = precedent.split;
+  const Json& kept = prior.split;
   uint64_t boundary = 0;
   if (kept.contains("split.boundary") && kept["split.share"] == share_ && kept["split.seed"] == seed_) {
     boundary = std::stoull(kept["split.boundary"].get<std::string>());
@@ -124,7 +124,7 @@ Json Split::keep_one_side(Inventory& files, const Precedent& precedent) const {
     std::ranges::nth_element(sorted, sorted.begin() + static_cast<ptrdiff_t>(held_out));
     boundary = sorted[held_out];
   }
-  files.filter([&](size_t i) { return (ranks[i] < boundary) == (side_ == "val"); },
+  files.filter([&](size_t i) { return (ranks[i] < boundary) == (role_ == "val"); },
                "on the other side of the split");
   return {{"split.share", share_}, {"split.seed", seed_}, {"split.boundary", str(boundary)}};
 }

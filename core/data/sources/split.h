@@ -2,7 +2,7 @@
 // seeded hash of each file's path.
 #pragma once
 
-#include "data/source.h"
+#include "data/sources/source.h"
 
 namespace graft::core {
 
@@ -11,19 +11,19 @@ inline constexpr const char* folder_help = "The folder, which is searched recurs
 class Split {
  public:
   /// Two data sets on one folder are the two sides of one split: what either leaves open, the other settles.
-  Split(const Section& section, const Side& side);
+  Split(const Section& section, const DataRole& role);
 
   /// The folder in `root` that holds this side, if the data comes divided; else "".
   std::string find_folder(const fs::path& root, bool labelled) const;
 
   /// Takes the other side's files out, and returns the members of the description that fix the split.
-  Json keep_one_side(Inventory& files, const Precedent& precedent) const;
+  Json keep_one_side(Inventory& files, const PriorData& prior) const;
 
  private:
   void refuse_unused_options(const std::string& why) const;
 
   Section section_;
-  std::string side_;
+  std::string role_;
   double share_;
   int64_t seed_;
 };

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <numbers>
 
-#include "data/audio_pipeline.h"
-#include "data/image_pipeline.h"
-#include "data/source.h"
+#include "data/sources/source.h"
+#include "data/transforms/audio_pipeline.h"
+#include "data/transforms/image_pipeline.h"
 
 namespace graft::core {
 namespace {
@@ -14,7 +14,7 @@ constexpr double turn = 2 * std::numbers::pi;
 
 class Synthetic : public Source {
  public:
-  Synthetic(const Section& section, const Side& side)
+  Synthetic(const Section& section, const DataRole& side)
       : content_(section.choice("content", {"images", "audio"}, "What to generate.") == "images"
                      ? Content::images
                      : Content::audio),
@@ -38,7 +38,7 @@ class Synthetic : public Source {
 
   Content content() const override { return content_; }
 
-  Json open(const Precedent& /*precedent*/) override {
+  Json open(const PriorData& /*prior*/) override {
     return {{"size", samples_}, {"classes", numbered_classes(classes_)}};
   }
 
@@ -129,7 +129,7 @@ class Synthetic : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_synthetic(const Section& section, const Side& side) {
+std::unique_ptr<Source> make_synthetic(const Section& section, const DataRole& side) {
   return std::make_unique<Synthetic>(section.own(), side);
 }
 

@@ -41,11 +41,11 @@ class Tar : public Source {
 
   Content content() const override { return content_; }
 
-  Json open(const Precedent& precedent) override {
+  Json open(const PriorData& prior) override {
     int64_t size = 0;
     std::map<int64_t, int64_t> class_sizes;
     for (const fs::path& path : find_shards()) {
-      const ShardIndex index(path, {content_, member_, section_.key("member"), &precedent});
+      const ShardIndex index(path, {content_, member_, section_.key("member"), &prior});
       shards_.push_back({path, size, index});
       size += std::ssize(index.records());
       for (const ShardIndex::Record& record : index.records()) ++class_sizes[record.label];
@@ -64,14 +64,13 @@ class Tar : public Source {
     if (!labelled_ && classes > 0) {
       const std::string cause = str(section_.key(), " has no labels, because ", class_sizes[-1],
                                     " of its samples have no .cls file.");
-      if (precedent.known.contains("classes")) throw InputError(cause);
+      if (prior.known.contains("classes")) throw InputError(cause);
       log::warn(cause);
     }
     if (!labelled_) return description;
-    if (!precedent.first_rules) check_no_class_is_lost(class_sizes);
-    description["classes"] = keeps_numbers(precedent)
-                                 ? numbered_classes(classes)
-                                 : class_names_in(shards_[0].path.parent_path(), classes);
+    if (!prior.rules_of_1_0) check_no_class_is_lost(class_sizes);
+    description["classes"] = keeps_numbers(prior) ? numbered_classes(classes)
+                                                  : class_names_in(shards_[0].path.parent_path(), classes);
     return description;
   }
 
@@ -155,7 +154,7 @@ class Tar : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_tar(const Section& section, const Side& /*side*/) {
+std::unique_ptr<Source> make_tar(const Section& section, const DataRole& /*role*/) {
   return std::make_unique<Tar>(section.own());
 }
 

@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "data/image_pipeline.h"
-#include "data/source.h"
 #include "data/sources/path.h"
-#include "io/npy.h"
+#include "data/sources/source.h"
+#include "data/transforms/image_pipeline.h"
+#include "weights/npy.h"
 
 namespace graft::core {
 namespace {
@@ -71,7 +71,7 @@ class Tensors : public Source {
   bool may_hold_floats() const override { return true; }
   bool is_fixed(const std::string& field) const override { return std::ranges::count(fixed_, field) > 0; }
 
-  Json open(const Precedent& precedent) override {
+  Json open(const PriorData& prior) override {
     require_path(section_, path_);
     if (fs::is_directory(path_)) {
       const auto wanted = [](const std::string& name) {
@@ -99,11 +99,10 @@ class Tensors : public Source {
     }
     Json description = {{"size", first.stored().shape[0]}};
     if (rate_) description["sample_rate"] = *rate_;
-    keeps_columns_ = precedent.first_rules && precedent.known.value("shape.label", Shape()) == Shape{1};
+    keeps_columns_ = prior.rules_of_1_0 && prior.known.value("shape.label", Shape()) == Shape{1};
     if (const int64_t count = count_classes(); count > 0) {
-      description["classes"] = fs::is_directory(path_) && !precedent.first_rules
-                                   ? class_names_in(path_, count)
-                                   : numbered_classes(count);
+      description["classes"] = fs::is_directory(path_) && !prior.rules_of_1_0 ? class_names_in(path_, count)
+                                                                              : numbered_classes(count);
     }
     return description;
   }
@@ -159,7 +158,7 @@ class Tensors : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_tensors(const Section& section, const Side& /*side*/) {
+std::unique_ptr<Source> make_tensors(const Section& section, const DataRole& /*role*/) {
   return std::make_unique<Tensors>(section.own());
 }
 

@@ -7,6 +7,8 @@
  * autocast chose. It takes the inputs that it is good at and declines all others, malformed ones
  * included; LibTorch then computes the result or reports the error.
  *
+ * Dtypes and memory formats among the arguments come as GRAFT_VALUE_DTYPE and GRAFT_VALUE_FORMAT.
+ *
  * Resuming a run is exact, so the same inputs and number of threads must give the same bits.
  *
  * Besides ATen's operators, it may replace these of the host, each of which does the work of many:

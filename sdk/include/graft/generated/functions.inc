@@ -1,4 +1,4 @@
-// Generated from sdk/operators.txt by tools/generate_operators.cpp. Do not edit.
+// Generated from sdk/operators.txt by sdk/tools/generate_operators.cpp. Do not edit.
 inline Tensor empty(Ints size, std::optional<DType> dtype = std::nullopt, std::optional<Device> device = std::nullopt, std::optional<Format> memory_format = std::nullopt) { static const Op op("aten::empty.memory_format"); return op.tensor({size, dtype, {}, device, {}, memory_format}); }
 inline Tensor zeros(Ints size, std::optional<DType> dtype = std::nullopt, std::optional<Device> device = std::nullopt) { static const Op op("aten::zeros"); return op.tensor({size, dtype, {}, device}); }
 inline Tensor ones(Ints size, std::optional<DType> dtype = std::nullopt, std::optional<Device> device = std::nullopt) { static const Op op("aten::ones"); return op.tensor({size, dtype, {}, device}); }

@@ -1,4 +1,4 @@
-// Generated from sdk/operators.txt by tools/generate_operators.cpp. Do not edit.
+// Generated from sdk/operators.txt by sdk/tools/generate_operators.cpp. Do not edit.
 Tensor empty_like(std::optional<DType> dtype = std::nullopt, std::optional<Device> device = std::nullopt, std::optional<Format> memory_format = std::nullopt) const { static const Op op("aten::empty_like"); return op.tensor({*this, dtype, {}, device, {}, memory_format}); }
 Tensor zeros_like(std::optional<DType> dtype = std::nullopt, std::optional<Device> device = std::nullopt, std::optional<Format> memory_format = std::nullopt) const { static const Op op("aten::zeros_like"); return op.tensor({*this, dtype, {}, device, {}, memory_format}); }
 Tensor ones_like(std::optional<DType> dtype = std::nullopt, std::optional<Device> device = std::nullopt, std::optional<Format> memory_format = std::nullopt) const { static const Op op("aten::ones_like"); return op.tensor({*this, dtype, {}, device, {}, memory_format}); }

@@ -1,0 +1,192 @@
+#include "abi/call.h"
+
+#include <ATen/ExpandUtils.h>
+
+#include "abi/boundary.h"
+#include "abi/host_table.h"
+#include "runtime/modes.h"
+
+namespace graft::core {
+namespace {
+
+Call& call_of(graft_context* context) { return *static_cast<Call*>(given(context, "the context")); }
+
+void set_slot(Call& call, const std::string& name, const std::string& field, const graft_value& value) {
+  if (call.structure == nullptr) throw Error("slots can be filled only in forward");
+  const Slot* slot = call.structure->find_slot(name);
+  if (slot == nullptr) throw Error("'", name, "' is no declared slot");
+  if (slot->phase != call.phase)
+    throw Error("the slot '", name, "' belongs to the phase '", slot->phase, "', not to '", call.phase, "'");
+  call.slots[name].set(field, Value(value));
+}
+
+void fill(const Array& numbers, Key key, const graft_draw& draw) {
+  Random random(key);
+  if (draw.distribution == GRAFT_DRAW_NORMAL) {
+    random.fill_normal(numbers.as<float>());
+  } else if (draw.distribution == GRAFT_DRAW_UNIFORM) {
+    random.fill_uniform(numbers.as<float>());
+  } else {
+    for (int64_t& number : numbers.as<int64_t>()) number = random.below(draw.limit);
+  }
+}
+
+Tensor given_draw(Tensor tensor, const graft_draw& draw, const Shape& shape) {
+  const bool indexed = (draw.flags & GRAFT_DRAW_INDEXED) != 0;
+  const std::string whole = summary(tensor);
+  if (indexed && tensor.dim() > 0 && draw.index >= 0 && draw.index < tensor.size(0))
+    tensor = tensor[draw.index];
+  if (tensor.sizes() != shape) {
+    throw InputError("the batch's '", draw.name, "' stands in for a draw of shape ", shape_text(shape),
+                     indexed ? str(" at index ", draw.index) : "", ", but it is ", whole);
+  }
+  return tensor.to(default_device());
+}
+
+Tensor make_draw(const Call& call, const graft_draw& draw) {
+  const std::string name = given(draw.name, "the draw's name");
+  const Shape shape =
+      draw.rank == 0 ? Shape() : Shape(given(draw.shape, "the draw's shape"), draw.shape + draw.rank);
+  if (const Map* stand_ins = call.given_draws) {
+    if (const Tensor tensor = stand_ins->tensor(name); tensor.defined())
+      return given_draw(tensor, draw, shape);
+  }
+
+  if (draw.distribution > GRAFT_DRAW_INTEGER)
+    throw Error(draw.distribution, " is no GRAFT_DRAW_* distribution");
+  if (draw.distribution == GRAFT_DRAW_INTEGER && draw.limit < 1)
+    throw Error("the draw '", name, "' needs a limit of at least 1");
+  const Array numbers(draw.distribution == GRAFT_DRAW_INTEGER ? DType::i64 : DType::f32, shape);
+  const Key key = call.draws / name / ((draw.flags & GRAFT_DRAW_INDEXED) != 0 ? draw.index : -1);
+  if ((draw.flags & GRAFT_DRAW_SHARED) != 0) {
+    fill(numbers, key / "shared", draw);
+  } else if (shape.empty() || (call.training != 0 && shape[0] != call.batch_size)) {
+    throw Error("the draw '", name, "' has the shape ", shape_text(shape), ", which does not start with the ",
+                call.batch_size, " samples of this micro-batch");
+  } else {
+    for (int64_t row = 0; row < shape[0]; ++row) fill(numbers[row], key / (call.first_sample + row), draw);
+  }
+  return to_tensor(numbers).to(default_device());
+}
+
+void add_metric(const Call& call, const std::string& name, const Tensor& value, uint32_t flags) {
+  if (call.metrics == nullptr) return;
+  if ((flags & GRAFT_METRIC_TOTAL) == 0) {
+    call.metrics->push_back(
+        {call.metric_prefix + name, value.detach().to(at::kFloat).mean(), call.share, flags});
+  } else if (call.training == 0) {
+    call.metrics->push_back(
+        {name, value.detach().to(at::kDouble, /*non_blocking=*/false, /*copy=*/true), 1, flags});
+  }
+}
+
+Artefact to_artefact(const graft_artefact& theirs) {
+  using enum Artefact::Kind;
+  if (theirs.kind > GRAFT_ARTEFACT_TENSOR) throw Error(theirs.kind, " is no GRAFT_ARTEFACT_* kind");
+  Artefact artefact{.kind = static_cast<Artefact::Kind>(theirs.kind),
+                    .name = given(theirs.name, "the artefact's name"),
+                    .columns = theirs.columns,
+                    .sample_rate = theirs.sample_rate,
+                    .animate = (theirs.flags & GRAFT_ARTEFACT_ANIMATE) != 0};
+  const std::string subject = str("the artefact '", artefact.name, "'");
+  if (artefact.name.empty() || artefact.name.starts_with('.') || artefact.name.find('/') != std::string::npos)
+    throw Error(subject, " needs a name that can be a file's");
+  const Value value(theirs.value);
+  const uint32_t needed = artefact.kind == text ? GRAFT_VALUE_STRING : GRAFT_VALUE_TENSOR;
+  if (value.kind() != needed)
+    throw Error(subject, " must be ", kind_name(needed), ", but it is ", kind_name(value.kind()));
+
+  const Tensor& content = value.tensor();
+  if (artefact.kind == image && (content.dim() != 4 || content.numel() == 0))
+    throw Error(subject, " must be [N, C, H, W], but it is ", summary(content));
+  if (artefact.kind == audio && (content.dim() != 3 || content.numel() == 0))
+    throw Error(subject, " must be [N, C, L], but it is ", summary(content));
+  if (artefact.kind == audio && artefact.sample_rate <= 0) throw Error(subject, " needs a sample rate");
+  if (artefact.kind == text) {
+    artefact.text = value.view().as.string;
+  } else {
+    artefact.array = to_array(content.to(artefact.kind == tensor ? content.scalar_type() : at::kFloat,
+                                         /*non_blocking=*/false, /*copy=*/true));
+  }
+  return artefact;
+}
+
+}  // namespace
+
+void check_slot(const Slot& slot, const Map& fields) {
+  static const std::map<std::string, std::vector<std::string>> needed = {
+      {GRAFT_SLOT_PAIR, {"prediction", "target"}},
+      {GRAFT_SLOT_CLASSIFICATION, {"logits", "labels"}},
+      {GRAFT_SLOT_GENERATOR, {"fake"}},
+      {GRAFT_SLOT_CRITIC, {"real", "fake"}},
+      {GRAFT_SLOT_VALUE, {"value"}}};
+  const auto standard = needed.find(slot.kind);
+  if (standard == needed.end()) return;
+  for (const std::string& field : standard->second) {
+    if (!fields.tensor(field).defined())
+      throw Error("forward left the ", slot.kind, " slot '", slot.name, "' without the tensor '", field, "'");
+  }
+  if (slot.kind != GRAFT_SLOT_PAIR) return;
+  // Left to itself, a loss would broadcast [N] against [N, 1] and train on nonsense.
+  const Tensor prediction = fields.tensor("prediction");
+  const Tensor target = fields.tensor("target");
+  const Tensor weights = fields.tensor("weights");
+  if (prediction.sizes() != target.sizes() ||
+      (weights.defined() && !at::is_expandable_to(weights.sizes(), target.sizes()))) {
+    throw Error("the shapes in the slot '", slot.name, "' do not match: prediction ", summary(prediction),
+                ", target ", summary(target), ", weights ", summary(weights));
+  }
+}
+
+void add_calls(graft_host& host) {
+  host.slot_wanted = [](graft_context* context, const char* slot) -> uint32_t {
+    return context != nullptr && call_of(context).wanted.contains(read_string(slot)) ? 1 : 0;
+  };
+  host.slot_set = [](graft_context* context, const char* slot, const char* field, const graft_value* value) {
+    return guarded([&] {
+      set_slot(call_of(context), given(slot, "the slot's name"), given(field, "the field's name"),
+               *given(value, "the value"));
+    });
+  };
+  host.draw = [](graft_context* context, const graft_draw* draw, graft_tensor** tensor) {
+    return guarded([&] { *tensor = give(make_draw(call_of(context), read_sized(draw))); });
+  };
+  host.publish = [](graft_context* context, const char* name, graft_tensor* tensor) {
+    return guarded([&] {
+      if (const auto& receive = call_of(context).on_output)
+        receive(given(name, "the output's name"), borrow(tensor, "the output"));
+    });
+  };
+  host.metric = [](graft_context* context, const char* name, graft_tensor* value, uint32_t flags) {
+    return guarded([&] {
+      add_metric(call_of(context), given(name, "the metric's name"), borrow(value, "the metric"), flags);
+    });
+  };
+  host.all_reduce = [](graft_context* context, graft_tensor* tensor, uint32_t reduction) {
+    return guarded([&] {
+      if (reduction > GRAFT_REDUCE_MAX) throw Error(reduction, " is no GRAFT_REDUCE_* code");
+      if (const auto& reduce = call_of(context).on_all_reduce)
+        reduce(borrow(tensor, "the tensor"), reduction);
+    });
+  };
+  host.emit = [](graft_context* context, const graft_artefact* artefact) {
+    return guarded([&] {
+      if (!call_of(context).on_artefact)
+        throw Error("artefacts can be emitted only in sample, evaluate and summarize");
+      call_of(context).on_artefact(to_artefact(read_sized(artefact)));
+    });
+  };
+  host.sample_input = [](graft_context* context, const graft_map** batch) {
+    return guarded([&] {
+      if (!call_of(context).input) throw Error("sample_input may be called only in sample");
+      *batch = &call_of(context).input();
+    });
+  };
+  host.progress = [](graft_context* context, int64_t done, int64_t total) {
+    return guarded([&] {
+      if (const auto& report = call_of(context).on_progress) report(done, total);
+    });
+  };
+}
+
+}  // namespace graft::core

@@ -1,0 +1,61 @@
+// The host's side of graft_context: what one hook is told, and where its results go.
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "abi/map.h"
+#include "abi/structure.h"
+#include "base/random.h"
+#include "tensor/artefact.h"
+
+namespace graft::core {
+
+/// A value on its way to the log, still on the device.
+struct Metric {
+  std::string name;
+  Tensor value;        ///< A float32 scalar; with GRAFT_METRIC_TOTAL, float64 of any shape.
+  double weight = 1;   ///< The share of the samples that it was measured on.
+  uint32_t flags = 0;  ///< GRAFT_METRIC_* bits.
+};
+
+/// The caller fills in what applies. A service that it leaves empty does nothing, or is an error
+/// where the plugin would otherwise lose something.
+struct Call : graft_context {
+  Call()
+      : graft_context{.struct_size = sizeof(graft_context),
+                      .world_size = 1,
+                      .phase = "",
+                      .share = 1,
+                      .input_name = ""} {
+    batch = carried = empty.get();
+  }
+
+  /// What `batch` and `carried` point to until the caller sets them.
+  std::shared_ptr<Map> empty = std::make_shared<Map>();
+
+  /// The root of the named draws, and the place of the first sample among those that share it.
+  Key draws{0};
+  int64_t first_sample = 0;
+  /// Tensors that stand in for the draws of their names. Only `graft probe` gives any.
+  const Map* given_draws = nullptr;
+
+  /// Set in `forward` only.
+  const Structure* structure = nullptr;
+  std::set<std::string> wanted;
+  std::map<std::string, Map> slots;
+
+  std::string metric_prefix;
+  std::vector<Metric>* metrics = nullptr;
+
+  std::function<void(const std::string& name, const Tensor& tensor)> on_output;
+  std::function<void(const Artefact& artefact)> on_artefact;
+  std::function<void(const Tensor& tensor, uint32_t reduction)> on_all_reduce;
+  std::function<void(int64_t done, int64_t total)> on_progress;
+  std::function<const Map&()> input;
+};
+
+/// Checks that a slot of a standard kind has its fields, and that their shapes agree.
+void check_slot(const Slot& slot, const Map& fields);
+
+}  // namespace graft::core

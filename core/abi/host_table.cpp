@@ -1,0 +1,58 @@
+#include "abi/host_table.h"
+
+#include <ATen/Parallel.h>
+#include <graft/abi/kernel.h>
+
+#include "abi/boundary.h"
+#include "base/log.h"
+
+namespace graft::core {
+namespace {
+
+void write_log(uint32_t level, const char* message) {
+  const std::unique_ptr<graft_error> ignored(guarded([&] {
+    log::write(static_cast<log::Level>(std::min<uint32_t>(level, GRAFT_LOG_WARNING)), read_string(message));
+  }));
+}
+
+graft_error* parallel_for(int64_t count, int64_t grain, graft_error* (*body)(void*, int64_t, int64_t),
+                          void* state) {
+  return guarded([&] {
+    given(body, "the body of parallel_for");
+    at::parallel_for(0, count, std::max<int64_t>(grain, 1), [&](int64_t begin, int64_t end) {
+      if (graft_error* error = body(state, begin, end)) throw_error(error);
+    });
+  });
+}
+
+const void* find_extension(const char* name) {
+  static constexpr graft_kernel_host kernels{.struct_size = sizeof kernels, .threads = []() -> int64_t {
+                                               return at::in_parallel_region() ? 1 : at::get_num_threads();
+                                             }};
+  return read_string(name) == GRAFT_KERNEL_EXTENSION ? &kernels : nullptr;
+}
+
+graft_host make_table() {
+  graft_host host{sizeof host, GRAFT_ABI_MAJOR, GRAFT_ABI_MINOR};
+  host.extension = find_extension;
+  host.log = write_log;
+  host.error_new = [](uint32_t code, const char* message) {
+    return new graft_error{code, read_string(message)};
+  };
+  host.error_code = [](const graft_error* error) { return error->code; };
+  host.error_message = [](const graft_error* error) { return error->message.c_str(); };
+  host.error_free = [](graft_error* error) { delete error; };
+  host.parallel_for = parallel_for;
+  for (const auto add : {add_autograd, add_calls, add_maps, add_modes, add_operators, add_setup, add_tensors})
+    add(host);
+  return host;
+}
+
+}  // namespace
+
+const graft_host& host_table() {
+  static const graft_host table = make_table();
+  return table;
+}
+
+}  // namespace graft::core

@@ -1,0 +1,127 @@
+#include "check/target.h"
+
+#include "check/checks.h"
+#include "check/harness.h"
+#include "check/subprocess.h"
+#include "plugin/installation.h"
+#include "step/dry_run.h"
+
+namespace graft::core {
+namespace {
+
+Node generated_config(const Json& json) { return tree_of(json, "graft check's own config"); }
+
+/// Pictures and then clips, under the same model and losses.
+std::vector<Node> on_generated_data(Json config) {
+  std::vector<Node> configs;
+  for (const Json& data :
+       {Json{{"source", "synthetic"}},
+        Json{{"source", "synthetic"}, {"content", "audio"}, {"length", 4096}, {"mel", {{"hop", 256}}}}}) {
+    config["data"] = {{"train", data}, {"val", data}};
+    configs.push_back(generated_config(config));
+  }
+  return configs;
+}
+
+/// The stand-in, with the loss on a slot of each kind that it fits.
+Json stand_in_config(const CheckTarget& loss) {
+  const Json kinds = loss.isolated([&] {
+    return Json(read_strings(read_sized(static_cast<const graft_loss*>(loss.load().hooks)).slot_kinds));
+  });
+  Json config = {{"model", {{"plugin", "stand_in"}, {"slots", kinds}}}};
+  for (const Json& kind : kinds) config["losses"][kind.get<std::string>()] = {{"use", loss.name}};
+  return config;
+}
+
+std::vector<Node> default_configs(const CheckTarget& target) {
+  if (target.kind == "source") return {generated_config({{"data", {{"train", {{"source", target.name}}}}}})};
+  if (target.kind == "loss") return on_generated_data(stand_in_config(target));
+  const fs::path recipe = share_folder() / "configs" / without_version(target.name) / "smoke.yaml";
+  const bool bundled = target.file.path.parent_path() == bundled_plugin_folder();
+  if (bundled && fs::exists(recipe)) return {load_config_file(recipe)};
+  return on_generated_data({{"model", {{"plugin", target.name}}}});
+}
+
+/// Makes the run short and plain, and lays the user's overrides over that.
+Node cut_down(Node config, const CheckTarget& target) {
+  if (target.kind != "source") {
+    std::vector<std::string> small = split(
+        "train.batch_size=4 train.micro_batch_size=0 train.precision=fp32 train.max_skips=1 train.max_time=0 "
+        "train.deterministic=true changes=null average=null checkpoint.every=2 checkpoint.keep=0 "
+        "checkpoint.best=null checkpoint.keep_steps=null eval.every=0 eval.batch_size=4 sample.every=0 "
+        "sample.count=2 sample.input=null log.tensorboard=false data.workers=0",
+        ' ');
+    small.push_back(str("train.steps=", check_steps));
+    if (const Node* val = config.at("data.val"); val != nullptr && val->is_map())
+      small.emplace_back("data.val.limit=4");
+    apply_overrides(config, small);
+  }
+  Node overrides = parse_overrides(target.request->overrides, fs::current_path());
+  if (const Node* options = overrides.find("loss");
+      options != nullptr && target.kind == "loss" && !target.given) {
+    for (Node& term : config.find("losses")->children) {
+      Node own = *options;
+      own.key = term.key;
+      merge(term, own);
+    }
+  }
+  std::erase_if(overrides.children, [&](const Node& child) {
+    return child.key == "loss" || (target.kind == "source" && child.key != "data");
+  });
+  merge(config, overrides);
+  return config;
+}
+
+/// The config resolved, so that it means the same as a file, and with every term at work from step 1.
+Json resolved_for_checks(const CheckTarget& target) {
+  const Experiment experiment(target.loaded());
+  Json config = experiment.saved_config();
+  for (const Term& term : experiment.terms()) config["losses"][term.name]["start"] = 0;
+  return config;
+}
+
+/// Throws if the component says that the config or its data does not suit it.
+void try_config(const CheckTarget& target) {
+  try {
+    target.isolated([&] {
+      if (target.kind == "source") {
+        open_source(target);
+      } else {
+        Harness harness(target);
+        dry_run(harness.experiment, harness.batch(0), 1, [](const PhaseOutcome& /*outcome*/) {});
+      }
+      return Json();
+    });
+  } catch (const InputError&) {
+    throw;
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const Error&) {
+    return;  // Any other trouble is for the checks to find.
+  }
+}
+
+}  // namespace
+
+Json CheckTarget::isolated(const std::function<Json()>& body) const {
+  return Subprocess(body).result(static_cast<double>(request->timeout));
+}
+
+Component CheckTarget::load() const { return Registry(plugin_search_path(plugin_path)).load(kind, name); }
+
+void CheckTarget::choose_config() {
+  std::string first_reason;
+  for (const Node& candidate : given ? std::vector{*given} : default_configs(*this)) {
+    try {
+      config = cut_down(candidate, *this);
+      if (kind != "source") config = generated_config(isolated([&] { return resolved_for_checks(*this); }));
+      if (!given) try_config(*this);
+      return;
+    } catch (const InputError& error) {
+      if (first_reason.empty()) first_reason = error.what();
+    }
+  }
+  throw InputError(first_reason);
+}
+
+}  // namespace graft::core

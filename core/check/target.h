@@ -1,0 +1,37 @@
+// The component under test, and the config that it is tested with.
+#pragma once
+
+#include "check/check.h"
+#include "plugin/kinds.h"
+#include "plugin/registry.h"
+
+namespace graft::core {
+
+/// Steps in a check's training run.
+inline constexpr int64_t check_steps = 4;
+
+struct CheckTarget {
+  /// Runs `body` in a child process, within the time limit.
+  Json isolated(const std::function<Json()>& body) const;
+  /// For a child: loads the component.
+  Component load() const;
+
+  /// Chooses `config`, and makes its run small. It tries the user's config if that uses the component,
+  /// and else the model's smoke recipe, generated images and generated clips; a loss gets the model
+  /// `stand_in`. If the component accepts none of the generated ones, that is an InputError.
+  void choose_config();
+  LoadedConfig loaded() const { return {.config = config, .plugin_path = plugin_path}; }
+
+  const CheckRequest* request;
+  std::string kind;
+  std::string name;  ///< With its pin, if the user gave one.
+  PluginFile file;
+  std::vector<fs::path> plugin_path;
+  /// A folder of its own, which is removed afterwards.
+  fs::path scratch;
+  /// The user's config, if it names the component.
+  std::optional<Node> given;
+  Node config;
+};
+
+}  // namespace graft::core

@@ -1,0 +1,39 @@
+// The order of the training samples: a function of the seed and of the position in the data.
+#pragma once
+
+#include "base/random.h"
+
+namespace graft::core {
+
+/// Where the next batch begins.
+struct DataPosition {
+  int64_t epoch = 0;
+  int64_t offset = 0;  ///< Samples of that epoch that have been consumed.
+
+  bool operator==(const DataPosition&) const = default;
+};
+
+/// Each epoch is a new permutation, and what is left after its last whole batch sits it out.
+struct DataOrder {
+  Key key;
+  int64_t size;
+  int64_t batch_size;  ///< Global, and at most `size`.
+  bool shuffle;
+
+  int64_t batches_per_epoch() const { return size / batch_size; }
+  /// The position `batches` batches later, found at once.
+  DataPosition advance(DataPosition position, int64_t batches) const;
+  /// The sample at `place` in the batch that begins at `position`.
+  int64_t index(DataPosition position, int64_t place) const;
+};
+
+/// Some of a row of things.
+struct IndexRange {
+  int64_t first = 0;
+  int64_t count = 0;
+};
+
+/// Part `part` of `total` things that are split into `parts`; the first parts get one more.
+IndexRange shard_of(int64_t total, int64_t part, int64_t parts);
+
+}  // namespace graft::core

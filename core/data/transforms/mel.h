@@ -1,0 +1,32 @@
+// Log-mel spectrograms: reflect padding, a periodic Hann window, magnitudes, Slaney's filters.
+#pragma once
+
+#include "tensor/array.h"
+
+namespace graft::core {
+
+struct MelSettings {
+  int64_t rate = 22050;
+  int64_t fft = 1024;
+  int64_t window = 1024;  ///< At most `fft`; a shorter one is centred.
+  int64_t hop = 256;
+  int64_t bands = 80;
+  double min_frequency = 0;
+  double max_frequency = 8000;
+  double floor = 1e-5;
+};
+
+/// Threads may share one.
+class MelSpectrogram {
+ public:
+  explicit MelSpectrogram(const MelSettings& settings);
+
+  /// samples [L] -> float32 [bands, 1 + L / hop], holding ln(max(value, floor)).
+  Array operator()(std::span<const float> samples) const;
+
+ private:
+  struct Plan;
+  std::shared_ptr<const Plan> plan_;
+};
+
+}  // namespace graft::core

@@ -1,0 +1,72 @@
+#include "experiment/calls.h"
+
+#include "base/scoped_value.h"
+
+namespace graft::core {
+
+Call make_call(const Experiment& experiment, int64_t step) {
+  Call call;
+  call.step = step;
+  call.total_steps = experiment.timeline.total_steps;
+  call.rank = experiment.rank;
+  call.world_size = experiment.world_size;
+  return call;
+}
+
+Call make_call(const Experiment& experiment, int64_t step, const PassInputs& inputs) {
+  Call call = make_call(experiment, step);
+  call.training = inputs.training ? 1 : 0;
+  call.batch = inputs.batch;
+  call.batch_size = inputs.samples.count;
+  call.first_sample = inputs.samples.first;
+  call.carried = inputs.carried;
+  call.draws = inputs.draws;
+  if (experiment.draws_from_batch) call.given_draws = inputs.batch;
+  return call;
+}
+
+void fill_slots(const Experiment& experiment, Call& call, const Phase& phase, const TermFilter& counts) {
+  call.phase = phase.name.c_str();
+  call.metric_prefix = call.training != 0 ? "train/" : "val/";
+  call.wanted.clear();
+  for (const Term& term : experiment.terms()) {
+    if (term.slot.phase == phase.name && counts(term)) call.wanted.insert(term.slot.name);
+  }
+  experiment.model().forward(call);
+}
+
+std::vector<TermValue> compute_terms(const Experiment& experiment, Call& call, const Phase& phase,
+                                     const TermFilter& counts) {
+  fill_slots(experiment, call, phase, counts);
+  std::vector<TermValue> values;
+  for (const Term& term : experiment.terms()) {
+    if (term.slot.phase != phase.name || !counts(term)) continue;
+    const std::string name = str(call.training != 0 ? "" : "val/", "loss/", term.name);
+    const ScopedValue below_term(call.metric_prefix, name + '/');
+    const Tensor value = term.loss->compute(call, term.slot.kind, call.slots[term.slot.name]);
+    if (call.metrics != nullptr) call.metrics->push_back({name, value.detach(), call.share});
+    values.push_back({term.name, term.slot.name, term.weight, value, &term.options});
+  }
+  call.slots.clear();
+  return values;
+}
+
+Map slice_batch(const NamedTensors& batch, IndexRange part) {
+  Map slice;
+  for (const auto& [name, tensor] : batch)
+    slice.set(name, tensor.size(0) == part.count ? tensor : tensor.narrow(0, part.first, part.count));
+  return slice;
+}
+
+double weight_of(const Experiment& experiment, int64_t step, bool training, const Arrays& batch,
+                 IndexRange part) {
+  if (!experiment.model().weighs()) return static_cast<double>(part.count);
+  const Map on_cpu = slice_batch(to_tensors(batch), part);
+  Call call = make_call(experiment, step);
+  call.training = training ? 1 : 0;
+  call.batch = &on_cpu;
+  call.batch_size = part.count;
+  return experiment.model().weigh(call);
+}
+
+}  // namespace graft::core

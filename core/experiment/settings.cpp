@@ -1,0 +1,104 @@
+#include "experiment/settings.h"
+
+namespace graft::core {
+
+using Type = Option::Type;
+
+TrainSettings::TrainSettings(const Section& section)
+    : steps(section.length("steps", Section::required, "The length of the run.")),
+      batch_size(section.integer("batch_size", 64, {1, 1e9}, "Samples in an update, over all ranks.")),
+      micro_batch_size(
+          section.integer("micro_batch_size", 0, Range::at_least(0),
+                          "The most samples in one forward pass; 0 means a rank's whole share.")),
+      precision(section.choice("precision", {"fp32", "bf16", "fp16"},
+                               "The type of the forward pass. Weights stay float32.")),
+      loss_scale(section.real("loss_scale", 65536, {1, 0x1p32}, "For fp16: the first loss scale.")),
+      loss_scale_growth(section.integer("loss_scale_growth", 2000, Range::at_least(1),
+                                        "For fp16: good updates in a row that double the scale.")),
+      max_skips(section.integer("max_skips", 50, Range::at_least(1),
+                                "This many skipped updates in a row end the run.")),
+      max_time(section
+                   .length("max_time", "0", "Save and exit this long after the command began; 0 means never.",
+                           Type::time)
+                   .amount),
+      device(section.text("device", "auto", "cpu, cuda, cuda:N, or auto for a GPU if there is one.")),
+      threads(section.integer(
+          "threads", 0, {0, 4096},
+          "Compute threads of each rank; 0 follows the cores, or on a resume the checkpoint.")),
+      kernels(section.text("kernels", "cpu_kernels",
+                           "The plugin whose kernels replace LibTorch's on a CPU, or none.")),
+      cudnn_benchmark(
+          section.flag("cudnn_benchmark", true,
+                       "Let cuDNN time its algorithms and pick the fastest, unless deterministic.")),
+      tf32(section.flag("tf32", false, "Let a GPU round float32 products to TF32.")) {
+  if (steps.amount == 0) section.fail("steps", "must be above 0.");
+  const Json flag = section.read(
+      {.name = "deterministic",
+       .type = Type::flag,
+       .help = "Use algorithms that repeat bit for bit. By default on for a CPU, off for a GPU."});
+  if (!flag.is_null()) deterministic = flag.get<bool>();
+  const bool numbered = device.starts_with("cuda:") && device.size() > 5 && device.size() < 8 &&
+                        device.find_first_not_of("0123456789", 5) == std::string::npos;
+  if (device != "auto" && device != "cpu" && device != "cuda" && !numbered)
+    section.fail("device", str("must be auto, cpu, cuda or cuda:N, but it is '", device, "'."));
+}
+
+CheckpointSettings::CheckpointSettings(const Section& section)
+    : every(
+          section.length("every", "1000", "How often to save; 0 saves only the last step.", Type::interval)),
+      keep(section.integer("keep", 3, Range::at_least(0),
+                           "How many of the newest checkpoints stay; 0 keeps all.")),
+      keep_steps(section.lengths("keep_steps", "Steps that are saved and never removed.")),
+      best(section.text("best", "",
+                        "A validation metric, such as val/loss; the best step by it is saved and kept.")),
+      best_mode(
+          section.choice("best_mode", {"auto", "min", "max"}, "Which way is better; auto asks the model.")) {}
+
+AverageSettings::AverageSettings(const Section& section)
+    : steps(section.lengths("steps", "Average the checkpoints of these steps when the run ends.")),
+      last(section.integer("last", 0, Range::at_least(0),
+                           "Or the last so many of those that checkpoint.every and the last step give.")),
+      best(section.integer("best", 0, Range::at_least(0),
+                           "Or the best so many validated steps, by checkpoint.best or else val/loss.")),
+      norm_batches(section.integer(
+          "norm_batches", 100, Range::at_least(0),
+          "Training batches from which BatchNorm statistics are computed anew; 0 averages them instead.")) {
+  if ((steps.empty() ? 0 : 1) + (last > 0 ? 1 : 0) + (best > 0 ? 1 : 0) > 1)
+    section.fail("", "takes only one of steps, last and best.");
+}
+
+double read_timeout(const Section& root) {
+  const Section section = root["distributed"];
+  const Length timeout = section.length(
+      "timeout", "30 minutes", "How long a rank waits for the others before it gives up.", Type::time);
+  if (timeout.amount == 0) section.fail("timeout", "must be above 0.");
+  return timeout.amount;
+}
+
+Settings::Settings(const Section& root)
+    : seed(static_cast<uint64_t>(root.integer(
+          "seed", 0, Range::at_least(0), "Decides the initial weights, the data order and every draw."))),
+      train(root["train"]),
+      checkpoint(root["checkpoint"]),
+      average(root["average"]),
+      eval_every(root["eval"].length(
+          "every", "1000", "How often to validate, besides at the start and the end; 0 never does.")),
+      eval_batch_size(
+          root["eval"].optional_integer("batch_size", Range::at_least(1),
+                                        "Samples in a validation batch; by default as in a training pass.")),
+      eval_samples(root["eval"].flag("samples", true, "Save the model's samples with each validation.")),
+      sample_every(
+          root["sample"].length("every", "1000", "How often to sample, besides at the end; 0 never does.")),
+      sample_count(root["sample"].integer("count", 36, {1, 1e6}, "How many samples to make.")),
+      log_every(root["log"].length("every", "50",
+                                   "How often to log, besides at the end; 0 logs only validations.")),
+      histograms_every(root["log"].length(
+          "histograms", "1 epoch",
+          "How often TensorBoard gets histograms of the gradients, besides at the end; 0 never.")),
+      tensorboard(root["log"].flag("tensorboard", true, "Write TensorBoard event files.")),
+      timeout(read_timeout(root)),
+      bucket_bytes(static_cast<int64_t>(
+          root["distributed"].real("bucket_mb", 25, {0, 1e6}, "MiB of gradients that are sent together.") *
+          (1 << 20))) {}
+
+}  // namespace graft::core

@@ -1,0 +1,99 @@
+#include "plugin/kinds.h"
+
+#include "plugin/kernel.h"
+#include "plugin/model.h"
+#include "plugin/source.h"
+
+namespace graft::core {
+namespace {
+
+Json describe_option(const Option& option) {
+  return {{"key", option.name},
+          {"type", option.type_text()},
+          {"required", option.required},
+          {"default", option.fallback},
+          {"help", option.help}};
+}
+
+Json written(const Node& node) {
+  if (node.kind == Node::Kind::scalar) return node.text;
+  Json json = node.is_map() ? Json::object() : Json::array();
+  for (const Node& child : node.children)
+    (node.is_map() ? json[child.key] : json.emplace_back()) = written(child);
+  return json;
+}
+
+Json describe_model(const Component& component, const Section& root) {
+  const Model model(component, root["model"], root["sample"]);
+  const Structure& structure = model.structure();
+  Json found = {{"help", model.help()},          {"networks", structure.networks},
+                {"stages", Json::array()},       {"slots", Json::array()},
+                {"term_options", Json::array()}, {"defaults", written(structure.defaults)}};
+  for (const Stage& stage : structure.stages) {
+    Json phases = Json::array();
+    for (const Phase& phase : stage.phases)
+      phases.push_back({{"name", phase.name}, {"network", phase.network}});
+    found["stages"].push_back(
+        {{"name", stage.name}, {"repeat", stage.repeat}, {"every", stage.every}, {"phases", phases}});
+  }
+  for (const Slot& slot : structure.slots) {
+    found["slots"].push_back(
+        {{"name", slot.name}, {"kind", slot.kind}, {"phase", slot.phase}, {"help", slot.help}});
+  }
+  for (const Option& option : structure.term_options)
+    found["term_options"].push_back(describe_option(option));
+  return found;
+}
+
+Json describe_loss(const Component& component, const Section& root) {
+  const Loss loss(component, root["losses"]["<term>"]);
+  return {{"help", loss.help()}, {"slot_kinds", loss.slot_kinds()}};
+}
+
+Json describe_source(const Component& component, const Section& root) {
+  return {{"help", PluginSource(component, root["data"]["train"]).help()}};
+}
+
+Json describe_kernel(const Component& component, const Section& /*root*/) {
+  return {{"help", kernel_help(component)}};
+}
+
+struct ComponentKind {
+  std::string_view name;
+  const char* selector;  ///< A pattern for the config keys that choose such a component.
+  Json (*describe)(const Component& component, const Section& root);
+};
+
+constexpr std::array kinds{ComponentKind{"model", "model.plugin", describe_model},
+                           ComponentKind{"loss", "losses.*.use", describe_loss},
+                           ComponentKind{"source", "data.train.source", describe_source},
+                           ComponentKind{"kernel", "train.kernels", describe_kernel}};
+
+}  // namespace
+
+bool config_uses(const Node& config, const std::string& kind, const std::string& name) {
+  const auto* known = std::ranges::find(kinds, kind, &ComponentKind::name);
+  return known != kinds.end() && std::ranges::any_of(leaves_of(config), [&](const auto& leaf) {
+           return matches(known->selector, leaf.first) &&
+                  without_version(leaf.second->text) == without_version(name);
+         });
+}
+
+Json describe_component(const Component& component, const std::vector<std::string>& overrides) {
+  Node tree{.kind = Node::Kind::map};
+  apply_overrides(tree, overrides);
+  Config config(std::move(tree));
+  config.only_list();
+  Json found = {{"kind", component.kind},
+                {"name", component.name},
+                {"version", component.library->manifest.version},
+                {"path", component.library->path.string()}};
+  if (const auto* kind = std::ranges::find(kinds, component.kind, &ComponentKind::name); kind != kinds.end())
+    found.update(kind->describe(component, config.root()));
+  config.reject_unknown();
+  found["options"] = Json::array();
+  for (const Option& option : config.options()) found["options"].push_back(describe_option(option));
+  return found;
+}
+
+}  // namespace graft::core

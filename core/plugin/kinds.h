@@ -1,0 +1,17 @@
+// The kinds of component that the host knows.
+#pragma once
+
+#include "config/config.h"
+#include "plugin/registry.h"
+
+namespace graft::core {
+
+/// Whether the config names this component: as model.plugin for a model, losses.<term>.use for a loss, and so
+/// on.
+bool config_uses(const Node& config, const std::string& kind, const std::string& name);
+
+/// Its options, and for a model its networks, stages and slots. It creates an instance, which is how a
+/// component declares them.
+Json describe_component(const Component& component, const std::vector<std::string>& overrides = {});
+
+}  // namespace graft::core

@@ -1,0 +1,1 @@
+graft_add_library(runtime PUBLIC graft::tensor PRIVATE graft::config)

@@ -1,0 +1,42 @@
+// Gradient accumulation: a rank's batch, cut into the micro-batches that each make one forward pass.
+#pragma once
+
+#include "distributed/group.h"
+#include "experiment/calls.h"
+
+namespace graft::core {
+
+/// Where in the run an update happens.
+struct StepInfo {
+  int64_t step;
+  int64_t round;  ///< Which of the step's batches it uses.
+};
+
+/// A forward pass that left something for a later stage, and can be run again to make it anew.
+struct Replay {
+  const Phase* phase;
+  std::shared_ptr<const Buffers::Copy> buffers;  ///< As that pass found them.
+};
+
+struct MicroBatch {
+  Map tensors;
+  IndexRange samples;  ///< Its place in the global batch.
+  double share = 0;    ///< Of the global batch's weight.
+  Map carried;
+  std::vector<Replay> replays;
+};
+
+/// The sizes of the micro-batches of `count` samples, none above `limit` (0: no limit). Ranks whose
+/// collectives must pair up need equally many, so there are as many as `most` samples would take.
+std::vector<int64_t> micro_batch_sizes(int64_t count, int64_t most, int64_t limit);
+
+/// `group` sums the weights that the model gives its samples. A dry run passes a group of one.
+std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& group, const Batch& batch,
+                                    int64_t step);
+
+/// The context of a phase's hooks, without collectives. It also seeds LibTorch's generator.
+Call training_call(const Experiment& experiment, MicroBatch& micro_batch, const Phase& phase, StepInfo info);
+
+[[noreturn]] void throw_detached_loss(const Phase& phase);
+
+}  // namespace graft::core

@@ -1,0 +1,29 @@
+// The one transfer from the device to the host in each update, and the one wait.
+#pragma once
+
+#include "distributed/group.h"
+#include "step/control_flags.h"
+
+namespace graft::core {
+
+/// What this rank has, before the ranks have agreed. The tensors are scalars on the device.
+struct PendingReadings {
+  std::vector<Tensor> must_be_finite;
+  ControlFlags flags;
+  std::vector<std::vector<float>> used_parameters;  ///< By network, from GradientReducer::finish().
+  std::vector<Tensor> gradient_norms;               ///< By network.
+  std::vector<Tensor> metrics;
+};
+
+/// The same on the host. The first three members hold for all ranks.
+struct Readings {
+  std::vector<bool> is_finite;
+  ControlFlags flags;
+  std::vector<std::vector<float>> used_parameters;
+  std::vector<float> gradient_norms;
+  std::vector<float> metrics;
+};
+
+Readings read_back(const PendingReadings& pending, const Group& group);
+
+}  // namespace graft::core

@@ -1,0 +1,46 @@
+// What each trained network has of its own.
+#pragma once
+
+#include "distributed/reducer.h"
+#include "optim/ema.h"
+#include "optim/optimizer.h"
+
+namespace graft::core {
+
+struct TrainedNetwork {
+  TrainedNetwork(const OptimizerSettings& settings, const std::vector<Variable>& variables,
+                 const Group& group, int64_t bucket_bytes)
+      : optimizer(settings, variables),
+        weights(tensors_of(optimizer.parameters())),
+        reducer(group, weights, bucket_bytes) {
+    if (settings.ema.enabled()) ema.emplace(settings.ema, optimizer.parameters());
+  }
+
+  Optimizer optimizer;
+  std::vector<Tensor> weights;  ///< Those that the optimizer trains.
+  GradientReducer reducer;
+  std::optional<Ema> ema;
+};
+
+/// By network.
+using TrainedNetworks = std::map<std::string, TrainedNetwork>;
+
+/// Puts the averaged (EMA) weights in place for as long as it lives.
+class AveragedWeights {
+ public:
+  explicit AveragedWeights(TrainedNetworks& networks) : networks_(&networks) { swap(); }
+  AveragedWeights(const AveragedWeights&) = delete;
+  AveragedWeights& operator=(const AveragedWeights&) = delete;
+  ~AveragedWeights() { swap(); }
+
+ private:
+  void swap() {
+    for (auto& [network, trained] : *networks_) {
+      if (trained.ema) trained.ema->swap();
+    }
+  }
+
+  TrainedNetworks* networks_;
+};
+
+}  // namespace graft::core

@@ -1,0 +1,127 @@
+#include "train/launch/resume.h"
+
+#include "base/log.h"
+#include "config/edits.h"
+#include "experiment/weights/load.h"
+
+namespace graft::core {
+
+namespace {
+
+/// Takes out what would restart a term without need, or remove one that is gone.
+void drop_idle_settings(Node& set, const Json& in_effect) {
+  Node idle{.kind = Node::Kind::map};
+  for (const auto& [key, value] : leaves_of(set)) {
+    const Json now = value_at(in_effect, key);
+    const bool gone = split(key, '.').size() == 2 && value->kind == Node::Kind::null && now.is_null();
+    if (key.starts_with("losses.") && (gone || (key.ends_with(".use") && now == value->text)))
+      merge(idle, nested(key, {}));
+  }
+  subtract(set, idle);
+}
+
+void check_length(const Experiment& experiment, const Checkpoint& checkpoint) {
+  const int64_t step = checkpoint.step();
+  const auto check = [&](int64_t total, int64_t least) {
+    if (total < least) {
+      throw InputError("cannot resume ", checkpoint.folder(), " with train.steps at ", total,
+                       ": it is already at step ", step, ".");
+    }
+  };
+  check(experiment.timeline.total_steps, step);
+  const auto range = std::ranges::equal_range(experiment.changes, step + 1, {}, &Change::step);
+  std::vector next(range.begin(), range.end());
+  if (std::ranges::any_of(next, [](const Change& change) { return change.settled.contains("train.steps"); }))
+    check(experiment.timeline.steps(experiment.settings_after(next).settings.train.steps), step + 1);
+}
+
+}  // namespace
+
+void replay_changes(Experiment& experiment, const Checkpoint& checkpoint, const LaunchPlan& plan) {
+  const int64_t step = checkpoint.step();
+  const Json unchanged = experiment.initial_config();
+  const Json edits = differences(checkpoint.state().at("config"), unchanged);
+  const Json overlaid = differences(unchanged, experiment.active.in_effect);
+  std::vector<Change>& changes = experiment.changes;
+  const auto next = std::ranges::equal_range(changes, step + 1, {}, &Change::step);
+
+  Node hidden{.kind = Node::Kind::map};
+  for (const auto& [key, edit] : edits.items()) {
+    if (overlaid.contains(key) && !edit["to"].is_null())
+      merge(hidden, nested(key, tree_of(edit["to"], "the resumed config")));
+  }
+  for (const Change& change : next) subtract(hidden, change.set);
+  for (const std::string& term : plan.deleted_terms) {
+    if (experiment.structure().defaults.at(term) == nullptr) merge(hidden, nested(term, {}));
+  }
+  merge(hidden, plan.deferred);
+  const ActiveSettings upcoming = experiment.settings_after(next);
+  drop_idle_settings(hidden, upcoming.in_effect);
+  if (hidden.children.empty()) return;
+
+  Change change = accepted_change(step + 1, std::move(hidden));
+  const ActiveSettings after =
+      apply_change(upcoming, change, experiment.structure(), experiment.setup.registry.search_path());
+  if (differences(upcoming.in_effect, after.in_effect).empty()) return;
+  insert_change(changes, std::move(change));
+  experiment.settings_after({std::ranges::upper_bound(changes, step, {}, &Change::step), changes.end()});
+}
+
+Json resume_weights(const Experiment& experiment, const Checkpoint& checkpoint) {
+  const Json changes = differences(config_in_effect(checkpoint), experiment.active.in_effect);
+  const auto refuse = [&](const std::string& key, const std::string& why) {
+    throw InputError("cannot resume ", checkpoint.folder(), " with ", key, " changed from ",
+                     changes[key]["from"], " to ", changes[key]["to"], ": ", why, ".");
+  };
+  std::vector<std::string> suspects;
+  for (const auto& [key, change] : changes.items()) {
+    if (key == "model.plugin" && without_version(change["from"]) != without_version(change["to"]))
+      refuse(key, "its weights are another model's");
+    if ((key == "init" || key.starts_with("init.")) && !change["to"].is_null())
+      refuse(key, "init applies only to a fresh run");
+    if (matches("optim.*.use", key) && split(key, '.').size() == 3 &&
+        (change["from"] == "sgd" || change["to"] == "sgd"))
+      refuse(key, "the saved optimizer state does not fit; start a new run with init");
+    if (key.starts_with("model.") || key.starts_with("data.train."))
+      suspects.push_back(str(key, " (", change["from"], " before, now ", change["to"], ')'));
+  }
+  check_length(experiment, checkpoint);
+
+  Arrays saved = checkpoint.read(model_file);
+  // Another loss under an old term's name starts from its own state.
+  std::erase_if(saved, [&](const auto& entry) {
+    return entry.first.starts_with("losses.") &&
+           changes.contains(str("losses.", split(entry.first, '.')[1], ".use"));
+  });
+  if (const std::string misfit = restore_variables(experiment, saved); !misfit.empty()) {
+    throw InputError("cannot resume ", checkpoint.folder(),
+                     suspects.empty() ? ", because the plugin or the data has changed"
+                                      : " with a change of " + join_some(suspects),
+                     ". The saved tensors do not fit: ", misfit, ".");
+  }
+  return changes;
+}
+
+void warn_of_other_code(const Experiment& experiment, const Checkpoint& checkpoint) {
+  for (const Json& now : experiment.plugin_records()) {
+    const Json& recorded = checkpoint.state().at("plugins");
+    if (std::ranges::any_of(recorded, [&](const Json& before) { return before["hash"] == now["hash"]; }))
+      continue;
+    for (const Json& before : recorded) {
+      if (before["name"] == now["name"] && before["kind"] == now["kind"]) {
+        log::warn("the ", now["kind"].get<std::string>(), " ", now["name"],
+                  " comes from another build than the checkpoint's (version ", before["version"], " then, ",
+                  now["version"], " now).");
+      }
+    }
+  }
+  const Json opened = experiment.setup.frozen.records();
+  for (const Json& before : checkpoint.state().value("opened", Json::array())) {
+    if (std::ranges::none_of(opened, [&](const Json& now) { return now["hash"] == before["hash"]; })) {
+      log::warn("the checkpoint was trained with the frozen model of ", before["path"].get<std::string>(),
+                " after step ", before["step"], ", and goes on without those weights.");
+    }
+  }
+}
+
+}  // namespace graft::core

@@ -1,0 +1,369 @@
+#include "weights/pickle.h"
+
+#include <charconv>
+
+#include "base/bounds.h"
+#include "base/bytes.h"
+#include "weights/pickle_opcodes.h"
+
+namespace graft::core::pickle {
+namespace {
+
+static_assert(bounds::pickle_bytes <= UINT32_MAX, "Value::length must hold any text");
+
+Value integer(int64_t number) { return {Kind::integer, 0, number}; }
+
+class Machine {
+ public:
+  explicit Machine(std::string_view bytes) : bytes_(bytes), in_(bytes) {}
+
+  Document run() {
+    for (auto op = static_cast<Op>(in_.u8()); op != Op::stop; op = static_cast<Op>(in_.u8())) {
+      if (++steps_ > bounds::pickle_steps) {
+        throw InputError("its pickle is past the limit of ", with_commas(bounds::pickle_steps),
+                         " instructions");
+      }
+      if (!control(op) && !plain_value(op) && !container(op) && !object(op)) {
+        damaged("an instruction is not of protocols 2 to 5");
+      }
+    }
+    document_.root = pop();
+    document_.bytes = bytes_.substr(0, in_.position());
+    return std::move(document_);
+  }
+
+ private:
+  // Each of these four carries out one family of instructions, and returns false for the others.
+  bool control(Op op) {
+    switch (op) {
+      case Op::proto:
+        in_.take(1);
+        break;
+      case Op::frame:
+        in_.take(8);
+        break;
+      case Op::mark:
+        marks_.push_back(stack_.size());
+        break;
+      case Op::pop:
+        pop();
+        break;
+      case Op::pop_mark:
+        pop_to_mark();
+        break;
+      case Op::dup:
+        push(top());
+        break;
+      case Op::binput:
+        remember(in_.u8());
+        break;
+      case Op::long_binput:
+        remember(in_.u32());
+        break;
+      case Op::memoize:
+        remember(memo_.size());
+        break;
+      case Op::binget:
+        recall(in_.u8());
+        break;
+      case Op::long_binget:
+        recall(in_.u32());
+        break;
+      default:
+        return false;
+    }
+    return true;
+  }
+
+  bool plain_value(Op op) {
+    switch (op) {
+      case Op::none:
+        push({});
+        break;
+      case Op::newtrue:
+        push(integer(1));
+        break;
+      case Op::newfalse:
+        push(integer(0));
+        break;
+      case Op::int_line:
+        push(decimal());
+        break;
+      case Op::binint:
+        push(integer(in_.i32()));
+        break;
+      case Op::binint1:
+        push(integer(in_.u8()));
+        break;
+      case Op::binint2:
+        push(integer(in_.u16()));
+        break;
+      case Op::long1:
+        push(twos_complement(in_.u8()));
+        break;
+      case Op::long4:
+        push(twos_complement(in_.u32()));
+        break;
+      case Op::binfloat:
+        push(skipped(8));
+        break;
+      case Op::short_binstring:
+      case Op::short_binunicode:
+        push(text(in_.u8()));
+        break;
+      case Op::binstring:
+      case Op::binunicode:
+        push(text(in_.u32()));
+        break;
+      case Op::binunicode8:
+        push(text(in_.u64()));
+        break;
+      case Op::short_binbytes:
+        push(skipped(in_.u8()));
+        break;
+      case Op::binbytes:
+        push(skipped(in_.u32()));
+        break;
+      case Op::binbytes8:
+      case Op::bytearray8:
+        push(skipped(in_.u64()));
+        break;
+      default:
+        return false;
+    }
+    return true;
+  }
+
+  bool container(Op op) {
+    switch (op) {
+      case Op::empty_tuple:
+      case Op::empty_list:
+      case Op::empty_set:
+        push(sequence({}));
+        break;
+      case Op::tuple:
+      case Op::frozenset:
+        push(sequence(pop_to_mark()));
+        break;
+      case Op::tuple1:
+        push(sequence(pop_some(1)));
+        break;
+      case Op::tuple2:
+        push(sequence(pop_some(2)));
+        break;
+      case Op::tuple3:
+        push(sequence(pop_some(3)));
+        break;
+      case Op::append:
+        add_items(pop_some(1));
+        break;
+      case Op::appends:
+      case Op::additems:
+        add_items(pop_to_mark());
+        break;
+      case Op::empty_dict:
+        push(make(Kind::dict, {}));
+        break;
+      case Op::setitem:
+        add_entries(pop_some(2));
+        break;
+      case Op::setitems:
+        add_entries(pop_to_mark());
+        break;
+      default:
+        return false;
+    }
+    return true;
+  }
+
+  bool object(Op op) {
+    switch (op) {
+      case Op::global:
+        push(make(Kind::global, {.head = line(), .arguments = line()}));
+        break;
+      case Op::stack_global:
+        apply(Kind::global, pop_some(2));
+        break;
+      case Op::ext1:
+        push(skipped(1));
+        break;
+      case Op::ext2:
+        push(skipped(2));
+        break;
+      case Op::ext4:
+        push(skipped(4));
+        break;
+      case Op::reduce:
+      case Op::newobj:
+        apply(Kind::call, pop_some(2));
+        break;
+      case Op::newobj_ex:
+        apply(Kind::call, pop_some(3));
+        break;
+      case Op::obj:
+        pop_to_mark();
+        push(make(Kind::call, {}));
+        break;  // An old-style class of Python 2.
+      case Op::build:
+        set_state(pop());
+        break;
+      case Op::binpersid:
+        document_.persistent_ids.push_back(top());
+        push(make(Kind::persistent, {.head = pop()}));
+        break;
+      default:
+        return false;
+    }
+    return true;
+  }
+
+  [[noreturn]] void damaged(std::string_view cause) const {
+    throw InputError("its pickle is damaged at byte ", in_.position(), ": ", cause);
+  }
+
+  void push(Value value) {
+    if (stack_.size() == bounds::pickle_stack) {
+      throw InputError("its pickle's stack is past the limit of ", with_commas(bounds::pickle_stack),
+                       " values");
+    }
+    stack_.push_back(value);
+  }
+
+  void require(size_t count) const {
+    if (stack_.size() - (marks_.empty() ? 0 : marks_.back()) < count) {
+      damaged("an instruction lacks its operands");
+    }
+  }
+
+  Value top() const {
+    require(1);
+    return stack_.back();
+  }
+
+  Value pop() {
+    const Value value = top();
+    stack_.pop_back();
+    return value;
+  }
+
+  std::vector<Value> pop_some(size_t count) {
+    require(count);
+    std::vector<Value> values(stack_.end() - static_cast<ptrdiff_t>(count), stack_.end());
+    stack_.resize(stack_.size() - count);
+    return values;
+  }
+
+  std::vector<Value> pop_to_mark() {
+    if (marks_.empty()) damaged("an instruction lacks its mark");
+    std::vector<Value> values = pop_some(stack_.size() - marks_.back());
+    marks_.pop_back();
+    return values;
+  }
+
+  void remember(size_t index) {
+    // Python counts up, so a leap can only be an attempt to take memory.
+    if (index > steps_) damaged("a memo index is out of range");
+    if (index >= memo_.size()) memo_.resize(index + 1);
+    memo_[index] = top();
+  }
+
+  void recall(size_t index) {
+    if (index >= memo_.size()) damaged("a reference leads nowhere");
+    push(memo_[index]);
+  }
+
+  Value skipped(uint64_t length) {
+    in_.take(length);
+    return {};
+  }
+
+  Value text(uint64_t length) {
+    const auto offset = static_cast<int64_t>(in_.position());
+    in_.take(length);
+    return {Kind::text, static_cast<uint32_t>(length), offset};
+  }
+
+  Value line() {
+    const Value value = text(in_.rest().find('\n'));
+    in_.take(1);
+    return value;
+  }
+
+  Value decimal() {
+    const Value digits = line();
+    const char* first = &bytes_[digits.number];
+    int64_t number = 0;
+    return std::from_chars(first, first + digits.length, number).ec == std::errc() ? integer(number)
+                                                                                   : Value{};
+  }
+
+  Value twos_complement(size_t width) {
+    if (width > 8) return skipped(width);
+    if (width == 0) return integer(0);
+    const size_t spare_bits = 64 - (8 * width);
+    return integer(static_cast<int64_t>(in_.number(width) << spare_bits) >> spare_bits);
+  }
+
+  Value make(Kind kind, Object content) {
+    if (document_.objects.size() == bounds::pickle_objects) {
+      throw InputError("its pickle is past the limit of ", with_commas(bounds::pickle_objects), " objects");
+    }
+    document_.objects.push_back(std::move(content));
+    return {kind, 0, std::ssize(document_.objects) - 1};
+  }
+
+  Value sequence(std::vector<Value> items) { return make(Kind::sequence, {.items = std::move(items)}); }
+
+  void apply(Kind kind, const std::vector<Value>& operands) {
+    push(make(kind, {.head = operands[0], .arguments = operands[1]}));
+  }
+
+  Object& top_object() {
+    if (!top().has_object()) damaged("a plain value is used as a container");
+    return document_.objects[top().number];
+  }
+
+  void add_items(const std::vector<Value>& values) {
+    std::vector<Value>& items = top_object().items;
+    items.insert(items.end(), values.begin(), values.end());
+  }
+
+  void add_entries(const std::vector<Value>& values) {
+    if (values.size() % 2 != 0) damaged("a key lacks its value");
+    Object& dict = top_object();
+    for (size_t i = 0; i < values.size(); i += 2) dict.entries.emplace_back(values[i], values[i + 1]);
+  }
+
+  void set_state(Value state) { top_object().state = state; }
+
+  std::string_view bytes_;
+  Cursor in_;
+  Document document_;
+  std::vector<Value> stack_;
+  std::vector<size_t> marks_;
+  std::vector<Value> memo_;
+  size_t steps_ = 0;
+};
+
+}  // namespace
+
+const Object& Document::object(Value value) const {
+  static const Object nothing;
+  return value.has_object() ? objects[value.number] : nothing;
+}
+
+std::string_view Document::text(Value value) const {
+  return value.kind == Kind::text ? bytes.substr(value.number, value.length) : "";
+}
+
+std::string Document::global_name(Value value) const {
+  if (value.kind != Kind::global) return "";
+  // Cut short, because a file can make the caller ask for one name very often.
+  constexpr size_t longest = 100;
+  std::string name(text(object(value).head).substr(0, longest));
+  return name.append(".").append(text(object(value).arguments).substr(0, longest));
+}
+
+Document parse(std::string_view bytes) { return Machine(bytes).run(); }
+
+}  // namespace graft::core::pickle

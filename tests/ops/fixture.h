@@ -1,0 +1,126 @@
+// Seeded property tests of plugins/cpu_kernels. To test another operator, draw its arguments, hand them to
+// `agrees`, and check with `took` that its kernel did the work.
+#pragma once
+
+#include <ATen/ATen.h>
+#include <ATen/Parallel.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include <atomic>
+#include <random>
+
+#include "plugin/kernel.h"
+#include "support/support.h"
+
+namespace graft::core {
+
+using at::Tensor;
+using Tensors = std::vector<Tensor>;
+using Function = std::function<Tensor(const Tensors&)>;
+
+class KernelTest : public ::testing::Test {
+ protected:
+  KernelTest() {
+    at::manual_seed(1);
+    Registry registry({build_dir() / "lib/graft/plugins"});
+    for (graft_replacement replacement : replacements_of(registry.load("kernel", "cpu_kernels"))) {
+      Counter& counter = counters_[replacement.op];
+      counter.kernel = replacement;
+      replacement.state = &counter;
+      replacement.run = Counter::run;
+      counted_.push_back(replacement);
+    }
+  }
+  void TearDown() override { use_replacements({}); }
+
+  int64_t between(int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(random_() % static_cast<uint64_t>(most - least + 1));
+  }
+  bool one_in(int64_t count) { return between(1, count) == 1; }
+
+  /// Normal values, at times transposed, channels-last or with gaps.
+  Tensor any_layout(const std::vector<int64_t>& shape) {
+    const Tensor plain = at::randn(shape);
+    if (one_in(8)) return at::stack({plain, plain}, -1).select(-1, 0);
+    if (one_in(8)) return at::cat({plain, plain}, -1).narrow(-1, 1, shape.back());
+    if (plain.dim() == 4 && one_in(4)) return plain.contiguous(at::MemoryFormat::ChannelsLast);
+    return plain.dim() > 1 && one_in(plain.dim() == 2 ? 2 : 8) ? plain.mT().contiguous().mT() : plain;
+  }
+
+  /// The result and its gradients are within 1e-5 of float64's, repeat bit for bit, and the result has
+  /// the strides that LibTorch gives it.
+  void agrees(const Function& function, const Tensors& inputs) {
+    at::set_num_threads(one_in(3) ? static_cast<int>(between(2, 5)) : 1);
+    use_replacements({});
+    const Tensor theirs = function(inputs);
+    const Tensor cotangent = any_layout(theirs.sizes().vec());
+    const Tensors exact = with_gradients(function, inputs, cotangent, at::kDouble);
+    switch_on();
+    const Tensors ours = with_gradients(function, inputs, cotangent, at::kFloat);
+    const Tensors again = with_gradients(function, inputs, cotangent, at::kFloat);
+    for (size_t i = 0; i < ours.size(); ++i) {
+      ASSERT_EQ(ours[i].sizes(), exact[i].sizes());
+      // A few sums can cancel by chance, so those are held to the size of their terms.
+      const double least = exact[i].numel() < 4 ? cotangent.norm().item<double>() : 0;
+      EXPECT_LE(ours[i].sub(exact[i]).norm().item<double>(),
+                1e-5 * std::max(exact[i].norm().item<double>(), least))
+          << "result " << i;
+      EXPECT_TRUE(ours[i].equal(again[i])) << "result " << i;
+    }
+    for (int64_t axis = 0; axis < theirs.dim(); ++axis)
+      EXPECT_TRUE(theirs.size(axis) == 1 || ours[0].stride(axis) == theirs.stride(axis)) << "axis " << axis;
+    replaced += ours[0].equal(theirs) ? 0 : 1;
+  }
+
+  void switch_on() const { use_replacements(counted_); }
+
+  /// How many calls of the operator its kernel has accepted.
+  int64_t taken(const std::string& op) { return counters_[op].taken; }
+
+  /// Whether the kernel of each operator has accepted some calls, and at least this share of them. A declined
+  /// call goes to LibTorch, whose right result says nothing about the kernel.
+  ::testing::AssertionResult took(double share, const std::vector<std::string>& ops) {
+    for (const std::string& op : ops) {
+      const int64_t offered = counters_[op].offered;
+      if (taken(op) == 0 || static_cast<double>(taken(op)) < share * static_cast<double>(offered))
+        return ::testing::AssertionFailure() << op << " took " << taken(op) << " of " << offered << " calls";
+    }
+    return ::testing::AssertionSuccess();
+  }
+
+  /// How often a result had other bits than LibTorch's.
+  int replaced = 0;
+
+ private:
+  /// Stands between the host and a kernel.
+  struct Counter {
+    static graft_error* run(const void* state, const graft_value* args, size_t arg_count,
+                            graft_tensor** results, size_t result_count, uint32_t* accepted) {
+      const auto& self = *static_cast<const Counter*>(state);
+      graft_error* error =
+          self.kernel.run(self.kernel.state, args, arg_count, results, result_count, accepted);
+      ++self.offered;
+      self.taken += *accepted;
+      return error;
+    }
+
+    graft_replacement kernel{};
+    mutable std::atomic<int64_t> offered = 0;
+    mutable std::atomic<int64_t> taken = 0;
+  };
+
+  static Tensors with_gradients(const Function& function, Tensors inputs, const Tensor& cotangent,
+                                at::ScalarType type) {
+    for (Tensor& input : inputs) input = input.to(type).detach().requires_grad_();
+    const Tensor result = function(inputs);
+    Tensors all = torch::autograd::grad({result}, inputs, {cotangent.to(type)});
+    all.insert(all.begin(), result.detach());
+    return all;
+  }
+
+  std::map<std::string, Counter> counters_;
+  std::vector<graft_replacement> counted_;
+  std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): the tests must repeat.
+};
+
+}  // namespace graft::core

@@ -1,0 +1,54 @@
+// Choosing kernels, and profiling.
+#include "support/process.h"
+
+namespace graft::core {
+namespace {
+
+using Speed = Workspace;
+
+TEST_F(Speed, KernelsAreOnUnlessSwitchedOff) {
+  const Words brief{"train.steps=2", "optim.generator.eps=1e-3", "optim.discriminator.eps=1e-3",
+                    "model.discriminator_width=16"};
+  const Outcome with = train(smoke_config(), "with", brief);
+  ASSERT_TRUE(succeeds(with));
+  EXPECT_EQ(with.err, "");
+  ASSERT_TRUE(succeeds(train(smoke_config(), "without", brief + Words{"train.kernels=none"})));
+  EXPECT_THAT(read_file(here / "with/run.json"), HasSubstr("cpu_kernels"));
+  EXPECT_THAT(read_file(here / "without/run.json"), Not(HasSubstr("cpu_kernels")));
+  EXPECT_NE(newest_hash("with"), newest_hash("without"));
+  EXPECT_LT(distance("with", "without"), 1e-3);
+
+  EXPECT_TRUE(fails(train(smoke_config(), "typo", {"train.kernels=cpu_kernel"}), 2, "'cpu_kernels'"));
+  EXPECT_THAT(graft({"plugins", "cpu_kernels"}).out, HasSubstr("aten::convolution_backward"));
+}
+
+TEST_F(Speed, ProfileAccountsForStepsAndChangesNothing) {
+  const Outcome outcome = train(smoke_config(), "run", {"train.steps=6", "--profile"});
+  ASSERT_TRUE(succeeds(outcome));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("generator: backward"), HasSubstr("aten::convolution_backward")));
+  ASSERT_TRUE(succeeds(train(smoke_config(), "plain", {"train.steps=6"})));
+  EXPECT_EQ(newest_hash("run"), newest_hash("plain"));
+
+  const Json profile = Json::parse(read_file(here / "run/profile.json"));
+  EXPECT_EQ(profile["steps"], 5);
+  double in_phases = 0;
+  for (const Json& row : profile["phases"]) in_phases += row["ms"].get<double>();
+  double in_operators = 0;
+  std::map<std::string, double> calls;
+  for (const Json& row : profile["operators"]) {
+    in_operators += row["ms"].get<double>();
+    calls[row["name"]] = row["calls"];
+  }
+  // One pass of the generator and three of the discriminator; validation and sampling do not count.
+  EXPECT_EQ(calls["aten::convolution"], 16);
+  EXPECT_GT(in_operators, 0);
+  EXPECT_LE(in_operators, in_phases);
+
+  const Json events = Json::parse(read_file(here / "run/trace.json"))["traceEvents"];
+  EXPECT_TRUE(std::ranges::any_of(events, [](const Json& event) {
+    return event["name"] == "aten::tanh" && event["args"]["inputs"] == "float32[16, 3, 32, 32]";
+  }));
+}
+
+}  // namespace
+}  // namespace graft::core

@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "base/system.h"
-#include "train/saver.h"
+#include "train/saving/saver.h"
 
 namespace graft::core {
 namespace {
@@ -35,7 +35,7 @@ void measure(const fs::path& folder) {
     Stopwatch watch;
     std::memcpy(to.data(), from.data(), from.bytes());
     const double copy = watch.lap();
-    saver.save({{"step", step}}, files, {.newest = 1});
+    saver.save({.step = step}, files, {.newest = 1});
     const double held = watch.lap();
     saver.wait();
     std::cout << "save " << step << ": held up " << rounded(held, 3) << " s, " << rounded(held / copy, 3)

@@ -19,20 +19,24 @@ std::vector<int64_t> best_steps(const CheckpointStore& store, const CheckpointSe
                                 int64_t count) {
   const std::string metric = settings.metric();
   std::vector<std::pair<double, int64_t>> ranked;
-  std::optional<Json> newest_terms;
+  std::optional<Json> newest_losses;
+  std::optional<std::string> newest_data;
   for (const std::vector<int64_t> all = store.steps(); const int64_t step : all | std::views::reverse) {
     const Checkpoint checkpoint(store.path_of(step));
-    const Json& state = checkpoint.state();
+    const CheckpointState& state = checkpoint.state();
     // Scores under other losses, or of other data, say nothing about which is better.
-    const Json terms = {
-        metric.starts_with("val/loss") ? config_in_effect(checkpoint).value("losses", Json()) : Json(),
-        state.value("val_data", newest_terms ? newest_terms->back() : Json())};
-    if (!newest_terms) newest_terms = terms;
-    if (!differences(terms[0], newest_terms->front()).empty() || terms[1] != newest_terms->back()) continue;
-    const Json value = state.at("validation").value(metric, Json());
-    const bool higher =
-        settings.higher_is_better(std::ranges::count(state.at("higher_is_better"), Json(metric)) > 0);
-    if (value.is_number()) ranked.emplace_back(higher ? -value.get<double>() : value.get<double>(), step);
+    const Json losses =
+        metric.starts_with("val/loss") ? config_in_effect(checkpoint).value("losses", Json()) : Json();
+    if (!newest_losses) {
+      newest_losses.emplace(losses);
+      newest_data = state.val_data;
+    }
+    if (!differences(losses, *newest_losses).empty() || (state.val_data && state.val_data != newest_data))
+      continue;
+    const auto value = state.validation.find(metric);
+    if (value == state.validation.end() || std::isnan(value->second)) continue;
+    const bool higher = settings.higher_is_better(state.higher_is_better.contains(metric));
+    ranked.emplace_back(higher ? -value->second : value->second, step);
   }
   if (std::ssize(ranked) < count) {
     throw InputError("--best ", count, ": only ", ranked.size(),

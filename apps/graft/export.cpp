@@ -28,7 +28,7 @@ void export_network(const InferenceArguments& request, std::string network, cons
     write_safetensors(out, arrays, {{"format", "pt"}, {weights_note_key, description}});
   }
   const bool ema = !request.no_ema && request.weights.empty() && trained.experiment.loaded.checkpoint &&
-                   trained.experiment.loaded.checkpoint->state().at("ema_updates").contains(network);
+                   trained.experiment.loaded.checkpoint->state().ema_updates.contains(network);
   log::info("wrote the ", arrays.size(), ema ? " EMA" : "", " tensors of '", network, "' to ", out);
 }
 

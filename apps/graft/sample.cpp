@@ -15,10 +15,10 @@ void write_samples(const InferenceArguments& request, const Destination& destina
     throw InputError("the model '", trained.experiment.model().name(), "' has no sample hook");
   ProgressBar bar;
   const auto write = [&](const Artefact& artefact, const std::string& /*part*/) {
-    const std::vector<fs::path> files = write_artefact(artefact, destination);
+    const std::vector<ArtefactFile> files = write_artefact(artefact, destination);
     if (artefact.kind == Artefact::Kind::text)
       log::info(artefact.text.substr(0, artefact.text.find_last_not_of('\n') + 1));
-    for (const fs::path& file : files) log::info("wrote ", file);
+    for (const ArtefactFile& file : files) log::info("wrote ", file.path);
   };
   const std::vector<std::string> problems = trained.use("", [&] {
     return sample(trained.experiment, trained.step(),

@@ -15,18 +15,22 @@ void Means::add(const std::string& name, double value, double weight) {
   sum.weight += weight;
 }
 
-void Means::add(const Json& saved) {
-  for (const auto& [name, pair] : saved.items()) {
+void Means::add(const Means& other) {
+  for (const auto& [name, theirs] : other.sums_) {
     Sum& sum = sums_[name];
-    sum.total += pair.at(0).is_null() ? NAN : pair[0].get<double>();  // JSON text has no NaN.
-    sum.weight += pair.at(1).get<double>();
+    sum.total += theirs.total;
+    sum.weight += theirs.weight;
   }
 }
 
-Json Means::save() const {
-  Json saved = Json::object();
-  for (const auto& [name, sum] : sums_) saved[name] = {sum.total, sum.weight};
-  return saved;
+void to_json(Json& json, const Means& means) {
+  json = Json::object();
+  for (const auto& [name, sum] : means.sums_) json[name] = {sum.total, sum.weight};
+}
+
+void from_json(const Json& json, Means& means) {
+  for (const auto& [name, pair] : json.items())  // JSON text has no NaN.
+    means.sums_[name] = {pair.at(0).is_null() ? NAN : pair[0].get<double>(), pair.at(1).get<double>()};
 }
 
 Values Means::values() const {

@@ -12,11 +12,13 @@ using Values = std::map<std::string, double>;
 class Means {
  public:
   void add(const std::string& name, double value, double weight = 1);
-  /// Adds what save() returned, here or on another rank.
-  void add(const Json& saved);
-  Json save() const;
+  void add(const Means& other);
   /// Those that have any weight.
   Values values() const;
+
+  /// As {name: [sum, weight]}.
+  friend void to_json(Json& json, const Means& means);
+  friend void from_json(const Json& json, Means& means);
 
  private:
   struct Sum {

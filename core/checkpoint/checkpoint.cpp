@@ -1,6 +1,7 @@
 #include "checkpoint/checkpoint.h"
 
 #include "base/hash.h"
+#include "base/log.h"
 
 namespace graft::core {
 namespace {
@@ -14,19 +15,11 @@ void finish(File& file) {
   file.close();
 }
 
-/// The members that every reader relies on, so that none of them has to doubt their types.
-bool is_well_formed(const Json& state) {
-  const auto has = [&](const char* key, bool (Json::*is)() const noexcept) {
-    return state.contains(key) && (state[key].*is)();
-  };
-  if (!has("step", &Json::is_number_unsigned) || !has("files", &Json::is_object) ||
-      !has("config", &Json::is_object) || !has("data", &Json::is_object))
-    return false;
-  for (const auto& [name, entry] : state["files"].items()) {
-    if (name.find('/') != std::string::npos || !entry.contains("xxh128") || !entry.contains("bytes"))
-      return false;
-  }
-  return state["files"].contains(model_file);
+bool is_well_formed(const CheckpointState& state) {
+  const auto leaves_folder = [](const auto& file) { return file.first.find('/') != std::string::npos; };
+  return state.format == checkpoint_format && state.step >= 0 && state.config.is_object() &&
+         state.data.is_object() && state.files.contains(model_file) &&
+         std::ranges::none_of(state.files, leaves_folder);
 }
 
 }  // namespace
@@ -38,14 +31,14 @@ std::string serialize_state(Json state) {
   return text.replace(text.rfind(checksum_lead) + checksum_lead.size(), digest_length, hash_of(text));
 }
 
-Json parse_state(std::string text, const std::string& name) {
+CheckpointState parse_state(std::string text, const std::string& name) {
   const size_t lead = text.rfind(checksum_lead);
   if (lead == std::string::npos) throw DamagedCheckpoint(name, " is truncated, or has lost its checksum");
   const std::string stored = text.substr(lead + checksum_lead.size(), digest_length);
   text.replace(lead + checksum_lead.size(), digest_length, digest_length, '0');
 
-  Json state = parse_json(text);
-  const Json format = state.is_object() ? state.value("format", Json()) : Json();
+  const Json json = parse_json(text);
+  const Json format = json.is_object() ? json.value("format", Json()) : Json();
   const std::string unknown_format =
       format.is_number_integer() && format != checkpoint_format
           ? str("has format ", format, ", but this graft reads format ", checkpoint_format)
@@ -55,23 +48,25 @@ Json parse_state(std::string text, const std::string& name) {
                             unknown_format.empty() ? "" : ", and " + unknown_format);
   }
   if (!unknown_format.empty()) throw InputError(name, ' ', unknown_format, "; use a newer graft");
-  if (format != checkpoint_format || !is_well_formed(state))
-    throw DamagedCheckpoint(name, " is not the state of a graft checkpoint");
-  return state;
+  try {
+    if (auto state = json.get<CheckpointState>(); is_well_formed(state)) return state;
+  } catch (const Json::exception& error) {
+    log::debug(name, ": ", error.what());
+  }
+  throw DamagedCheckpoint(name, " is not the state of a graft checkpoint");
 }
 
 void write_checkpoint(const fs::path& folder, const Snapshot& snapshot) {
   make_folder(folder);
-  Json state = {{"format", checkpoint_format}};
-  state.update(snapshot.state);
+  CheckpointState state = snapshot.state;
   for (const auto& [name, arrays] : snapshot.files) {
     File file = File::create(folder / name);
     const std::string checksum = write_safetensors(file, arrays);
-    state["files"][name] = {{"bytes", file.size()}, {"xxh128", checksum}};
+    state.files[name] = {file.size(), checksum};
     finish(file);
   }
   File file = File::create(folder / state_file);
-  file.write(serialize_state(std::move(state)));
+  file.write(serialize_state(state));
   finish(file);
   sync_folder(folder);
 }
@@ -83,13 +78,13 @@ Checkpoint::Checkpoint(fs::path folder) : folder_(std::move(folder)) {
 }
 
 void Checkpoint::verify() const {
-  for (const auto& [name, entry] : state_.at("files").items()) {
+  for (const auto& [name, entry] : state_.files) {
     const fs::path path = folder_ / name;
     if (!fs::exists(path)) throw DamagedCheckpoint(path, " is missing");
     const File file = File::read(path);
-    if (file.size() != entry["bytes"])
-      throw DamagedCheckpoint(path, " has ", file.size(), " bytes instead of ", entry["bytes"]);
-    if (entry["xxh128"] != hash_of(file)) throw DamagedCheckpoint(path, " does not match its checksum");
+    if (file.size() != entry.bytes)
+      throw DamagedCheckpoint(path, " has ", file.size(), " bytes instead of ", entry.bytes);
+    if (entry.xxh128 != hash_of(file)) throw DamagedCheckpoint(path, " does not match its checksum");
   }
 }
 

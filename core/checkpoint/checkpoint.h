@@ -1,20 +1,17 @@
 // One checkpoint: a folder of safetensors files and state.json. docs/checkpoints.md is the format.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.h"
-#include "base/json.h"
+#include "checkpoint/state.h"
 #include "weights/safetensors.h"
 
 namespace graft::core {
-
-inline constexpr int checkpoint_format = 1;
 
 inline constexpr const char* model_file = "model.safetensors";
 inline constexpr const char* optimizer_file = "optimizer.safetensors";
 inline constexpr const char* ema_file = "ema.safetensors";
 inline constexpr const char* data_file = "data.safetensors";
+inline constexpr const char* opened_file = "opened.safetensors";
 inline constexpr const char* state_file = "state.json";
 
 /// A checkpoint that is incomplete, or differs from its checksums. An earlier one may serve instead.
@@ -25,7 +22,7 @@ class DamagedCheckpoint : public InputError {
 
 /// All that a checkpoint will hold, detached from the training that goes on.
 struct Snapshot {
-  Json state;  ///< With "step"; the format and the checksums are added on writing.
+  CheckpointState state;
   std::map<std::string, Arrays> files;
 };
 
@@ -36,7 +33,7 @@ void write_checkpoint(const fs::path& folder, const Snapshot& snapshot);
 std::string serialize_state(Json state);
 
 /// The inverse. `name` is for messages. A format that is too new is an InputError of its own.
-Json parse_state(std::string text, const std::string& name);
+CheckpointState parse_state(std::string text, const std::string& name);
 
 class Checkpoint {
  public:
@@ -47,15 +44,15 @@ class Checkpoint {
   void verify() const;
 
   const fs::path& folder() const { return folder_; }
-  const Json& state() const { return state_; }
-  int64_t step() const { return state_.at("step"); }
-  bool has(const std::string& file) const { return state_.at("files").contains(file); }
+  const CheckpointState& state() const { return state_; }
+  int64_t step() const { return state_.step; }
+  bool has(const std::string& file) const { return state_.files.contains(file); }
   /// Empty if it has no such file.
   Arrays read(const std::string& file) const;
 
  private:
   fs::path folder_;
-  Json state_;
+  CheckpointState state_;
 };
 
 }  // namespace graft::core

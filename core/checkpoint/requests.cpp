@@ -68,16 +68,15 @@ std::vector<fs::path> RequestQueue::waiting() const {
   return paths;
 }
 
-Json RequestQueue::take() {
-  Json requests = Json::array();
+std::vector<QueuedRequest> RequestQueue::take() {
+  std::vector<QueuedRequest> requests;
   for (const fs::path& path : waiting()) {
     const fs::path claimed = fs::path(path).replace_extension(taken);
     std::error_code failure;
     fs::rename(path, claimed, failure);
     if (!failure) {
       requests.push_back(
-          {{"id", path.stem().string()},
-           {"request", fs::is_regular_file(claimed, failure) ? read_json_object(claimed) : Json()}});
+          {path.stem(), fs::is_regular_file(claimed, failure) ? read_json_object(claimed) : Json()});
     } else if (failure != std::errc::no_such_file_or_directory) {
       log::warn("cannot take the request ", path, ": ", failure.message());
       stuck_.insert(path);

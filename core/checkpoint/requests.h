@@ -30,6 +30,16 @@ class PendingRequest {
   std::string text_;
 };
 
+struct QueuedRequest {
+  std::string id;
+  Json content;  ///< Null if its file cannot be read.
+
+  static void fields(auto& self, const auto& field) {
+    field.required("id", self.id);
+    field.required("content", self.content);
+  }
+};
+
 /// The job's side. No trouble with these files is worth a run, so it only warns.
 class RequestQueue {
  public:
@@ -37,8 +47,8 @@ class RequestQueue {
   explicit RequestQueue(const RunFolder& run);
 
   bool has_requests() const { return !waiting().empty(); }
-  /// Takes those that wait, the oldest first, as a list of {"id", "request"}.
-  Json take();
+  /// Takes those that wait, the oldest first.
+  std::vector<QueuedRequest> take();
   void answer(const std::string& id, const Json& answer) const;
 
  private:

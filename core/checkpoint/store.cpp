@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char* partial = ".partial";
 constexpr const char* replaced = ".replaced";
-constexpr const char* doomed = ".doomed";
+constexpr const char* removing = ".doomed";
 
 /// Failing to clear up is no reason to end a run.
 void discard(const fs::path& path) {
@@ -62,7 +62,7 @@ void CheckpointStore::recover() const {
 }
 
 void CheckpointStore::publish(const Snapshot& snapshot) const {
-  const int64_t step = snapshot.state.at("step");
+  const int64_t step = snapshot.state.step;
   try {
     write_checkpoint(hidden(step, partial), snapshot);
     if (fs::exists(path_of(step))) move_path(path_of(step), hidden(step, replaced));
@@ -93,8 +93,8 @@ void CheckpointStore::retain(const Retention& retention) const {
   for (int64_t i = 0; retention.newest > 0 && i < std::ssize(all) - retention.newest; ++i) {
     const int64_t step = all[static_cast<size_t>(i)];
     if (retention.pinned.contains(step) || retention.best == step) continue;
-    move_path(path_of(step), hidden(step, doomed));  // So that a half-removed one is never seen.
-    discard(hidden(step, doomed));
+    move_path(path_of(step), hidden(step, removing));  // So that a half-removed one is never seen.
+    discard(hidden(step, removing));
   }
 }
 

@@ -145,7 +145,7 @@ std::vector<Json> Group::gather(const Json& value) const {
   return values;
 }
 
-std::vector<Json> Group::on_all(const std::function<Json()>& action) const {
+std::vector<Json> Group::run_and_gather(const std::function<Json()>& action) const {
   if (!backends_) return {action()};
   Json outcome;
   std::exception_ptr failure;
@@ -166,10 +166,6 @@ std::vector<Json> Group::on_all(const std::function<Json()>& action) const {
     results.push_back(std::move(theirs["result"]));
   }
   return results;
-}
-
-Json Group::on_main(const std::function<Json()>& action) const {
-  return on_all([&] { return is_main() ? action() : Json(); }).front();
 }
 
 }  // namespace graft::core

@@ -2,6 +2,8 @@
 // is one training loop for any number. Every rank must make the same calls in the same order.
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include <functional>
 
 #include "base/json.h"
@@ -38,14 +40,31 @@ class Group {
   /// Every rank's value, in the order of the ranks.
   std::vector<Json> gather(const Json& value) const;
 
-  /// Runs `action` on every rank and gathers the results. If it throws on any, it throws on all.
-  std::vector<Json> on_all(const std::function<Json()>& action) const;
+  /// Runs `action` on every rank and gathers its results, if it has any, as JSON. If it throws on any rank,
+  /// it throws on all.
+  template <class Action>
+  std::vector<Json> on_all(const Action& action) const {
+    return run_and_gather([&]() -> Json {
+      if constexpr (std::is_void_v<decltype(action())>) {
+        action();
+        return nullptr;
+      } else {
+        return action();
+      }
+    });
+  }
   /// Likewise, but only rank 0 runs it, and every rank gets that result.
-  Json on_main(const std::function<Json()>& action) const;
+  template <class Action>
+  auto on_main(const Action& action) const {
+    using Result = decltype(action());
+    const Json result = on_all([&] { return is_main() ? action() : Result(); }).front();
+    if constexpr (!std::is_void_v<Result>) return result.get<Result>();
+  }
 
  private:
   struct Backends;
 
+  std::vector<Json> run_and_gather(const std::function<Json()>& action) const;
   /// Runs a collective, and words its failure for people.
   void run_collective(const std::function<void()>& action) const;
 

@@ -20,7 +20,7 @@ class MetricSums {
   }
 
   Json save() const {
-    Json saved = {{"means", means_.save()}, {"higher", higher_}, {"totals", Json::object()}};
+    Json saved = {{"means", means_}, {"higher", higher_}, {"totals", Json::object()}};
     for (const auto& [name, total] : totals_) {
       const Array array = to_array(total);
       saved["totals"][name] = {{"shape", array.shape()},
@@ -30,7 +30,7 @@ class MetricSums {
   }
 
   void add(const Json& saved) {
-    means_.add(saved["means"]);
+    means_.add(saved["means"].get<Means>());
     higher_.merge(saved["higher"].get<std::set<std::string>>());
     for (const auto& [name, total] : saved["totals"].items()) {
       const Array array(DType::f64, total["shape"].get<Shape>());
@@ -146,7 +146,6 @@ Validation validate(Experiment& experiment, const Group& group, int64_t step, co
   group.on_all([&] {
     experiment.model().summarize(call);
     whole.add(metrics);
-    return Json();
   });
   Validation result = whole.result();
   if (!bad.empty()) result.metrics["val/bad_samples"] = static_cast<double>(bad.size());

@@ -115,9 +115,9 @@ ActiveSettings apply_change(const ActiveSettings& before, Change& change, const 
       term.config = old->config;
     }
   }
-  change.settled = Json::object();
+  change.resolved = Json::object();
   for (const auto& [key, value] : leaves)
-    change.settled[key] = value->kind == Node::Kind::null ? Json() : value_at(after.in_effect, key);
+    change.resolved[key] = value->kind == Node::Kind::null ? Json() : value_at(after.in_effect, key);
   return after;
 }
 

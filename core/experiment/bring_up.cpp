@@ -10,15 +10,13 @@ namespace {
 int64_t previous_threads(const Experiment& experiment) {
   const std::optional<Checkpoint>& checkpoint = experiment.loaded.checkpoint;
   if (!experiment.loaded.trains || !checkpoint) return 0;
-  return checkpoint->state().at("world_size") == experiment.world_size
-             ? checkpoint->state().at("threads").get<int64_t>()
-             : 0;
+  return checkpoint->state().world_size == experiment.world_size ? checkpoint->state().threads : 0;
 }
 
 Json default_description(Experiment& experiment) {
   const LoadedConfig& loaded = experiment.loaded;
   DataSets& data = experiment.data;
-  if (!loaded.trains && loaded.checkpoint) return loaded.checkpoint->state().at("data");
+  if (!loaded.trains && loaded.checkpoint) return loaded.checkpoint->state().data;
   return (loaded.trains || data.has_train() || !data.has_val() ? data.train() : data.val()).description();
 }
 

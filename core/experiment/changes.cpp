@@ -49,7 +49,7 @@ Change read_change(const Node& node) {
 }  // namespace
 
 Json Change::to_json() const {
-  Json json = {{"step", step}, {"set", settled}};
+  Json json = {{"step", step}, {"set", resolved}};
   if (!plugins.empty()) json["plugins"] = plugins;
   if (!accepted.empty()) json["accepted"] = accepted;
   return json;
@@ -57,7 +57,7 @@ Json Change::to_json() const {
 
 std::string Change::text() const {
   std::vector<std::string> words;
-  for (const auto& [key, value] : settled.items())
+  for (const auto& [key, value] : resolved.items())
     words.push_back(str(key, '=', value.is_string() ? value.get<std::string>() : str(value)));
   return join(words, " ");
 }

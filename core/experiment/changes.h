@@ -13,7 +13,7 @@ struct Change {
   /// When a running job accepted it, which tells it from all others; "" if it was planned.
   std::string accepted;
   /// `set` by dotted keys, with values that mean the same from any folder. apply_change() fills it.
-  Json settled;
+  Json resolved;
 
   /// As a config holds it.
   Json to_json() const;

@@ -11,8 +11,8 @@ DataHistory history_of(const LoadedConfig& loaded, ClassNames class_names) {
                       .whole_val_clips = length != nullptr && length->kind == Node::Kind::null,
                       .trains = loaded.trains};
   if (loaded.checkpoint) {
-    history.description = loaded.checkpoint->state().at("data");
-    history.config = loaded.checkpoint->state().at("config").value("data", Json::object());
+    history.description = loaded.checkpoint->state().data;
+    history.config = loaded.checkpoint->state().config.value("data", Json::object());
   } else if (!loaded.weights.empty()) {
     const WeightsDescription& weights = loaded.weights.front();
     history.transforms = {weights.transforms, str("the description of ", weights.path)};
@@ -87,21 +87,17 @@ ActiveSettings Experiment::activate(ActiveSettings other) {
   return other;
 }
 
-Json Experiment::plugin_records() const {
-  Json records = Json::array();
+std::vector<PluginRecord> Experiment::plugin_records() const {
   std::vector<Component> components = setup.registry.loaded();
   std::erase_if(components, [](const Component& component) { return component.kind == "loss"; });
   for (const Term& term : terms()) {
     if (std::ranges::count(components, term.loss->component()) == 0)
       components.push_back(term.loss->component());
   }
+  std::vector<PluginRecord> records;
   for (const Component& component : components) {
     const Library& library = *component.library;
-    records.push_back({{"kind", component.kind},
-                       {"name", component.name},
-                       {"version", library.manifest.version},
-                       {"path", library.path.string()},
-                       {"hash", library.hash}});
+    records.push_back({component.kind, component.name, library.manifest.version, library.path, library.hash});
   }
   return records;
 }

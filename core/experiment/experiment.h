@@ -27,8 +27,8 @@ class Experiment {
   Json initial_config() const;
   /// The same with the list of changes, as runs keep it.
   Json saved_config() const;
-  /// Name, version, path and hash of each component in use.
-  Json plugin_records() const;
+  /// Of each component in use.
+  std::vector<PluginRecord> plugin_records() const;
 
   /// The model's option of that name, by which the data's classes are numbered; empty if it has none.
   ClassNames class_names() const;

@@ -7,20 +7,19 @@ namespace graft::core {
 
 /// Only the model: the other run's losses and sources need not be at hand.
 struct FrozenModels::Frozen {
-  Frozen(const LoadedConfig& loaded, Json its_record, int depth)
+  Frozen(const LoadedConfig& loaded, FrozenModelRecord its_record, int depth)
       : setup(loaded), record(std::move(its_record)) {
     setup.frozen.depth_ = depth;
   }
 
   void load(const Arrays& tensors, const std::string& prefix) {
-    setup.build_model(record.at("data"), record.at("config").at("seed"));
+    setup.build_model(record.data, record.config.at("seed"));
     const Model& model = setup.model;
     for (const Variable& variable : model.variables()) {
       const auto saved = tensors.find(prefix + variable.full_name());
       if (saved == tensors.end() || saved->second.shape() != variable.tensor.sizes()) {
-        throw InputError("the model of ", record.at("path").get<std::string>(),
-                         " does not fit this build of ", model.name(), ": ", variable.full_name(),
-                         " is missing or misshapen.");
+        throw InputError("the model of ", record.path, " does not fit this build of ", model.name(), ": ",
+                         variable.full_name(), " is missing or misshapen.");
       }
       assign(variable.tensor, saved->second, variable.full_name());
       variable.tensor.set_requires_grad(false);
@@ -28,17 +27,18 @@ struct FrozenModels::Frozen {
   }
 
   ModelSetup setup;
-  Json record;
+  FrozenModelRecord record;
 };
 
 FrozenModels::FrozenModels(std::vector<fs::path> plugin_path, const std::optional<Checkpoint>& checkpoint)
     : plugin_path_(std::move(plugin_path)) {
-  if (checkpoint) add_copies(checkpoint->state(), checkpoint->folder() / opened_file, "");
+  if (checkpoint) add_copies(checkpoint->state().opened, checkpoint->folder() / opened_file, "");
 }
 
-void FrozenModels::add_copies(const Json& holder, const fs::path& file, const std::string& prefix) {
-  for (int number = 0; const Json& record : holder.value("opened", Json::array()))
-    copies_[record.at("path")] = {record, file, str(prefix, number++, '/')};
+void FrozenModels::add_copies(const std::vector<FrozenModelRecord>& records, const fs::path& file,
+                              const std::string& prefix) {
+  for (int number = 0; const FrozenModelRecord& record : records)
+    copies_[record.path] = {record, file, str(prefix, number++, '/')};
 }
 
 std::vector<std::shared_ptr<FrozenModels::Frozen>> FrozenModels::alive() const {
@@ -50,11 +50,11 @@ std::vector<std::shared_ptr<FrozenModels::Frozen>> FrozenModels::alive() const {
 }
 
 std::shared_ptr<FrozenModels::Frozen> FrozenModels::open_copy(const Copy& copy) const {
-  auto frozen = std::make_shared<Frozen>(LoadedConfig{.config = tree_of(copy.record.at("config"), copy.file),
+  auto frozen = std::make_shared<Frozen>(LoadedConfig{.config = tree_of(copy.record.config, copy.file),
                                                       .plugin_path = plugin_path_,
-                                                      .recorded_plugins = copy.record.at("plugins")},
+                                                      .recorded_plugins = copy.record.plugins},
                                          copy.record, depth_ + 1);
-  frozen->setup.frozen.add_copies(copy.record, copy.file, copy.prefix);
+  frozen->setup.frozen.add_copies(copy.record.opened, copy.file, copy.prefix);
   frozen->load(read_safetensors(copy.file), copy.prefix);
   return frozen;
 }
@@ -62,17 +62,18 @@ std::shared_ptr<FrozenModels::Frozen> FrozenModels::open_copy(const Copy& copy) 
 std::shared_ptr<FrozenModels::Frozen> FrozenModels::open_original(const fs::path& path) const {
   if (fs::is_regular_file(path)) throw InputError(path, " is a file, and not a run or a checkpoint");
   const Checkpoint checkpoint = open_checkpoint(path);
-  const Json& state = checkpoint.state();
+  const CheckpointState& state = checkpoint.state();
   const Json config = config_in_effect(checkpoint);
   auto frozen = std::make_shared<Frozen>(
       load_at_checkpoint({.plugin_path = plugin_path_}, checkpoint),
-      Json{{"path", path.string()},
-           {"step", checkpoint.step()},
-           {"hash", state.at("files").at(checkpoint.has(ema_file) ? ema_file : model_file).at("xxh128")},
-           {"plugins", state.at("plugins")},
-           {"config",
-            {{"seed", config.at("seed")}, {"model", config.at("model")}, {"sample", config.at("sample")}}},
-           {"data", state.at("data")}},
+      FrozenModelRecord{.path = path,
+                        .step = checkpoint.step(),
+                        .hash = state.files.at(checkpoint.has(ema_file) ? ema_file : model_file).xxh128,
+                        .plugins = state.plugins,
+                        .config = {{"seed", config.at("seed")},
+                                   {"model", config.at("model")},
+                                   {"sample", config.at("sample")}},
+                        .data = state.data},
       depth_ + 1);
   Arrays tensors = checkpoint.read(ema_file);
   tensors.merge(checkpoint.read(model_file));
@@ -82,7 +83,7 @@ std::shared_ptr<FrozenModels::Frozen> FrozenModels::open_original(const fs::path
 
 std::shared_ptr<FrozenModels::Frozen> FrozenModels::open(const fs::path& path) {
   for (std::shared_ptr<Frozen>& frozen : alive()) {
-    if (frozen->record.at("path") == path.string()) return std::move(frozen);
+    if (frozen->record.path == path.string()) return std::move(frozen);
   }
   if (depth_ >= 8) throw InputError(path, " opens a model that opens another, without end");
   const auto copy = copies_.extract(path.string());
@@ -96,16 +97,16 @@ ModelOpener FrozenModels::opener(Key key) {
     const Frozen& frozen = *held.emplace_back(open(path));
     seed_generator(key / "after opening" / std::ssize(held));  // The other's build has used its own seed.
     Map offered = frozen.setup.model.methods();
-    for (auto& [name, value] : to_map(frozen.record.at("data")).entries)
+    for (auto& [name, value] : to_map(frozen.record.data).entries)
       offered.set("data." + name, std::move(value));
     return offered;
   };
 }
 
-Json FrozenModels::records() const {
-  Json list = Json::array();
+std::vector<FrozenModelRecord> FrozenModels::records() const {
+  std::vector<FrozenModelRecord> list;
   for (const std::shared_ptr<Frozen>& frozen : alive())
-    list.emplace_back(frozen->record)["opened"] = frozen->setup.frozen.records();
+    list.emplace_back(frozen->record).opened = frozen->setup.frozen.records();
   return list;
 }
 

@@ -8,8 +8,6 @@
 
 namespace graft::core {
 
-inline constexpr const char* opened_file = "opened.safetensors";
-
 class FrozenModels {
  public:
   /// The copies in `checkpoint` stand in for their paths.
@@ -19,19 +17,20 @@ class FrozenModels {
   ModelOpener opener(Key key);
 
   /// Of the models that are open now: "opened" in state.json, and the contents of `opened_file`.
-  Json records() const;
+  std::vector<FrozenModelRecord> records() const;
   NamedTensors tensors() const;
 
  private:
   struct Frozen;
   /// A model in a checkpoint's `opened_file`, where its tensors' names start with `prefix`.
   struct Copy {
-    Json record;
+    FrozenModelRecord record;
     fs::path file;
     std::string prefix;
   };
 
-  void add_copies(const Json& holder, const fs::path& file, const std::string& prefix);
+  void add_copies(const std::vector<FrozenModelRecord>& records, const fs::path& file,
+                  const std::string& prefix);
   std::vector<std::shared_ptr<Frozen>> alive() const;
   std::shared_ptr<Frozen> open(const fs::path& path);
   std::shared_ptr<Frozen> open_copy(const Copy& copy) const;

@@ -13,22 +13,23 @@ void allow_nulls(Node& tree) {
   for (Node& child : tree.children) allow_nulls(child);
 }
 
-LoadedConfig finish(const ConfigArguments& arguments, Node config, const Json& record, bool from_run) {
+LoadedConfig with_overrides(const ConfigArguments& arguments, Node config,
+                            std::vector<std::string> suggested_path, bool from_run) {
   if (from_run) {
     std::erase_if(config.children, [](const Node& child) { return child.key == "plugin_path"; });
     allow_nulls(config);
   }
   apply_overrides(config, arguments.overrides);
-  LoadedConfig loaded{.config = std::move(config), .plugin_path = arguments.plugin_path};
-  if (record.contains("plugin_path")) record["plugin_path"].get_to(loaded.suggested_path);
-  return loaded;
+  return {.config = std::move(config),
+          .plugin_path = arguments.plugin_path,
+          .suggested_path = std::move(suggested_path)};
 }
 
 LoadedConfig from_checkpoint(const ConfigArguments& arguments, const Checkpoint& checkpoint,
                              const Json& config) {
-  LoadedConfig loaded =
-      finish(arguments, tree_of(config, checkpoint.folder() / state_file), checkpoint.state(), true);
-  loaded.recorded_plugins = checkpoint.state().at("plugins");
+  LoadedConfig loaded = with_overrides(arguments, tree_of(config, checkpoint.folder() / state_file),
+                                       checkpoint.state().plugin_path, true);
+  loaded.recorded_plugins = checkpoint.state().plugins;
   return loaded;
 }
 
@@ -49,8 +50,8 @@ Checkpoint open_checkpoint(const fs::path& path) {
 }
 
 Json config_in_effect(const Checkpoint& checkpoint) {
-  const Json& state = checkpoint.state();
-  Json config = state.at(state.contains("in_effect") ? "in_effect" : "config");
+  const CheckpointState& state = checkpoint.state();
+  Json config = state.in_effect.is_null() ? state.config : state.in_effect;
   config.erase("changes");
   return config;
 }
@@ -83,15 +84,18 @@ LoadedConfig load_at_checkpoint(const ConfigArguments& arguments, Checkpoint che
 LoadedConfig load_for_training(const ConfigArguments& arguments) {
   if (is_checkpoint(arguments.from)) {
     const Checkpoint checkpoint(arguments.from);
-    return from_checkpoint(arguments, checkpoint, checkpoint.state().at("config"));
+    return from_checkpoint(arguments, checkpoint, checkpoint.state().config);
   }
   const bool is_folder = fs::is_directory(arguments.from);
   const RunFolder run{is_folder ? arguments.from : normal_path(arguments.from).parent_path()};
   if (is_folder && !run.holds_run())
     throw InputError(arguments.from, " is a folder, but neither a run nor a checkpoint; name a config file");
   const bool from_run = is_folder || (normal_path(arguments.from) == run.config() && run.holds_run());
-  return finish(arguments, load_config_file(is_folder ? run.config() : arguments.from),
-                from_run ? read_json_object(run.record()) : Json(), from_run);
+  const Json record = from_run ? read_json_object(run.record()) : Json();
+  return with_overrides(arguments, load_config_file(is_folder ? run.config() : arguments.from),
+                        record.contains("plugin_path") ? record["plugin_path"].get<std::vector<std::string>>()
+                                                       : std::vector<std::string>(),
+                        from_run);
 }
 
 }  // namespace graft::core

@@ -29,7 +29,7 @@ struct LoadedConfig {
   /// that someone hands over must not choose what is loaded.
   std::vector<std::string> suggested_path;
   /// What a checkpoint was made with. Among the libraries on the plugin path, those are preferred.
-  Json recorded_plugins = Json::array();
+  std::vector<PluginRecord> recorded_plugins;
   /// The changes that the run which is resumed has accepted. They hold whatever config is given.
   std::vector<Change> accepted;
   /// The weights that the command line names, if any.

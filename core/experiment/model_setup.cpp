@@ -7,8 +7,8 @@ namespace {
 
 Registry open_registry(const std::vector<fs::path>& first, const LoadedConfig& loaded) {
   Registry registry(plugin_search_path(first));
-  for (const Json& plugin : loaded.recorded_plugins)
-    registry.prefer(plugin.at("kind"), plugin.at("name"), plugin.at("hash"));
+  for (const PluginRecord& plugin : loaded.recorded_plugins)
+    registry.prefer(plugin.kind, plugin.name, plugin.hash);
   std::string flags;
   for (const std::string& place : loaded.suggested_path) flags += " --plugin-path " + shell_word(place);
   if (!flags.empty())

@@ -1,7 +1,5 @@
 #include "optim/loss_scale.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 
 namespace graft::core {
@@ -18,13 +16,6 @@ void LossScale::update(bool skipped) {
     scale_ = std::min(most, scale_ * 2);
     good_updates_ = 0;
   }
-}
-
-Json LossScale::save() const { return {{"scale", scale_}, {"good_updates", good_updates_}}; }
-
-void LossScale::restore(const Json& saved) {
-  scale_ = saved.at("scale");
-  good_updates_ = saved.at("good_updates");
 }
 
 }  // namespace graft::core

@@ -1,7 +1,7 @@
 // The dynamic loss scale that keeps float16 gradients from vanishing.
 #pragma once
 
-#include "base/json.h"
+#include <cstdint>
 
 namespace graft::core {
 
@@ -14,8 +14,11 @@ class LossScale {
   /// Follows every update: a skipped one halves the scale, a run of good ones doubles it.
   void update(bool skipped);
 
-  Json save() const;
-  void restore(const Json& saved);
+  int64_t good_updates() const { return good_updates_; }
+  void restore(double scale, int64_t good_updates) {
+    scale_ = scale;
+    good_updates_ = good_updates;
+  }
 
  private:
   double scale_;

@@ -3,112 +3,72 @@
 #include <ATen/ops/_foreach_lerp.h>
 #include <ATen/ops/_foreach_mul.h>
 #include <ATen/ops/_fused_sgd.h>
-#include <c10/core/GradMode.h>
 
-#include "base/error.h"
 #include "ops/fused.h"
 
 namespace graft::core {
+namespace {
 
-using Kind = OptimizerSettings::Kind;
-
-Optimizer::Optimizer(OptimizerSettings settings, const std::vector<Variable>& variables)
-    : settings_(std::move(settings)) {
-  std::set<std::string> groups_used;
-  for (const Variable& variable : variables) {
-    if (variable.is_buffer()) continue;
-    Batch wanted{variable.rate_scale, settings_.weight_decay, {}};
-    for (const ParameterGroup& group : settings_.groups) {
-      if (!group.takes(variable.name, variable.tensor.dim())) continue;
-      groups_used.insert(group.key);
-      wanted.rate_scale *= group.rate_scale;
-      wanted.weight_decay = group.weight_decay.value_or(wanted.weight_decay);
-      if (group.frozen) variable.tensor.set_requires_grad(false);
-    }
-    if (!variable.tensor.requires_grad()) continue;
-    auto batch = std::ranges::find_if(batches_, [&](const Batch& other) {
-      return other.rate_scale == wanted.rate_scale && other.weight_decay == wanted.weight_decay;
-    });
-    if (batch == batches_.end()) batch = batches_.insert(batch, wanted);
-    batch->members.push_back(parameters_.size());
-    parameters_.push_back(variable);
+class Adam final : public Optimizer {
+ public:
+  Adam(const Section& section, bool decoupled_decay)
+      : betas_(section.reals("betas", {0.9, 0.999}, Range::fraction(), "The decays of the two moments.")),
+        eps_(section.real("eps", 1e-8, {1e-30, 1e30}, "Added to the root of the second moment.")),
+        decoupled_decay_(decoupled_decay) {
+    if (betas_.size() != 2) section.fail("betas", "must be two numbers, like [0.9, 0.999].");
   }
-  by_parameter_.resize(parameters_.size());
 
-  for (const ParameterGroup& group : settings_.groups) {
-    if (groups_used.contains(group.key)) continue;
-    throw InputError(group.key, " takes no parameter. A pattern must fit a whole name",
-                     variables.empty() ? "" : str(", such as '", variables[0].name, "'"),
-                     "; use * for the rest.");
+  std::vector<StateSpec> state() const override { return {{"exp_avg"}, {"exp_avg_sq"}, {"step", true}}; }
+
+  void update(const UpdateGroup& group) const override {
+    adam_step(group.weights, group.gradients, group.state[0], group.state[1], group.averages, group.state[2],
+              group.rate, betas_[0], betas_[1], eps_, group.weight_decay, decoupled_decay_,
+              group.gradient_factor, group.average_share);
   }
+
+ private:
+  std::vector<double> betas_;
+  double eps_;
+  bool decoupled_decay_;
+};
+
+class Sgd final : public Optimizer {
+ public:
+  explicit Sgd(const Section& section)
+      : momentum_(section.real("momentum", 0.9, Range::fraction(), "v = momentum * v + gradient.")),
+        nesterov_(section.flag("nesterov", false, "Use Nesterov's momentum.")) {}
+
+  std::vector<StateSpec> state() const override {
+    if (momentum_ == 0) return {};
+    return {{"momentum"}};
+  }
+
+  void update(const UpdateGroup& group) const override {
+    if (group.gradient_factor != 1) at::_foreach_mul_(group.gradients, group.gradient_factor);
+    at::_fused_sgd_(group.weights, group.gradients, group.state.empty() ? at::TensorList() : group.state[0],
+                    group.weight_decay, momentum_, group.rate, /*dampening=*/0, nesterov_, /*maximize=*/false,
+                    /*is_first_step=*/false);
+    if (!group.averages.empty()) at::_foreach_lerp_(group.averages, group.weights, group.average_share);
+  }
+
+ private:
+  double momentum_;
+  bool nesterov_;
+};
+
+template <class Rule, auto... arguments>
+std::shared_ptr<const Optimizer> make(const Section& section) {
+  return std::make_shared<Rule>(section, arguments...);
 }
 
-std::vector<std::string> Optimizer::roles() const {
-  if (settings_.kind != Kind::sgd) return {"exp_avg", "exp_avg_sq", "step"};
-  return settings_.momentum > 0 ? std::vector<std::string>{"momentum"} : std::vector<std::string>{};
-}
+}  // namespace
 
-const std::vector<Tensor>& Optimizer::state_of(size_t index) {
-  std::vector<Tensor>& state = by_parameter_[index];
-  if (!state.empty()) return state;
-  const Variable& parameter = parameters_[index];
-  for (const std::string& role : roles()) {
-    state.push_back(
-        parameter.tensor.new_zeros(role == "step" ? at::IntArrayRef() : parameter.tensor.sizes()));
-    state_[parameter.full_name() + "." + role] = state.back();
-  }
-  return state;
-}
-
-void Optimizer::step(double rate, double gradient_factor, Ema* ema) {
-  const c10::AutoGradMode no_gradients(false);
-  const Ema::Move averaging = ema != nullptr ? ema->next_move() : Ema::Move();
-  for (const Batch& batch : batches_) step(batch, rate * batch.rate_scale, gradient_factor, averaging);
-}
-
-void Optimizer::step(const Batch& batch, double rate, double gradient_factor, const Ema::Move& averaging) {
-  std::vector<Tensor> weights;
-  std::vector<Tensor> gradients;
-  std::vector<Tensor> averages;
-  std::array<std::vector<Tensor>, 3> state;
-  for (const size_t index : batch.members) {
-    const Tensor& weight = parameters_[index].tensor;
-    if (!weight.grad().defined()) {
-      if (!averaging.averages.empty()) averaging.averages[index].lerp_(weight, averaging.share);
-      continue;
-    }
-    // The kernels walk memory in step, so other strides would update the wrong elements.
-    if (!weight.is_contiguous())
-      throw Error("the parameter ", parameters_[index].full_name(), " has been given other strides in place");
-    weights.push_back(weight);
-    gradients.push_back(weight.grad().contiguous());
-    if (!averaging.averages.empty()) averages.push_back(averaging.averages[index]);
-    for (size_t role = 0; const Tensor& tensor : state_of(index)) state.at(role++).push_back(tensor);
-  }
-  if (weights.empty()) return;
-
-  const OptimizerSettings& s = settings_;
-  if (s.kind == Kind::sgd) {
-    if (gradient_factor != 1) at::_foreach_mul_(gradients, gradient_factor);
-    at::_fused_sgd_(weights, gradients, state[0], batch.weight_decay, s.momentum, rate, /*dampening=*/0,
-                    s.nesterov, /*maximize=*/false, /*is_first_step=*/false);
-    if (!averages.empty()) at::_foreach_lerp_(averages, weights, averaging.share);
-  } else {
-    adam_step(weights, gradients, state[0], state[1], averages, state[2], rate, s.beta1, s.beta2, s.eps,
-              batch.weight_decay, s.kind == Kind::adamw, gradient_factor, averaging.share);
-  }
-  // The kernels do not, and a graph from before the update would then give wrong gradients in silence.
-  for (const Tensor& weight : weights) weight.unsafeGetTensorImpl()->bump_version();
-}
-
-void Optimizer::restore(Arrays& saved) {
-  const std::vector<std::string> names = roles();
-  for (size_t index = 0; index < parameters_.size(); ++index) {
-    for (size_t role = 0; role < names.size(); ++role) {
-      const auto entry = saved.extract(parameters_[index].full_name() + "." + names[role]);
-      if (entry) assign(state_of(index)[role], entry.mapped(), entry.key());
-    }
-  }
+const OptimizerKind& read_optimizer_kind(const Section& section) {
+  static const std::vector<OptimizerKind> kinds{
+      {"adam", 0, make<Adam, false>}, {"adamw", 0.01, make<Adam, true>}, {"sgd", 0, make<Sgd>}};
+  std::vector<std::string> names(kinds.size());
+  std::ranges::transform(kinds, names.begin(), &OptimizerKind::name);
+  return *std::ranges::find(kinds, section.choice("use", names, "The optimizer."), &OptimizerKind::name);
 }
 
 }  // namespace graft::core

@@ -1,54 +1,45 @@
-// One network's optimizer, on fused kernels.
+// Update rules: Adam, AdamW and SGD. A rule has options, and no state of its own.
 #pragma once
 
-#include "optim/ema.h"
-#include "optim/settings.h"
-#include "tensor/variable.h"
+#include "config/config.h"
+#include "tensor/tensor.h"
 
 namespace graft::core {
 
+/// A float32 tensor that an optimizer keeps for each parameter. It starts at zero.
+struct StateSpec {
+  std::string name;
+  bool is_scalar = false;  ///< Otherwise it has the parameter's shape.
+};
+
+/// Parameters that have a gradient, and share a rate and a weight decay. All tensors are contiguous.
+struct UpdateGroup {
+  std::vector<Tensor> weights;
+  std::vector<Tensor> gradients;           ///< They may be overwritten.
+  std::vector<std::vector<Tensor>> state;  ///< By StateSpec, and then by parameter.
+  std::vector<Tensor> averages;            ///< The weights' EMA; empty if there is none.
+  double rate = 0;
+  double weight_decay = 0;
+  double gradient_factor = 1;  ///< It unscales and clips.
+  double average_share = 0;    ///< How far the averages move towards the new weights.
+};
+
 class Optimizer {
  public:
-  /// Takes the trainable ones among `variables`, and turns gradients off for those that a group freezes.
-  Optimizer(OptimizerSettings settings, const std::vector<Variable>& variables);
+  virtual ~Optimizer() = default;
 
-  const OptimizerSettings& settings() const { return settings_; }
-  /// Takes over what a running job may change: the rates and the clipping.
-  void update_settings(const OptimizerSettings& settings) {
-    settings_.schedule = settings.schedule;
-    settings_.clip_norm = settings.clip_norm;
-  }
-  /// The parameters that it trains, in the order of their declaration.
-  const std::vector<Variable>& parameters() const { return parameters_; }
-
-  /// Updates the parameters that have a gradient; the others are left alone, decay and counts included.
-  /// In the same pass it multiplies the gradients by a factor, and updates the average of its parameters.
-  void step(double rate, double gradient_factor = 1, Ema* ema = nullptr);
-
-  /// Moments and counts, named `<network>.<parameter>.<role>`.
-  const NamedTensors& state() const { return state_; }
-  /// Takes its own entries out of `saved`.
-  void restore(Arrays& saved);
-
- private:
-  /// Parameters that one kernel call can update.
-  struct Batch {
-    double rate_scale;
-    double weight_decay;
-    std::vector<size_t> members;
-  };
-
-  /// The roles in each parameter's state.
-  std::vector<std::string> roles() const;
-  /// A parameter's state, which starts at zero when it is first needed.
-  const std::vector<Tensor>& state_of(size_t index);
-  void step(const Batch& batch, double rate, double gradient_factor, const Ema::Move& averaging);
-
-  OptimizerSettings settings_;
-  std::vector<Variable> parameters_;
-  std::vector<Batch> batches_;
-  std::vector<std::vector<Tensor>> by_parameter_;
-  NamedTensors state_;
+  virtual std::vector<StateSpec> state() const = 0;
+  virtual void update(const UpdateGroup& group) const = 0;
 };
+
+struct OptimizerKind {
+  std::string name;
+  double default_weight_decay;
+  /// Reads its own options.
+  std::shared_ptr<const Optimizer> (*make)(const Section& section);
+};
+
+/// The one that the section's `use` names.
+const OptimizerKind& read_optimizer_kind(const Section& section);
 
 }  // namespace graft::core

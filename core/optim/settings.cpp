@@ -4,15 +4,6 @@
 #include <cmath>
 
 namespace graft::core {
-namespace {
-
-OptimizerSettings::Kind read_kind(const Section& section) {
-  const std::vector<std::string> names{"adam", "adamw", "sgd"};
-  return static_cast<OptimizerSettings::Kind>(
-      std::ranges::find(names, section.choice("use", names, "The optimizer.")) - names.begin());
-}
-
-}  // namespace
 
 ParameterGroup::ParameterGroup(const Section& section)
     : key(section.key()),
@@ -47,7 +38,7 @@ double EmaSettings::decay_at(int64_t count) const {
 }
 
 OptimizerSettings::OptimizerSettings(const Section& section, int64_t batch_size)
-    : kind(read_kind(section)),
+    : kind(read_optimizer_kind(section)),
       schedule(section["schedule"],
                section.real("lr", 1e-3, Range::at_least(0), "The learning rate, at the schedule's peak.")),
       clip_norm(section.real("clip_norm", 0, Range::at_least(0),
@@ -59,19 +50,9 @@ OptimizerSettings::OptimizerSettings(const Section& section, int64_t batch_size)
     batch_factor = static_cast<double>(batch_size) / static_cast<double>(*reference);
   }
   const Section own = section.own();
-  weight_decay = own.real("weight_decay", kind == Kind::adamw ? 0.01 : 0, Range::at_least(0),
+  weight_decay = own.real("weight_decay", kind.default_weight_decay, Range::at_least(0),
                           "Decoupled for adamw; added to the gradient for adam and sgd.");
-  if (kind == Kind::sgd) {
-    momentum = own.real("momentum", 0.9, Range::fraction(), "v = momentum * v + gradient.");
-    nesterov = own.flag("nesterov", false, "Use Nesterov's momentum.");
-  } else {
-    const std::vector<double> betas =
-        own.reals("betas", {0.9, 0.999}, Range::fraction(), "The decays of the two moments.");
-    if (betas.size() != 2) section.fail("betas", "must be two numbers, like [0.9, 0.999].");
-    beta1 = betas[0];
-    beta2 = betas[1];
-    eps = own.real("eps", 1e-8, {1e-30, 1e30}, "Added to the root of the second moment.");
-  }
+  rule = kind.make(own);
   for (const std::string& name : section["groups"].names()) groups.emplace_back(section["groups"][name]);
 }
 

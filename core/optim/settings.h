@@ -1,6 +1,7 @@
 // The section `optim.<network>`.
 #pragma once
 
+#include "optim/optimizer.h"
 #include "optim/schedule.h"
 
 namespace graft::core {
@@ -33,8 +34,6 @@ struct EmaSettings {
 };
 
 struct OptimizerSettings {
-  enum class Kind : uint8_t { adam, adamw, sgd };
-
   OptimizerSettings(const Section& section, int64_t batch_size);
 
   /// The rate of a step, before the scales of single parameters.
@@ -42,15 +41,11 @@ struct OptimizerSettings {
     return batch_factor * schedule.rate(step, timeline);
   }
 
-  Kind kind;
+  OptimizerKind kind;
   Schedule schedule;
   double batch_factor = 1;
   double weight_decay = 0;
-  double beta1 = 0;
-  double beta2 = 0;
-  double eps = 0;
-  double momentum = 0;
-  bool nesterov = false;
+  std::shared_ptr<const Optimizer> rule;
   double clip_norm;
   std::vector<ParameterGroup> groups;
   EmaSettings ema;

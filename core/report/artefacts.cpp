@@ -45,42 +45,41 @@ Image make_grid(const Array& images, int64_t columns) {
   return grid;
 }
 
-std::vector<fs::path> write_artefact(const Artefact& artefact, const Destination& destination) {
-  const auto& [folder, suffix, events, tag_prefix, step, before_write] = destination;
-  const std::string tag = tag_prefix + artefact.label();
-  std::vector<fs::path> files;
-  const auto next_file = [&](const std::string& ending) {
-    files.push_back(destination.folder / (artefact.label() + destination.suffix + ending));
-    if (destination.before_write) destination.before_write(files.back());
-    return files.back();
+std::vector<ArtefactFile> write_artefact(const Artefact& artefact, const Destination& destination) {
+  const auto path_with = [&](const std::string& ending) {
+    return destination.folder / (artefact.label() + destination.suffix + ending);
   };
-  make_folder(folder);
-
+  std::vector<ArtefactFile> files;
   switch (artefact.kind) {
     case Artefact::Kind::image: {
       const Image grid = make_grid(artefact.array, artefact.columns);
-      const std::string png = encode_png(grid);
-      write_file(next_file(".png"), png);
-      if (events != nullptr) events->image(step, tag, png, grid.size(), grid.channels());
+      files.push_back({path_with(".png"), encode_png(grid), grid.pixels.shape()});
       break;
     }
     case Artefact::Kind::audio: {
       const Shape& shape = artefact.array.shape();
       for (int64_t i = 0; i < shape[0]; ++i) {
-        const std::string wav = encode_wav(artefact.array[i].as<float>(), shape[1], artefact.sample_rate);
-        write_file(next_file(shape[0] == 1 ? ".wav" : str('-', i, ".wav")), wav);
-        if (events != nullptr)
-          events->audio(step, str(tag, '/', i), wav, artefact.sample_rate, shape[1], shape[2]);
+        files.push_back({path_with(shape[0] == 1 ? ".wav" : str('-', i, ".wav")),
+                         encode_wav(artefact.array[i].as<float>(), shape[1], artefact.sample_rate)});
       }
       break;
     }
     case Artefact::Kind::text:
-      write_file(next_file(".txt"), artefact.text);
-      if (events != nullptr) events->text(step, tag, artefact.text);
+      files.push_back({path_with(".txt"), artefact.text});
       break;
     case Artefact::Kind::tensor:
-      write_safetensors(next_file(".safetensors"), {{artefact.name, artefact.array}});
+      files.push_back({path_with(".safetensors")});
       break;
+  }
+
+  make_folder(destination.folder);
+  for (const ArtefactFile& file : files) {
+    if (destination.before_write) destination.before_write(file.path);
+    if (artefact.kind == Artefact::Kind::tensor) {
+      write_safetensors(file.path, {{artefact.name, artefact.array}});
+    } else {
+      write_file(file.path, file.bytes);
+    }
   }
   return files;
 }

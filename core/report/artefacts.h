@@ -1,7 +1,8 @@
 // Writing what a model emits: PNG grids, WAV files, text and tensors.
 #pragma once
 
-#include "report/tensorboard.h"
+#include "base/file.h"
+#include "image/image.h"
 #include "tensor/artefact.h"
 
 namespace graft::core {
@@ -13,14 +14,17 @@ Image make_grid(const Array& images, int64_t columns = 0);
 /// Where an artefact goes.
 struct Destination {
   fs::path folder;
-  std::string suffix;           ///< Follows the artefact's name in the file's.
-  EventFile* events = nullptr;  ///< Also gets it, under `tag_prefix` and its name.
-  std::string tag_prefix;
-  int64_t step = 0;
+  std::string suffix;                                 ///< Follows the artefact's name in the file's.
   std::function<void(const fs::path&)> before_write;  ///< May refuse a file by throwing.
 };
 
-/// Returns the files that it wrote.
-std::vector<fs::path> write_artefact(const Artefact& artefact, const Destination& destination);
+struct ArtefactFile {
+  fs::path path;
+  std::string bytes;  ///< Of a PNG, WAV or text file.
+  Shape pixels;       ///< Of a PNG: height, width and channels.
+};
+
+/// Returns the files that it wrote: one, or one for each clip.
+std::vector<ArtefactFile> write_artefact(const Artefact& artefact, const Destination& destination);
 
 }  // namespace graft::core

@@ -9,7 +9,4 @@ namespace graft::core {
 /// its heartbeat and the last checkpoint added.
 Json read_status(const RunFolder& run);
 
-/// The same, for people.
-std::string status_text(const Json& status);
-
 }  // namespace graft::core

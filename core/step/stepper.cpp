@@ -100,37 +100,35 @@ std::map<std::string, NamedTensors> Stepper::tensors() const {
   return files;
 }
 
-Json Stepper::state() const {
-  Json state = {{"stages", Json::object()}, {"ema_updates", Json::object()}};
+void Stepper::save_state(CheckpointState& state) const {
   for (const auto& [name, stage] : stages_) {
-    state["stages"][name] = {{"skipped", stage.skipped}};
+    state.stages[name].skipped = stage.skipped;
     if (experiment_->settings().train.precision == "fp16")
-      state["stages"][name]["loss_scale"] = stage.scale.save();
+      state.stages[name].loss_scale = {stage.scale.value(), stage.scale.good_updates()};
   }
   for (const auto& [network, trained] : networks_) {
-    if (trained.ema) state["ema_updates"][network] = trained.ema->updates();
+    if (trained.ema) state.ema_updates[network] = trained.ema->updates();
   }
-  return state;
 }
 
 void Stepper::restore(const Checkpoint& checkpoint) {
-  const Json& state = checkpoint.state();
-  const Json& before = state.at("config").at("train");
+  CheckpointState state = checkpoint.state();
   const TrainSettings& train = experiment_->settings().train;
+  // A train.loss_scale that the resume has changed takes effect.
+  const bool keeps_scale =
+      train.precision == "fp16" && value_at(state.config, "train.loss_scale") == train.loss_scale;
   for (auto& [name, stage] : stages_) {
-    const Json saved = state.at("stages").value(name, Json::object());
-    stage.skipped = saved.value("skipped", int64_t{0});
-    // A train.loss_scale that the resume has changed takes effect.
-    if (saved.contains("loss_scale") && train.precision == "fp16" &&
-        before.at("loss_scale") == train.loss_scale)
-      stage.scale.restore(saved["loss_scale"]);
+    const SavedStage& saved = state.stages[name];
+    stage.skipped = saved.skipped;
+    if (saved.loss_scale && keeps_scale)
+      stage.scale.restore(saved.loss_scale->scale, saved.loss_scale->good_updates);
   }
 
   Arrays moments = checkpoint.read(optimizer_file);
   const Arrays averages = checkpoint.read(ema_file);
   for (auto& [network, trained] : networks_) {
     trained.optimizer.restore(moments);
-    if (trained.ema) trained.ema->restore(averages, state.at("ema_updates").value(network, int64_t{0}));
+    if (trained.ema) trained.ema->restore(averages, state.ema_updates[network]);
   }
   if (!moments.empty()) {
     log::warn("the optimizers no longer need ", moments.size(), " saved tensors, such as ",

@@ -46,8 +46,8 @@ class Stepper {
 
   /// The tensors of a checkpoint, by file. They are live: copy them before the next step.
   std::map<std::string, NamedTensors> tensors() const;
-  /// The rest of what a checkpoint needs.
-  Json state() const;
+  /// Fills in its own members.
+  void save_state(CheckpointState& state) const;
   /// Restores optimizers, averages and scales; the caller has restored the weights.
   void restore(const Checkpoint& checkpoint);
 

@@ -3,7 +3,7 @@
 
 #include "distributed/reducer.h"
 #include "optim/ema.h"
-#include "optim/optimizer.h"
+#include "optim/network_optimizer.h"
 
 namespace graft::core {
 
@@ -16,7 +16,7 @@ struct TrainedNetwork {
     if (settings.ema.enabled()) ema.emplace(settings.ema, optimizer.parameters());
   }
 
-  Optimizer optimizer;
+  NetworkOptimizer optimizer;
   std::vector<Tensor> weights;  ///< Those that the optimizer trains.
   GradientReducer reducer;
   std::optional<Ema> ema;
@@ -26,12 +26,12 @@ struct TrainedNetwork {
 using TrainedNetworks = std::map<std::string, TrainedNetwork>;
 
 /// Puts the averaged (EMA) weights in place for as long as it lives.
-class AveragedWeights {
+class EmaWeightsScope {
  public:
-  explicit AveragedWeights(TrainedNetworks& networks) : networks_(&networks) { swap(); }
-  AveragedWeights(const AveragedWeights&) = delete;
-  AveragedWeights& operator=(const AveragedWeights&) = delete;
-  ~AveragedWeights() { swap(); }
+  explicit EmaWeightsScope(TrainedNetworks& networks) : networks_(&networks) { swap(); }
+  EmaWeightsScope(const EmaWeightsScope&) = delete;
+  EmaWeightsScope& operator=(const EmaWeightsScope&) = delete;
+  ~EmaWeightsScope() { swap(); }
 
  private:
   void swap() {

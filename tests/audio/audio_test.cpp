@@ -10,7 +10,7 @@ namespace {
 
 using Samples = std::vector<float>;
 
-std::string refusal(std::string_view bytes) {
+std::string clip_refusal(std::string_view bytes) {
   return input_error([&] { decode_audio(bytes, "clip"); });
 }
 
@@ -26,7 +26,7 @@ TEST(Audio, AgreesWithTheExpectedReadings) {
     SCOPED_TRACE(name);
     const std::string bytes = read_file(input("audio") / name);
     if (expected == "error") {
-      EXPECT_EQ(refusal(bytes), bytes.empty() ? "clip: it is empty" : "clip: it has no frames");
+      EXPECT_EQ(clip_refusal(bytes), bytes.empty() ? "clip: it is empty" : "clip: it has no frames");
       continue;
     }
     const Audio audio = decode_audio(bytes, name);
@@ -43,7 +43,7 @@ TEST(Audio, ACutFileIsRefused) {
     const std::string bytes = read_file(input("audio") / name);
     for (int trial = 0; trial < 50; ++trial) {
       const int64_t length = random.below(std::ssize(bytes));
-      EXPECT_THAT(refusal(bytes.substr(0, length)), testing::StartsWith("clip: "))
+      EXPECT_THAT(clip_refusal(bytes.substr(0, length)), testing::StartsWith("clip: "))
           << name << " cut to " << length;
     }
   }
@@ -63,10 +63,10 @@ TEST(Audio, WrittenChannelsComeBackMixed) {
 }
 
 TEST(Audio, RefusesNonsenseAndExcess) {
-  EXPECT_THAT(refusal("neither a sound nor a picture"), HasSubstr("cannot be read as sound"));
-  EXPECT_THAT(refusal(encode_wav(Samples{NAN}, 1, 8000)), HasSubstr("NaN"));
-  EXPECT_THAT(refusal(encode_wav(Samples{0}, 1, 20'000'000)), HasSubstr("sample rate"));
-  EXPECT_THAT(refusal(read_file(input("audio/lossless.flac")).replace(22, 4, big(0xF0000000, 4))),
+  EXPECT_THAT(clip_refusal("neither a sound nor a picture"), HasSubstr("cannot be read as sound"));
+  EXPECT_THAT(clip_refusal(encode_wav(Samples{NAN}, 1, 8000)), HasSubstr("NaN"));
+  EXPECT_THAT(clip_refusal(encode_wav(Samples{0}, 1, 20'000'000)), HasSubstr("sample rate"));
+  EXPECT_THAT(clip_refusal(read_file(input("audio/lossless.flac")).replace(22, 4, big(0xF0000000, 4))),
               HasSubstr("past the limit"));
   EXPECT_THAT(input_error([] { resample(Samples(100'000), 1, 48000); }), HasSubstr("past the limit"));
 }

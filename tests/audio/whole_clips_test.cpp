@@ -15,7 +15,7 @@ std::string ramp_file(const std::string& name) { return read_file(input("ramp") 
 std::string sound_file(const std::string& name) { return read_file(input("audio") / name); }
 Samples samples_of(std::string_view bytes) { return decode_audio(bytes, "clip").samples; }
 
-std::string refusal(std::string_view bytes) {
+std::string container_refusal(std::string_view bytes) {
   return input_error([&] { decode_audio(bytes, "clip"); });
 }
 
@@ -27,7 +27,7 @@ Samples ramp() {
 
 void expect_every_cut_refused(const std::string& name, const std::string& bytes) {
   for (size_t length = 0; length < bytes.size(); ++length) {
-    ASSERT_THAT(refusal(bytes.substr(0, length)), testing::StartsWith("clip: "))
+    ASSERT_THAT(container_refusal(bytes.substr(0, length)), testing::StartsWith("clip: "))
         << name << " cut to " << length;
   }
 }
@@ -66,14 +66,16 @@ TEST(WholeClips, OddPaddingIsNeitherSoundNorDamage) {
 
 TEST(WholeClips, TheStartOfAHugeWavFileIsRefused) {
   std::string wav = ramp_file("whole.wav");
-  EXPECT_EQ(refusal(wav.replace(wav.find("data") + 4, 4, little(3'000'000'000, 4))), "clip: it is truncated");
+  EXPECT_EQ(container_refusal(wav.replace(wav.find("data") + 4, 4, little(3'000'000'000, 4))),
+            "clip: it is truncated");
 }
 
 TEST(WholeClips, AWavHeaderThatWasNeverFinishedLosesNoSound) {
   std::string wav = ramp_file("whole.wav");
   const size_t length = wav.find("data") + 4;
   EXPECT_EQ(samples_of(wav.replace(4, 4, little(36, 4)).replace(length, 4, little(0, 4))), ramp());
-  EXPECT_THAT(refusal(wav.replace(length, 4, little(200, 4))), HasSubstr("leaves out the last 600 bytes"));
+  EXPECT_THAT(container_refusal(wav.replace(length, 4, little(200, 4))),
+              HasSubstr("leaves out the last 600 bytes"));
 }
 
 TEST(WholeClips, AnMp3FileNeedsNoXingHeader) {
@@ -92,10 +94,11 @@ TEST(WholeClips, ACutOrDamagedMp3FileIsRefusedInSilence) {
   const std::string bare = sound_file("vbr_without_xing.mp3");
   testing::internal::CaptureStderr();
   // At the start of a frame.
-  EXPECT_THAT(refusal(counted.substr(0, counted.find("\xFF\xF3", counted.size() * 3 / 4))),
+  EXPECT_THAT(container_refusal(counted.substr(0, counted.find("\xFF\xF3", counted.size() * 3 / 4))),
               HasSubstr("of its 16000 frames"));
-  EXPECT_EQ(refusal(bare.substr(0, bare.size() - 1)), "clip: it is truncated");
-  EXPECT_THAT(refusal(std::string(bare).replace(bare.size() / 2, 400, 400, '\0')), HasSubstr("damaged"));
+  EXPECT_EQ(container_refusal(bare.substr(0, bare.size() - 1)), "clip: it is truncated");
+  EXPECT_THAT(container_refusal(std::string(bare).replace(bare.size() / 2, 400, 400, '\0')),
+              HasSubstr("damaged"));
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
@@ -103,8 +106,8 @@ TEST(WholeClips, AnOggFileNeedsAllItsPages) {
   const std::string ogg = sound_file("pages.opus");
   ASSERT_EQ(samples_of(ogg).size(), 16000U);
   const size_t last = ogg.rfind("OggS");
-  EXPECT_EQ(refusal(ogg.substr(0, last)), "clip: it is truncated");
-  EXPECT_THAT(refusal(ogg.substr(0, ogg.rfind("OggS", last - 1)) + ogg.substr(last)),
+  EXPECT_EQ(container_refusal(ogg.substr(0, last)), "clip: it is truncated");
+  EXPECT_THAT(container_refusal(ogg.substr(0, ogg.rfind("OggS", last - 1)) + ogg.substr(last)),
               HasSubstr("page is missing"));
 }
 
@@ -116,12 +119,13 @@ TEST(WholeClips, JoinedStreamsAreAllRead) {
   EXPECT_EQ(samples_of(ogg + ogg), twice);
   const std::string mp3 = sound_file("vbr_without_xing.mp3");
   EXPECT_EQ(samples_of(str(mp3, "TAG", std::string(125, ' '), mp3)).size(), 2 * 17280U);
-  EXPECT_THAT(refusal(ramp_file("whole.wav") + ramp_file("whole.wav")), HasSubstr("several files joined"));
+  EXPECT_THAT(container_refusal(ramp_file("whole.wav") + ramp_file("whole.wav")),
+              HasSubstr("several files joined"));
 }
 
 TEST(WholeClips, WhatCannotBeReadIsNamed) {
-  EXPECT_THAT(refusal("\0\0\0\x1C"s + "ftypM4A "), HasSubstr("in the MP4 (M4A) format"));
-  EXPECT_THAT(refusal("\xFF\xF1\x60\x80\x22\x1F\xFC\xDE"), HasSubstr("in the AAC format"));
+  EXPECT_THAT(container_refusal("\0\0\0\x1C"s + "ftypM4A "), HasSubstr("in the MP4 (M4A) format"));
+  EXPECT_THAT(container_refusal("\xFF\xF1\x60\x80\x22\x1F\xFC\xDE"), HasSubstr("in the AAC format"));
   EXPECT_TRUE(has_audio_extension("Voice 1.M4A"));
   EXPECT_FALSE(has_audio_extension("wav"));
 }

@@ -5,8 +5,7 @@ namespace graft::core {
 namespace {
 
 Snapshot snapshot_of(int64_t step) {
-  return {{{"step", step}, {"config", Json::object()}, {"data", Json::object()}},
-          {{model_file, {{"net.weight", floats({2}, {1, static_cast<float>(step)})}}}}};
+  return {{.step = step}, {{model_file, {{"net.weight", floats({2}, {1, static_cast<float>(step)})}}}}};
 }
 
 TEST(Checkpoint, EveryFlippedByteAndEveryCutIsDetected) {
@@ -32,7 +31,7 @@ TEST(Checkpoint, ANewerFormatIsRefusedAndNotPassedOver) {
   const CheckpointStore store(scratch.path());
   store.publish(snapshot_of(1));
   Snapshot newer = snapshot_of(2);
-  newer.state["format"] = checkpoint_format + 1;
+  newer.state.format = checkpoint_format + 1;
   store.publish(newer);
   EXPECT_THAT(input_error([&] { store.newest_valid(); }), HasSubstr("use a newer graft"));
 }

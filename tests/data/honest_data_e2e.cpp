@@ -14,7 +14,7 @@ class HonestData : public Colours {
   Outcome resume(const Words& more = {}) {
     return graft(Words{"train", "run", "--resume", "latest", str("train.steps=", ++steps_)} + more);
   }
-  Json classes() const { return Checkpoint(newest("run").parent_path()).state()["data"]["classes"]; }
+  Json classes() const { return Checkpoint(newest("run").parent_path()).state().data["classes"]; }
 
   int steps_ = 1;
 };

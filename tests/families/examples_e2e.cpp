@@ -89,9 +89,7 @@ struct CharLm : ExampleRun {
                              "data.val=null", "train.steps=2", "train.batch_size=2"} +
                            more);
   }
-  Json data_of(const std::string& name) const {
-    return Checkpoint(newest(name).parent_path()).state().at("data");
-  }
+  Json data_of(const std::string& name) const { return Checkpoint(newest(name).parent_path()).state().data; }
 };
 
 TEST_F(CharLm, UpdatesAndValidatesAlikeForAnySplit) {

@@ -37,8 +37,8 @@ void fuzz(std::string_view bytes) {
   if (bytes.starts_with('\x7f')) {
     read_manifest(File::read(as_file(bytes)));
   } else if (bytes.starts_with('{')) {
-    const Json state = parse_state(resealed(std::string(bytes)), "input");
-    tree_of(state["config"], "input");
+    const CheckpointState state = parse_state(resealed(std::string(bytes)), "input");
+    tree_of(state.config, "input");
   } else {
     read_config(bytes);
   }

@@ -10,7 +10,7 @@ using namespace std::string_literals;
 
 std::string pattern_file(const std::string& name) { return read_file(input("pattern") / name); }
 
-std::string refusal(std::string_view bytes) {
+std::string format_refusal(std::string_view bytes) {
   return input_error([&] { decode_image(bytes, "picture"); });
 }
 
@@ -59,7 +59,7 @@ TEST(ImageFormats, EveryCutIsRefusedInSilenceUnlessAllPixelsAreThere) {
     const Image whole = decode_image(bytes, name);
     for (size_t length = 0; length < bytes.size(); length += length + 40 < bytes.size() ? 7 : 1) {
       const std::string cut = bytes.substr(0, length);
-      EXPECT_TRUE(refusal(cut).starts_with("picture: ") ||
+      EXPECT_TRUE(format_refusal(cut).starts_with("picture: ") ||
                   identical(decode_image(cut, name).pixels, whole.pixels))
           << name << " cut to " << length;
     }
@@ -69,20 +69,20 @@ TEST(ImageFormats, EveryCutIsRefusedInSilenceUnlessAllPixelsAreThere) {
 
 TEST(ImageFormats, AnAnimationThatIsCutInALaterFrameIsRefused) {
   const std::string bytes = pattern_file("rgb_animated.gif");
-  EXPECT_EQ(refusal(bytes.substr(0, bytes.size() - 20)), "picture: it is truncated");
+  EXPECT_EQ(format_refusal(bytes.substr(0, bytes.size() - 20)), "picture: it is truncated");
 }
 
 TEST(ImageFormats, AJpegStripThatEndsEarlyIsRefused) {
   std::string bytes = pattern_file("lossy_jpeg.tif");
-  EXPECT_THAT(refusal(bytes.replace(bytes.size() - 60, 2, "\xFF\xD9")),
+  EXPECT_THAT(format_refusal(bytes.replace(bytes.size() - 60, 2, "\xFF\xD9")),
               HasSubstr("cannot be decoded as TIFF"));
 }
 
 TEST(ImageFormats, ATiffFileWithFewerPixelsThanItClaimsIsRefused) {
   // The width is the first tag of these files, and the height the second.
-  EXPECT_THAT(refusal(pattern_file("lossy_jpeg.tif").replace(18, 4, little(64, 4))),
+  EXPECT_THAT(format_refusal(pattern_file("lossy_jpeg.tif").replace(18, 4, little(64, 4))),
               HasSubstr("Improper JPEG strip"));
-  EXPECT_THAT(refusal(pattern_file("grey_white_is_0.tif").replace(30, 4, little(180, 4))),
+  EXPECT_THAT(format_refusal(pattern_file("grey_white_is_0.tif").replace(30, 4, little(180, 4))),
               HasSubstr("lacks some of its strips"));
 }
 
@@ -99,10 +99,10 @@ TEST(ImageFormats, APlainPgmFileIsScaledByItsLargestValue) {
 }
 
 TEST(ImageFormats, ATiffFileThatIsNotOnePictureSaysWhy) {
-  EXPECT_THAT(refusal(pattern_file("bad_pages.tif")), HasSubstr("several pages"));
-  EXPECT_THAT(refusal(pattern_file("bad_range.tif")), HasSubstr("run from -5 to 1505"));
-  EXPECT_THAT(refusal(pattern_file("bad_bands.tif")), HasSubstr("its 6 channels"));
-  EXPECT_THAT(refusal(pattern_file("bad_raw.dng")), HasSubstr("camera raw"));
+  EXPECT_THAT(format_refusal(pattern_file("bad_pages.tif")), HasSubstr("several pages"));
+  EXPECT_THAT(format_refusal(pattern_file("bad_range.tif")), HasSubstr("run from -5 to 1505"));
+  EXPECT_THAT(format_refusal(pattern_file("bad_bands.tif")), HasSubstr("its 6 channels"));
+  EXPECT_THAT(format_refusal(pattern_file("bad_raw.dng")), HasSubstr("camera raw"));
 }
 
 TEST(ImageFormats, TheLimitOnPixelsHolds) {
@@ -117,7 +117,7 @@ TEST(ImageFormats, TheLimitOnPixelsHolds) {
         pattern_file("rgb_tiles.j2k")
             .replace(8, 8, big(20000, 4) + big(20000, 4))
             .replace(24, 8, big(20000, 4) + big(20000, 4))}) {
-    EXPECT_THAT(refusal(bytes), HasSubstr("past the limit of 268,435,456"));
+    EXPECT_THAT(format_refusal(bytes), HasSubstr("past the limit of 268,435,456"));
   }
 }
 
@@ -132,7 +132,7 @@ TEST(ImageFormats, StripsMayNotOverlapWithoutLimit) {
       str("II*\0"s, little(8, 4), little(6, 2), tag(256, 1, 1), tag(257, 1, strips), tag(259, 1, 8),
           tag(273, strips, tables), tag(278, 1, 1), tag(279, strips, tables + (4 * strips)), little(0, 4));
   for (uint32_t i = 0; i < 2 * strips; ++i) tiff += little(i < strips ? 8 : 8 * strips, 4);
-  EXPECT_THAT(refusal(tiff), HasSubstr("overlap past the limit"));
+  EXPECT_THAT(format_refusal(tiff), HasSubstr("overlap past the limit"));
 }
 
 TEST(ImageFormats, WhatCannotBeReadIsNamed) {
@@ -142,7 +142,7 @@ TEST(ImageFormats, WhatCannotBeReadIsNamed) {
                                                   {"PBM", "P1 1 1 0"}};
   for (const auto& [format, bytes] : starts) {
     EXPECT_TRUE(is_image(bytes));
-    EXPECT_THAT(refusal(bytes), HasSubstr("in the " + format + " format"));
+    EXPECT_THAT(format_refusal(bytes), HasSubstr("in the " + format + " format"));
   }
   // The length of a safetensors header may look like "P5\n".
   EXPECT_FALSE(is_image("P5\n\0\0\0\0\0{"s));

@@ -15,7 +15,7 @@ using Bytes = std::vector<uint8_t>;
 
 Image decode(std::string_view bytes) { return decode_image(bytes, "picture"); }
 
-std::string refusal(std::string_view bytes) {
+std::string image_refusal(std::string_view bytes) {
   return input_error([&] { decode(bytes); });
 }
 
@@ -43,7 +43,7 @@ TEST(Images, AgreeWithTheExpectedReadings) {
     SCOPED_TRACE(name);
     const std::string bytes = read_file(input("images") / name);
     if (expected == "error") {
-      EXPECT_EQ(refusal(bytes), bytes.empty() ? "picture: it is empty" : "picture: it is truncated");
+      EXPECT_EQ(image_refusal(bytes), bytes.empty() ? "picture: it is empty" : "picture: it is truncated");
       continue;
     }
     EXPECT_TRUE(is_image(bytes));
@@ -65,7 +65,7 @@ TEST(Images, ACutFileIsRefusedUnlessAllItsPixelsAreThere) {
     for (int trial = 0; trial < 200; ++trial) {
       const std::string cut =
           bytes.substr(0, trial < 20 ? bytes.size() - 1 - trial : random.below(std::ssize(bytes)));
-      const std::string message = refusal(cut);
+      const std::string message = image_refusal(cut);
       EXPECT_TRUE(message.starts_with("picture: ") || values(decode(cut)) == values(decode(bytes)))
           << name << " cut to " << cut.size();
     }
@@ -74,7 +74,7 @@ TEST(Images, ACutFileIsRefusedUnlessAllItsPixelsAreThere) {
 
 TEST(Images, OtherContentIsRefused) {
   EXPECT_FALSE(is_image("BMI by age, a table of figures"));
-  EXPECT_THAT(refusal("<svg/>"), HasSubstr("picture: it is not a JPEG, PNG, WebP"));
+  EXPECT_THAT(image_refusal("<svg/>"), HasSubstr("picture: it is not a JPEG, PNG, WebP"));
 }
 
 /// 16x16 pixels of one colour, stored in another colour space.
@@ -131,18 +131,18 @@ TEST(Jpeg, ToleratesStrayBytesButNotAnEarlyEnd) {
   EXPECT_EQ(values(decode(std::string(bytes).insert(bytes.find("\xFF\xDB"), "stray"))),
             values(decode(bytes)));
   EXPECT_EQ(values(decode(bytes.substr(0, bytes.size() - 2))), values(decode(bytes)));
-  EXPECT_THAT(refusal(bytes.substr(0, bytes.size() - 200) + "\xFF\xD9"), HasSubstr("premature end"));
+  EXPECT_THAT(image_refusal(bytes.substr(0, bytes.size() - 200) + "\xFF\xD9"), HasSubstr("premature end"));
 }
 
 TEST(Jpeg, HasLimitsOnPixelsAndScans) {
   std::string bytes = read_file(input("images/rgb.jpg"));
-  EXPECT_THAT(refusal(bytes.replace(bytes.find("\xFF\xC0") + 5, 4, big(60000, 2) + big(60000, 2))),
+  EXPECT_THAT(image_refusal(bytes.replace(bytes.find("\xFF\xC0") + 5, 4, big(60000, 2) + big(60000, 2))),
               HasSubstr("60000x60000 pixels are past the limit"));
   bytes = read_file(input("images/progressive.jpg"));
   const size_t first = bytes.find("\xFF\xDA");
   const std::string scan = bytes.substr(first, bytes.find("\xFF\xC4", first) - first);
   for (int i = 0; i < 500; ++i) bytes.insert(first, scan);
-  EXPECT_THAT(refusal(bytes), HasSubstr("scans are past the limit"));
+  EXPECT_THAT(image_refusal(bytes), HasSubstr("scans are past the limit"));
 }
 
 std::string chunk(const std::string& type, const std::string& content) {
@@ -248,14 +248,14 @@ TEST(Bmp, ReadsRunsLiteralsAndJumps) {
   EXPECT_EQ(letters(runs), "aaacabbcac");
   EXPECT_EQ(letters(bmp({8, 1}, 4, 2, palette, "\3\x12\0\5\x20\x10\x20."s)), "bcbcabac");
   for (size_t length = 18; length < runs.size(); ++length) {
-    EXPECT_EQ(refusal(runs.substr(0, length)), "picture: it is truncated");
+    EXPECT_EQ(image_refusal(runs.substr(0, length)), "picture: it is truncated");
   }
 }
 
 TEST(Bmp, RefusesWhatItCannotHold) {
-  EXPECT_THAT(refusal(bmp({1 << 20, 1 << 20}, 8, 1, palette, "\0\1"s)), HasSubstr("past the limit"));
-  EXPECT_THAT(refusal(bmp({0, 1}, 24, 0, "", "")), HasSubstr("0x1 pixels is impossible"));
-  EXPECT_THAT(refusal(bmp({1, 1}, 0, 4, "", "")), HasSubstr("compression 4 is not supported"));
+  EXPECT_THAT(image_refusal(bmp({1 << 20, 1 << 20}, 8, 1, palette, "\0\1"s)), HasSubstr("past the limit"));
+  EXPECT_THAT(image_refusal(bmp({0, 1}, 24, 0, "", "")), HasSubstr("0x1 pixels is impossible"));
+  EXPECT_THAT(image_refusal(bmp({1, 1}, 0, 4, "", "")), HasSubstr("compression 4 is not supported"));
 }
 
 TEST(Resize, GivesPillowsPixels) {

@@ -1,6 +1,6 @@
 #include "optim/ema.h"
 #include "optim/loss_scale.h"
-#include "optim/optimizer.h"
+#include "optim/network_optimizer.h"
 #include "support/support.h"
 
 namespace graft::core {
@@ -34,7 +34,7 @@ TEST(Optimizer, MatchesPyTorch) {
   };
   for (const auto& [yaml, values] : expected) {
     const Variable weight = parameter("weight", {3}, {1, -2, 0.5});
-    Optimizer optimizer(optimizer_settings(yaml), {weight});
+    NetworkOptimizer optimizer(optimizer_settings(yaml), {weight});
     for (int step = 1; step <= 5; ++step) {
       weight.tensor.mutable_grad() = weight.tensor.detach().sin();
       optimizer.step(optimizer.settings().rate(step, {5, 1}));
@@ -47,9 +47,9 @@ TEST(Optimizer, GroupsSetDecayRateAndFreezing) {
   const std::vector variables{parameter("a.weight", {1, 1}, {1}), parameter("a.bias", {1}, {1}),
                               parameter("b.weight", {1, 1}, {1}), parameter("c.weight", {1, 1}, {1}),
                               parameter("idle", {1, 1}, {1})};
-  Optimizer optimizer(optimizer_settings(R"({use: sgd, momentum: 0, weight_decay: 1, groups: {
+  NetworkOptimizer optimizer(optimizer_settings(R"({use: sgd, momentum: 0, weight_decay: 1, groups: {
       flat: {max_rank: 1, weight_decay: 0}, slow: {match: "b.*", lr_scale: 0.5}, fixed: {match: "c.*", frozen: true}}})"),
-                      variables);
+                             variables);
   for (const Variable& variable : std::span(variables).first(4))
     variable.tensor.mutable_grad() = variable.tensor.detach().clone();
   optimizer.step(0.25);
@@ -57,14 +57,15 @@ TEST(Optimizer, GroupsSetDecayRateAndFreezing) {
   after.reserve(variables.size());
   for (const Variable& variable : variables) after.push_back(variable.tensor.item<float>());
   EXPECT_THAT(after, ElementsAre(0.5, 0.75, 0.75, 1, 1));
-  EXPECT_THAT(input_error([&] { Optimizer(optimizer_settings("groups: {typo: {match: bias}}"), variables); }),
-              HasSubstr("groups.typo takes no parameter"));
+  EXPECT_THAT(
+      input_error([&] { NetworkOptimizer(optimizer_settings("groups: {typo: {match: bias}}"), variables); }),
+      HasSubstr("groups.typo takes no parameter"));
 }
 
 TEST(Optimizer, TakesGradientsWithOtherStridesAndStalesOldGraphs) {
   const Variable weight = parameter("weight", {2, 2}, {0, 0, 0, 0});
   const Tensor old_graph = weight.tensor.square().sum();
-  Optimizer optimizer(optimizer_settings("use: sgd"), {weight});
+  NetworkOptimizer optimizer(optimizer_settings("use: sgd"), {weight});
   weight.tensor.mutable_grad() = to_tensor(floats({2, 2}, {1, 2, 3, 4})).t();
   optimizer.step(1);
   EXPECT_THAT(values_of(to_array(weight.tensor)), ElementsAre(-1, -3, -2, -4));
@@ -109,7 +110,7 @@ TEST(Ema, FollowsEachWarmup) {
   const Variable weight = parameter("weight", {1}, {0});
   Ema ema(optimizer_settings("ema: {decay: 0.75}").ema, {weight});
   weight.tensor.detach().fill_(8);
-  Optimizer(optimizer_settings("{}"), {weight})
+  NetworkOptimizer(optimizer_settings("{}"), {weight})
       .step(1, 1, &ema);  // Without a gradient, only the average moves.
   ema.swap();
   EXPECT_EQ(weight.tensor.item<float>(), 2);

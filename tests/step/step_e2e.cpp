@@ -42,7 +42,8 @@ TEST_F(Step, StagesRepeatOnFreshBatchesOrRunEveryKthStep) {
   EXPECT_EQ(scalar("32", "critic.head.bias.step", optimizer_file), 15);
   EXPECT_EQ(scalar("32", "generator.gain.step", optimizer_file), 2);
   EXPECT_EQ(scalar("32", "losses.penalty.calls"), 15);
-  EXPECT_EQ(Checkpoint(newest("32").parent_path()).state()["position"], Json({{"epoch", 3}, {"offset", 96}}));
+  EXPECT_EQ(Json(Checkpoint(newest("32").parent_path()).state().position),
+            Json({{"epoch", 3}, {"offset", 96}}));
 }
 
 TEST_F(Step, TermsStartLateOrGoAway) {

@@ -168,7 +168,7 @@ TEST_F(FewerCores, LowerARememberedThreadCount) {
   if (usable_cores() < 2) GTEST_SKIP() << "it needs two cores";
   const auto threads_after = [&](const Words& wrapper, const Words& more) {
     EXPECT_TRUE(succeeds(run(wrapper + graft_command(Words{"train", "run", "--resume", "latest"} + more))));
-    return Checkpoint(newest("run").parent_path()).state()["threads"].get<int64_t>();
+    return Checkpoint(newest("run").parent_path()).state().threads;
   };
   const Words one_core{"/usr/bin/env", "taskset", "-c", str(sched_getcpu())};
   ASSERT_TRUE(succeeds(train("classifier", "run", {"train.steps=1", "train.threads=2"})));

@@ -156,7 +156,7 @@ TEST_F(Resume, OverridesTakeEffectAndAreRecordedOrAreRefusedByName) {
   ASSERT_TRUE(succeeds(graft(
       {"train", "run", "--resume", "latest", "train.steps=4", "optim.model.lr=0.5", "train.batch_size=10"})));
   EXPECT_THAT(series("run", "lr/model"), ElementsAre(0.01, 0.01, 0.01, 0.5));
-  EXPECT_EQ(Checkpoint(newest("run").parent_path()).state()["position"]["offset"], 106);
+  EXPECT_EQ(Checkpoint(newest("run").parent_path()).state().position.offset, 106);
   EXPECT_EQ(read_json_object(folder("run").record())["resumes"][0]["changes"]["optim.model.lr"],
             Json({{"from", 0.01}, {"to", 0.5}}));
   EXPECT_THAT(read_file(folder("run").config()), HasSubstr("lr: 0.5"));

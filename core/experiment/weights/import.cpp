@@ -10,7 +10,7 @@ namespace {
 constexpr const char* import_method = "import_options";
 
 WeightsDescription describe_checkpoint(const Checkpoint& checkpoint) {
-  return describe_run(checkpoint.state().at("config"), checkpoint.state().at("data"));
+  return describe_run(checkpoint.state().config, checkpoint.state().data);
 }
 
 /// JSON has no numbers as keys, so a table such as {"0": "cat", "1": "dog"} stands for a list.
@@ -163,7 +163,7 @@ LoadedConfig with_imported_options(LoadedConfig loaded) {
     // Its config has every option, so only an override can differ. Which matter, only the model can say.
     if (draft.model.methods().find(import_method) == nullptr) return loaded;
     const WeightsDescription own{loaded.checkpoint->folder(),
-                                 {loaded.checkpoint->state().at("config").at("model")}};
+                                 {loaded.checkpoint->state().config.at("model")}};
     check_options(translate(own, draft, loaded.config, trains), own.path, loaded);
     return loaded;
   }

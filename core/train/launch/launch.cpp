@@ -39,16 +39,15 @@ std::string scope_of(const std::string& key) {
 /// The checkpoint holds what `init` brought and the frozen models, under the paths that they had.
 std::set<std::string> fixed_paths(const Checkpoint& checkpoint) {
   std::set<std::string> paths;
-  for (const Json& path : checkpoint.state().at("config").value("init", Json())) {
+  for (const Json& path : checkpoint.state().config.value("init", Json())) {
     if (path.is_string()) paths.insert(path.get<std::string>());
   }
-  for (const Json& record : checkpoint.state().value("opened", Json()))
-    paths.insert(record.at("path").get<std::string>());
+  for (const FrozenModelRecord& record : checkpoint.state().opened) paths.insert(record.path);
   return paths;
 }
 
 /// For a run that does not remember the file's values: those that differ, unless they were overridden.
-Node presumed_edits(const LaunchCommand& command, const Launch& launch, const Node& saved) {
+Node presumed_edits(const LaunchCommand& command, const LaunchRecord& launch, const Node& saved) {
   Node file = command.file.config;
   const Node overridden = tree_of(launch.overridden, "");
   if (overridden.is_map()) merge(file, overridden);
@@ -69,7 +68,7 @@ Node presumed_edits(const LaunchCommand& command, const Launch& launch, const No
 }
 
 /// Those overrides that the latest command had too, if this one is that command again, perhaps with more.
-Node repeated_overrides(const LaunchCommand& command, const Launch& launch) {
+Node repeated_overrides(const LaunchCommand& command, const LaunchRecord& launch) {
   Node earlier = tree_of(launch.latest_overrides, "");
   Node dropped = without_length(launch.latest_overrides);
   subtract(dropped, command.overrides);
@@ -119,13 +118,13 @@ std::vector<std::string> restore_changed_terms(LoadedConfig& loaded, const Node&
 }
 
 /// The launch of a run that goes on, or of one that branches off it, once it has taken in this command.
-Launch next_launch(Launch launch, const Launch& begun, const Json& history) {
-  if (history.at("reads_file") == true) {
+LaunchRecord next_launch(LaunchRecord launch, const LaunchRecord& begun, const RunHistory& history) {
+  if (history.reads_file) {
     launch.values = begun.values;
     launch.folders = begun.folders;
     if (launch.overridden.is_null()) launch.overridden = Json::object();
   }
-  if (history.at("continues") == false || (launch.config.empty() && history.at("reads_file") == true)) {
+  if (!history.continues || (launch.config.empty() && history.reads_file)) {
     launch.config = begun.config;
     launch.run = begun.run;
     launch.overrides = begun.overrides;
@@ -143,9 +142,10 @@ bool is_same_folder(const fs::path& a, const fs::path& b) {
 
 }  // namespace
 
-Json read_history(const LaunchCommand& command, const RunFolder& run,
-                  const std::optional<Checkpoint>& checkpoint, bool continues, bool goes_back) {
-  if (!continues && !checkpoint) return nullptr;
+std::optional<RunHistory> read_history(const LaunchCommand& command, const RunFolder& run,
+                                       const std::optional<Checkpoint>& checkpoint, bool continues,
+                                       bool goes_back) {
+  if (!continues && !checkpoint) return std::nullopt;
   const RunFolder home{
       continues || !checkpoint ? run.path : fs::canonical(checkpoint->folder()).parent_path().parent_path()};
   const fs::path named = command.path.parent_path();
@@ -153,47 +153,44 @@ Json read_history(const LaunchCommand& command, const RunFolder& run,
   // config.yaml is the checkpoint's config, with what was changed after the last save or edited by hand.
   const bool takes_newest = (names_home || (continues && !goes_back)) && fs::exists(home.config());
 
-  const bool recorded = checkpoint && checkpoint->state().contains("launch");
-  const Launch launch = recorded && !(takes_newest && fs::exists(home.record()))
-                            ? Launch::from_json(checkpoint->state()["launch"])
-                            : Launch::of_run(home);
+  const std::optional<LaunchRecord> recorded = checkpoint ? checkpoint->state().launch : std::nullopt;
+  const LaunchRecord launch =
+      recorded && !(takes_newest && fs::exists(home.record())) ? *recorded : read_launch(home);
   const bool is_own =
       names_home || (command.is_saved && (launch.config == command.path ||
                                           is_same_folder(named.parent_path().parent_path(), home.path) ||
                                           (checkpoint && is_same_folder(named, checkpoint->folder()))));
-  return {{"launch", launch.to_json()},
-          {"continues", continues},
-          {"reads_file", !is_own},
-          {"config_path", home.config().string()},
-          {"config", takes_newest ? Json(read_file(home.config(), largest_config)) : Json()}};
+  return RunHistory{launch, continues, !is_own, home.config(),
+                    takes_newest ? std::optional(read_file(home.config(), largest_config)) : std::nullopt};
 }
 
 LaunchPlan plan_launch(const LaunchCommand& command, const RunFolder& run,
-                       const std::optional<Checkpoint>& checkpoint, const Json& history) {
-  LaunchPlan plan{command.loaded(), Launch::begin(command, run.path)};
-  if (history.is_null()) return plan;
-  const Launch before = Launch::from_json(history.at("launch"));
-  const bool reads_file = history.at("reads_file");
-  if (checkpoint || !reads_file) plan.launch = next_launch(before, plan.launch, history);
+                       const std::optional<Checkpoint>& checkpoint,
+                       const std::optional<RunHistory>& history) {
+  LaunchPlan plan{command.loaded(), new_launch(command, run.path)};
+  if (!history) return plan;
+  const LaunchRecord& before = history->launch;
+  const bool reads_file = history->reads_file;
+  if (checkpoint || !reads_file) plan.launch = next_launch(before, plan.launch, *history);
 
   LoadedConfig& loaded = plan.loaded;
   std::optional<Node> newest;
-  if (const fs::path path = history.at("config_path").get<std::string>(); !history.at("config").is_null()) {
-    newest = parse_yaml(history["config"], path, normal_path(path).parent_path());
+  if (const fs::path path = history->config_path; history->config) {
+    newest = parse_yaml(*history->config, path, normal_path(path).parent_path());
     if (!newest->is_map())
       throw InputError(path, " is not a config; remove it to go on with the checkpoint's");
     take_accepted(*newest, loaded.accepted);
   }
   if (!checkpoint) return plan;
 
-  const Json& state = checkpoint->state();
-  Node saved = tree_of(state.at("config"), checkpoint->folder() / state_file);
+  const CheckpointState& state = checkpoint->state();
+  Node saved = tree_of(state.config, checkpoint->folder() / state_file);
   std::vector<Change> made;
   take_accepted(saved, made);
   std::ranges::copy_if(made, std::back_inserter(loaded.accepted),
                        [&](const Change& change) { return change.step <= checkpoint->step(); });
   loaded.checkpoint = checkpoint;
-  loaded.recorded_plugins = state.at("plugins");
+  loaded.recorded_plugins = state.plugins;
   loaded.config = newest.value_or(saved);
   allow_unused(loaded.config, saved);
 

@@ -12,7 +12,7 @@ namespace graft::core {
 
 /// The config and the overrides of one command, apart.
 struct LaunchCommand {
-  explicit LaunchCommand(const ConfigArguments& request);
+  explicit LaunchCommand(const ConfigArguments& arguments);
 
   /// What a fresh run starts from.
   LoadedConfig loaded() const;
@@ -23,43 +23,46 @@ struct LaunchCommand {
   Node overrides;
 };
 
-/// What run.json and each checkpoint remember.
-struct Launch {
-  /// That of a new run in `run`.
-  static Launch begin(const LaunchCommand& command, const fs::path& run);
-  static Launch from_json(const Json& json);
-  /// From a folder's run.json. For a run of 1.0.0, it is what its last command line tells.
-  static Launch of_run(const RunFolder& run);
-  Json to_json() const;
+/// The record of a new run in `run`.
+LaunchRecord new_launch(const LaunchCommand& command, const fs::path& run);
+/// From a folder's run.json. For a run of 1.0.0, it is what its last command line tells.
+LaunchRecord read_launch(const RunFolder& run);
 
-  /// Whether the command names the file that started the run, which is now in `folder`.
-  bool has_config_of(const LaunchCommand& command, const fs::path& folder) const;
-  /// Whether it has the overrides that started the run, apart from train.steps and train.max_time.
-  bool has_overrides_of(const LaunchCommand& command) const;
-
-  std::string config;               ///< The file that started the run; "" if it is not known.
-  std::string run;                  ///< Where the run was then.
-  Json overrides = Json::object();  ///< Those of the first command.
-
-  Json values;  ///< Of the config file when a command last named it; null if they are not known.
-  std::set<std::string> folders;     ///< Where its relative paths started.
-  Json overridden = Json::object();  ///< All overrides so far; null if they are not known.
-
-  std::string latest_config;  ///< Of the latest command.
-  Json latest_overrides = Json::object();
-};
+/// Whether the command names the file that started the run, which is now in `folder`.
+bool has_same_config(const LaunchRecord& launch, const LaunchCommand& command, const fs::path& folder);
+/// Whether it has the overrides that started the run, apart from train.steps and train.max_time.
+bool has_same_overrides(const LaunchRecord& launch, const LaunchCommand& command);
 
 /// Remembered overrides as a tree, without train.steps and train.max_time.
 Node without_length(const Json& overrides);
 
 /// What a command finds of an earlier run. Rank 0 reads it, and passes it to the others.
-Json read_history(const LaunchCommand& command, const RunFolder& run,
-                  const std::optional<Checkpoint>& checkpoint, bool continues, bool goes_back);
+struct RunHistory {
+  LaunchRecord launch;
+  bool continues = false;   ///< The run goes on in its own folder, and is not branched off.
+  bool reads_file = false;  ///< The command names a config file of the user's, and not the run's own.
+  std::string config_path;
+  std::optional<std::string>
+      config;  ///< The text of the run's config.yaml, if that is newer than the checkpoint's.
+
+  static void fields(auto& self, const auto& field) {
+    field.required("launch", self.launch);
+    field.required("continues", self.continues);
+    field.required("reads_file", self.reads_file);
+    field.required("config_path", self.config_path);
+    field.optional("config", self.config);
+  }
+};
+
+/// Empty for a fresh run.
+std::optional<RunHistory> read_history(const LaunchCommand& command, const RunFolder& run,
+                                       const std::optional<Checkpoint>& checkpoint, bool continues,
+                                       bool goes_back);
 
 /// What a training command works with.
 struct LaunchPlan {
   LoadedConfig loaded;
-  Launch launch;
+  LaunchRecord launch;
   /// New values for keys that earlier changes have set.
   Node deferred{.kind = Node::Kind::map};
   /// Terms that were deleted from the file, but that earlier changes build on.
@@ -67,6 +70,6 @@ struct LaunchPlan {
 };
 
 LaunchPlan plan_launch(const LaunchCommand& command, const RunFolder& run,
-                       const std::optional<Checkpoint>& checkpoint, const Json& history);
+                       const std::optional<Checkpoint>& checkpoint, const std::optional<RunHistory>& history);
 
 }  // namespace graft::core

@@ -40,8 +40,8 @@ std::vector<std::string> positional_words(const std::vector<std::string>& comman
   return words;
 }
 
-Launch launch_from_command(const Json& record, const RunFolder& run) {
-  Launch launch;
+LaunchRecord launch_from_command(const Json& record, const RunFolder& run) {
+  LaunchRecord launch;
   std::vector<std::string> words = positional_words(record.value("command", std::vector<std::string>()));
   if (words.empty()) return launch;
   const fs::path from = words.front();
@@ -70,12 +70,12 @@ Node without_length(const Json& overrides) {
   return tree;
 }
 
-LaunchCommand::LaunchCommand(const ConfigArguments& request)
-    : path(config_file_of(request.from)),
-      is_saved(fs::is_directory(request.from) ||
+LaunchCommand::LaunchCommand(const ConfigArguments& arguments)
+    : path(config_file_of(arguments.from)),
+      is_saved(fs::is_directory(arguments.from) ||
                (path.filename() == "config.yaml" && RunFolder{path.parent_path()}.holds_run())),
-      file(load_for_training({.from = request.from, .plugin_path = request.plugin_path})),
-      overrides(parse_overrides(request.overrides, fs::current_path())) {}
+      file(load_for_training({.from = arguments.from, .plugin_path = arguments.plugin_path})),
+      overrides(parse_overrides(arguments.overrides, fs::current_path())) {}
 
 LoadedConfig LaunchCommand::loaded() const {
   LoadedConfig whole = file;
@@ -83,7 +83,7 @@ LoadedConfig LaunchCommand::loaded() const {
   return whole;
 }
 
-Launch Launch::begin(const LaunchCommand& command, const fs::path& run) {
+LaunchRecord new_launch(const LaunchCommand& command, const fs::path& run) {
   const Json given = remembered_values(command.overrides);
   return {.config = command.path,
           .run = fs::weakly_canonical(normal_path(run)),
@@ -95,48 +95,27 @@ Launch Launch::begin(const LaunchCommand& command, const fs::path& run) {
           .latest_overrides = given};
 }
 
-Launch Launch::from_json(const Json& json) {
-  return {.config = json.at("config"),
-          .run = json.at("run"),
-          .overrides = json.at("overrides"),
-          .values = json.at("values"),
-          .folders = json.at("folders"),
-          .overridden = json.at("overridden"),
-          .latest_config = json.at("latest_config"),
-          .latest_overrides = json.at("latest_overrides")};
-}
-
-Json Launch::to_json() const {
-  return {{"config", config},
-          {"run", run},
-          {"overrides", overrides},
-          {"values", values},
-          {"folders", folders},
-          {"overridden", overridden},
-          {"latest_config", latest_config},
-          {"latest_overrides", latest_overrides}};
-}
-
-Launch Launch::of_run(const RunFolder& run) {
+LaunchRecord read_launch(const RunFolder& run) {
   const Json record = read_json_object(run.record());
   if (record.is_null()) return {};
   try {
-    return record.contains("launch") ? from_json(record["launch"]) : launch_from_command(record, run);
+    return record.contains("launch") ? record["launch"].get<LaunchRecord>()
+                                     : launch_from_command(record, run);
   } catch (const Json::exception&) {
     throw InputError(run.record(),
                      " is damaged. Remove it, and the run goes on from its checkpoint's record.");
   }
 }
 
-bool Launch::has_config_of(const LaunchCommand& command, const fs::path& folder) const {
-  if (config == command.path) return true;
+bool has_same_config(const LaunchRecord& launch, const LaunchCommand& command, const fs::path& folder) {
+  if (launch.config == command.path) return true;
   // The project may have moved, with its configs and its runs.
-  return !run.empty() && !config.empty() &&
-         config_identity(folder / fs::path(config).lexically_relative(run)) == command.path;
+  return !launch.run.empty() && !launch.config.empty() &&
+         config_identity(folder / fs::path(launch.config).lexically_relative(launch.run)) == command.path;
 }
 
-bool Launch::has_overrides_of(const LaunchCommand& command) const {
-  return same_value(without_length(overrides), without_length(remembered_values(command.overrides)));
+bool has_same_overrides(const LaunchRecord& launch, const LaunchCommand& command) {
+  return same_value(without_length(launch.overrides), without_length(remembered_values(command.overrides)));
 }
 
 }  // namespace graft::core

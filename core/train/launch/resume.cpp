@@ -31,16 +31,16 @@ void check_length(const Experiment& experiment, const Checkpoint& checkpoint) {
   check(experiment.timeline.total_steps, step);
   const auto range = std::ranges::equal_range(experiment.changes, step + 1, {}, &Change::step);
   std::vector next(range.begin(), range.end());
-  if (std::ranges::any_of(next, [](const Change& change) { return change.settled.contains("train.steps"); }))
+  if (std::ranges::any_of(next, [](const Change& change) { return change.resolved.contains("train.steps"); }))
     check(experiment.timeline.steps(experiment.settings_after(next).settings.train.steps), step + 1);
 }
 
 }  // namespace
 
-void replay_changes(Experiment& experiment, const Checkpoint& checkpoint, const LaunchPlan& plan) {
+void schedule_hidden_edits(Experiment& experiment, const Checkpoint& checkpoint, const LaunchPlan& plan) {
   const int64_t step = checkpoint.step();
   const Json unchanged = experiment.initial_config();
-  const Json edits = differences(checkpoint.state().at("config"), unchanged);
+  const Json edits = differences(checkpoint.state().config, unchanged);
   const Json overlaid = differences(unchanged, experiment.active.in_effect);
   std::vector<Change>& changes = experiment.changes;
   const auto next = std::ranges::equal_range(changes, step + 1, {}, &Change::step);
@@ -102,24 +102,22 @@ Json resume_weights(const Experiment& experiment, const Checkpoint& checkpoint) 
   return changes;
 }
 
-void warn_of_other_code(const Experiment& experiment, const Checkpoint& checkpoint) {
-  for (const Json& now : experiment.plugin_records()) {
-    const Json& recorded = checkpoint.state().at("plugins");
-    if (std::ranges::any_of(recorded, [&](const Json& before) { return before["hash"] == now["hash"]; }))
-      continue;
-    for (const Json& before : recorded) {
-      if (before["name"] == now["name"] && before["kind"] == now["kind"]) {
-        log::warn("the ", now["kind"].get<std::string>(), " ", now["name"],
-                  " comes from another build than the checkpoint's (version ", before["version"], " then, ",
-                  now["version"], " now).");
+void warn_of_other_builds(const Experiment& experiment, const Checkpoint& checkpoint) {
+  const CheckpointState& state = checkpoint.state();
+  for (const PluginRecord& now : experiment.plugin_records()) {
+    if (std::ranges::count(state.plugins, now.hash, &PluginRecord::hash) > 0) continue;
+    for (const PluginRecord& before : state.plugins) {
+      if (before.name == now.name && before.kind == now.kind) {
+        log::warn("the ", now.kind, " \"", now.name,
+                  "\" comes from another build than the checkpoint's (version \"", before.version,
+                  "\" then, \"", now.version, "\" now).");
       }
     }
   }
-  const Json opened = experiment.setup.frozen.records();
-  for (const Json& before : checkpoint.state().value("opened", Json::array())) {
-    if (std::ranges::none_of(opened, [&](const Json& now) { return now["hash"] == before["hash"]; })) {
-      log::warn("the checkpoint was trained with the frozen model of ", before["path"].get<std::string>(),
-                " after step ", before["step"], ", and goes on without those weights.");
+  for (const FrozenModelRecord& before : state.opened) {
+    if (std::ranges::count(experiment.setup.frozen.records(), before.hash, &FrozenModelRecord::hash) == 0) {
+      log::warn("the checkpoint was trained with the frozen model of ", before.path, " after step ",
+                before.step, ", and goes on without those weights.");
     }
   }
 }

@@ -32,10 +32,10 @@ fs::path find_run(const std::string& name, const LaunchCommand& command, bool ex
   fs::path of_same_file;
   fs::path of_unknown_file;
   for (const RunFolder& run : runs_named(name)) {
-    const Launch launch = Launch::of_run(run);
+    const LaunchRecord launch = read_launch(run);
     if (launch.config.empty() && of_unknown_file.empty()) of_unknown_file = run.path;
-    if (!launch.has_config_of(command, run.path)) continue;
-    if (any_will_do || launch.has_overrides_of(command)) return run.path;
+    if (!has_same_config(launch, command, run.path)) continue;
+    if (any_will_do || has_same_overrides(launch, command)) return run.path;
     if (of_same_file.empty()) of_same_file = run.path;
   }
   if (!exact && !of_same_file.empty()) return of_same_file;
@@ -78,21 +78,22 @@ void move_later_entries(const fs::path& folder, int64_t step, const fs::path& ba
 
 }  // namespace
 
-RunSelection::RunSelection(const TrainArguments& request, const LaunchCommand& command) {
-  if (request.archive && is_keyword(request.resume))
-    throw InputError("--archive starts afresh, and --resume ", request.resume, " goes on; give one of them");
-  if (!request.resume.empty() && !is_keyword(request.resume)) {
-    if (!fs::exists(request.resume)) {
-      throw InputError("--resume takes auto, latest, best or a path, but ", request.resume,
+RunSelection::RunSelection(const TrainArguments& arguments, const LaunchCommand& command) {
+  if (arguments.archive && is_keyword(arguments.resume))
+    throw InputError("--archive starts afresh, and --resume ", arguments.resume,
+                     " goes on; give one of them");
+  if (!arguments.resume.empty() && !is_keyword(arguments.resume)) {
+    if (!fs::exists(arguments.resume)) {
+      throw InputError("--resume takes auto, latest, best or a path, but ", arguments.resume,
                        " does not exist");
     }
-    checkpoint_ = open_checkpoint(request.resume);
+    checkpoint_ = open_checkpoint(arguments.resume);
   }
-  choose_folder(request, command);
+  choose_folder(arguments, command);
   const bool existed = fs::exists(run_.path);
   if (existed && !fs::is_directory(run_.path)) throw InputError("--run-dir ", run_.path, " is a file");
-  if (!existed && is_keyword(request.resume) && request.resume != "auto")
-    throw InputError("--resume ", request.resume, ": there is no run in ", run_.path);
+  if (!existed && is_keyword(arguments.resume) && arguments.resume != "auto")
+    throw InputError("--resume ", arguments.resume, ": there is no run in ", run_.path);
   lock_.emplace(run_);
   made_folder_ = made_folder_ || !existed;
   run_.checkpoints().recover();
@@ -100,21 +101,21 @@ RunSelection::RunSelection(const TrainArguments& request, const LaunchCommand& c
   const bool own_checkpoint =
       checkpoint_ &&
       fs::canonical(checkpoint_->folder()).parent_path().parent_path() == fs::canonical(run_.path);
-  if (own_checkpoint && request.archive) {
+  if (own_checkpoint && arguments.archive) {
     throw InputError(
         "--archive would move the checkpoint that --resume names; leave it out, or give another --run-dir");
   }
-  continues_ = run_.holds_run() && (is_keyword(request.resume) || own_checkpoint);
+  continues_ = run_.holds_run() && (is_keyword(arguments.resume) || own_checkpoint);
   const bool occupied = run_.holds_run() || fs::exists(run_.config()) || fs::exists(run_.metrics());
-  if (occupied && !continues_ && !request.archive) {
+  if (occupied && !continues_ && !arguments.archive) {
     throw InputError(run_.path,
                      run_.holds_run() ? " already holds a run. Go on with it by --resume auto,"
                                       : " has a config.yaml or metrics.jsonl that a run would overwrite;",
                      " move it aside by --archive, or choose another --run-dir.");
   }
   archive_ = occupied && !continues_;
-  takes_newest_ = request.resume == "auto" || request.resume == "latest";
-  if (is_keyword(request.resume)) choose_checkpoint(request.resume);
+  takes_newest_ = arguments.resume == "auto" || arguments.resume == "latest";
+  if (is_keyword(arguments.resume)) choose_checkpoint(arguments.resume);
 }
 
 RunSelection::~RunSelection() {
@@ -124,21 +125,22 @@ RunSelection::~RunSelection() {
   fs::remove(run_.path, not_empty);
 }
 
-void RunSelection::choose_folder(const TrainArguments& request, const LaunchCommand& command) {
-  const bool is_folder = fs::is_directory(request.from);
-  const std::string name = is_folder ? normal_path(request.from).filename() : request.from.stem();
-  run_.path = request.run_dir;
-  if (run_.path.empty() && is_keyword(request.resume)) {
-    const RunFolder beside{is_folder ? request.from : normal_path(request.from).parent_path()};
-    run_.path = beside.holds_run() && (is_folder || request.from.filename() == "config.yaml")
+void RunSelection::choose_folder(const TrainArguments& arguments, const LaunchCommand& command) {
+  const bool is_folder = fs::is_directory(arguments.from);
+  const std::string name = is_folder ? normal_path(arguments.from).filename() : arguments.from.stem();
+  run_.path = arguments.run_dir;
+  if (run_.path.empty() && is_keyword(arguments.resume)) {
+    const RunFolder beside{is_folder ? arguments.from : normal_path(arguments.from).parent_path()};
+    run_.path = beside.holds_run() && (is_folder || arguments.from.filename() == "config.yaml")
                     ? beside.path
-                    : find_run(name, command, request.resume == "auto");
-    if (run_.path.empty() && request.resume != "auto") {
-      throw InputError("--resume ", request.resume, ": there is no runs/", name, "-<time> that ",
-                       request.from, " started; name the run with --run-dir");
+                    : find_run(name, command, arguments.resume == "auto");
+    if (run_.path.empty() && arguments.resume != "auto") {
+      throw InputError("--resume ", arguments.resume, ": there is no runs/", name, "-<time> that ",
+                       arguments.from, " started; name the run with --run-dir");
     }
   }
-  if (run_.path.empty() && checkpoint_ && RunFolder{request.resume}.holds_run()) run_.path = request.resume;
+  if (run_.path.empty() && checkpoint_ && RunFolder{arguments.resume}.holds_run())
+    run_.path = arguments.resume;
   made_folder_ = run_.path.empty();
   if (made_folder_) run_.path = claim_folder(fs::path("runs") / str(name, '-', time_stamp()));
 }

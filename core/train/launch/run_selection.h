@@ -9,7 +9,7 @@ namespace graft::core {
 
 class RunSelection {
  public:
-  RunSelection(const TrainArguments& request, const LaunchCommand& command);
+  RunSelection(const TrainArguments& arguments, const LaunchCommand& command);
   RunSelection(const RunSelection&) = delete;
   RunSelection& operator=(const RunSelection&) = delete;
   /// Removes a folder that it made and that was never used.
@@ -28,7 +28,7 @@ class RunSelection {
   fs::path commit();
 
  private:
-  void choose_folder(const TrainArguments& request, const LaunchCommand& command);
+  void choose_folder(const TrainArguments& arguments, const LaunchCommand& command);
   void choose_checkpoint(const std::string& resume);
 
   RunFolder run_;

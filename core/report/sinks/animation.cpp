@@ -1,5 +1,5 @@
-#include "report/animation.h"
-
+// A GIF's frames are the PNG files beside it, so it has no state of its own to lose: after a crash or a
+// resume it is put together from them again.
 #include <gif_lib.h>
 
 #include <algorithm>
@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "report/sinks/palette.h"
+#include "report/sinks/sinks.h"
 
 namespace graft::core {
 namespace {
@@ -64,7 +66,21 @@ std::string encode_gif(const std::map<int64_t, IndexedImage>& frames) {
   return bytes;
 }
 
-}  // namespace
+/// `<folder>/<name>.gif`, of the pictures `<folder>/<name>-step-<N>.png`.
+class Animation {
+ public:
+  Animation(fs::path folder, std::string name) : folder_(std::move(folder)), name_(std::move(name)) {}
+
+  /// Rewrites the file, atomically, with the pictures up to `step`. A long run is thinned out evenly.
+  void update(int64_t step);
+
+ private:
+  std::vector<int64_t> chosen_steps(int64_t last) const;
+
+  fs::path folder_;
+  std::string name_;
+  std::map<int64_t, IndexedImage> frames_;
+};
 
 std::vector<int64_t> Animation::chosen_steps(int64_t last) const {
   std::vector<int64_t> all;
@@ -99,7 +115,35 @@ void Animation::update(int64_t step) {
     }
   }
   frames_ = std::move(frames);
-  if (!frames_.empty()) write_file(path(), encode_gif(frames_));
+  if (!frames_.empty()) write_file(folder_ / (name_ + ".gif"), encode_gif(frames_));
+}
+
+class AnimationSink final : public Sink {
+ public:
+  AnimationSink(fs::path folder, int64_t last_step) : folder_(std::move(folder)) {
+    for (const fs::path& entry : list_folder(folder_)) {
+      if (entry.extension() == ".gif") update(entry.stem(), last_step);
+    }
+  }
+
+  void artefact(int64_t step, const ArtefactReport& report) override {
+    if (!report.from_validation && report.artefact.animate && report.artefact.kind == Artefact::Kind::image)
+      update(report.artefact.label(), step);
+  }
+
+ private:
+  void update(const std::string& name, int64_t step) {
+    animations_.try_emplace(name, folder_, name).first->second.update(step);
+  }
+
+  fs::path folder_;
+  std::map<std::string, Animation> animations_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> make_animation_sink(const RunFolder& run, int64_t last_step) {
+  return std::make_unique<AnimationSink>(run.samples(), last_step);
 }
 
 }  // namespace graft::core

@@ -1,4 +1,4 @@
-#include "report/palette.h"
+#include "report/sinks/palette.h"
 
 #include <algorithm>
 #include <cmath>

@@ -16,8 +16,8 @@ class CheckpointPlan {
   /// Goes on after `step`, from what save() gave. `existing` are the steps that the run has saved, and
   /// `changed` the differences() of the config since. What the earlier settings kept stays for good, and
   /// scores that no longer compare leave the ranking.
-  void restore(const Json& saved, int64_t step, const std::vector<int64_t>& existing, const Json& changed);
-  Json save() const;
+  void restore(const Ranking& saved, int64_t step, const std::vector<int64_t>& existing, const Json& changed);
+  Ranking save() const;
 
   /// Takes in a step's validation. The metric to rank by must be in it.
   void note_validation(int64_t step, const Values& metrics, const std::set<std::string>& higher_is_better);
@@ -29,15 +29,10 @@ class CheckpointPlan {
   std::vector<int64_t> to_average() const;
 
  private:
-  struct Ranked {
-    int64_t step;
-    double value;
-  };
-
   std::vector<int64_t> resolve_average(const Timeline& timeline, int64_t validations) const;
   /// The first of the changed keys that the metric depends on, or "".
   std::string cause_of_other_scores(const Json& changed, bool from_other_release) const;
-  void restore_ranking(const Json& saved, const std::set<int64_t>& existing, const Json& changed);
+  void restore_ranking(const Ranking& saved, const std::set<int64_t>& existing, const Json& changed);
 
   const Settings* settings_;
   int64_t total_steps_;
@@ -48,7 +43,7 @@ class CheckpointPlan {
   std::string metric_;
   size_t ranking_size_ = 0;
   bool higher_is_better_ = false;
-  std::vector<Ranked> ranking_;         ///< The best first.
+  std::vector<RankedStep> ranking_;     ///< The best first.
   std::optional<int64_t> former_best_;  ///< It stands in until a ranking that began anew has an entry.
 };
 

@@ -1,4 +1,4 @@
-#include "train/checkpoint_plan.h"
+#include "train/saving/checkpoint_plan.h"
 
 #include <algorithm>
 #include <cmath>
@@ -51,16 +51,11 @@ std::vector<int64_t> CheckpointPlan::resolve_average(const Timeline& timeline, i
   return steps;
 }
 
-Json CheckpointPlan::save() const {
-  Json saved = {{"metric", metric_}, {"higher_is_better", higher_is_better_}, {"steps", Json::array()}};
-  for (const Ranked& entry : ranking_)
-    saved["steps"].push_back({{"step", entry.step}, {"value", entry.value}});
-  saved["pinned"] = pinned_;
-  if (former_best_ && ranking_.empty()) saved["former_best"] = *former_best_;
-  return saved;
+Ranking CheckpointPlan::save() const {
+  return {metric_, higher_is_better_, ranking_, pinned_, ranking_.empty() ? former_best_ : std::nullopt};
 }
 
-void CheckpointPlan::restore(const Json& saved, int64_t step, const std::vector<int64_t>& existing,
+void CheckpointPlan::restore(const Ranking& saved, int64_t step, const std::vector<int64_t>& existing,
                              const Json& changed) {
   std::set<int64_t> present(existing.begin(), existing.end());
   const bool goes_back = present.upper_bound(step) != present.end();
@@ -72,7 +67,7 @@ void CheckpointPlan::restore(const Json& saved, int64_t step, const std::vector<
     }
   }
   restore_ranking(saved, present, changed);
-  for (const int64_t pinned : saved.value("pinned", std::vector<int64_t>())) {
+  for (const int64_t pinned : saved.pinned.value_or(std::set<int64_t>())) {
     if (present.contains(pinned)) pinned_.insert(pinned);
   }
 
@@ -81,14 +76,14 @@ void CheckpointPlan::restore(const Json& saved, int64_t step, const std::vector<
       changed.contains("checkpoint.keep") ? changed["checkpoint.keep"]["from"].get<int64_t>() : keep;
   // 1.0.0 did not record which steps it had pinned.
   const bool pins_unknown =
-      !saved.contains("pinned") &&
+      !saved.pinned &&
       (!averaged_.empty() || std::ranges::any_of(keys_of(changed), [](const std::string& key) {
         return key == "checkpoint.keep_steps" || key.starts_with("average.");
       }));
   if (keep == 0) return;
   const bool keeps_all = goes_back || pins_unknown || keep_before == 0 || keep_before > keep;
   for (int64_t newer = std::ssize(present); const int64_t other : present) {
-    const bool about_to_go = --newer >= keep && std::ranges::count(ranking_, other, &Ranked::step) == 0;
+    const bool about_to_go = --newer >= keep && std::ranges::count(ranking_, other, &RankedStep::step) == 0;
     if (keeps_all || about_to_go) pinned_.insert(other);
   }
 }
@@ -110,19 +105,17 @@ std::string CheckpointPlan::cause_of_other_scores(const Json& changed, bool from
   return "";
 }
 
-void CheckpointPlan::restore_ranking(const Json& saved, const std::set<int64_t>& existing,
+void CheckpointPlan::restore_ranking(const Ranking& saved, const std::set<int64_t>& existing,
                                      const Json& changed) {
-  const std::string cause = saved.at("metric") != metric_
-                                ? "checkpoint.best"
-                                : cause_of_other_scores(changed, !saved.contains("pinned"));
-  if (cause.empty()) higher_is_better_ = saved.at("higher_is_better");
+  const std::string cause =
+      saved.metric != metric_ ? "checkpoint.best" : cause_of_other_scores(changed, !saved.pinned);
+  if (cause.empty()) higher_is_better_ = saved.higher_is_better;
   std::optional<int64_t> best;
-  for (const Json& entry : saved.at("steps")) {
-    const int64_t step = entry.at("step");
+  for (const auto& [step, value] : saved.steps) {
     if (!existing.contains(step)) continue;
     best = best.value_or(step);
     if (cause.empty() && ranking_.size() < ranking_size_) {
-      ranking_.push_back({step, entry.at("value")});
+      ranking_.push_back({step, value});
     } else {
       pinned_.insert(step);
     }
@@ -131,7 +124,7 @@ void CheckpointPlan::restore_ranking(const Json& saved, const std::set<int64_t>&
     log::info(cause, " has changed, so steps are ranked by ", metric_, " anew; step ", *best,
               ", the best so far, is kept");
   }
-  if (!best && saved.contains("former_best")) best = saved["former_best"].get<int64_t>();
+  if (!best) best = saved.former_best;
   if (ranking_.empty() && ranking_size_ > 0) former_best_ = best;
 }
 
@@ -146,21 +139,21 @@ void CheckpointPlan::note_validation(int64_t step, const Values& metrics,
                      did_you_mean(metric_, names));
   }
   if (step == 0 || !std::isfinite(metrics.at(metric_))) return;
-  std::erase_if(ranking_, [&](const Ranked& entry) { return entry.step == step; });
+  std::erase_if(ranking_, [&](const RankedStep& entry) { return entry.step == step; });
   ranking_.push_back({step, metrics.at(metric_)});
   std::ranges::stable_sort(
-      ranking_, {}, [&](const Ranked& entry) { return higher_is_better_ ? -entry.value : entry.value; });
+      ranking_, {}, [&](const RankedStep& entry) { return higher_is_better_ ? -entry.value : entry.value; });
   if (ranking_.size() > ranking_size_) ranking_.pop_back();
 }
 
 bool CheckpointPlan::wants(int64_t step) const {
   return step > 0 && (step == total_steps_ || is_due(step, every_) || pinned_.contains(step) ||
-                      std::ranges::count(ranking_, step, &Ranked::step) > 0);
+                      std::ranges::count(ranking_, step, &RankedStep::step) > 0);
 }
 
 Retention CheckpointPlan::retention() const {
   Retention retention{.newest = settings_->checkpoint.keep, .pinned = pinned_, .best = former_best_};
-  for (const Ranked& entry : ranking_) retention.pinned.insert(entry.step);
+  for (const RankedStep& entry : ranking_) retention.pinned.insert(entry.step);
   if (!ranking_.empty()) retention.best = ranking_.front().step;
   return retention;
 }

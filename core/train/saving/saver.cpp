@@ -1,10 +1,10 @@
-#include "train/saver.h"
+#include "train/saving/saver.h"
 
 #include <utility>
 
 namespace graft::core {
 
-void Saver::save(Json state, const std::map<std::string, NamedTensors>& files, Retention retention,
+void Saver::save(CheckpointState state, const std::map<std::string, NamedTensors>& files, Retention retention,
                  std::function<void()> first) {
   wait();
   staging_.state = std::move(state);

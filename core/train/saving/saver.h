@@ -14,8 +14,8 @@ class Saver {
   explicit Saver(CheckpointStore store) : store_(std::move(store)) {}
 
   /// Waits for the save before, if that is still under way. `first` runs on the saving thread, and
-  /// makes durable what the checkpoint will vouch for.
-  void save(Json state, const std::map<std::string, NamedTensors>& files, Retention retention,
+  /// syncs the files that must not lag behind the checkpoint.
+  void save(CheckpointState state, const std::map<std::string, NamedTensors>& files, Retention retention,
             std::function<void()> first = {});
   /// Throws the error of a save that has failed.
   void check();

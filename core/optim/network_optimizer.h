@@ -1,0 +1,53 @@
+// One network's parameter groups and optimizer state.
+#pragma once
+
+#include "optim/ema.h"
+#include "optim/settings.h"
+#include "tensor/variable.h"
+
+namespace graft::core {
+
+class NetworkOptimizer {
+ public:
+  /// Takes the trainable ones among `variables`, and turns gradients off for those that a group freezes.
+  NetworkOptimizer(OptimizerSettings settings, const std::vector<Variable>& variables);
+
+  const OptimizerSettings& settings() const { return settings_; }
+  /// Takes over what a running job may change: the rates and the clipping.
+  void update_settings(const OptimizerSettings& settings) {
+    settings_.schedule = settings.schedule;
+    settings_.clip_norm = settings.clip_norm;
+  }
+  /// The parameters that it trains, in the order of their declaration.
+  const std::vector<Variable>& parameters() const { return parameters_; }
+
+  /// Updates the parameters that have a gradient; the others are left alone, decay and counts included.
+  /// In the same pass it multiplies the gradients by a factor, and updates the average of its parameters.
+  void step(double rate, double gradient_factor = 1, Ema* ema = nullptr);
+
+  /// Moments and counts, named `<network>.<parameter>.<state>`.
+  const NamedTensors& state() const { return state_; }
+  /// Takes its own entries out of `saved`.
+  void restore(Arrays& saved);
+
+ private:
+  /// Parameters that one kernel call can update.
+  struct Batch {
+    double rate_scale;
+    double weight_decay;
+    std::vector<size_t> members;
+  };
+
+  /// A parameter's state, which starts at zero when it is first needed.
+  const std::vector<Tensor>& state_of(size_t index);
+  void step(const Batch& batch, double rate, double gradient_factor, const Ema::Move& averaging);
+
+  OptimizerSettings settings_;
+  std::vector<StateSpec> state_specs_;
+  std::vector<Variable> parameters_;
+  std::vector<Batch> batches_;
+  std::vector<std::vector<Tensor>> by_parameter_;
+  NamedTensors state_;
+};
+
+}  // namespace graft::core

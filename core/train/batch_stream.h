@@ -1,0 +1,45 @@
+// This rank's training batches, step by step, loaded ahead on worker threads.
+#pragma once
+
+#include "experiment/experiment.h"
+
+namespace graft::core {
+
+struct StepBatches {
+  std::vector<Batch> batches;  ///< Structure::batches_per_step() of them.
+  std::exception_ptr failure;  ///< Why the run must not train on them, such as too many bad samples.
+};
+
+class BatchStream {
+ public:
+  /// Checks that the data and the ranks suit the batch size.
+  explicit BatchStream(Experiment& experiment);
+
+  /// Where the next step's batches begin.
+  DataPosition position() const { return position_; }
+  /// It comes before start().
+  void seek(DataPosition position) { position_ = order_.advance(position, 0); }
+  /// Starts loading, or starts anew, for the steps after `step`.
+  void start(int64_t step);
+
+  StepBatches next();
+  /// Moves the position past what next() gave, once that step is done.
+  void advance() { position_ = order_.advance(position_, experiment_->structure().batches_per_step()); }
+  /// The next step's first batch, which stays in the stream.
+  Batch peek() const { return batch_at(position_, {}); }
+
+  int64_t bad_sample_count() const { return bad_samples_.count(); }
+
+ private:
+  /// Worker threads call it too.
+  Batch batch_at(DataPosition position, const ArrayAllocator& allocate) const;
+
+  const Experiment* experiment_;
+  const Dataset* data_;
+  DataOrder order_;
+  DataPosition position_;
+  BadSamples bad_samples_;
+  std::unique_ptr<Prefetcher> prefetcher_;  ///< Last, since its threads use the others.
+};
+
+}  // namespace graft::core

@@ -1,0 +1,98 @@
+#include "train/evaluation.h"
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "eval/average.h"
+#include "eval/sample.h"
+#include "runtime/signals.h"
+
+namespace graft::core {
+namespace {
+
+bool validation_is_due(const RunContext& context, int64_t step) {
+  return context.validation_interval() > 0 &&
+         (step == 0 || context.is_due(step, context.experiment.settings().eval_every));
+}
+
+std::function<void(int64_t, int64_t)> interruptible_progress(RunContext& context, const std::string& label) {
+  return [&context, label](int64_t done, int64_t total) {
+    if (stop_signal() != 0) throw Interrupted();
+    context.reporter.working(label, done, total);
+  };
+}
+
+/// Rank 0 samples once, for the samples folder, the validation's folder, or both.
+void run_sampling(RunContext& context, int64_t step, bool for_samples, bool for_validation) {
+  if (!context.experiment.model().can_sample() || (!for_samples && !for_validation)) return;
+  const auto write = [&](const Artefact& artefact, const std::string& /*part*/) {
+    context.check_folder();
+    if (for_samples) context.reporter.write_sample(step, artefact);
+    if (for_validation) context.reporter.write_validation(step, artefact, "");
+  };
+  const bool completed = context.group.on_main([&] {
+    try {
+      for (const std::string& problem :
+           sample(context.experiment, step, {write, interruptible_progress(context, "sample")}))
+        log::warn("sample.input: ", problem);
+      return true;
+    } catch (const Interrupted&) {
+      return false;
+    }
+  });
+  if (!completed) throw Interrupted();
+}
+
+}  // namespace
+
+bool evaluation_is_due(const RunContext& context, int64_t step) {
+  return validation_is_due(context, step) || context.is_due(step, context.experiment.settings().sample_every);
+}
+
+Evaluation run_evaluation(RunContext& context, TrainedNetworks& networks, int64_t step) {
+  const Settings& settings = context.experiment.settings();
+  const EmaWeightsScope ema_weights(networks);
+  Evaluation evaluation;
+  if (validation_is_due(context, step)) {
+    const auto write = [&](const Artefact& artefact, const std::string& part) {
+      context.check_folder();
+      context.reporter.write_validation(step, artefact, part);
+    };
+    const Stopwatch watch;
+    evaluation.validation = validate(context.experiment, context.group, step,
+                                     {write, interruptible_progress(context, "validate")});
+    evaluation.validation_seconds = watch.seconds();
+  }
+  run_sampling(context, step, context.is_due(step, settings.sample_every),
+               evaluation.validation && settings.eval_samples);
+  return evaluation;
+}
+
+void average_at_end(RunContext& context, const std::vector<int64_t>& steps, const Values& last) {
+  if (steps.empty()) return;
+  Experiment& experiment = context.experiment;
+  const RunFolder& run = context.folder;
+  context.group.on_main([&] { write_average(experiment, run.checkpoints(), steps, run.average()); });
+  if (context.validation_interval() == 0) return;
+
+  context.group.broadcast(tensors_of(experiment.variables()));
+  const Values averaged = validate(experiment, context.group, experiment.timeline.total_steps,
+                                   {.progress = interruptible_progress(context, "validate")})
+                              .metrics;
+  if (!context.group.is_main()) return;
+  for (const auto& [name, value] : averaged) {
+    if (last.contains(name))
+      log::info(name, ": last ", rounded(last.at(name)), ", averaged ", rounded(value));
+  }
+  write_file(run.average().replace_extension(".json"),
+             to_text({{"steps", steps}, {"last", last}, {"averaged", averaged}}, true) + '\n');
+}
+
+std::string validation_data_hash(DataSets& data) {
+  if (!data.has_val()) return "";
+  std::string identity = to_text({data.val().description(), data.val().fixed_transforms()});
+  if (const Arrays& files = data.fingerprints(); files.contains("val"))
+    identity.append(files.at("val").as<char>().data(), files.at("val").bytes());
+  return hash_of(identity);
+}
+
+}  // namespace graft::core

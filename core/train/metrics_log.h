@@ -1,0 +1,47 @@
+// Averages the steps' metrics over time and ranks, and reports them when a log line or an epoch is due.
+#pragma once
+
+#include "step/stepper.h"
+#include "train/run_context.h"
+
+namespace graft::core {
+
+struct StepTimes {
+  double data_seconds = 0;
+  double compute_seconds = 0;
+};
+
+class MetricsLog {
+ public:
+  explicit MetricsLog(RunContext& context) : context_(&context) {}
+
+  /// What takes the histograms of this step's gradients; empty if none are due.
+  decltype(StepObserver::on_gradient) gradient_observer(int64_t step);
+  /// Takes this rank's metrics of a finished step.
+  void add(int64_t step, const Means& metrics, StepTimes times);
+  /// Sums what the ranks have added since the last time. All ranks must call it.
+  void gather();
+  /// For rank 0 after a failure, when the others are out of reach.
+  void gather_alone();
+
+  /// Reports `line`, with the training metrics and the `gauges` if log.every is due, and the means of an
+  /// epoch that has ended. All ranks must call it.
+  void write_if_due(int64_t step, int64_t epoch, Values line, const std::function<Values()>& gauges);
+
+  const SavedMeans& means() const { return means_; }
+  void restore(const SavedMeans& means) { means_ = means; }
+
+ private:
+  void add_gathered(const Means& means);
+  /// Memory and speed since the line before.
+  Values take_performance();
+
+  RunContext* context_;
+  Means ungathered_;
+  SavedMeans means_;
+  std::vector<std::pair<std::string, Histogram>> histograms_;
+  StepTimes times_;
+  int64_t timed_steps_ = 0;
+};
+
+}  // namespace graft::core

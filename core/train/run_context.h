@@ -1,0 +1,35 @@
+// What the parts of the training loop share.
+#pragma once
+
+#include "distributed/group.h"
+#include "experiment/experiment.h"
+#include "report/reporter.h"
+
+namespace graft::core {
+
+struct RunContext {
+  /// Whether something that happens `every` so often is due: at the multiples, and after the last step.
+  bool is_due(int64_t step, const Length& every) const {
+    const int64_t steps = experiment.timeline.steps(every);
+    return core::is_due(step, steps) || (steps > 0 && step == experiment.timeline.total_steps);
+  }
+
+  /// In steps; 0 if the run does not validate.
+  int64_t validation_interval() const {
+    return experiment.data.has_val() ? experiment.timeline.steps(experiment.settings().eval_every) : 0;
+  }
+
+  /// Throws if the run folder is no longer where it was.
+  void check_folder() const {
+    if (watch ? watch->has_moved() : !fs::exists(folder.path))
+      throw Error("the run folder ", folder.path, " was moved or removed while the job ran");
+  }
+
+  Experiment& experiment;
+  const Group& group;
+  RunFolder folder;
+  Reporter reporter{folder};
+  std::optional<FolderWatch> watch;  ///< On rank 0, once the loop has begun.
+};
+
+}  // namespace graft::core

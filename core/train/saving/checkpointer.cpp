@@ -1,0 +1,88 @@
+#include "train/saving/checkpointer.h"
+
+#include "base/log.h"
+#include "tensor/errors.h"
+#include "train/evaluation.h"
+
+namespace graft::core {
+
+Checkpointer::Checkpointer(RunContext& context, MetricsLog& metrics, std::function<LiveState()> collect)
+    : plan(context.experiment.settings(), context.experiment.timeline, context.validation_interval()),
+      context_(&context),
+      metrics_(&metrics),
+      collect_(std::move(collect)),
+      saver_(context.folder.checkpoints()) {}
+
+void Checkpointer::restore(const Checkpoint& checkpoint, std::vector<int64_t> existing) {
+  const CheckpointState& state = checkpoint.state();
+  is_saved_ = std::ranges::count(existing, state.step) > 0;
+  owes_copy_ = state.reported && !is_saved_;
+
+  Json changed = differences(config_in_effect(checkpoint), context_->experiment.active.in_effect);
+  if (state.val_data) {
+    const std::string hash = validation_data_hash(context_->experiment.data);
+    if (*state.val_data != hash) changed["data.val"] = {{"from", *state.val_data}, {"to", hash}};
+  }
+  existing.push_back(state.step);
+  plan.restore(state.ranking, state.step, existing, changed);
+}
+
+void Checkpointer::apply_retention() const {
+  if (is_saved_) context_->folder.checkpoints().retain(plan.retention());
+}
+
+bool Checkpointer::timer_is_due() const {
+  const Length& every = context_->experiment.settings().checkpoint.every;
+  return every.is_time() && every.amount > 0 && since_save_.seconds() >= every.amount;
+}
+
+void Checkpointer::save_if_due(int64_t step, const StopState& stop) {
+  saver_.check();
+  if (is_saved_ || !(plan.wants(step) || stop.flags.save || stop.requested() || owes_copy_)) return;
+  metrics_->gather();
+  since_save_.lap();
+  is_saved_ = true;
+  owes_copy_ = false;
+  if (!context_->group.is_main()) return;
+  write([context = context_] {
+    context->check_folder();
+    context->reporter.sync();
+  });
+}
+
+void Checkpointer::write(std::function<void()> first) {
+  LiveState live = collect_();
+  live.state.ranking = plan.save();
+  const int64_t step = live.state.step;
+  saver_.save(std::move(live.state), live.files, plan.retention(), std::move(first));
+  log::record("saving step ", step);
+}
+
+void Checkpointer::wait() {
+  context_->group.on_main([&] { saver_.wait(); });
+}
+
+bool Checkpointer::save_after_failure(int64_t step) {
+  try {
+    saver_.wait();
+  } catch (const std::exception& error) {
+    log::record(describe(error));  // The save below takes its place.
+  }
+  RunFolder& run = context_->folder;
+  if (const std::optional<FolderWatch>& watch = context_->watch; watch && watch->has_moved()) {
+    run.path = watch->location();
+    saver_ = Saver(run.checkpoints());
+    run.checkpoints().recover();
+  }
+  const fs::path path = run.checkpoints().path_of(step);
+  const bool is_missing = step > 0 && !fs::exists(path);
+  if (is_missing) {
+    metrics_->gather_alone();
+    write({});
+    saver_.wait();
+  }
+  if (fs::exists(path)) log::info("the state after step ", step, " is saved in ", path);
+  return is_missing;
+}
+
+}  // namespace graft::core

@@ -1,0 +1,53 @@
+// Decides when the run is saved, and saves it. Only rank 0 writes.
+#pragma once
+
+#include "train/metrics_log.h"
+#include "train/saving/checkpoint_plan.h"
+#include "train/saving/saver.h"
+#include "train/stop_state.h"
+
+namespace graft::core {
+
+/// A checkpoint's content. The tensors are the live ones.
+struct LiveState {
+  CheckpointState state;
+  std::map<std::string, NamedTensors> files;
+};
+
+class Checkpointer {
+ public:
+  Checkpointer(RunContext& context, MetricsLog& metrics, std::function<LiveState()> collect);
+
+  /// `existing` are the steps that the run folder has checkpoints of.
+  void restore(const Checkpoint& checkpoint, std::vector<int64_t> existing);
+  /// Removes the checkpoints that a resumed run no longer keeps. It comes before the first step.
+  void apply_retention() const;
+
+  /// The run has moved on since it was last saved.
+  void mark_unsaved() { is_saved_ = false; }
+  /// Whether checkpoint.every is a time, and that has passed.
+  bool timer_is_due() const;
+
+  /// Saves in the background, if the plan, a request or a stop calls for it. All ranks must call it.
+  void save_if_due(int64_t step, const StopState& stop);
+  /// Returns once the last save is on the disk. All ranks must call it.
+  void wait();
+  /// Saves the last whole step on rank 0 alone, whatever has failed, wherever the run folder now is. Returns
+  /// whether it had to.
+  bool save_after_failure(int64_t step);
+
+  CheckpointPlan plan;
+
+ private:
+  void write(std::function<void()> first);
+
+  RunContext* context_;
+  MetricsLog* metrics_;
+  std::function<LiveState()> collect_;
+  bool is_saved_ = false;
+  bool owes_copy_ = false;  ///< A run that begins from another's checkpoint gets a copy of it.
+  Stopwatch since_save_;
+  Saver saver_;
+};
+
+}  // namespace graft::core

@@ -1,4 +1,4 @@
-# The host, from the bottom up. A row uses only those before it; docs/architecture.md says what each is for.
+# The host, from the bottom up. A row uses only those on earlier lines; docs/architecture.md says what each is for.
 find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(Threads REQUIRED GLOBAL)
 
@@ -11,7 +11,8 @@ foreach(row
     ops
     plugin
     data optim distributed
-    checkpoint pretrained report
+    checkpoint pretrained
+    report
     experiment
     step eval
     train

@@ -40,7 +40,7 @@ add_subdirectory(released)
 
 graft_add_test(files
   SOURCES base/*_test.cpp config/*_test.cpp archive/*_test.cpp image/*_test.cpp audio/*_test.cpp weights/*_test.cpp
-          checkpoint/*_test.cpp
+          checkpoint/*_test.cpp layout/*_test.cpp
   LIBRARIES graft::archive graft::audio graft::checkpoint graft::config graft::image
             JPEG::JPEG LibArchive::LibArchive PNG::PNG ZLIB::ZLIB)
 
@@ -54,8 +54,9 @@ gtest_discover_tests(kernels_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 
                      PROPERTIES LABELS kernels TIMEOUT 600 ENVIRONMENT ATEN_CPU_CAPABILITY=avx2)
 
 graft_add_test(unit
-  SOURCES data/*_test.cpp optim/*_test.cpp
-  LIBRARIES graft::data graft::optim LibArchive::LibArchive)
+  SOURCES data/*_test.cpp optim/*_test.cpp docs/*_test.cpp
+  LIBRARIES graft::experiment LibArchive::LibArchive
+  DEPENDS graft_plugins)
 
 # On their own, so that tests/gpu-check can build them against another LibTorch.
 graft_add_test(distributed SOURCES distributed/*_test.cpp LIBRARIES graft::distributed)

@@ -249,22 +249,5 @@ TEST_F(Commands, TheHostNamesNoFamily) {
   }
 }
 
-TEST_F(Commands, TheConfigReferenceHasEveryKeyOfTheHost) {
-  const std::string reference =
-      read_file(source_dir() / "docs/config.md") + read_file(source_dir() / "docs/data.md");
-  const std::regex declaration(
-      R"re(\.(flag|integers?|reals?|texts?|choice|path|lengths?|optional_\w+)\(\s*"(\w+)",)re");
-  int count = 0;
-  for (const fs::path& file : fs::recursive_directory_iterator(source_dir() / "core")) {
-    const std::string code = file.extension() == ".cpp" ? read_file(file) : "";
-    for (std::sregex_iterator match(code.begin(), code.end(), declaration); match != std::sregex_iterator();
-         ++match, ++count) {
-      EXPECT_TRUE(std::regex_search(reference, std::regex(str("[`.]", (*match)[2], "`"))))
-          << (*match)[2] << " in " << file;
-    }
-  }
-  EXPECT_GT(count, 100);
-}
-
 }  // namespace
 }  // namespace graft::core

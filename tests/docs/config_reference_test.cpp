@@ -1,0 +1,168 @@
+// docs/config-reference.md is made from the options that the host declares. To write it anew:
+//
+//   GRAFT_UPDATE_DOCS=1 ./run test -R ConfigReference
+#include <regex>
+
+#include "base/system.h"
+#include "experiment/experiment.h"
+#include "support/support.h"
+
+namespace graft::core {
+namespace {
+
+constexpr const char* introduction = R"(# Config reference
+
+Every key of the host. [Configs](config.md) has the rules and the formulas, `graft plugins NAME` prints a plugin's own keys,
+and [changes](changes.md#changes) describes the list `changes`. A model may bring other defaults under `losses`, `optim` and
+`sample`. This page is generated from the code; see [development](development.md#generated-files).
+)";
+
+/// It has every section, and all that any choice requires.
+constexpr const char* full_config = R"(
+model: {plugin: stand_in, slots: [pair]}
+losses: {<term>: {use: l2, slot: pair}}
+optim: {model: {groups: {<name>: {frozen: false}}, schedule: {warmup: 1, milestones: [1]}}}
+data: {train: {source: synthetic, path: x, mel: {hop: 256}}}
+probe: {rename: {<name>: x}}
+train: {steps: 1}
+)";
+
+void allow_unread(Node& node) {
+  node.may_be_unused = true;
+  for (Node& child : node.children) allow_unread(child);
+  node.stale = 0;
+}
+
+/// The host's options, when the config has these overrides.
+std::vector<Option> options_with(const std::string& overrides) {
+  Node config = parse_yaml(full_config, "reference", "/");
+  if (!overrides.empty()) apply_overrides(config, split(overrides, ' '));
+  allow_unread(config);
+  std::vector<Option> options = Experiment({.config = config}).setup.config.options();
+  std::erase_if(options, [](const Option& option) {
+    return option.name.starts_with("model.") && option.name != "model.plugin";
+  });
+  return options;
+}
+
+struct Variant {
+  std::string name;
+  std::string overrides;
+};
+
+struct Table {
+  std::string title;
+  std::string prefix;
+  std::vector<Variant> variants{{}};
+};
+
+/// One for each choice of the key.
+std::vector<Variant> variants_of(const std::string& key) {
+  const std::vector<Option> options = options_with("");
+  std::vector<Variant> variants;
+  for (const std::string& choice : std::ranges::find(options, key, &Option::name)->choices)
+    variants.push_back({choice, str(key, '=', choice)});
+  return variants;
+}
+
+std::vector<Variant> sources() {
+  std::vector<Variant> variants;
+  for (const std::string& name : built_in_sources()) {
+    const std::string choice = "data.train.source=" + name;
+    variants.push_back({name, choice});
+    if (std::ranges::count(options_with(choice), "data.train.content", &Option::name) > 0)
+      variants.push_back({name + " of audio", choice + " data.train.content=audio"});
+  }
+  return variants;
+}
+
+std::string default_of(const Option& option) {
+  const Json& value = option.fallback;
+  if (option.required) return "required";
+  if (value.empty() || (value.is_string() && value.get<std::string>().empty())) return "";
+  return str('`', value.is_string() ? value.get<std::string>() : value.dump(), '`');
+}
+
+/// A key belongs to the table with the longest prefix that it has.
+const Table& table_of(const std::string& key, const std::vector<Table>& tables) {
+  return *std::ranges::max_element(tables, {}, [&](const Table& table) {
+    return key.starts_with(table.prefix) ? table.prefix.size() + 1 : 0;
+  });
+}
+
+std::string table_text(const Table& table, const std::vector<Table>& tables) {
+  using Row = std::pair<std::string, std::vector<std::string>>;  // Its cells, and the variants that have it.
+  std::vector<Row> rows;
+  for (const Variant& variant : table.variants) {
+    for (const Option& option : options_with(variant.overrides)) {
+      if (&table_of(option.name, tables) != &table) continue;
+      const std::string key = str("| `", option.name.substr(table.prefix.size()), "` | ");
+      const std::string cells =
+          str(key, option.type_text(), " | ", default_of(option), " | ", option.help, " |");
+      auto row = std::ranges::find(rows, cells, &Row::first);
+      if (row == rows.end()) {  // Beside another meaning of the same key, if there is one.
+        const auto same_key = std::find_if(rows.rbegin(), rows.rend(),
+                                           [&](const Row& other) { return other.first.starts_with(key); });
+        row = rows.insert(same_key == rows.rend() ? rows.end() : same_key.base(), {cells, {}});
+      }
+      row->second.push_back(variant.name);
+    }
+  }
+  const bool has_variants = table.variants.size() > 1;
+  std::string text =
+      str("\n## ", table.title, "\n\n| Key | Type | Default | Meaning |", has_variants ? " For |" : "",
+          "\n|---|---|---|---|", has_variants ? "---|" : "", '\n');
+  for (const auto& [cells, names] : rows)
+    text +=
+        str(cells,
+            has_variants ? str(' ', names.size() == table.variants.size() ? "all" : join(names), " |") : "",
+            '\n');
+  return text;
+}
+
+std::string reference_text() {
+  std::vector<Table> tables{
+      {"Top level", ""},
+      {"`losses.<term>`", "losses.<term>."},
+      {"`data`", "data."},
+      {"`data.train` and `data.val`", "data.train.", sources()},
+      {"`optim.<network>`", "optim.model.", variants_of("optim.model.use")},
+      {"`optim.<network>.schedule`", "optim.model.schedule.", variants_of("optim.model.schedule.use")},
+      {"`optim.<network>.groups.<name>`", "optim.model.groups.<name>."},
+      {"`optim.<network>.ema`", "optim.model.ema."}};
+  for (const std::string& name : split("train checkpoint eval sample log average distributed", ' '))
+    tables.push_back({str('`', name, '`'), name + '.'});
+  std::string text = introduction;
+  for (const Table& table : tables) text += table_text(table, tables);
+  return text;
+}
+
+fs::path reference_file() { return source_dir() / "docs/config-reference.md"; }
+
+TEST(ConfigReference, IsCurrent) {
+  const std::string text = reference_text();
+  if (!environment("GRAFT_UPDATE_DOCS").empty()) write_file(reference_file(), text);
+  EXPECT_EQ(read_file(reference_file()), text) << "Run: GRAFT_UPDATE_DOCS=1 ./run test -R ConfigReference";
+}
+
+/// A key that only some setting reads needs a variant above.
+TEST(ConfigReference, HasEveryKeyThatTheCodeDeclares) {
+  const std::string reference = reference_text();
+  const std::regex declaration(
+      R"re(\.(flag|integers?|reals?|texts?|choice|path|lengths?|optional_\w+)\(\s*"(\w+)",)re");
+  int count = 0;
+  for (const fs::path& file : fs::recursive_directory_iterator(source_dir() / "core")) {
+    const std::string code = file.extension() == ".cpp" ? read_file(file) : "";
+    for (std::sregex_iterator match(code.begin(), code.end(), declaration); match != std::sregex_iterator();
+         ++match, ++count) {
+      const std::string key = (*match)[2];
+      EXPECT_THAT(reference,
+                  testing::AnyOf(HasSubstr(str("| `", key, "` |")), HasSubstr(str('.', key, "` |"))))
+          << file;
+    }
+  }
+  EXPECT_GT(count, 100);
+}
+
+}  // namespace
+}  // namespace graft::core

@@ -99,7 +99,7 @@ Attempt request_rest(const std::string& url, const fs::path& to) {
 }
 
 /// A server that has never answered is given up at once, so that a machine without a network does not wait.
-bool may_pass(const Attempt& attempt, bool has_answered) {
+bool is_transient(const Attempt& attempt, bool has_answered) {
   switch (attempt.result) {
     case CURLE_HTTP_RETURNED_ERROR:
       return std::ranges::count(std::array{408, 429, 500, 502, 503, 504}, attempt.http_status) > 0;
@@ -137,7 +137,7 @@ void download(const std::string& url, const fs::path& to) {
       furthest = size;
       retries = 0;
     }
-    if (retries == most_retries || !may_pass(attempt, has_answered)) throw Error(attempt.reason);
+    if (retries == most_retries || !is_transient(attempt, has_answered)) throw Error(attempt.reason);
     const int64_t seconds = std::clamp<int64_t>(attempt.retry_after, (1 << retries) - 1, longest_wait);
     log::info(to.filename(), ": ", attempt.reason, "; trying again",
               seconds > 0 ? str(" in ", seconds, " s") : "");

@@ -20,7 +20,7 @@ namespace graft::core {
 namespace {
 
 /// One place that the files may come from.
-struct Supply {
+struct FileSource {
   std::string name;
   std::function<void(const std::set<std::string>& files, const fs::path& folder)> bring;
   /// The only file that it has, unless it has all.
@@ -43,28 +43,28 @@ void download_files(const std::map<std::string, std::string>& urls, const Catalo
   for (const std::string& file : files) move_path(kept / file, folder / file);
 }
 
-std::vector<Supply> supplies_for(const CatalogEntry& entry, const fs::path& downloads) {
-  std::vector<Supply> supplies;
+std::vector<FileSource> sources_for(const CatalogEntry& entry, const fs::path& downloads) {
+  std::vector<FileSource> sources;
   if (!entry.debian_folder.empty() && fs::is_directory(entry.debian_folder)) {
-    supplies.push_back({entry.debian_folder, [&](const std::set<std::string>& files, const fs::path& folder) {
-                          for (const std::string& file : files)
-                            fs::copy_file(entry.debian_folder / file, folder / file);
-                        }});
+    sources.push_back({entry.debian_folder, [&](const std::set<std::string>& files, const fs::path& folder) {
+                         for (const std::string& file : files)
+                           fs::copy_file(entry.debian_folder / file, folder / file);
+                       }});
   }
   if (!entry.debian_package.empty()) {
-    supplies.push_back({"apt-get download " + entry.debian_package,
-                        [&](const std::set<std::string>& files, const fs::path& folder) {
-                          unpack_debian_package(entry.debian_package, files, folder);
-                        }});
+    sources.push_back({"apt-get download " + entry.debian_package,
+                       [&](const std::set<std::string>& files, const fs::path& folder) {
+                         unpack_debian_package(entry.debian_package, files, folder);
+                       }});
   }
   for (const std::string& url : entry.urls) {
     const std::map<std::string, std::string> urls = urls_of_files(url, entry);
     const auto bring = [urls, &entry, downloads](const std::set<std::string>& files, const fs::path& folder) {
       download_files(urls, entry, files, downloads, folder);
     };
-    supplies.push_back({url, bring, urls.size() == 1 ? urls.begin()->first : ""});
+    sources.push_back({url, bring, urls.size() == 1 ? urls.begin()->first : ""});
   }
-  return supplies;
+  return sources;
 }
 
 /// The files that `folder` lacks, or has with other content. One that was unpacked by hand counts.
@@ -79,12 +79,12 @@ std::set<std::string> unverified(const CatalogEntry& entry, const fs::path& fold
 }
 
 /// Only files that have passed their check leave the staging folder.
-void take_from(const Supply& supply, const CatalogEntry& entry, const std::set<std::string>& files,
+void take_from(const FileSource& source, const CatalogEntry& entry, const std::set<std::string>& files,
                const fs::path& folder) {
   const fs::path staging = folder / ".partial";
   fs::remove_all(staging);
   make_folder(staging);
-  supply.bring(files, staging);
+  source.bring(files, staging);
   for (const std::string& file : files) {
     if (sha256_of(staging / file) != entry.files.at(file))
       throw Error(file, " does not have the expected SHA-256");
@@ -105,17 +105,17 @@ fs::path fetch(const std::string& name, const CatalogEntry& entry) {
   if (!wanted.empty()) fs::remove(fetched_mark(name));
   std::string failures;
   const fs::path downloads = folder / ".downloads";
-  for (const Supply& supply : supplies_for(entry, downloads)) {
+  for (const FileSource& source : sources_for(entry, downloads)) {
     std::set<std::string> files = wanted;
     std::erase_if(files,
-                  [&](const std::string& file) { return !supply.only.empty() && file != supply.only; });
+                  [&](const std::string& file) { return !source.only.empty() && file != source.only; });
     if (files.empty()) continue;
-    log::info("fetching ", name, " from ", supply.name);
+    log::info("fetching ", name, " from ", source.name);
     try {
-      take_from(supply, entry, files, folder);
+      take_from(source, entry, files, folder);
       for (const std::string& file : files) wanted.erase(file);
     } catch (const std::exception& error) {
-      failures += str(' ', supply.name, ": ", error.what(), '.');
+      failures += str(' ', source.name, ": ", error.what(), '.');
     }
   }
   fs::remove_all(folder / ".partial");

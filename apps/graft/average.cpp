@@ -49,19 +49,19 @@ std::vector<int64_t> best_steps(const CheckpointStore& store, const CheckpointSe
   return steps;
 }
 
-void average_run(const AverageArguments& request, const fs::path& out) {
-  const RunFolder run{request.from};
-  if (!run.holds_run()) throw InputError(request.from, " is not a run folder");
-  TrainedModel trained({request, {}, true}, false);
+void average_run(const AverageArguments& arguments, const fs::path& out) {
+  const RunFolder run{arguments.from};
+  if (!run.holds_run()) throw InputError(arguments.from, " is not a run folder");
+  TrainedModel trained({arguments, {}, true}, false);
   const CheckpointStore store = run.checkpoints();
 
-  std::vector<int64_t> steps = request.steps;
-  if (request.best > 0) steps = best_steps(store, trained.experiment.settings().checkpoint, request.best);
-  if (request.last > 0) {
+  std::vector<int64_t> steps = arguments.steps;
+  if (arguments.best > 0) steps = best_steps(store, trained.experiment.settings().checkpoint, arguments.best);
+  if (arguments.last > 0) {
     steps = store.steps();
-    if (std::ssize(steps) < request.last)
-      throw InputError("--last ", request.last, ": the run has only the checkpoints ", join(steps));
-    steps.erase(steps.begin(), steps.end() - request.last);
+    if (std::ssize(steps) < arguments.last)
+      throw InputError("--last ", arguments.last, ": the run has only the checkpoints ", join(steps));
+    steps.erase(steps.begin(), steps.end() - arguments.last);
   }
   write_average(trained.experiment, store, steps, out);
 }
@@ -69,24 +69,24 @@ void average_run(const AverageArguments& request, const fs::path& out) {
 }  // namespace
 
 void define_average(Command& command) {
-  auto& request = command.make<AverageArguments>();
+  auto& arguments = command.make<AverageArguments>();
   auto& out = command.make<fs::path>();
-  command.required("RUN", request.from, "A run folder");
-  command.overrides(request);
-  command.numbers("--steps A,B,C", request.steps, "Average the checkpoints of these steps");
-  command.count("--last N", request.last, "Or the newest N");
-  command.count("--best N", request.best, "Or the best N, by checkpoint.best or else val/loss");
+  command.required("RUN", arguments.from, "A run folder");
+  command.overrides(arguments);
+  command.numbers("--steps A,B,C", arguments.steps, "Average the checkpoints of these steps");
+  command.count("--last N", arguments.last, "Or the newest N");
+  command.count("--best N", arguments.best, "Or the best N, by checkpoint.best or else val/loss");
   command.required("--out FILE", out, "The safetensors file to write");
   command.action([&] {
-    if ((request.steps.empty() ? 0 : 1) + (request.last > 0 ? 1 : 0) + (request.best > 0 ? 1 : 0) != 1)
+    if ((arguments.steps.empty() ? 0 : 1) + (arguments.last > 0 ? 1 : 0) + (arguments.best > 0 ? 1 : 0) != 1)
       throw InputError("give one of --steps, --last and --best");
     if (out.extension() == ".pt" || out.extension() == ".pth") {
       throw InputError(
           "--out ", out,
           ": the average is a safetensors file; `graft export RUN --weights FILE` makes a .pt of it");
     }
-    guard_output(out, OutputKind::weights, request);
-    average_run(request, out);
+    guard_output(out, OutputKind::weights, arguments);
+    average_run(arguments, out);
     return 0;
   });
 }

@@ -12,27 +12,28 @@ namespace {
 
 constexpr std::array result_names{"passed", "failed", "skipped"};
 
-int print_findings(const CheckRequest& request, bool as_json) {
-  Json findings = Json::array();
+int run_checks(const CheckArguments& arguments, bool as_json) {
+  Json outcomes = Json::array();
   std::map<CheckResult::Result, int> counts;
-  std::string subject;
-  check_plugin(request, [&](const CheckResult& finding) {
-    const char* result = result_names.at(static_cast<size_t>(finding.result));
-    ++counts[finding.result];
-    findings.push_back(
-        {{"subject", finding.target}, {"check", finding.check}, {"result", result}, {"note", finding.note}});
+  std::string current_target;
+  check_plugin(arguments, [&](const CheckResult& outcome) {
+    const char* result = result_names.at(static_cast<size_t>(outcome.result));
+    ++counts[outcome.result];
+    outcomes.push_back(
+        {{"subject", outcome.target}, {"check", outcome.check}, {"result", result}, {"note", outcome.note}});
     if (as_json) return;
-    if (std::exchange(subject, finding.target) != finding.target) print(line(subject));
+    if (std::exchange(current_target, outcome.target) != outcome.target) print(line(current_target));
     print(str("  ", std::left, std::setw(9),
-              finding.result == CheckResult::Result::failed ? "FAILED" : result,
-              std::setw(finding.note.empty() ? 0 : 20), finding.check, finding.note, '\n'));
+              outcome.result == CheckResult::Result::failed ? "FAILED" : result,
+              std::setw(outcome.note.empty() ? 0 : 20), outcome.check, outcome.note, '\n'));
   });
   std::vector<std::string> totals;
   totals.reserve(counts.size());
   for (const auto& [result, count] : counts)
     totals.push_back(str(count, ' ', result_names.at(static_cast<size_t>(result))));
-  if (totals.empty()) throw InputError("none of the checks ", request.only, " applies to ", request.plugin);
-  print((as_json ? to_text(findings) : join(totals)) + '\n');
+  if (totals.empty())
+    throw InputError("none of the checks ", arguments.only, " applies to ", arguments.plugin);
+  print((as_json ? to_text(outcomes) : join(totals)) + '\n');
   if (counts.contains(CheckResult::Result::failed)) return 1;
   return counts.contains(CheckResult::Result::skipped) ? 2 : 0;
 }
@@ -40,22 +41,22 @@ int print_findings(const CheckRequest& request, bool as_json) {
 }  // namespace
 
 void define_check(Command& command) {
-  auto& request = command.make<CheckRequest>();
+  auto& arguments = command.make<CheckArguments>();
   auto& json = command.make<bool>();
-  command.required("PLUGIN", request.plugin,
+  command.required("PLUGIN", arguments.plugin,
                    "A plugin's file, or the name of a library, model, loss or source");
-  command.optional("CONFIG", request.from,
+  command.optional("CONFIG", arguments.from,
                    "A config that uses it; by default generated data, and for a loss a stand-in model");
-  command.overrides(request);
-  command.optional("--only A,B", request.only, "Run only these checks");
-  command.count("--timeout SECONDS", request.timeout, "When a check counts as hung; by default 120");
+  command.overrides(arguments);
+  command.optional("--only A,B", arguments.only, "Run only these checks");
+  command.count("--timeout SECONDS", arguments.timeout, "When a check counts as hung; by default 120");
   command.flag("--json", json, "Print a JSON list");
   command.action([&] {
     console::reserve_stdout();
-    if (request.from.string().find('=') != std::string::npos && !fs::exists(request.from))
-      request.overrides.insert(request.overrides.begin(), std::exchange(request.from, {}));
+    if (arguments.from.string().find('=') != std::string::npos && !fs::exists(arguments.from))
+      arguments.overrides.insert(arguments.overrides.begin(), std::exchange(arguments.from, {}));
     try {
-      return print_findings(request, json);
+      return run_checks(arguments, json);
     } catch (const Interrupted&) {
       return 128 + stop_signal();
     }

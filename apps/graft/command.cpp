@@ -87,19 +87,19 @@ void Command::numbers(const char* name, std::vector<int64_t>& values, const char
 
 void Command::flag(const char* name, bool& value, const char* help) { app_->add_flag(name, value, help); }
 
-void Command::overrides(ConfigArguments& request) {
-  add(*app_, "OVERRIDES", request.overrides, "New values for config keys, such as train.steps=100");
-  add(*app_, "--plugin-path PATH", request.plugin_path,
+void Command::overrides(ConfigArguments& arguments) {
+  add(*app_, "OVERRIDES", arguments.overrides, "New values for config keys, such as train.steps=100");
+  add(*app_, "--plugin-path PATH", arguments.plugin_path,
       "A folder or file to look for plugins in first; it may be repeated")
       ->allow_extra_args(false);
 }
 
-void Command::trained(InferenceArguments& request) {
-  required("FROM", request.from, "A run, a checkpoint or a config");
-  overrides(request);
-  optional("--weights FILE", request.weights,
+void Command::trained(InferenceArguments& arguments) {
+  required("FROM", arguments.from, "A run, a checkpoint or a config");
+  overrides(arguments);
+  optional("--weights FILE", arguments.weights,
            "Use these weights: safetensors, a torch.save file, a Hugging Face folder, a checkpoint or a run");
-  flag("--no-ema", request.no_ema, "Use a checkpoint's plain weights, even if it has EMA ones");
+  flag("--no-ema", arguments.no_ema, "Use a checkpoint's plain weights, even if it has EMA ones");
 }
 
 Command& Command::subcommand(const char* name, const char* help) {

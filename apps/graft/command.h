@@ -41,9 +41,9 @@ class Command {
   void numbers(const char* name, std::vector<int64_t>& values, const char* help);
   void flag(const char* name, bool& value, const char* help);
   /// `k=v...` and --plugin-path. It comes after the positional argument that they modify.
-  void overrides(ConfigArguments& request);
+  void overrides(ConfigArguments& arguments);
   /// FROM, its overrides, --weights and --no-ema.
-  void trained(InferenceArguments& request);
+  void trained(InferenceArguments& arguments);
 
   /// A command below this one, which runs in its place.
   Command& subcommand(const char* name, const char* help);

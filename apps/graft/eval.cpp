@@ -8,8 +8,8 @@ namespace graft::core {
 namespace {
 
 /// The validation metrics, after "step".
-Json evaluate(const InferenceArguments& request) {
-  TrainedModel trained(request, true);
+Json evaluate(const InferenceArguments& arguments) {
+  TrainedModel trained(arguments, true);
   std::vector<std::string> terms;
   terms.reserve(trained.experiment.terms().size());
   for (const Term& term : trained.experiment.terms()) terms.push_back("losses." + term.name);
@@ -26,13 +26,13 @@ Json evaluate(const InferenceArguments& request) {
 }  // namespace
 
 void define_eval(Command& command) {
-  auto& request = command.make<InferenceArguments>();
+  auto& arguments = command.make<InferenceArguments>();
   auto& json = command.make<bool>();
-  command.trained(request);
+  command.trained(arguments);
   command.flag("--json", json, "Print one JSON object");
   command.action([&] {
     console::reserve_stdout();
-    const Json metrics = evaluate(request);
+    const Json metrics = evaluate(arguments);
     if (json) {
       print(to_text(metrics) + '\n');
     } else {

@@ -6,11 +6,11 @@ namespace graft::core {
 namespace {
 
 /// Writes one network, by default the first, as safetensors or for torch.load, by the file's extension.
-void export_network(const InferenceArguments& request, std::string network, const fs::path& out) {
+void export_network(const InferenceArguments& arguments, std::string network, const fs::path& out) {
   const bool for_torch = out.extension() == ".pt" || out.extension() == ".pth";
   if (!for_torch && out.extension() != ".safetensors")
     throw InputError("--out must end in .safetensors, .pt or .pth, but it is ", out);
-  const TrainedModel trained(request, false);
+  const TrainedModel trained(arguments, false);
   const std::vector<std::string>& networks = trained.experiment.structure().networks;
   if (network.empty()) network = networks.front();
   if (std::ranges::count(networks, network) == 0)
@@ -27,7 +27,7 @@ void export_network(const InferenceArguments& request, std::string network, cons
   } else {
     write_safetensors(out, arrays, {{"format", "pt"}, {weights_note_key, description}});
   }
-  const bool ema = !request.no_ema && request.weights.empty() && trained.experiment.loaded.checkpoint &&
+  const bool ema = !arguments.no_ema && arguments.weights.empty() && trained.experiment.loaded.checkpoint &&
                    trained.experiment.loaded.checkpoint->state().ema_updates.contains(network);
   log::info("wrote the ", arrays.size(), ema ? " EMA" : "", " tensors of '", network, "' to ", out);
 }
@@ -35,15 +35,15 @@ void export_network(const InferenceArguments& request, std::string network, cons
 }  // namespace
 
 void define_export(Command& command) {
-  auto& request = command.make<InferenceArguments>();
+  auto& arguments = command.make<InferenceArguments>();
   auto& network = command.make<std::string>();
   auto& out = command.make<fs::path>();
-  command.trained(request);
+  command.trained(arguments);
   command.optional("--network NAME", network, "Which network; by default the model's first");
   command.required("--out FILE", out, "The file to write: .safetensors, or .pt for torch.load");
   command.action([&] {
-    guard_output(out, OutputKind::weights, request, {request.weights});
-    export_network(request, network, out);
+    guard_output(out, OutputKind::weights, arguments, {arguments.weights});
+    export_network(arguments, network, out);
     return 0;
   });
 }

@@ -30,7 +30,7 @@ std::string data_text(const std::string& name, const Json& data) {
   return text;
 }
 
-std::string findings_text(const Json& found) {
+std::string inspection_text(const Json& found) {
   std::string text;
   for (const auto& [key, value] : found.items()) {
     if (key == "train" || key == "val") {
@@ -48,27 +48,27 @@ std::string findings_text(const Json& found) {
 }  // namespace
 
 void define_inspect(Command& command) {
-  auto& request = command.make<ConfigArguments>();
+  auto& arguments = command.make<ConfigArguments>();
   auto& picture = command.make<fs::path>();
   auto& json = command.make<bool>();
-  command.required("FILE", request.from, "An image, a clip, a weights file, or a config");
-  command.overrides(request);
+  command.required("FILE", arguments.from, "An image, a clip, a weights file, or a config");
+  command.overrides(arguments);
   command.optional(
       "--out PNG", picture,
       "For a config: where the picture of a batch goes; by default runs/<config name>-batch.png");
   command.flag("--json", json, "Print one JSON object");
   command.action([&] {
     console::reserve_stdout();
-    Json found = inspect_file(request.from);
+    Json found = inspect_file(arguments.from);
     if (found.is_null()) {
-      if (picture.empty()) picture = fs::path("runs") / str(normal_path(request.from).stem(), "-batch.png");
-      guard_output(picture, OutputKind::picture, request);
-      found = inspect_config(request, picture);
-    } else if (!request.overrides.empty()) {
-      throw InputError("inspect takes one file, and overrides only after a config; '", request.overrides[0],
+      if (picture.empty()) picture = fs::path("runs") / str(normal_path(arguments.from).stem(), "-batch.png");
+      guard_output(picture, OutputKind::picture, arguments);
+      found = inspect_config(arguments, picture);
+    } else if (!arguments.overrides.empty()) {
+      throw InputError("inspect takes one file, and overrides only after a config; '", arguments.overrides[0],
                        "' is too much");
     }
-    print(json ? to_text(found) + '\n' : findings_text(found));
+    print(json ? to_text(found) + '\n' : inspection_text(found));
     return 0;
   });
 }

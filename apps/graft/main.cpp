@@ -33,10 +33,10 @@ int run(std::vector<std::string> arguments) {
 
 /// Reports the exception, and returns the exit status for it.
 int report(const std::exception& error) {
-  if (const auto* echo = dynamic_cast<const PeerError*>(&error)) {
+  if (const auto* peer_error = dynamic_cast<const PeerError*>(&error)) {
     // Under graft's own launcher, the rank that failed has just said so on the same terminal.
     if (!is_launched_rank()) log::write(log::Level::error, error.what());
-    return echo->status();
+    return peer_error->status();
   }
   // LibTorch's own account, with its stack, has many lines.
   for (const std::string& part : log::verbose() ? split(describe(error), '\n') : std::vector{describe(error)})

@@ -49,9 +49,9 @@ void add_named_paths(const Node& node, const std::string& key, std::vector<fs::p
 /// Everything that a command reads, by real path.
 class Inputs {
  public:
-  Inputs(const ConfigArguments& request, std::vector<fs::path> paths) {
-    paths.push_back(request.from);
-    add_named_paths(load_for_training(request).config, "", paths);
+  Inputs(const ConfigArguments& arguments, std::vector<fs::path> paths) {
+    paths.push_back(arguments.from);
+    add_named_paths(load_for_training(arguments).config, "", paths);
     paths.push_back(cache_folder() / "data");
     // Of a run, only its own files are read, and belongs_to_run() knows those.
     std::erase_if(paths, [](const fs::path& path) {
@@ -97,8 +97,8 @@ bool could_be_earlier_result(const fs::path& path, OutputKind kind) {
 
 class OutputGuard {
  public:
-  OutputGuard(OutputKind kind, ConfigArguments request, std::vector<fs::path> flags)
-      : kind_(kind), request_(std::move(request)), flags_(std::move(flags)) {
+  OutputGuard(OutputKind kind, ConfigArguments arguments, std::vector<fs::path> flags)
+      : kind_(kind), arguments_(std::move(arguments)), flags_(std::move(flags)) {
     std::erase(flags_, fs::path());
   }
 
@@ -110,7 +110,7 @@ class OutputGuard {
     const fs::path real = real_path(file);
     if (belongs_to_run(real, exists)) refuse("is part of a checkpoint or a run");
     if (!exists) return;
-    if (!inputs_) inputs_.emplace(request_, flags_);
+    if (!inputs_) inputs_.emplace(arguments_, flags_);
     if (const fs::path input = inputs_->holding(real); !input.empty()) {
       refuse(real_path(input) == real ? "this command reads"
                                       : str("lies in ", input, ", an input of this command"));
@@ -120,27 +120,29 @@ class OutputGuard {
 
  private:
   OutputKind kind_;
-  ConfigArguments request_;
+  ConfigArguments arguments_;
   std::vector<fs::path> flags_;
   std::optional<Inputs> inputs_;  ///< Gathered only if a file is to be replaced.
 };
 
 }  // namespace
 
-void guard_output(const fs::path& out, OutputKind kind, const ConfigArguments& request,
+void guard_output(const fs::path& out, OutputKind kind, const ConfigArguments& arguments,
                   std::vector<fs::path> inputs) {
-  OutputGuard(kind, request, std::move(inputs)).check(out);
+  OutputGuard(kind, arguments, std::move(inputs)).check(out);
 }
 
-std::function<void(const fs::path&)> guard_output_folder(const fs::path& out, const ConfigArguments& request,
+std::function<void(const fs::path&)> guard_output_folder(const fs::path& out,
+                                                         const ConfigArguments& arguments,
                                                          std::vector<fs::path> inputs) {
   if (fs::exists(out) && !fs::is_directory(out))
     throw InputError("--out ", out, " is a file, and not a folder");
   if (belongs_to_run(real_path(out), false))
     throw InputError("--out ", out, " is part of a run; name another place");
-  return [guard = OutputGuard(OutputKind::folder, request, std::move(inputs))](const fs::path& file) mutable {
-    if (fs::exists(file)) guard.check(file);
-  };
+  return
+      [guard = OutputGuard(OutputKind::folder, arguments, std::move(inputs))](const fs::path& file) mutable {
+        if (fs::exists(file)) guard.check(file);
+      };
 }
 
 }  // namespace graft::core

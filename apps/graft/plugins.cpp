@@ -18,22 +18,22 @@ Json list_plugins(const std::vector<fs::path>& plugin_path) {
                   {"abi", str(manifest.abi_major, '.', manifest.abi_minor)},
                   {"path", file.path.string()},
                   {"provides", Json::array()}};
-    for (const Manifest::ComponentId& provision : manifest.provides)
-      entry["provides"].push_back({{"kind", provision.kind}, {"name", provision.name}});
+    for (const Manifest::ComponentId& component : manifest.provides)
+      entry["provides"].push_back({{"kind", component.kind}, {"name", component.name}});
     if (!file.problem.empty()) entry["problem"] = file.problem;
     files.push_back(entry);
   }
   return files;
 }
 
-/// The components that `request.from` names.
-Json describe_plugin(const ConfigArguments& request) {
-  std::vector<fs::path> path = request.plugin_path;
-  if (names_a_file(request.from)) path.insert(path.begin(), request.from);
+/// The components that `arguments.from` names.
+Json describe_plugin(const ConfigArguments& arguments) {
+  std::vector<fs::path> path = arguments.plugin_path;
+  if (names_a_file(arguments.from)) path.insert(path.begin(), arguments.from);
   Registry registry(plugin_search_path(path));
   Json components = Json::array();
-  for (const auto& [kind, name] : registry.select(request.from))
-    components.push_back(describe_component(registry.load(kind, name), request.overrides));
+  for (const auto& [kind, name] : registry.select(arguments.from))
+    components.push_back(describe_component(registry.load(kind, name), arguments.overrides));
   return components;
 }
 
@@ -122,16 +122,16 @@ void define_plugins(Command& command) {
   define_install(command.subcommand(
       "install", "Copy a plugin into the user's plugin folder, beside its other versions"));
   define_remove(command.subcommand("remove", "Remove a plugin from that folder"));
-  auto& request = command.make<ConfigArguments>();
+  auto& arguments = command.make<ConfigArguments>();
   auto& json = command.make<bool>();
-  command.optional("NAME", request.from,
+  command.optional("NAME", arguments.from,
                    "A model, loss, source, library or file to show; without it, all are listed");
-  command.overrides(request);
+  command.overrides(arguments);
   command.flag("--json", json, "Print a JSON list");
   command.action([&] {
     console::reserve_stdout();
-    const bool listing = request.from.empty();
-    const Json found = listing ? list_plugins(request.plugin_path) : describe_plugin(request);
+    const bool listing = arguments.from.empty();
+    const Json found = listing ? list_plugins(arguments.plugin_path) : describe_plugin(arguments);
     if (json) {
       print(to_text(found) + '\n');
     } else {

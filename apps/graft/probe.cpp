@@ -68,9 +68,9 @@ void add_losses(ProbeResults& results, const Values& metrics) {
   }
 }
 
-void probe(const ConfigArguments& request, const fs::path& weights_path, const fs::path& batch_path,
+void probe(const ConfigArguments& arguments, const fs::path& weights_path, const fs::path& batch_path,
            const fs::path& out) {
-  LoadedConfig loaded = load_for_training(request);
+  LoadedConfig loaded = load_for_training(arguments);
   loaded.weights_path = weights_path;
   Experiment experiment(std::move(loaded));
   const Arrays given = read_weights(batch_path).tensors;
@@ -123,18 +123,18 @@ void probe(const ConfigArguments& request, const fs::path& weights_path, const f
 }  // namespace
 
 void define_probe(Command& command) {
-  auto& request = command.make<ConfigArguments>();
+  auto& arguments = command.make<ConfigArguments>();
   auto& weights = command.make<fs::path>();
   auto& batch = command.make<fs::path>();
   auto& out = command.make<fs::path>();
-  command.required("CONFIG", request.from, "A config; it needs no data");
-  command.overrides(request);
+  command.required("CONFIG", arguments.from, "A config; it needs no data");
+  command.overrides(arguments);
   command.required("--weights FILE", weights, "The weights to start from");
   command.required("--batch FILE", batch, "The batch's tensors, and those that stand in for named draws");
   command.required("--out FILE", out, "The safetensors file to write");
   command.action([&] {
-    guard_output(out, OutputKind::weights, request, {weights, batch});
-    probe(request, weights, batch, out);
+    guard_output(out, OutputKind::weights, arguments, {weights, batch});
+    probe(arguments, weights, batch, out);
     return 0;
   });
 }

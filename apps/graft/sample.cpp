@@ -9,8 +9,8 @@
 namespace graft::core {
 namespace {
 
-void write_samples(const InferenceArguments& request, const Destination& destination) {
-  TrainedModel trained(request, false);
+void write_samples(const InferenceArguments& arguments, const Destination& destination) {
+  TrainedModel trained(arguments, false);
   if (!trained.experiment.model().can_sample())
     throw InputError("the model '", trained.experiment.model().name(), "' has no sample hook");
   ProgressBar bar;
@@ -32,16 +32,16 @@ void write_samples(const InferenceArguments& request, const Destination& destina
 }  // namespace
 
 void define_sample(Command& command) {
-  auto& request = command.make<InferenceArguments>();
+  auto& arguments = command.make<InferenceArguments>();
   auto& input = command.make<fs::path>();
   auto& out = command.make<fs::path>();
-  command.trained(request);
+  command.trained(arguments);
   command.optional("--input PATH", input, "A picture, clip or tensor file to work on, or a folder of them");
   command.required("--out DIR", out, "The folder to write to");
   command.action([&] {
-    if (!input.empty()) request.overrides.push_back(str("sample.input=", normal_path(input)));
-    write_samples(request,
-                  {.folder = out, .before_write = guard_output_folder(out, request, {request.weights})});
+    if (!input.empty()) arguments.overrides.push_back(str("sample.input=", normal_path(input)));
+    write_samples(arguments,
+                  {.folder = out, .before_write = guard_output_folder(out, arguments, {arguments.weights})});
     return 0;
   });
 }

@@ -20,14 +20,14 @@ Json ask_job(const RunFolder& run, const std::vector<std::string>& overrides) {
         "). To go on with other settings: graft train ", shell_word(run.path), " --resume latest KEY=VALUE");
   }
   catch_signals();
-  const PendingRequest question(run, {{"set", overrides}, {"folder", fs::current_path().string()}});
+  const PendingRequest request(run, {{"set", overrides}, {"folder", fs::current_path().string()}});
   const Stopwatch waiting;
   for (bool told = false;; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
     const bool running = is_running(run);
-    if (Json answer = question.answer(); !answer.is_null()) return answer;
+    if (Json answer = request.answer(); !answer.is_null()) return answer;
     if (stop_signal() != 0 || !running) {
       const char* event = running ? "interrupted" : "the job ended";
-      if (question.withdraw())
+      if (request.withdraw())
         throw InputError(event, " before the change was taken up, so nothing has changed");
       throw Error(event, " while the change was on trial; it holds if ", run.config(),
                   " lists it under `changes`");

@@ -68,7 +68,7 @@ Json describe_tensors(const Weights& weights) {
 }
 
 /// Reads every sample.
-Json survey(const Dataset& data, uint64_t seed) {
+Json scan_dataset(const Dataset& data, uint64_t seed) {
   constexpr int64_t chunk = 16;
   const int64_t count = (data.size() + chunk - 1) / chunk;
   const auto read = [&](int64_t number) {
@@ -138,12 +138,13 @@ Json inspect_file(const fs::path& path) {
   return describe_audio(decode_audio(read_file(path), path));
 }
 
-Json inspect_config(const ConfigArguments& request, const fs::path& picture) {
-  Experiment experiment(load_for_training(request));
+Json inspect_config(const ConfigArguments& arguments, const fs::path& picture) {
+  Experiment experiment(load_for_training(arguments));
   experiment.data.tolerate_unreadable();
   const Dataset& data = experiment.data.train();
-  Json found = {{"kind", "config"}, {"train", survey(data, experiment.settings().seed)}};
-  if (experiment.data.has_val()) found["val"] = survey(experiment.data.val(), experiment.settings().seed);
+  Json found = {{"kind", "config"}, {"train", scan_dataset(data, experiment.settings().seed)}};
+  if (experiment.data.has_val())
+    found["val"] = scan_dataset(experiment.data.val(), experiment.settings().seed);
 
   const int64_t count = std::min({data.size(), experiment.settings().train.batch_size, int64_t{64}});
   const Batch batch = training_batch(

@@ -9,6 +9,6 @@ namespace graft::core {
 Json inspect_file(const fs::path& path);
 
 /// Reads all of a config's data. `picture` gets one augmented training batch.
-Json inspect_config(const ConfigArguments& request, const fs::path& picture);
+Json inspect_config(const ConfigArguments& arguments, const fs::path& picture);
 
 }  // namespace graft::core

@@ -18,7 +18,7 @@ int process_count(const std::string& nproc) {
   return static_cast<int>(*count);
 }
 
-int train(TrainArguments& request, const std::string& nproc) {
+int train(TrainArguments& arguments, const std::string& nproc) {
   expect_signals();
   const Ranks ranks = read_ranks(environment);
   console::set_rank(ranks.rank);
@@ -27,34 +27,35 @@ int train(TrainArguments& request, const std::string& nproc) {
       throw InputError("--nproc starts the ranks itself, but a launcher has already started ", ranks.size,
                        "; leave one of them out");
     }
-    rendezvous_timeout(request);  // So that a config that cannot be read is reported once.
+    rendezvous_timeout(arguments);  // So that a config that cannot be read is reported once.
     return launch_ranks(count, command_line());
   }
 
   ProgressBar bar;
-  request.progress = bar.visible() ? &bar : nullptr;
-  request.command_line = command_line();
-  request.program = shell_word(own_program());
-  if (!nproc.empty()) request.launch_flags = " --nproc " + nproc;
-  const int signal = run_training(request, ranks);
+  arguments.progress = bar.visible() ? &bar : nullptr;
+  arguments.command_line = command_line();
+  arguments.program = shell_word(own_program());
+  if (!nproc.empty()) arguments.launch_flags = " --nproc " + nproc;
+  const int signal = run_training(arguments, ranks);
   return signal == 0 ? 0 : 128 + signal;
 }
 
 }  // namespace
 
 void define_train(Command& command) {
-  auto& request = command.make<TrainArguments>();
+  auto& arguments = command.make<TrainArguments>();
   auto& nproc = command.make<std::string>();
-  command.required("CONFIG", request.from, "A config file, or a run or checkpoint for the config in it");
-  command.overrides(request);
-  command.optional("--run-dir DIR", request.run_dir, "The run folder; by default runs/<config name>-<time>");
-  command.optional("--resume WHAT", request.resume,
+  command.required("CONFIG", arguments.from, "A config file, or a run or checkpoint for the config in it");
+  command.overrides(arguments);
+  command.optional("--run-dir DIR", arguments.run_dir,
+                   "The run folder; by default runs/<config name>-<time>");
+  command.optional("--resume WHAT", arguments.resume,
                    "auto (go on if there is a checkpoint, else start afresh), latest, best, or the path of a "
                    "checkpoint or run");
-  command.flag("--archive", request.archive, "If the folder holds a run, rename it aside and start afresh");
-  command.flag("--profile", request.profile, "Report the time by phase and operator, and write a trace");
+  command.flag("--archive", arguments.archive, "If the folder holds a run, rename it aside and start afresh");
+  command.flag("--profile", arguments.profile, "Report the time by phase and operator, and write a trace");
   command.optional("--nproc N", nproc, "Ranks to start on this machine, or auto for one on each GPU");
-  command.action([&] { return train(request, nproc); });
+  command.action([&] { return train(arguments, nproc); });
 }
 
 }  // namespace graft::core

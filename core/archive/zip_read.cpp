@@ -13,7 +13,7 @@ constexpr size_t locator64_size = 20;
 constexpr size_t longest_comment = 0xFFFF;
 constexpr uint16_t stored = 0;
 
-void expect(Cursor& in, std::string_view magic) {
+void expect(ByteReader& in, std::string_view magic) {
   if (in.take(magic.size()) != magic) throw InputError("its zip structure is damaged");
 }
 
@@ -28,22 +28,22 @@ Extent locate_directory(const File& file) {
   const size_t end =
       tail.size() < end_size ? std::string::npos : tail.rfind(end_magic, tail.size() - end_size);
   if (end == std::string::npos) throw InputError("it is truncated: the zip directory at its end is missing");
-  Cursor in(tail);
+  ByteReader in(tail);
   if (end < locator64_size || in.seek(end - locator64_size).take(4) != locator64_magic) {
     return {in.seek(end + 12).u32(), in.u32()};
   }
 
   in.take(4);
   const std::string record = read_range(file, in.u64(), end64_size);
-  Cursor end64(record);
+  ByteReader end64(record);
   expect(end64, end64_magic);
   return {end64.seek(40).u64(), end64.u64()};
 }
 
-void widen(Member& member, Cursor fields) {
+void widen(Member& member, ByteReader fields) {
   while (fields.left() >= 4) {
     const uint16_t id = fields.u16();
-    Cursor field(fields.take(fields.u16()));
+    ByteReader field(fields.take(fields.u16()));
     if (id != zip64_field) continue;
     for (uint64_t* number : {&member.size, &member.stored_size, &member.header_offset}) {
       if (*number == see_zip64) *number = field.u64();
@@ -51,7 +51,7 @@ void widen(Member& member, Cursor fields) {
   }
 }
 
-std::pair<std::string, Member> read_entry(Cursor& in) {
+std::pair<std::string, Member> read_entry(ByteReader& in) {
   expect(in, directory_entry_magic);
   in.take(4);  // Versions
   if ((in.u16() & 1) != 0) throw InputError("it is encrypted");
@@ -67,14 +67,14 @@ std::pair<std::string, Member> read_entry(Cursor& in) {
   in.take(8);  // Disk and attributes
   member.header_offset = in.u32();
   const std::string_view name = in.take(name_length);
-  widen(member, Cursor(in.take(fields_length)));
+  widen(member, ByteReader(in.take(fields_length)));
   in.take(comment_length);
   return {std::string(name), member};
 }
 
 uint64_t content_offset(const File& file, const Member& member) {
   const std::string header = read_range(file, member.header_offset, local_header_size);
-  Cursor in(header);
+  ByteReader in(header);
   expect(in, local_header_magic);
   const uint64_t name_length = in.seek(26).u16();
   return member.header_offset + local_header_size + name_length + in.u16();
@@ -111,7 +111,7 @@ std::map<std::string, Member> read_directory(const File& file) {
   }
   const std::string directory = read_range(file, extent.offset, extent.size);
   std::map<std::string, Member> members;
-  for (Cursor in(directory); in.left() > 0;) members.insert(read_entry(in));
+  for (ByteReader in(directory); in.left() > 0;) members.insert(read_entry(in));
   return members;
 }
 

@@ -38,7 +38,7 @@ std::string_view without_leading_zeros(std::string_view bytes) {
 /// Taggers put ID3v2 tags before files of any format, and some add zeros that the tag does not count.
 std::string_view without_id3_tags(std::string_view bytes) {
   while (bytes.starts_with("ID3")) {
-    Cursor in(bytes);
+    ByteReader in(bytes);
     constexpr uint8_t has_footer = 0x10;
     const uint64_t footer = (in.seek(5).u8() & has_footer) != 0 ? 10 : 0;
     uint64_t length = 0;

@@ -41,7 +41,7 @@ uint64_t aligned(uint64_t offset, size_t alignment) {
 }
 
 std::optional<Extent> find_chunk(std::string_view bytes, const ChunkFormat& format, std::string_view name) {
-  Cursor in(bytes, format.length.order);
+  ByteReader in(bytes, format.length.order);
   for (in.seek(format.first); in.left() >= format.name_width + format.length.width;) {
     const bool found = in.take(format.name_width).starts_with(name);
     const size_t length_offset = in.position();
@@ -71,7 +71,8 @@ bool is_metadata(std::string_view bytes) {
   if (!named || bytes.starts_with("RIFF")) return false;
   // W64's names go on for 16 bytes. Any other has its length next, in either byte order.
   return bytes.substr(4).starts_with("\xF3\xAC\xD3\x11") || bytes.substr(4).starts_with("\x2F\x91\xCF\x11") ||
-         std::min(Cursor(bytes).seek(4).u32(), Cursor(bytes, std::endian::big).seek(4).u32()) <= bytes.size();
+         std::min(ByteReader(bytes).seek(4).u32(), ByteReader(bytes, std::endian::big).seek(4).u32()) <=
+             bytes.size();
 }
 
 std::string with_length(std::string_view bytes, const Extent& extent, uint64_t length) {
@@ -86,7 +87,7 @@ SoundContainer check_samples(std::string_view bytes, const std::optional<Extent>
   constexpr size_t most_stray_bytes = 256;
   if (!samples) return {};
   const Extent& extent = *samples;
-  Cursor in(bytes);
+  ByteReader in(bytes);
   const uint64_t available = in.seek(extent.start).left();
   const bool empty = extent.length <= extent.format.header + extent.preamble;
   if (is_placeholder(extent) || (empty && !is_metadata(in.seek(extent.start + extent.preamble).rest()))) {
@@ -114,7 +115,7 @@ SoundContainer check_wav(std::string_view bytes, const ChunkFormat& format) {
   const std::optional<Extent> description = find_chunk(bytes, format, "fmt ");
   SoundContainer container = check_samples(bytes, samples);
   if (samples && description &&
-      Cursor(bytes, format.length.order).seek(description->start).u16() == mpeg_layer_3) {
+      ByteReader(bytes, format.length.order).seek(description->start).u16() == mpeg_layer_3) {
     container.mpeg_frames =
         bytes.substr(samples->start, container.completed.empty() ? samples->length : bytes.size());
   }
@@ -127,11 +128,11 @@ std::optional<Extent> rf64_samples(std::string_view bytes) {
   const std::optional<Extent> lengths = find_chunk(bytes, riff, "ds64");
   if (!samples || !lengths) return samples;
   const size_t offset = lengths->start + 8;
-  return Extent{{8, std::endian::little}, offset, Cursor(bytes).seek(offset).u64(), samples->start};
+  return Extent{{8, std::endian::little}, offset, ByteReader(bytes).seek(offset).u64(), samples->start};
 }
 
 Extent au_samples(std::string_view bytes, std::endian order) {
-  Cursor in(bytes, order);
+  ByteReader in(bytes, order);
   const uint32_t start = in.seek(4).u32();
   return {{4, order}, 8, in.u32(), start};
 }
@@ -142,7 +143,7 @@ void check_voc(std::string_view bytes) {
   constexpr uint8_t sound = 1;
   constexpr uint8_t new_sound = 9;
   constexpr size_t uncounted_by_sox = 8;
-  Cursor in(bytes);
+  ByteReader in(bytes);
   in.seek(in.seek(20).u16());
   for (uint8_t type = 0; type != sound && type != new_sound;) {
     type = in.u8();

@@ -37,7 +37,7 @@ bool starts_with_tag(std::string_view bytes) {
 
 bool starts_with_mpeg_frame(std::string_view bytes) {
   if (bytes.size() < 3) return false;
-  const auto header = Cursor(bytes, std::endian::big).number(3);
+  const auto header = ByteReader(bytes, std::endian::big).number(3);
   const auto bits = [&](int shift, unsigned mask) { return (header >> shift) & mask; };
   // The sync word, then no reserved value for the version, the layer, the bit rate or the sample rate.
   return bits(13, 0x7FF) == 0x7FF && bits(11, 3) != 1 && bits(9, 3) != 0 && bits(4, 15) != 15 &&

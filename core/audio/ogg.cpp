@@ -12,7 +12,7 @@ std::vector<std::string_view> ogg_links(std::string_view bytes) {
   std::vector<std::string_view> links;
   // Tags may lie between the links, and after them.
   for (size_t start = 0; start != std::string_view::npos;) {
-    Cursor in(bytes.substr(start));
+    ByteReader in(bytes.substr(start));
     std::map<uint32_t, uint32_t> next_pages;  // By the serial numbers of the streams that have not ended.
     do {
       if (in.take(4) != "OggS") throw InputError("it is damaged: an Ogg page is broken");

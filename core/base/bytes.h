@@ -24,16 +24,16 @@ auto naming(const std::string& name, const Read& read) {
 }
 
 /// Reads bytes in order. Going past their end throws Truncated.
-class Cursor {
+class ByteReader {
  public:
-  explicit Cursor(std::string_view bytes, std::endian order = std::endian::little)
+  explicit ByteReader(std::string_view bytes, std::endian order = std::endian::little)
       : bytes_(bytes), order_(order) {}
 
   size_t position() const { return position_; }
   size_t left() const { return bytes_.size() - position_; }
   std::string_view rest() const { return bytes_.substr(position_); }
 
-  Cursor& seek(uint64_t position) {
+  ByteReader& seek(uint64_t position) {
     if (position > bytes_.size()) throw Truncated();
     position_ = position;
     return *this;

@@ -12,7 +12,7 @@ struct Check {
   std::string name;
   std::string (*run)(const CheckTarget&);
   /// If it fails, so would the rest, for the same reason.
-  bool gates = false;
+  bool stops_on_failure = false;
   bool models_only = false;
 };
 
@@ -57,22 +57,22 @@ class CheckRunner {
   bool run(const std::vector<Check>& checks, const CheckTarget& target, const std::string& title) const {
     for (const Check& check : checks) {
       if (!wanted_.contains(check.name) || (check.models_only && target.kind != "model")) continue;
-      CheckResult finding{title, check.name};
+      CheckResult outcome{title, check.name};
       try {
-        finding.note = check.run(target);
+        outcome.note = check.run(target);
       } catch (const Interrupted&) {
         throw;
       } catch (const Error& error) {
-        finding.result = CheckResult::Result::failed;
-        finding.note = error.what();
+        outcome.result = CheckResult::Result::failed;
+        outcome.note = error.what();
       }
-      report_(finding);
-      if (finding.result == CheckResult::Result::failed && check.gates) return false;
+      report_(outcome);
+      if (outcome.result == CheckResult::Result::failed && check.stops_on_failure) return false;
     }
     return true;
   }
 
-  void examine(CheckTarget& target) const {
+  void check_component(CheckTarget& target) const {
     if (target.kind != "model" && target.kind != "loss" && target.kind != "source") return;
     const std::string title = str(target.kind, ' ', target.name);
     run(creation_checks, target, title);
@@ -84,7 +84,7 @@ class CheckRunner {
     } catch (const Interrupted&) {
       throw;
     } catch (const InputError& error) {
-      if (target.given) throw;
+      if (target.user_config) throw;
       report_({title, checks.front().name, CheckResult::Result::skipped,
                str("it needs a CONFIG or overrides: ", error.what())});
       return;
@@ -102,29 +102,30 @@ class CheckRunner {
 
 }  // namespace
 
-void check_plugin(const CheckRequest& request, const std::function<void(const CheckResult&)>& report) {
-  const CheckRunner runner(request.only, report);
-  parse_overrides(request.overrides, {});
-  const LoadedConfig loaded = request.from.empty() ? LoadedConfig{.config = {.kind = Node::Kind::map},
-                                                                  .plugin_path = request.plugin_path}
-                                                   : load_for_training(request);
+void check_plugin(const CheckArguments& arguments, const std::function<void(const CheckResult&)>& report) {
+  const CheckRunner runner(arguments.only, report);
+  parse_overrides(arguments.overrides, {});
+  const LoadedConfig loaded = arguments.from.empty() ? LoadedConfig{.config = {.kind = Node::Kind::map},
+                                                                    .plugin_path = arguments.plugin_path}
+                                                     : load_for_training(arguments);
   Config config(loaded.config);
   std::vector<fs::path> plugin_path = read_plugin_path(loaded, config);
-  if (names_a_file(request.plugin)) {
-    if (!fs::is_regular_file(request.plugin)) throw InputError(request.plugin, " is not a file");
-    plugin_path.insert(plugin_path.begin(), normal_path(request.plugin));
+  if (names_a_file(arguments.plugin)) {
+    if (!fs::is_regular_file(arguments.plugin)) throw InputError(arguments.plugin, " is not a file");
+    plugin_path.insert(plugin_path.begin(), normal_path(arguments.plugin));
   }
   const Registry registry(plugin_search_path(plugin_path));
 
   std::vector<CheckTarget> targets;
-  for (const auto& [kind, name] : registry.select(request.plugin)) {
+  for (const auto& [kind, name] : registry.select(arguments.plugin)) {
     CheckTarget& target =
-        targets.emplace_back(CheckTarget{&request, kind, name, registry.find(kind, name), plugin_path});
-    if (!request.from.empty() && config_uses(loaded.config, kind, name)) target.given = loaded.config;
+        targets.emplace_back(CheckTarget{&arguments, kind, name, registry.find(kind, name), plugin_path});
+    if (!arguments.from.empty() && config_uses(loaded.config, kind, name)) target.user_config = loaded.config;
   }
-  if (!request.from.empty() &&
-      std::ranges::none_of(targets, [](const CheckTarget& target) { return target.given.has_value(); })) {
-    throw InputError(request.from, " names nothing of ", request.plugin,
+  if (!arguments.from.empty() && std::ranges::none_of(targets, [](const CheckTarget& target) {
+        return target.user_config.has_value();
+      })) {
+    throw InputError(arguments.from, " names nothing of ", arguments.plugin,
                      " as model.plugin, losses.<term>.use or data.train.source");
   }
 
@@ -133,7 +134,7 @@ void check_plugin(const CheckRequest& request, const std::function<void(const Ch
   for (CheckTarget& target : targets) {
     const ScratchFolder scratch("check");
     target.scratch = scratch.path();
-    runner.examine(target);
+    runner.check_component(target);
   }
 }
 

@@ -9,7 +9,7 @@
 namespace graft::core {
 
 /// `from` is the config to check with, or empty.
-struct CheckRequest : ConfigArguments {
+struct CheckArguments : ConfigArguments {
   fs::path plugin;        ///< A file, a library's name or a component's.
   std::string only;       ///< Names of checks, separated by commas; "" means all.
   int64_t timeout = 120;  ///< Seconds for each child.
@@ -25,6 +25,6 @@ struct CheckResult {
 };
 
 /// Reports each finding as it is made. It forks, so this process must not have started a thread.
-void check_plugin(const CheckRequest& request, const std::function<void(const CheckResult&)>& report);
+void check_plugin(const CheckArguments& arguments, const std::function<void(const CheckResult&)>& report);
 
 }  // namespace graft::core

@@ -31,62 +31,63 @@ bool needs_values(std::string_view name, c10::ArrayRef<const c10::IValue> inputs
 }
 
 /// Watches the operators that hooks call themselves, and not those inside them.
-struct DeviceWatch {
-  static DeviceWatch& instance() {
-    static DeviceWatch watch;
-    return watch;
+struct DeviceObserver {
+  static DeviceObserver& instance() {
+    static DeviceObserver observer;
+    return observer;
   }
 
   void enter(const at::RecordFunction& call) {
     if (depth++ > 0) return;
     const std::string_view hook = running_hook();
-    stays_behind = false;
+    result_on_host = false;
     if (hook.empty() || hook == "weigh" || hook == "get" || call.scope() != at::RecordScope::FUNCTION) return;
     const auto inputs = call.inputs();
     const auto* const device = std::ranges::find_if(inputs, &c10::IValue::isDevice);
-    stays_behind =
+    result_on_host =
         tells_devices_apart &&
         (device != inputs.end()
              ? device->toDevice() == at::Device(at::kCPU)
-             : std::ranges::any_of(inputs, [&](const c10::IValue& input) { return is_fixed(input); }));
+             : std::ranges::any_of(inputs, [&](const c10::IValue& input) { return is_host_tensor(input); }));
     if (!in_step) return;
     if (needs_values(call.name(), inputs)) faults.insert(str(hook, " waits for the device in ", call.name()));
-    if (stays_behind)
+    if (result_on_host)
       faults.insert(str(hook, " puts or keeps a tensor in main memory, as item() does, in ", call.name()));
   }
 
   void leave(const at::RecordFunction& call) {
-    if (--depth > 0 || !stays_behind || in_step) return;
+    if (--depth > 0 || !result_on_host || in_step) return;
     for (const c10::IValue& output : call.outputs()) {
       if (!output.isTensor() || !output.toTensor().defined() || output.toTensor().dim() == 0) continue;
       // A move to main memory hands its input back here, and that is no more fixed than it was.
-      if (std::string_view(call.name()) != "aten::to") fixed.push_back(output.toTensor());
+      if (std::string_view(call.name()) != "aten::to") host_tensors.push_back(output.toTensor());
     }
   }
 
-  bool is_fixed(const c10::IValue& input) const {
-    return input.isTensor() &&
-           std::ranges::any_of(fixed, [&](const Tensor& tensor) { return tensor.is_same(input.toTensor()); });
+  bool is_host_tensor(const c10::IValue& input) const {
+    return input.isTensor() && std::ranges::any_of(host_tensors, [&](const Tensor& tensor) {
+             return tensor.is_same(input.toTensor());
+           });
   }
 
   bool tells_devices_apart = true;
   bool in_step = false;
   int depth = 0;
   /// Whether the outermost operator's result would be in main memory.
-  bool stays_behind = false;
+  bool result_on_host = false;
   /// Those that `build` made there.
-  std::vector<Tensor> fixed;
+  std::vector<Tensor> host_tensors;
   std::set<std::string> faults;
 };
 
-void start_watching() {
+void start_observing() {
   set_run_device({at::kCPU, 0});
   const auto enter = [](const at::RecordFunction& call) {
-    DeviceWatch::instance().enter(call);
+    DeviceObserver::instance().enter(call);
     return std::unique_ptr<at::ObserverContext>();
   };
   const auto leave = [](const at::RecordFunction& call, at::ObserverContext* /*context*/) {
-    DeviceWatch::instance().leave(call);
+    DeviceObserver::instance().leave(call);
   };
   at::addThreadLocalCallback(at::RecordFunctionCallback(enter, leave).needsInputs(true).needsOutputs(true));
 }
@@ -95,15 +96,15 @@ void start_watching() {
 
 std::string check_device(const CheckTarget& target) {
   return target.isolated([&] {
-    DeviceWatch& watch = DeviceWatch::instance();
+    DeviceObserver& observer = DeviceObserver::instance();
     // Native code takes devices from tensors, which all say "cpu".
-    watch.tells_devices_apart = target.file.manifest.libtorch.empty();
-    Harness harness(target, {"train.device=cpu", "train.threads=1"}, {}, start_watching);
-    watch.in_step = true;
+    observer.tells_devices_apart = target.file.manifest.libtorch.empty();
+    Harness harness(target, {"train.device=cpu", "train.threads=1"}, {}, start_observing);
+    observer.in_step = true;
     harness.train(2);
-    if (!watch.faults.empty()) throw Error(join_some({watch.faults.begin(), watch.faults.end()}));
-    return Json(watch.tells_devices_apart ? ""
-                                          : "only waits can be found in a native plugin, not fixed devices");
+    if (!observer.faults.empty()) throw Error(join_some({observer.faults.begin(), observer.faults.end()}));
+    return Json(
+        observer.tells_devices_apart ? "" : "only waits can be found in a native plugin, not fixed devices");
   });
 }
 

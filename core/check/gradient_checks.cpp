@@ -11,7 +11,7 @@
 namespace graft::core {
 namespace {
 
-double length_of(const Tensor& tensor) {
+double l2_norm(const Tensor& tensor) {
   return std::sqrt(tensor.to(at::kDouble).square().sum().item<double>());
 }
 
@@ -30,16 +30,16 @@ class PhaseLoss {
   }
 
   /// The central difference along a unit direction.
-  double slope(const Tensor& parameter, const Tensor& direction, double stride) const {
+  double slope(const Tensor& parameter, const Tensor& direction, double epsilon) const {
     const Tensor data = parameter.variable_data();
     const Tensor original = data.clone();
     double difference = 0;
     for (const double sign : {1.0, -1.0}) {
-      data.copy_(original.add(direction, sign * stride));
+      data.copy_(original.add(direction, sign * epsilon));
       visit([&](const Tensor& loss) { difference += sign * loss.item<double>(); });
     }
     data.copy_(original);
-    return difference / (2 * stride);
+    return difference / (2 * epsilon);
   }
 
  private:
@@ -61,12 +61,12 @@ void compare_with_differences(const PhaseLoss& loss, const Variable& parameter, 
   // Along the gradient, the slope stands out from the noise; the random part shows what the gradient lacks.
   seed_generator(Key(0) / parameter.full_name());
   const Tensor random = at::randn_like(gradient);
-  Tensor direction = gradient.div(length_of(gradient) + 1e-30).add(random, 0.5 / length_of(random));
-  direction = direction.div(length_of(direction));
+  Tensor direction = gradient.div(l2_norm(gradient) + 1e-30).add(random, 0.5 / l2_norm(random));
+  direction = direction.div(l2_norm(direction));
   const auto claimed = gradient.to(at::kDouble).mul(direction).sum().item<double>();
   double nearest = NAN;
-  for (const double stride : {1e-2, 2e-3, 5e-2, 4e-4, 8e-5, 0.25}) {
-    const double measured = loss.slope(parameter.tensor, direction, stride);
+  for (const double epsilon : {1e-2, 2e-3, 5e-2, 4e-4, 8e-5, 0.25}) {
+    const double measured = loss.slope(parameter.tensor, direction, epsilon);
     if (std::abs(measured - claimed) <= (0.05 * std::abs(claimed)) + floor) return;
     if (std::isnan(nearest) || std::abs(measured - claimed) < std::abs(nearest - claimed)) nearest = measured;
   }
@@ -115,8 +115,7 @@ std::string check_finite_differences(const CheckTarget& target) {
         exempt += std::erase_if(
             gradients, [](const auto& entry) { return (entry.first.flags & GRAFT_STATE_SURROGATE) != 0; });
         double steepest = 0;
-        for (const auto& [parameter, gradient] : gradients)
-          steepest = std::max(steepest, length_of(gradient));
+        for (const auto& [parameter, gradient] : gradients) steepest = std::max(steepest, l2_norm(gradient));
         // A wrong backward pass spoils all that comes before it, so an even spread of parameters finds it.
         const size_t count = std::min(gradients.size(), most_in_a_phase);
         for (size_t i = 0; i < count; ++i, ++compared) {

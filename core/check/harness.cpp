@@ -18,7 +18,7 @@ LoadedConfig overridden(LoadedConfig loaded, const std::vector<std::string>& ove
 Harness::Harness(const CheckTarget& target, const std::vector<std::string>& overrides, const Ranks& ranks,
                  const std::function<void()>& before_build)
     : experiment(overridden(target.loaded(), overrides)),
-      group(ranks, static_cast<double>(target.request->timeout)) {
+      group(ranks, static_cast<double>(target.arguments->timeout)) {
   bring_up(experiment, {.ranks = ranks, .before_build = before_build});
   load_initial_weights(experiment);
   group.broadcast(tensors_of(experiment.variables()));

@@ -66,7 +66,7 @@ std::string check_ranks(const CheckTarget& target) {
   };
   Subprocess first(as_rank(0));
   Subprocess second(as_rank(1));
-  const auto timeout = static_cast<double>(target.request->timeout);
+  const auto timeout = static_cast<double>(target.arguments->timeout);
   Json both;
   try {
     both = first.result(timeout);

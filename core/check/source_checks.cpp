@@ -12,7 +12,7 @@ struct OpenSource {
       : config(target.config),
         registry(plugin_search_path(target.plugin_path)),
         data(config.root()["data"]["train"], registry) {
-    if (!target.given) config.reject_unknown();
+    if (!target.user_config) config.reject_unknown();
     data.open();
   }
 

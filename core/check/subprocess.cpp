@@ -19,7 +19,7 @@
 namespace graft::core {
 namespace {
 
-void be_child(const std::function<Json()>& body, File& outcome) {
+void run_as_child(const std::function<Json()>& body, File& outcome) {
   release_signals();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{};
@@ -45,7 +45,7 @@ Subprocess::Subprocess(const std::function<Json()>& body)
   if (pid_ > 0) return;
   // The child never leaves this frame: the parent's objects are not its to destroy.
   try {
-    be_child(body, outcome_);
+    run_as_child(body, outcome_);
   } catch (...) {
     _exit(1);
   }

@@ -43,7 +43,7 @@ std::vector<Node> default_configs(const CheckTarget& target) {
 }
 
 /// Makes the run short and plain, and lays the user's overrides over that.
-Node cut_down(Node config, const CheckTarget& target) {
+Node shrink_for_checks(Node config, const CheckTarget& target) {
   if (target.kind != "source") {
     std::vector<std::string> small = split(
         "train.batch_size=4 train.micro_batch_size=0 train.precision=fp32 train.max_skips=1 train.max_time=0 "
@@ -56,9 +56,9 @@ Node cut_down(Node config, const CheckTarget& target) {
       small.emplace_back("data.val.limit=4");
     apply_overrides(config, small);
   }
-  Node overrides = parse_overrides(target.request->overrides, fs::current_path());
+  Node overrides = parse_overrides(target.arguments->overrides, fs::current_path());
   if (const Node* options = overrides.find("loss");
-      options != nullptr && target.kind == "loss" && !target.given) {
+      options != nullptr && target.kind == "loss" && !target.user_config) {
     for (Node& term : config.find("losses")->children) {
       Node own = *options;
       own.key = term.key;
@@ -104,18 +104,18 @@ void try_config(const CheckTarget& target) {
 }  // namespace
 
 Json CheckTarget::isolated(const std::function<Json()>& body) const {
-  return Subprocess(body).result(static_cast<double>(request->timeout));
+  return Subprocess(body).result(static_cast<double>(arguments->timeout));
 }
 
 Component CheckTarget::load() const { return Registry(plugin_search_path(plugin_path)).load(kind, name); }
 
 void CheckTarget::choose_config() {
   std::string first_reason;
-  for (const Node& candidate : given ? std::vector{*given} : default_configs(*this)) {
+  for (const Node& candidate : user_config ? std::vector{*user_config} : default_configs(*this)) {
     try {
-      config = cut_down(candidate, *this);
+      config = shrink_for_checks(candidate, *this);
       if (kind != "source") config = generated_config(isolated([&] { return resolved_for_checks(*this); }));
-      if (!given) try_config(*this);
+      if (!user_config) try_config(*this);
       return;
     } catch (const InputError& error) {
       if (first_reason.empty()) first_reason = error.what();

@@ -22,7 +22,7 @@ struct CheckTarget {
   void choose_config();
   LoadedConfig loaded() const { return {.config = config, .plugin_path = plugin_path}; }
 
-  const CheckRequest* request;
+  const CheckArguments* arguments;
   std::string kind;
   std::string name;  ///< With its pin, if the user gave one.
   PluginFile file;
@@ -30,7 +30,7 @@ struct CheckTarget {
   /// A folder of its own, which is removed afterwards.
   fs::path scratch;
   /// The user's config, if it names the component.
-  std::optional<Node> given;
+  std::optional<Node> user_config;
   Node config;
 };
 

@@ -99,7 +99,7 @@ class Converter {
 
 /// yaml-cpp reads some lines as something else than was meant, without a word, if a tab or a web page's
 /// no-break space stands for a space. Of a Markdown fence it names no cause.
-void reject_pasting_slips(const std::string& text, const std::string& name) {
+void reject_paste_errors(const std::string& text, const std::string& name) {
   const std::string no_break = "\xc2\xa0";
   int number = 0;
   for (const std::string& line : split(text, '\n')) {
@@ -119,7 +119,7 @@ void reject_pasting_slips(const std::string& text, const std::string& name) {
 }
 
 /// Notes where a document begins, and whether it holds anything.
-struct DocumentScout : YAML::EventHandler {
+struct DocumentFinder : YAML::EventHandler {
   using Mark = const YAML::Mark&;
   using Text = const std::string&;
   using Style = YAML::EmitterStyle::value;
@@ -145,8 +145,8 @@ struct DocumentScout : YAML::EventHandler {
 std::optional<YAML::Mark> second_document(const std::string& text) {
   std::istringstream in(text);
   YAML::Parser parser(in);
-  DocumentScout ignored;
-  DocumentScout second;
+  DocumentFinder ignored;
+  DocumentFinder second;
   if (!parser.HandleNextDocument(ignored) || !parser.HandleNextDocument(second)) return std::nullopt;
   return second.empty && !parser.HandleNextDocument(ignored) ? std::nullopt : std::optional(second.start);
 }
@@ -222,7 +222,7 @@ class ExtendsLoader {
 Node parse_yaml(const std::string& written, const std::string& name, const fs::path& folder, bool numbered) {
   Converter converter(name, folder, numbered);
   const std::string text = with_line_feeds(written);
-  if (numbered) reject_pasting_slips(text, name);
+  if (numbered) reject_paste_errors(text, name);
   try {
     if (const std::optional<YAML::Mark> rest = second_document(text)) {
       throw InputError(converter.origin(*rest), ": a config is one YAML document, but more follows here");

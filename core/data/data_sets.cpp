@@ -228,14 +228,14 @@ void DataSets::check_overlap(const Dataset& val) {
     if (std::ranges::binary_search(trained, held_out.identity(i))) shared.push_back(i);
   }
   if (shared.empty()) return;
-  const std::string finding = str(with_commas(std::ssize(shared)), " of the ", held_out.size(),
+  const std::string overlap = str(with_commas(std::ssize(shared)), " of the ", held_out.size(),
                                   " files of data.val are also in data.train, such as ",
                                   held_out.path(shared[0]), ", so its scores would flatter the model.");
   if (!allow_overlap_) {
-    throw InputError(finding, " Keep the two apart, as one split with one val_share does, or set ",
+    throw InputError(overlap, " Keep the two apart, as one split with one val_share does, or set ",
                      "data.allow_overlap=true.");
   }
-  log::warn(finding);
+  log::warn(overlap);
 }
 
 const Arrays& DataSets::fingerprints() {

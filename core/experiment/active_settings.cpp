@@ -31,7 +31,7 @@ void check_changeable(const std::string& key, const Node& value, const Json& in_
 }
 
 /// The sections that a Revision reads, without the keys that others read there.
-Json revisable_part(const Json& in_effect) {
+Json changeable_part(const Json& in_effect) {
   Json part = Json::object();
   for (const std::string& name :
        split("seed losses optim train checkpoint average eval log distributed", ' ')) {
@@ -79,7 +79,7 @@ ActiveSettings apply_change(const ActiveSettings& before, Change& change, const 
   for (const auto& [key, value] : leaves) check_changeable(key, *value, before.in_effect);
 
   // Over the resolved config, so that the result does not depend on how the first one was written.
-  Node tree = tree_of(revisable_part(before.in_effect), "the running config");
+  Node tree = tree_of(changeable_part(before.in_effect), "the running config");
   merge(tree, change.set);
   const auto config = std::make_shared<Config>(tree);
   const auto carried_over = [&](const std::string& term) -> const Term* {

@@ -41,7 +41,7 @@ bool is_supported(const Header& header) {
          (bits == 24 || (bits <= 32 && std::has_single_bit(static_cast<unsigned>(bits))));
 }
 
-void read_palette(Cursor& in, Header& header) {
+void read_palette(ByteReader& in, Header& header) {
   const size_t entry_size = header.length == core_header_size ? 3 : 4;
   size_t count = size_t{1} << header.bits;
   if (header.colours != 0) count = std::min<size_t>(count, header.colours);
@@ -55,7 +55,7 @@ void read_palette(Cursor& in, Header& header) {
   }
 }
 
-void read_masks(Cursor& in, Header& header) {
+void read_masks(ByteReader& in, Header& header) {
   header.masks = header.bits == 16 ? std::array<uint32_t, 3>{0x7C00, 0x03E0, 0x001F}
                                    : std::array<uint32_t, 3>{0xFF0000, 0xFF00, 0xFF};
   if (header.masked()) {
@@ -68,7 +68,7 @@ void read_masks(Cursor& in, Header& header) {
 }
 
 Header read_header(std::string_view bytes) {
-  Cursor in(bytes);
+  ByteReader in(bytes);
   Header header;
   header.pixels_offset = in.seek(10).u32();
   header.length = in.u32();
@@ -113,7 +113,7 @@ uint8_t field(uint32_t pixel, uint32_t mask) {
 }
 
 void decode_row(const Header& header, std::string_view row, uint8_t* out) {
-  Cursor in(row);
+  ByteReader in(row);
   for (int64_t x = 0; x < header.size.width; ++x) {
     if (header.bits <= 8) {
       out = std::ranges::copy(header.palette[packed_index(unsigned_data(row), x, header.bits)], out).out;
@@ -139,7 +139,7 @@ Image decode_rows(const Header& header, std::string_view data) {
 template <class Put>
 void follow_runs(const Header& header, std::string_view data, const Put& put) {
   enum Escape : uint8_t { end_of_row, end_of_picture, jump };
-  Cursor in(data);
+  ByteReader in(data);
   const auto [width, height] = header.size;
   int64_t x = 0;
   int64_t y = 0;
@@ -184,12 +184,12 @@ bool is_bmp(std::string_view bytes) {
   // Two letters alone would claim text files too.
   constexpr std::array<uint32_t, 8> header_sizes{12, 16, 40, 52, 56, 64, 108, 124};
   return bytes.starts_with("BM") && bytes.size() >= file_header_size + 4 &&
-         std::ranges::count(header_sizes, Cursor(bytes).seek(file_header_size).u32()) > 0;
+         std::ranges::count(header_sizes, ByteReader(bytes).seek(file_header_size).u32()) > 0;
 }
 
 StoredImage decode_bmp(std::string_view bytes) {
   const Header header = read_header(bytes);
-  const std::string_view data = Cursor(bytes).seek(header.pixels_offset).rest();
+  const std::string_view data = ByteReader(bytes).seek(header.pixels_offset).rest();
   return {header.run_length() ? decode_runs(header, data) : decode_rows(header, data), {}};
 }
 

@@ -31,7 +31,7 @@ bool is_netpbm(std::string_view bytes, std::string_view kinds) {
 /// Whether it is an ISO base media file that lists this brand.
 bool has_brand(std::string_view bytes, std::string_view brand) {
   if (!has_at(bytes, 4, "ftyp")) return false;
-  const std::string_view box = bytes.substr(0, std::min(Cursor(bytes, std::endian::big).u32(), 256U));
+  const std::string_view box = bytes.substr(0, std::min(ByteReader(bytes, std::endian::big).u32(), 256U));
   for (size_t offset = 8; offset < box.size(); offset += 4) {
     if (has_at(box, offset, brand)) return true;
   }

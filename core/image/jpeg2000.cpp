@@ -22,7 +22,7 @@ bool is_codestream(std::string_view bytes) { return bytes.starts_with('\xFF'); }
 /// OpenJPEG leaves the missing tiles black if a file is cut between two.
 void check_end(std::string_view bytes) {
   std::string_view codestream = is_codestream(bytes) ? bytes : "";
-  for (Cursor in(bytes, std::endian::big); codestream.empty();) {
+  for (ByteReader in(bytes, std::endian::big); codestream.empty();) {
     const size_t start = in.position();
     uint64_t length = in.u32();
     const std::string_view type = in.take(4);

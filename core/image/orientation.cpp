@@ -13,7 +13,7 @@ constexpr uint16_t long_type = 4;
 /// The tag's value in the first directory, or 0.
 uint32_t find_tag(std::string_view tiff) {
   if (!tiff.starts_with("II") && !tiff.starts_with("MM")) return 0;
-  Cursor in(tiff, tiff.starts_with("II") ? std::endian::little : std::endian::big);
+  ByteReader in(tiff, tiff.starts_with("II") ? std::endian::little : std::endian::big);
   in.seek(in.seek(4).u32());
   for (int entries = in.u16(); entries > 0; --entries) {
     const uint16_t tag = in.u16();

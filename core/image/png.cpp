@@ -63,7 +63,7 @@ class Reader {
 
 /// The eXIf chunk may follow the pixels, where libpng would insist on a flawless end of the file.
 Orientation orientation_of(std::string_view bytes) {
-  Cursor in(bytes.substr(8), std::endian::big);
+  ByteReader in(bytes.substr(8), std::endian::big);
   while (in.left() >= 12) {
     const uint64_t length = in.u32();
     const std::string_view type = in.take(4);

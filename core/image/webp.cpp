@@ -25,7 +25,7 @@ Orientation orientation_of(const Demuxer& demuxer) {
 }  // namespace
 
 StoredImage decode_webp(std::string_view bytes) {
-  if (Cursor(bytes).seek(4).u32() > bytes.size() - 8) throw Truncated();
+  if (ByteReader(bytes).seek(4).u32() > bytes.size() - 8) throw Truncated();
   const WebPData data{unsigned_data(bytes), bytes.size()};
   const Demuxer demuxer(WebPDemux(&data), WebPDemuxDelete);
   if (!demuxer) fail();

@@ -35,9 +35,9 @@ std::string unwrapped(const std::string& name, const Words& own) {
 }
 
 void add_unwrapped(Arrays& arrays, const std::string& name, const Array& array, const Words& own,
-                   const fs::path& origin) {
+                   const fs::path& path) {
   if (!arrays.emplace(unwrapped(name, own), array).second)
-    throw InputError(origin, " has ", unwrapped(name, own), " twice, inside and outside a wrapper");
+    throw InputError(path, " has ", unwrapped(name, own), " twice, inside and outside a wrapper");
 }
 
 /// The tensors below a key such as "state_dict_ema" or "G_ema".
@@ -102,7 +102,7 @@ size_t element_count(const Arrays& arrays) {
   return sum;
 }
 
-void choose_copy(StateDict& dict, const Words& own, bool averaged, const fs::path& origin) {
+void choose_copy(StateDict& dict, const Words& own, bool averaged, const fs::path& path) {
   std::map<std::string, Average> averages;
   find_averages(dict.tensors, own, averages);
   find_averages(dict.others, own, averages);
@@ -117,7 +117,7 @@ void choose_copy(StateDict& dict, const Words& own, bool averaged, const fs::pat
       const size_t plain = all - (dict.tensors.contains(prefix + average.tensors.begin()->first) ? size : 0);
       if (4 * size < plain || 2 * plain < size) continue;
       if (averaged) {
-        throw InputError(origin, " has averaged weights under '", prefix, "', but their names are not the ",
+        throw InputError(path, " has averaged weights under '", prefix, "', but their names are not the ",
                          "model's. Save them as a state dict, or take the plain ones with --no-ema.");
       }
     }
@@ -135,19 +135,19 @@ void choose_copy(StateDict& dict, const Words& own, bool averaged, const fs::pat
 }  // namespace
 
 StateDict plain_state_dict(const Weights& weights, const std::vector<std::string>& own_names, bool averaged,
-                           const fs::path& origin) {
+                           const fs::path& path) {
   Words own;
   for (const std::string& name : own_names) {
     for (std::string& word : split(name, '.')) own.insert(std::move(word));
   }
   StateDict dict;
-  for (const auto& [name, array] : weights.tensors) add_unwrapped(dict.tensors, name, array, own, origin);
+  for (const auto& [name, array] : weights.tensors) add_unwrapped(dict.tensors, name, array, own, path);
   for (const auto& [name, array] : weights.everything) {
     if (weights.under.empty() ? !weights.tensors.contains(name) : !name.starts_with(weights.under + '.'))
       dict.others.emplace(unwrapped(name, own), array);
   }
   if (!own.contains("n_averaged")) dict.tensors.erase("n_averaged");  // AveragedModel's count.
-  choose_copy(dict, own, averaged, origin);
+  choose_copy(dict, own, averaged, path);
   return dict;
 }
 

@@ -15,6 +15,6 @@ struct StateDict {
 /// their older names. With `averaged`, a moving average in the file replaces the tensors that it is of;
 /// without, it is dropped. `own_names` are the model's, whose words are never taken for a wrapper's.
 StateDict plain_state_dict(const Weights& weights, const std::vector<std::string>& own_names, bool averaged,
-                           const fs::path& origin);
+                           const fs::path& path);
 
 }  // namespace graft::core

@@ -42,12 +42,12 @@ StepResult Stepper::run(int64_t step, const std::vector<Batch>& batches, const S
       const FiniteCheck check = Update(context, stage, {step, round}, state.scale.value())
                                     .run(rounds[static_cast<size_t>(round)], result);
       if (result.flags.abort_step) return result;
-      const bool is_routine = check.only_overflowed && state.scale.value() > 1;
+      const bool is_scale_overflow = check.only_overflowed && state.scale.value() > 1;
       state.scale.update(/*skipped=*/!check.passed());
       if (check.passed()) {
         state.skipped_in_a_row = 0;
         partly_applied_ = true;
-      } else if (const std::string failure = note_skip(step, stage.name, check.non_finite, is_routine);
+      } else if (const std::string failure = note_skip(step, stage.name, check.non_finite, is_scale_overflow);
                  result.failure.empty()) {
         result.failure = failure;
       }
@@ -60,11 +60,11 @@ StepResult Stepper::run(int64_t step, const std::vector<Batch>& batches, const S
 }
 
 std::string Stepper::note_skip(int64_t step, const std::string& stage, const std::string& non_finite,
-                               bool is_routine) {
+                               bool is_scale_overflow) {
   StageState& state = stages_.at(stage);
   ++state.skipped;
   ++state.skipped_in_a_row;
-  if (is_routine) {
+  if (is_scale_overflow) {
     log::record("step ", step, ": skipped an update that overflowed; the loss scale of '", stage, "' is now ",
                 state.scale.value());
   } else if (state.skipped_in_a_row <= 3) {

@@ -60,7 +60,7 @@ class Stepper {
 
   /// Counts a skipped update and logs it. Returns why the run must end, or "".
   std::string note_skip(int64_t step, const std::string& stage, const std::string& non_finite,
-                        bool is_routine);
+                        bool is_scale_overflow);
 
   const Experiment* experiment_;
   const Group* group_;

@@ -41,7 +41,7 @@ class Stream {
   uint32_t u32() {
     std::array<char, 4> bytes{};
     read(bytes.data(), bytes.size());
-    return Cursor({bytes.data(), bytes.size()}, std::endian::big).u32();
+    return ByteReader({bytes.data(), bytes.size()}, std::endian::big).u32();
   }
 
  private:

@@ -67,7 +67,7 @@ Shape parse_shape(std::string_view text) {
 StoredArray parse(const File& file) {
   const std::string start = read_start(file, 12);
   if (!start.starts_with("\x93NUMPY")) throw InputError("it is not a .npy file");
-  Cursor in(start);
+  ByteReader in(start);
   const int version = in.seek(6).u8();
   if (version < 1 || version > 3) {
     throw InputError("version ", version, " of the .npy format is not supported");

@@ -13,9 +13,9 @@ static_assert(bounds::pickle_bytes <= UINT32_MAX, "Value::length must hold any t
 
 Value integer(int64_t number) { return {Kind::integer, 0, number}; }
 
-class Machine {
+class Unpickler {
  public:
-  explicit Machine(std::string_view bytes) : bytes_(bytes), in_(bytes) {}
+  explicit Unpickler(std::string_view bytes) : bytes_(bytes), in_(bytes) {}
 
   Document run() {
     for (auto op = static_cast<Op>(in_.u8()); op != Op::stop; op = static_cast<Op>(in_.u8())) {
@@ -337,7 +337,7 @@ class Machine {
   void set_state(Value state) { top_object().state = state; }
 
   std::string_view bytes_;
-  Cursor in_;
+  ByteReader in_;
   Document document_;
   std::vector<Value> stack_;
   std::vector<size_t> marks_;
@@ -364,6 +364,6 @@ std::string Document::global_name(Value value) const {
   return name.append(".").append(text(object(value).arguments).substr(0, longest));
 }
 
-Document parse(std::string_view bytes) { return Machine(bytes).run(); }
+Document parse(std::string_view bytes) { return Unpickler(bytes).run(); }
 
 }  // namespace graft::core::pickle

@@ -231,7 +231,7 @@ TorchContent read_legacy_torch(const File& file) {
   uint64_t offset = head.size;
   for (const TorchStorage& storage : head.storages) {
     uint64_t size = 0;
-    if (__builtin_mul_overflow(Cursor(read_range(file, offset, 8)).u64(), storage.element_size, &size)) {
+    if (__builtin_mul_overflow(ByteReader(read_range(file, offset, 8)).u64(), storage.element_size, &size)) {
       throw Truncated();
     }
     offset += 8;

@@ -28,7 +28,7 @@ bool is_sound(std::string_view bytes) {
 }
 
 void fuzz_image(std::string_view bytes) {
-  if (Cursor in(bytes); is_bmp(bytes) && in.seek(14).u32() > 12) skip_if_slow({in.i32(), in.i32()});
+  if (ByteReader in(bytes); is_bmp(bytes) && in.seek(14).u32() > 12) skip_if_slow({in.i32(), in.i32()});
   const Image image = decode_image(bytes, "input", [&](Size size) {
     skip_if_slow(size);
     return 1 / static_cast<double>(1 + (bytes.size() % 8));

@@ -30,7 +30,7 @@ std::string idx(const Array& array, int code) {
   for (const int64_t length : array.shape()) bytes += big(length, 4);
   const std::string data = bytes_of(array);
   const size_t width = element_size(array.dtype());
-  for (Cursor in(data); in.left() > 0;) bytes += big(in.number(width), width);
+  for (ByteReader in(data); in.left() > 0;) bytes += big(in.number(width), width);
   return bytes;
 }
 

@@ -69,17 +69,18 @@ std::string BadSamples::note(const Batch& batch) {
       return str("data.on_error is stop, and ", data_->key(), " has a bad sample: ", bad.reason);
     if (!seen_.insert(bad.index).second) continue;
     log::warn("bad sample ", count(), " in ", data_->key(), " is left out: ", bad.reason);
-    if (const std::string reason = verdict(); !reason.empty()) return str(reason, " The last: ", bad.reason);
+    if (const std::string reason = stop_reason(); !reason.empty())
+      return str(reason, " The last: ", bad.reason);
   }
   return "";
 }
 
 std::string BadSamples::add(const std::set<int64_t>& indices) {
   seen_.insert(indices.begin(), indices.end());
-  return verdict();
+  return stop_reason();
 }
 
-std::string BadSamples::verdict() const {
+std::string BadSamples::stop_reason() const {
   if (static_cast<double>(count()) <= settings_->max_bad_share * static_cast<double>(data_->size()))
     return "";
   return str(count(), " of the ", data_->size(), " samples of ", data_->key(),

@@ -39,7 +39,7 @@ class BadSamples {
   int64_t count() const { return std::ssize(seen_); }
 
  private:
-  std::string verdict() const;
+  std::string stop_reason() const;
 
   const Dataset* data_;
   const LoaderSettings* settings_;

@@ -14,15 +14,15 @@ constexpr double turn = 2 * std::numbers::pi;
 
 class Synthetic : public Source {
  public:
-  Synthetic(const Section& section, const DataRole& side)
+  Synthetic(const Section& section, const DataRole& role)
       : content_(section.choice("content", {"images", "audio"}, "What to generate.") == "images"
                      ? Content::images
                      : Content::audio),
         samples_(read_count(section)),
         classes_(section.integer("classes", 10, {1, 1e6}, "The number of classes.")) {
     // With one seed, the smaller set would be a part of the larger.
-    const bool apart = side.validates && side.other && read_count(*side.other) != samples_;
-    seed_ = read_seed(section, apart ? read_seed(*side.other, 0) ^ 1 : 0);
+    const bool apart = role.validates && role.other && read_count(*role.other) != samples_;
+    seed_ = read_seed(section, apart ? read_seed(*role.other, 0) ^ 1 : 0);
   }
 
   void expect(const ImagePipeline* images, const AudioPipeline* audio) override {
@@ -129,8 +129,8 @@ class Synthetic : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_synthetic(const Section& section, const DataRole& side) {
-  return std::make_unique<Synthetic>(section.own(), side);
+std::unique_ptr<Source> make_synthetic(const Section& section, const DataRole& role) {
+  return std::make_unique<Synthetic>(section.own(), role);
 }
 
 }  // namespace graft::core

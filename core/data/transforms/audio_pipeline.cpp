@@ -21,9 +21,9 @@ std::optional<T> read_number(const TransformOptions& options, const char* name, 
 
 }  // namespace
 
-AudioPipeline::AudioPipeline(const Section& section, InheritedOptions inheritance)
+AudioPipeline::AudioPipeline(const Section& section, InheritedOptions defaults)
     : mel_key_(section.key("mel")) {
-  TransformOptions options(section, std::move(inheritance));
+  TransformOptions options(section, std::move(defaults));
   // A random excerpt is augmentation, so data that has transforms of its own does not take its length.
   if (options.inherits("crop") && options.inherited("crop") == "random") {
     options.disinherit({"crop"});

@@ -10,7 +10,7 @@ namespace graft::core {
 
 class AudioPipeline {
  public:
-  explicit AudioPipeline(const Section& section, InheritedOptions inheritance = {});
+  explicit AudioPipeline(const Section& section, InheritedOptions defaults = {});
 
   /// The options, for other data to inherit. A random crop is marked as such, and becomes a central one.
   Json fixed_options() const;

@@ -46,9 +46,9 @@ bool departs(const TransformOptions& options, const Option& option) {
 
 }  // namespace
 
-ImagePipeline::ImagePipeline(const Section& section, InheritedOptions inheritance, bool may_be_floats)
+ImagePipeline::ImagePipeline(const Section& section, InheritedOptions defaults, bool may_be_floats)
     : section_(section) {
-  TransformOptions options(section, std::move(inheritance));
+  TransformOptions options(section, std::move(defaults));
   read_geometry(options);
   flip_ = options.read({.name = "flip",
                         .type = Type::flag,

@@ -33,8 +33,7 @@ struct ImagePlan {
 class ImagePipeline {
  public:
   /// Where pictures may be floats, `mean` and `std` apply only if one of them is given.
-  explicit ImagePipeline(const Section& section, InheritedOptions inheritance = {},
-                         bool may_be_floats = false);
+  explicit ImagePipeline(const Section& section, InheritedOptions defaults = {}, bool may_be_floats = false);
 
   /// The options less their randomness, for other data to inherit.
   Json fixed_options() const;

@@ -17,8 +17,8 @@ struct InheritedOptions {
 
 class TransformOptions {
  public:
-  TransformOptions(Section section, InheritedOptions inheritance)
-      : section_(std::move(section)), inherited_(std::move(inheritance)) {}
+  TransformOptions(Section section, InheritedOptions defaults)
+      : section_(std::move(section)), inherited_(std::move(defaults)) {}
 
   const Section& section() const { return section_; }
   bool inherits(const std::string& name) const { return inherited_.values.contains(name); }

@@ -9,15 +9,15 @@ namespace graft::core {
 namespace {
 
 /// Takes out what would restart a term without need, or remove one that is gone.
-void drop_idle_settings(Node& set, const Json& in_effect) {
-  Node idle{.kind = Node::Kind::map};
+void drop_redundant_settings(Node& set, const Json& in_effect) {
+  Node redundant{.kind = Node::Kind::map};
   for (const auto& [key, value] : leaves_of(set)) {
     const Json now = value_at(in_effect, key);
     const bool gone = split(key, '.').size() == 2 && value->kind == Node::Kind::null && now.is_null();
     if (key.starts_with("losses.") && (gone || (key.ends_with(".use") && now == value->text)))
-      merge(idle, nested(key, {}));
+      merge(redundant, nested(key, {}));
   }
-  subtract(set, idle);
+  subtract(set, redundant);
 }
 
 void check_length(const Experiment& experiment, const Checkpoint& checkpoint) {
@@ -56,7 +56,7 @@ void schedule_hidden_edits(Experiment& experiment, const Checkpoint& checkpoint,
   }
   merge(hidden, plan.deferred);
   const ActiveSettings upcoming = experiment.settings_after(next);
-  drop_idle_settings(hidden, upcoming.in_effect);
+  drop_redundant_settings(hidden, upcoming.in_effect);
   if (hidden.children.empty()) return;
 
   Change change = accepted_change(step + 1, std::move(hidden));

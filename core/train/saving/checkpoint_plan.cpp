@@ -9,7 +9,7 @@ namespace graft::core {
 namespace {
 
 /// The multiples of `every` and the last step.
-int64_t occasions(int64_t total, int64_t every) { return every == 0 ? 1 : (total + every - 1) / every; }
+int64_t times_due(int64_t total, int64_t every) { return every == 0 ? 1 : (total + every - 1) / every; }
 
 }  // namespace
 
@@ -36,14 +36,14 @@ std::vector<int64_t> CheckpointPlan::resolve_average(const Timeline& timeline, i
     if (step < 1 || step > total_steps_)
       throw InputError("average.steps has step ", step, ", but the run has the steps 1 to ", total_steps_);
   }
-  const int64_t saves = occasions(total_steps_, every_);
+  const int64_t saves = times_due(total_steps_, every_);
   if (average.last > saves) {
     throw InputError("average.last is ", average.last, ", but checkpoint.every gives this run only ", saves,
                      " checkpoints at fixed steps");
   }
   for (int64_t save = saves - average.last + 1; save <= saves; ++save)
     steps.push_back(save == saves ? total_steps_ : save * every_);
-  if (const int64_t candidates = validations == 0 ? 0 : occasions(total_steps_, validations);
+  if (const int64_t candidates = validations == 0 ? 0 : times_due(total_steps_, validations);
       average.best > candidates) {
     throw InputError("average.best is ", average.best, ", but eval.every and data.val give this run only ",
                      candidates, " validations");
@@ -88,7 +88,7 @@ void CheckpointPlan::restore(const Ranking& saved, int64_t step, const std::vect
   }
 }
 
-std::string CheckpointPlan::cause_of_other_scores(const Json& changed, bool from_other_release) const {
+std::string CheckpointPlan::key_invalidating_scores(const Json& changed, bool from_other_release) const {
   const std::vector<std::string> parts = split(metric_, '/');
   const std::string term = metric_.starts_with("val/loss/") ? str("losses.", parts[2], '.') : "";
   for (const auto& [key, change] : changed.items()) {
@@ -108,7 +108,7 @@ std::string CheckpointPlan::cause_of_other_scores(const Json& changed, bool from
 void CheckpointPlan::restore_ranking(const Ranking& saved, const std::set<int64_t>& existing,
                                      const Json& changed) {
   const std::string cause =
-      saved.metric != metric_ ? "checkpoint.best" : cause_of_other_scores(changed, !saved.pinned);
+      saved.metric != metric_ ? "checkpoint.best" : key_invalidating_scores(changed, !saved.pinned);
   if (cause.empty()) higher_is_better_ = saved.higher_is_better;
   std::optional<int64_t> best;
   for (const auto& [step, value] : saved.steps) {

@@ -31,7 +31,7 @@ class CheckpointPlan {
  private:
   std::vector<int64_t> resolve_average(const Timeline& timeline, int64_t validations) const;
   /// The first of the changed keys that the metric depends on, or "".
-  std::string cause_of_other_scores(const Json& changed, bool from_other_release) const;
+  std::string key_invalidating_scores(const Json& changed, bool from_other_release) const;
   void restore_ranking(const Ranking& saved, const std::set<int64_t>& existing, const Json& changed);
 
   const Settings* settings_;

@@ -16,7 +16,7 @@ Checkpointer::Checkpointer(RunContext& context, MetricsLog& metrics, std::functi
 void Checkpointer::restore(const Checkpoint& checkpoint, std::vector<int64_t> existing) {
   const CheckpointState& state = checkpoint.state();
   is_saved_ = std::ranges::count(existing, state.step) > 0;
-  owes_copy_ = state.reported && !is_saved_;
+  needs_initial_save_ = state.reported && !is_saved_;
 
   Json changed = differences(config_in_effect(checkpoint), context_->experiment.active.in_effect);
   if (state.val_data) {
@@ -38,11 +38,11 @@ bool Checkpointer::timer_is_due() const {
 
 void Checkpointer::save_if_due(int64_t step, const StopState& stop) {
   saver_.check();
-  if (is_saved_ || !(plan.wants(step) || stop.flags.save || stop.requested() || owes_copy_)) return;
+  if (is_saved_ || !(plan.wants(step) || stop.flags.save || stop.requested() || needs_initial_save_)) return;
   metrics_->gather();
   since_save_.lap();
   is_saved_ = true;
-  owes_copy_ = false;
+  needs_initial_save_ = false;
   if (!context_->group.is_main()) return;
   write([context = context_] {
     context->check_folder();
@@ -50,11 +50,11 @@ void Checkpointer::save_if_due(int64_t step, const StopState& stop) {
   });
 }
 
-void Checkpointer::write(std::function<void()> first) {
+void Checkpointer::write(std::function<void()> before_write) {
   LiveState live = collect_();
   live.state.ranking = plan.save();
   const int64_t step = live.state.step;
-  saver_.save(std::move(live.state), live.files, plan.retention(), std::move(first));
+  saver_.save(std::move(live.state), live.files, plan.retention(), std::move(before_write));
   log::record("saving step ", step);
 }
 

@@ -39,13 +39,13 @@ class Checkpointer {
   CheckpointPlan plan;
 
  private:
-  void write(std::function<void()> first);
+  void write(std::function<void()> before_write);
 
   RunContext* context_;
   MetricsLog* metrics_;
   std::function<LiveState()> collect_;
   bool is_saved_ = false;
-  bool owes_copy_ = false;  ///< A run that begins from another's checkpoint gets a copy of it.
+  bool needs_initial_save_ = false;  ///< A run that begins from another's checkpoint gets a copy of it.
   Stopwatch since_save_;
   Saver saver_;
 };

@@ -5,7 +5,7 @@
 namespace graft::core {
 
 void Saver::save(CheckpointState state, const std::map<std::string, NamedTensors>& files, Retention retention,
-                 std::function<void()> first) {
+                 std::function<void()> before_write) {
   wait();
   staging_.state = std::move(state);
   // A swap of losses takes tensors away, and may bring others under their names.
@@ -20,12 +20,12 @@ void Saver::save(CheckpointState state, const std::map<std::string, NamedTensors
       to_tensor(arrays[name]).copy_(tensor.detach());
     }
   }
-  writing_ =
-      std::async(std::launch::async, [this, retention = std::move(retention), first = std::move(first)] {
-        if (first) first();
-        store_.publish(staging_);
-        store_.retain(retention);
-      });
+  writing_ = std::async(std::launch::async,
+                        [this, retention = std::move(retention), before_write = std::move(before_write)] {
+                          if (before_write) before_write();
+                          store_.publish(staging_);
+                          store_.retain(retention);
+                        });
 }
 
 void Saver::check() {

@@ -13,10 +13,10 @@ class Saver {
  public:
   explicit Saver(CheckpointStore store) : store_(std::move(store)) {}
 
-  /// Waits for the save before, if that is still under way. `first` runs on the saving thread, and
+  /// Waits for the save before, if that is still under way. `before_write` runs on the saving thread, and
   /// syncs the files that must not lag behind the checkpoint.
   void save(CheckpointState state, const std::map<std::string, NamedTensors>& files, Retention retention,
-            std::function<void()> first = {});
+            std::function<void()> before_write = {});
   /// Throws the error of a save that has failed.
   void check();
   /// Returns once all is on the disk, or throws.

@@ -1,4 +1,4 @@
-// A progress bar on standard error. Where that is no terminal, it draws nothing.
+// A progress bar on standard error. It draws nothing unless that is a terminal.
 #pragma once
 
 #include <memory>

@@ -16,7 +16,7 @@
 namespace graft::core {
 namespace {
 
-/// In a row, without a new byte.
+/// Consecutive retries that receive no data.
 constexpr int most_retries = 4;
 constexpr int64_t longest_wait = 60;  // In seconds.
 

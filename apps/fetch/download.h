@@ -5,8 +5,8 @@
 
 namespace graft::core {
 
-/// Goes on from what `to` holds already, if the server can. It tries again after a failure that may
-/// pass; when it gives up, it throws an Error that says why, and leaves what has arrived.
+/// Resumes a partial `to` if the server supports ranges, and retries after transient failures. If it gives
+/// up, it throws an Error that says why, and keeps the partial file.
 void download(const std::string& url, const fs::path& to);
 
 }  // namespace graft::core

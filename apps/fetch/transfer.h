@@ -11,7 +11,7 @@ namespace graft::core {
 void unpack_debian_package(const std::string& package, const std::set<std::string>& names,
                            const fs::path& folder);
 
-/// Of the file's content: unpacked first, if its name ends in ".gz".
+/// The SHA-256 of the file's content, decompressed first if its name ends in ".gz".
 std::string sha256_of(const fs::path& path);
 
 }  // namespace graft::core

@@ -112,7 +112,7 @@ Command& Command::subcommand(const char* name, const char* help) {
 
 void Command::action(std::function<int()> body) {
   app_->callback([chosen = chosen_, body = std::move(body)] {
-    if (!*chosen) *chosen = body;  // A command below this one has had its turn.
+    if (!*chosen) *chosen = body;  // A nested subcommand, if any, came first.
   });
 }
 

@@ -33,11 +33,11 @@ class Command {
   void required(const char* name, std::string& value, const char* help);
   void choice(const char* name, std::string& value, const std::vector<std::string>& choices,
               const char* help);
-  /// One or more.
+  /// A required list of one or more words.
   void words(const char* name, std::vector<std::string>& values, const char* help);
-  /// At least 1.
+  /// An integer of at least 1.
   void count(const char* name, int64_t& value, const char* help);
-  /// Separated by commas.
+  /// Integers separated by commas.
   void numbers(const char* name, std::vector<int64_t>& values, const char* help);
   void flag(const char* name, bool& value, const char* help);
   /// `k=v...` and --plugin-path. It comes after the positional argument that they modify.
@@ -45,7 +45,7 @@ class Command {
   /// FROM, its overrides, --weights and --no-ema.
   void trained(InferenceArguments& arguments);
 
-  /// A command below this one, which runs in its place.
+  /// Adds a nested subcommand, whose action runs instead of this command's.
   Command& subcommand(const char* name, const char* help);
 
   /// Sets what runs if this subcommand is chosen. It returns the exit status.

@@ -13,7 +13,7 @@ namespace {
 bool is_running(const RunFolder& run) { return run.is_locked() || read_status(run)["state"] == "running"; }
 
 Json ask_job(const RunFolder& run, const std::vector<std::string>& overrides) {
-  parse_overrides(overrides, {});  // A slip of the pen need not trouble the job.
+  parse_overrides(overrides, {});  // Reports syntax errors without asking the job.
   if (!is_running(run)) {
     throw InputError(
         "no job is running in ", run.path, " (it is ", read_status(run)["state"].get<std::string>(),

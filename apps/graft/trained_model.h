@@ -16,7 +16,7 @@ struct TrainedModel {
 
   int64_t step() const { return experiment.loaded.checkpoint ? experiment.loaded.checkpoint->step() : 0; }
 
-  /// Runs the model. A network without weights has empty tensors, on which any operator fails.
+  /// Runs `action`. If it fails while a network has no weights, the error says so and adds `remedy`.
   template <class Action>
   auto use(const std::string& remedy, const Action& action) {
     try {

@@ -32,7 +32,7 @@ graft_error* guarded(const Body& body) noexcept {
 /// Frees a plugin's error and throws it as the exception that its code calls for.
 [[noreturn]] void throw_error(graft_error* error, const std::string& prefix = "");
 
-/// An argument that a plugin must not leave NULL.
+/// Returns `pointer`, or throws an Error that names `what` if a plugin left it NULL.
 template <class T>
 T* given(T* pointer, const char* what) {
   if (pointer == nullptr) throw Error(what, " is NULL");

@@ -34,10 +34,10 @@ struct Call : graft_context {
   /// What `batch` and `carried` point to until the caller sets them.
   std::shared_ptr<Map> empty = std::make_shared<Map>();
 
-  /// The root of the named draws, and the place of the first sample among those that share it.
+  /// The random key of the named draws, and the index of the first sample among all that share the key.
   Key draws{0};
   int64_t first_sample = 0;
-  /// Tensors that stand in for the draws of their names. Only `graft probe` gives any.
+  /// Fixed tensors that replace the random draws of the same names. Only `graft probe` sets them.
   const Map* given_draws = nullptr;
 
   /// Set in `forward` only.

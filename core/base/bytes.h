@@ -23,7 +23,7 @@ auto naming(const std::string& name, const Read& read) {
   }
 }
 
-/// Reads bytes in order. Going past their end throws Truncated.
+/// Reads numbers and byte ranges from a buffer, in order. Reading past its end throws Truncated.
 class ByteReader {
  public:
   explicit ByteReader(std::string_view bytes, std::endian order = std::endian::little)

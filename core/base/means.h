@@ -13,7 +13,7 @@ class Means {
  public:
   void add(const std::string& name, double value, double weight = 1);
   void add(const Means& other);
-  /// Those that have any weight.
+  /// The mean of each name that was added with a weight.
   Values values() const;
 
   /// As {name: [sum, weight]}.

@@ -53,7 +53,7 @@ class CheckRunner {
   CheckRunner(const std::string& only, std::function<void(const CheckResult&)> report)
       : wanted_(wanted_checks(only)), report_(std::move(report)) {}
 
-  /// Returns whether it makes sense to go on.
+  /// Returns false if a check with `stops_on_failure` has failed.
   bool run(const std::vector<Check>& checks, const CheckTarget& target, const std::string& title) const {
     for (const Check& check : checks) {
       if (!wanted_.contains(check.name) || (check.models_only && target.kind != "model")) continue;

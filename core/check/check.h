@@ -24,7 +24,7 @@ struct CheckResult {
   std::string note;
 };
 
-/// Reports each finding as it is made. It forks, so this process must not have started a thread.
+/// Calls `report` after each check. It forks, so this process must not have started a thread.
 void check_plugin(const CheckArguments& arguments, const std::function<void(const CheckResult&)>& report);
 
 }  // namespace graft::core

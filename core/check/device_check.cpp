@@ -59,7 +59,7 @@ struct DeviceObserver {
     if (--depth > 0 || !result_on_host || in_step) return;
     for (const c10::IValue& output : call.outputs()) {
       if (!output.isTensor() || !output.toTensor().defined() || output.toTensor().dim() == 0) continue;
-      // A move to main memory hands its input back here, and that is no more fixed than it was.
+      // On a CPU, to() returns its input, which must not count as a host tensor for that.
       if (std::string_view(call.name()) != "aten::to") host_tensors.push_back(output.toTensor());
     }
   }
@@ -75,7 +75,7 @@ struct DeviceObserver {
   int depth = 0;
   /// Whether the outermost operator's result would be in main memory.
   bool result_on_host = false;
-  /// Those that `build` made there.
+  /// The tensors that `build` has placed in main memory explicitly.
   std::vector<Tensor> host_tensors;
   std::set<std::string> faults;
 };

@@ -54,7 +54,7 @@ class PhaseLoss {
   Batch batch_;
 };
 
-/// Long strides cross kinks and short ones drown in rounding, so agreement at any one of them counts.
+/// A large epsilon crosses kinks and a small one is lost in rounding, so agreement at any epsilon counts.
 /// `floor` is the difference that is too small to matter.
 void compare_with_differences(const PhaseLoss& loss, const Variable& parameter, const Tensor& gradient,
                               double floor) {

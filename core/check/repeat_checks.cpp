@@ -72,7 +72,7 @@ std::string check_ranks(const CheckTarget& target) {
     both = first.result(timeout);
   } catch (const Error& error) {
     if (std::string_view(error.what()).find("lost the other ranks") != std::string::npos)
-      second.result(timeout);  // It has the cause.
+      second.result(timeout);  // Throws rank 1's error, which is the cause.
     throw;
   }
   second.result(timeout);

@@ -1,4 +1,4 @@
-// That the hooks run, in either precision, and give back what they take.
+// Checks that the hooks run, in fp32 and bf16, and leak no tensor references.
 #include <cmath>
 
 #include "abi/host_table.h"
@@ -10,7 +10,7 @@
 namespace graft::core {
 namespace {
 
-/// Those in use that another LibTorch need not have.
+/// The operators in use that sdk/operators.txt does not guarantee.
 std::vector<std::string> unlisted_operators() {
   const std::set<std::string> listed = read_operator_list(share_folder() / "operators.txt").all;
   std::vector<std::string> names = operators_in_use();

@@ -27,7 +27,7 @@ struct CheckTarget {
   std::string name;  ///< With its pin, if the user gave one.
   PluginFile file;
   std::vector<fs::path> plugin_path;
-  /// A folder of its own, which is removed afterwards.
+  /// A temporary folder for this target's checks.
   fs::path scratch;
   /// The user's config, if it names the component.
   std::optional<Node> user_config;

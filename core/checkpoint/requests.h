@@ -40,14 +40,14 @@ struct QueuedRequest {
   }
 };
 
-/// The job's side. No trouble with these files is worth a run, so it only warns.
+/// The job's side. A failure to read or write these files is a warning, and never ends the run.
 class RequestQueue {
  public:
   /// Throws away what was meant for an earlier job.
   explicit RequestQueue(const RunFolder& run);
 
   bool has_requests() const { return !waiting().empty(); }
-  /// Takes those that wait, the oldest first.
+  /// Takes the waiting requests, the oldest first.
   std::vector<QueuedRequest> take();
   void answer(const std::string& id, const Json& answer) const;
 
@@ -55,7 +55,7 @@ class RequestQueue {
   std::vector<fs::path> waiting() const;
 
   fs::path folder_;
-  std::set<fs::path> stuck_;  ///< Those that cannot be taken.
+  std::set<fs::path> stuck_;  ///< Request files that could not be taken.
 };
 
 }  // namespace graft::core

@@ -35,7 +35,7 @@ struct FrozenModelRecord {
   std::vector<PluginRecord> plugins;
   Json config;  ///< Its `seed`, `model` and `sample`.
   Json data;
-  std::vector<FrozenModelRecord> opened;  ///< Those that it has opened in turn.
+  std::vector<FrozenModelRecord> opened;  ///< The frozen models that this one has opened.
 
   static void fields(auto& self, const auto& field) {
     field.required("path", self.path);
@@ -89,7 +89,7 @@ struct Ranking {
   bool higher_is_better = false;
   std::vector<RankedStep> steps;            ///< The best first.
   std::optional<std::set<int64_t>> pinned;  ///< 1.0.0 did not record them.
-  std::optional<int64_t> former_best;       ///< It stands in until a ranking that began anew has an entry.
+  std::optional<int64_t> former_best;       ///< `best` until a reset ranking has an entry.
 
   static void fields(auto& self, const auto& field) {
     field.required("metric", self.metric);

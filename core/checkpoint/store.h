@@ -25,19 +25,19 @@ class CheckpointStore {
   /// In rising order.
   std::vector<int64_t> steps() const;
 
-  /// The newest one that is sound, with a warning for each that is not. Empty if there is none at
-  /// all; an InputError if there are some and all are damaged.
+  /// The newest checkpoint whose checksums match, with a warning for each damaged one. Empty if there are no
+  /// checkpoints; an InputError if all are damaged.
   std::optional<Checkpoint> newest_valid() const;
 
   // The rest is for the holder of the run's lock.
 
-  /// Clears up after a kill.
+  /// Cleans up after a save or removal that a kill interrupted.
   void recover() const;
   /// Adds a checkpoint, or replaces one of the same step. A failure leaves no trace.
   void publish(const Snapshot& snapshot) const;
-  /// Points `best`, and then removes the checkpoints that need not stay.
+  /// Updates the `best` link, and then removes the checkpoints that `retention` does not keep.
   void retain(const Retention& retention) const;
-  /// Moves the checkpoints after `step` into `shelter`, and returns how many there were.
+  /// Moves the checkpoints after `step` into `backup_path`, and returns how many there were.
   int64_t move_later_ones(int64_t step, const fs::path& backup_path) const;
 
  private:

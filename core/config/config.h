@@ -66,7 +66,7 @@ class Section {
 
   /// A subsection, present or not. `name` is taken literally, dots included.
   Section operator[](const std::string& name) const;
-  /// The view of the component that this section selects: it hides what another one left behind.
+  /// The section as its selected component sees it: without keys given for a component selected earlier.
   Section own() const;
   /// Whether the section is there and not null.
   bool present() const;

@@ -14,7 +14,7 @@ struct Length {
   Unit unit = Unit::steps;
 
   bool is_time() const { return unit == Unit::seconds; }
-  /// To the nearest step, and at least one unless the length is 0. A time has none.
+  /// Rounded to the nearest step, and at least 1 unless the length is 0. A time gives 0.
   int64_t steps(double steps_per_epoch) const;
 };
 

@@ -58,7 +58,7 @@ std::vector<std::pair<std::string, const Node*>> leaves_of(const Node& tree);
 /// Overrides of the form `a.b=value`, where the value is YAML, as one tree. Paths start in `folder`.
 Node parse_overrides(std::span<const std::string> overrides, const fs::path& folder);
 
-/// Applies those of the command line.
+/// Merges the command line's overrides into `root`.
 void apply_overrides(Node& root, std::span<const std::string> overrides);
 
 /// Reads a resolved config, as a checkpoint stores it.

@@ -25,7 +25,7 @@ std::vector<uint64_t> sorted_identities(const Inventory& files) {
   return identities;
 }
 
-/// The config's own word for weights that bring no preprocessing, beneath what they do bring.
+/// The preprocessing that comes with the weights, merged over what the config assumes for them.
 InheritedOptions over_assumed(const Section& assumed, InheritedOptions transforms) {
   if (!assumed.present()) return transforms;
   Json image = ImagePipeline(assumed).fixed_options();
@@ -52,7 +52,7 @@ DataSets::DataSets(const Section& data, Registry& registry, DataHistory history)
   if (!data["val"].present()) return;
 
   InheritedOptions followed{train_ ? train_->fixed_transforms() : Json::object(), data.key("train"), !train_};
-  // Weights that are only used know better than a random crop how they are to be validated.
+  // For inference, the weights' own preprocessing takes precedence over a random training crop.
   const Json::json_pointer size("/image/size");
   if (!history_.trains && followed.values.contains(size) && history_.transforms.values.contains(size) &&
       followed.values[size] == history_.transforms.values[size] && train_ && train_->crops_at_random()) {

@@ -19,7 +19,7 @@ struct DataHistory {
   /// The model's option `class_names`.
   ClassNames class_names;
   bool whole_val_clips = false;  ///< The config has `data.val.length: null`, which a section does not show.
-  bool trains = true;            ///< Whether the command does.
+  bool trains = true;            ///< Whether the command trains.
 };
 
 class DataSets {
@@ -40,8 +40,8 @@ class DataSets {
 
   /// By "train" and "val", for the checkpoint: what Inventory::fingerprints() gives for the open sets.
   const Arrays& fingerprints();
-  /// Refuses to go on if files may have changed their class or side since the history's checkpoint, of which
-  /// `before` are the fingerprints.
+  /// Throws if files may have changed class, or moved between train and val, since the checkpoint whose
+  /// fingerprints are `before`.
   void check_changes(const Arrays& before);
 
   LoaderSettings loader;

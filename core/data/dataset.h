@@ -25,7 +25,7 @@ class Dataset {
   Dataset(const Section& section, Registry& registry, const DataRole& role = {},
           const InheritedOptions& transforms = {});
 
-  /// Finds the data. Without a rule, the classes are those of `precedent.known`, or else its own.
+  /// Finds the data. Without a rule, the classes are those of `prior.known`, or else its own.
   void open(const PriorData& prior = {}, const ClassRule& rule = {});
   bool is_open() const { return size_ > 0; }
 
@@ -64,7 +64,7 @@ class Dataset {
   Sample get_image(int64_t index, Key key, const ImagePipeline& pipeline) const;
   Sample get_audio(int64_t index, Key key, const AudioPipeline& pipeline) const;
   Audio read_audio(int64_t index, Key key, Arrays& fields) const;
-  /// Calls `action` on sample after sample until one is not bad.
+  /// Calls `action` with each index in turn, until a sample can be read.
   void with_first_good(const std::function<void(int64_t)>& action) const;
   void settle_classes(const Json& known, const ClassRule& rule);
   void describe_pictures(const ImagePipeline& pipeline, const Sample& first, const Json& known);

@@ -15,7 +15,7 @@ namespace graft::core {
 class Group {
  public:
   Group();
-  /// Meets the other ranks. `timeout` bounds, in seconds, this wait and every later one. A lone rank
+  /// Connects to the other ranks. `timeout` bounds, in seconds, this wait and every later one. A lone rank
   /// that has a store socket forms a real group, which is how NCCL is tested on a single GPU.
   Group(Ranks ranks, double timeout);
   Group(const Group&) = delete;
@@ -30,7 +30,7 @@ class Group {
   /// From now on, tensors on GPUs go through NCCL.
   void use_gpus();
 
-  /// Starts to combine a dense tensor in place by a GRAFT_REDUCE_SUM or MAX, and returns what waits for it.
+  /// Starts an in-place all-reduce (GRAFT_REDUCE_SUM or MAX) of a dense tensor. Call the result to wait.
   std::function<void()> start_all_reduce(const Tensor& tensor, uint32_t reduction) const;
   /// By any GRAFT_REDUCE_*, for a tensor with any strides.
   void all_reduce(const Tensor& tensor, uint32_t reduction) const;
@@ -65,7 +65,7 @@ class Group {
   struct Backends;
 
   std::vector<Json> run_and_gather(const std::function<Json()>& action) const;
-  /// Runs a collective, and words its failure for people.
+  /// Runs a collective, and rethrows its failure with a readable message.
   void run_collective(const std::function<void()>& action) const;
 
   Ranks ranks_;

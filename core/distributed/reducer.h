@@ -1,4 +1,4 @@
-// Sums one network's gradients over the ranks, in buckets that leave while backward still runs.
+// All-reduces one network's gradients in buckets while backward still runs, as PyTorch's DDP does.
 //
 // The buckets are fixed by the order of the parameters and always sent in the same order. That
 // keeps the ranks' collectives in step whichever parameters each has used, and makes the sums the
@@ -19,9 +19,9 @@ class GradientReducer {
   GradientReducer& operator=(const GradientReducer&) = delete;
   ~GradientReducer();
 
-  /// The next backward pass is the last of this update.
+  /// Call before an update's last backward pass, during which full buckets are then all-reduced.
   void arm();
-  /// Follows that pass, and sends the buckets that were waiting for unused parameters.
+  /// Call after that pass. Sends the buckets that were waiting for unused parameters.
   void flush();
   /// Waits for the sums, and makes them the parameters' gradients. Returns, for each parameter, 1 if
   /// it had a gradient on this rank and else 0; nothing if there is one rank.

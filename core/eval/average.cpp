@@ -36,7 +36,7 @@ void forward_all_phases(const Experiment& experiment, const Batch& batch, int64_
   }
 }
 
-/// Averaged statistics do not belong to averaged weights. Returns how many batches it took.
+/// Recomputes BatchNorm statistics for averaged weights, as SWA does. Returns the number of batches used.
 int64_t recalibrate_norms(Experiment& experiment, int64_t step) {
   const std::vector<Variable>& variables = experiment.model().variables();
   const Settings& settings = experiment.settings();

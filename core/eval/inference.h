@@ -13,7 +13,7 @@ struct SampleSinks {
   /// It may throw Interrupted.
   std::function<void(int64_t done, int64_t total)> progress;
 
-  /// Sends a hook's artefacts and progress here. This object must outlive the call.
+  /// Routes the artefacts and progress of `call` to these sinks. This object must outlive the call.
   void connect(Call& call, const std::string& part = "") const {
     call.on_progress = progress;
     call.on_artefact = [this, part](const Artefact& made) {

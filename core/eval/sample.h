@@ -9,7 +9,7 @@ namespace graft::core {
 /// does not stop the others: it returns what was wrong with those.
 std::vector<std::string> sample(Experiment& experiment, int64_t step, const SampleSinks& sinks);
 
-/// Runs it on a batch that is its input and stands in for its draws.
+/// Runs the sample hook with `given` as its input, and in place of its random draws of the same names.
 void sample_given(Experiment& experiment, const SampleSinks& sinks, const Map& given, int64_t count);
 
 }  // namespace graft::core

@@ -30,7 +30,7 @@ void check_changeable(const std::string& key, const Node& value, const Json& in_
     throw InputError(value.origin, ": there is no term '", parts[1], "' to remove.");
 }
 
-/// The sections that a Revision reads, without the keys that others read there.
+/// The sections that ActiveSettings reads, without the keys that others read there.
 Json changeable_part(const Json& in_effect) {
   Json part = Json::object();
   for (const std::string& name :

@@ -19,7 +19,7 @@ struct ActiveSettings {
   Json in_effect;
 };
 
-/// What `before` becomes; it is not touched. Fills `change.resolved` and, unless the change names
+/// Returns `before` with `change` applied. Fills `change.resolved` and, unless the change names
 /// them, the hashes in `change.plugins`.
 ///
 /// A term keeps its instance, and so its state, if only its weight, start or the model's options

@@ -27,7 +27,7 @@ class Buffers {
   std::vector<Tensor> watched_;
 };
 
-/// Puts the buffers back as they were when it was made.
+/// Restores the buffers on destruction, unless dismiss() was called.
 class BufferGuard {
  public:
   explicit BufferGuard(const Buffers& buffers) : buffers_(&buffers), before_(buffers.copy()) {}

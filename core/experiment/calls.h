@@ -22,7 +22,7 @@ using TermFilter = std::function<bool(const Term&)>;
 
 /// Runs a phase's forward hook, which fills the slots of the terms that `counts` accepts.
 void fill_slots(const Experiment& experiment, Call& call, const Phase& phase, const TermFilter& counts);
-/// Does that, and then computes those terms' losses.
+/// Calls fill_slots(), and then computes those terms' losses.
 std::vector<TermValue> compute_terms(const Experiment& experiment, Call& call, const Phase& phase,
                                      const TermFilter& counts);
 

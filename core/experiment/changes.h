@@ -6,11 +6,11 @@
 namespace graft::core {
 
 struct Change {
-  int64_t step = 0;  ///< The first that uses it.
+  int64_t step = 0;  ///< The first step with the new values.
   Node set;          ///< What is merged over the config.
   /// The hashes of the libraries that it loaded, by the name of the loss.
   std::map<std::string, std::string> plugins;
-  /// When a running job accepted it, which tells it from all others; "" if it was planned.
+  /// The time at which a running job accepted it, which also identifies it; "" if it was planned.
   std::string accepted;
   /// `set` by dotted keys, with values that mean the same from any folder. apply_change() fills it.
   Json resolved;

@@ -27,12 +27,12 @@ class Experiment {
   Json initial_config() const;
   /// The same with the list of changes, as runs keep it.
   Json saved_config() const;
-  /// Of each component in use.
+  /// One record for each component in use.
   std::vector<PluginRecord> plugin_records() const;
 
   /// The model's option of that name, by which the data's classes are numbered; empty if it has none.
   ClassNames class_names() const;
-  /// What the model was built for.
+  /// The description of the data that the model was built for.
   const Json& data_description() const { return data_description_; }
 
   /// Builds the model, and sets the timeline from the size of the data.
@@ -40,7 +40,7 @@ class Experiment {
   /// Builds the losses that have a weight and are not built yet.
   void build_losses();
 
-  /// Those of the model, and of the losses that are built.
+  /// The parameters and buffers of the model, and of the losses that are built.
   std::vector<Variable> variables() const;
   std::vector<Variable> variables(const std::string& network) const;
   /// All their buffers, the transient ones too.

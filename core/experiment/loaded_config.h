@@ -34,7 +34,7 @@ struct LoadedConfig {
   std::vector<Change> accepted;
   /// The weights that the command line names, if any.
   fs::path weights_path;
-  /// What comes with those or with `init`, the main network's first. Experiment fills it in.
+  /// The descriptions of those weights or of `init`'s, the main network's first. Experiment fills it in.
   std::vector<WeightsDescription> weights;
   /// Whether the command goes on to train.
   bool trains = true;

@@ -23,7 +23,7 @@ struct Term {
   Map options;
   /// What the loss has read its options from, if that is not the experiment's own config.
   std::shared_ptr<const Config> config;
-  /// Shared with the revisions before and after that leave it as it is.
+  /// Shared with earlier and later ActiveSettings in which the loss is unchanged.
   std::shared_ptr<Loss> loss;
 };
 

@@ -12,12 +12,12 @@ class Ema {
   /// It starts as a copy of the parameters.
   Ema(EmaSettings settings, const std::vector<Variable>& parameters);
 
-  /// How far one update takes each average towards its parameter. The optimizer makes the move.
+  /// One EMA update, which the optimizer applies: average += share * (parameter - average).
   struct Move {
     std::span<const Tensor> averages;
     double share = 0;
   };
-  /// Counts an update.
+  /// Counts an update, and returns its Move.
   Move next_move() { return {averages_, 1 - settings_.decay_at(++updates_)}; }
   /// Exchanges the parameters' memory with the averages'. A second call undoes it.
   void swap();

@@ -5,7 +5,7 @@
 namespace graft::core {
 
 void LossScale::update(bool skipped) {
-  // Bounded, so that a streak of NaN losses, or of zero gradients, cannot carry it off.
+  // Bounded, so that a streak of NaN losses, or of zero gradients, cannot drive it to 0 or infinity.
   constexpr double least = 1;
   constexpr double most = 0x1p32;
   if (growth_interval_ == 0) return;

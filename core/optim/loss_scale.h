@@ -11,7 +11,7 @@ class LossScale {
   LossScale(double initial, int64_t growth_interval) : scale_(initial), growth_interval_(growth_interval) {}
 
   double value() const { return scale_; }
-  /// Follows every update: a skipped one halves the scale, a run of good ones doubles it.
+  /// Call after every update. A skipped one halves the scale; `growth_interval` good ones in a row double it.
   void update(bool skipped);
 
   int64_t good_updates() const { return good_updates_; }

@@ -9,7 +9,7 @@ namespace graft::core {
 
 class NetworkOptimizer {
  public:
-  /// Takes the trainable ones among `variables`, and turns gradients off for those that a group freezes.
+  /// Optimizes the trainable `variables`, and turns gradients off for those that a group freezes.
   NetworkOptimizer(OptimizerSettings settings, const std::vector<Variable>& variables);
 
   const OptimizerSettings& settings() const { return settings_; }

@@ -20,7 +20,7 @@ struct UpdateGroup {
   std::vector<Tensor> averages;            ///< The weights' EMA; empty if there is none.
   double rate = 0;
   double weight_decay = 0;
-  double gradient_factor = 1;  ///< It unscales and clips.
+  double gradient_factor = 1;  ///< Multiplies the gradients, to unscale and clip them.
   double average_share = 0;    ///< How far the averages move towards the new weights.
 };
 
@@ -39,7 +39,7 @@ struct OptimizerKind {
   std::shared_ptr<const Optimizer> (*make)(const Section& section);
 };
 
-/// The one that the section's `use` names.
+/// The optimizer that the section's `use` names.
 const OptimizerKind& read_optimizer_kind(const Section& section);
 
 }  // namespace graft::core

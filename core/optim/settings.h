@@ -6,7 +6,7 @@
 
 namespace graft::core {
 
-/// Treats some parameters differently. Where several groups take one, they apply in order.
+/// Overrides for the parameters that it matches. If several groups match a parameter, they apply in order.
 struct ParameterGroup {
   explicit ParameterGroup(const Section& section);
 

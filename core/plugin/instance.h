@@ -1,4 +1,4 @@
-// The life of a component's instance, and the way into its hooks.
+// Creates, builds and destroys an instance of a component, and calls its hooks.
 #pragma once
 
 #include "abi/boundary.h"

@@ -56,10 +56,10 @@ class Registry {
   /// What a command's argument stands for, under names that load() takes: all components of a library, or one
   /// as "name" or "kind:name". A file must be first on the search path.
   std::vector<Manifest::ComponentId> select(const fs::path& wanted) const;
-  /// Those that load() has returned.
+  /// The components that load() has returned.
   const std::vector<Component>& loaded() const { return loaded_; }
 
-  /// Adds advice to that error.
+  /// Sets advice to append to find()'s error for an unknown component.
   void set_advice(std::string advice) { advice_ = std::move(advice); }
 
  private:

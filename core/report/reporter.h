@@ -10,7 +10,7 @@ namespace graft::core {
 
 struct ReportSettings {
   RunProgress start;
-  int64_t last_reported_step;  ///< What an earlier job has reported after it is superseded.
+  int64_t last_reported_step;  ///< An earlier job's reports of later steps are superseded.
   fs::path backup_path;        ///< For superseded lines; may be empty.
   bool tensorboard;
   ProgressDisplay* display;  ///< May be null.

@@ -11,7 +11,7 @@ namespace graft::core {
 struct RunProgress {
   int64_t step = 0;
   int64_t total_steps = 0;
-  double steps_per_second = 0;  ///< Of late; 0 before the first step.
+  double steps_per_second = 0;  ///< A recent average; 0 before the first step.
 
   double eta_seconds() const { return static_cast<double>(total_steps - step) / steps_per_second; }
 };
@@ -37,7 +37,7 @@ class Sink {
  public:
   virtual ~Sink() = default;
 
-  /// Follows every step, with rank 0's own values.
+  /// Called after every step, with rank 0's own values.
   virtual void step_done(const RunProgress& /*progress*/, const Values& /*values*/) {}
   /// How far a validation or a sampling has come.
   virtual void working(const RunProgress& /*progress*/, const std::string& /*label*/, int64_t /*done*/,

@@ -36,7 +36,7 @@ class AutocastScope {
 };
 
 bool autocast_is_on();
-/// Returns the setting before.
+/// Returns the previous setting.
 bool set_autocast(bool on);
 
 /// The precision of a forward pass.

@@ -6,7 +6,7 @@ namespace graft::core {
 /// SIGINT, SIGTERM and SIGHUP ask to save and stop, and SIGUSR1 to save.
 void catch_signals();
 
-/// Until catch_signals(), there is nothing to save: the first three end the process, as usual.
+/// For start-up, before catch_signals(): the stop signals end the process, as there is nothing to save.
 void expect_signals();
 
 /// For a forked child: the stop signals end it again.

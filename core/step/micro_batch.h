@@ -12,10 +12,10 @@ struct StepInfo {
   int64_t round;  ///< Which of the step's batches it uses.
 };
 
-/// A forward pass that left something for a later stage, and can be run again to make it anew.
+/// A forward pass whose carried tensors a later stage needs, and recomputes by running the pass again.
 struct Replay {
   const Phase* phase;
-  std::shared_ptr<const Buffers::Copy> buffers;  ///< As that pass found them.
+  std::shared_ptr<const Buffers::Copy> buffers;  ///< The buffers before that pass.
 };
 
 struct MicroBatch {

@@ -6,7 +6,7 @@
 
 namespace graft::core {
 
-/// What this rank has, before the ranks have agreed. The tensors are scalars on the device.
+/// This rank's values, before the all-reduce. The tensors are scalars on the device.
 struct PendingReadings {
   std::vector<Tensor> must_be_finite;
   ControlFlags flags;
@@ -15,7 +15,7 @@ struct PendingReadings {
   std::vector<Tensor> metrics;
 };
 
-/// The same on the host. The first three members hold for all ranks.
+/// PendingReadings copied to the host. The first three members are reduced over all ranks.
 struct Readings {
   std::vector<bool> is_finite;
   ControlFlags flags;

@@ -37,7 +37,7 @@ class Stepper {
   /// Whether a step has thrown after one of its updates was made.
   bool is_partly_applied() const { return partly_applied_; }
 
-  /// Follows a change of the loss terms or the learning rates.
+  /// Call after the loss terms or the learning rates have changed.
   void reload_settings();
 
   TrainedNetworks& networks() { return networks_; }
@@ -46,7 +46,7 @@ class Stepper {
 
   /// The tensors of a checkpoint, by file. They are live: copy them before the next step.
   std::map<std::string, NamedTensors> tensors() const;
-  /// Fills in its own members.
+  /// Fills in `state.stages` and `state.ema_updates`.
   void save_state(CheckpointState& state) const;
   /// Restores optimizers, averages and scales; the caller has restored the weights.
   void restore(const Checkpoint& checkpoint);

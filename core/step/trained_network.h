@@ -1,4 +1,4 @@
-// What each trained network has of its own.
+// A trained network's optimizer, gradient reducer and EMA.
 #pragma once
 
 #include "distributed/reducer.h"

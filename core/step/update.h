@@ -17,7 +17,7 @@ struct StepContext {
 
 struct FiniteCheck {
   std::string non_finite;  ///< Names the first value that was NaN or infinite on any rank; "" if none was.
-  bool only_overflowed = false;  ///< Only gradients were, which a lower loss scale may cure.
+  bool only_overflowed = false;  ///< Only gradients overflowed, which a lower loss scale may cure.
 
   bool passed() const { return non_finite.empty(); }
 };

@@ -1,4 +1,4 @@
-// Wording any exception, LibTorch's included, for people.
+// Readable messages for exceptions, LibTorch's included.
 #pragma once
 
 #include "base/error.h"

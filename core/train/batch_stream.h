@@ -17,7 +17,7 @@ class BatchStream {
 
   /// Where the next step's batches begin.
   DataPosition position() const { return position_; }
-  /// It comes before start().
+  /// Call before start().
   void seek(DataPosition position) { position_ = order_.advance(position, 0); }
   /// Starts loading, or starts anew, for the steps after `step`.
   void start(int64_t step);

@@ -13,7 +13,7 @@ struct Evaluation {
   double validation_seconds = 0;
 };
 
-/// Whether a validation or a sampling is.
+/// Whether validation or sampling is due at `step`.
 bool evaluation_is_due(const RunContext& context, int64_t step);
 
 /// Validates and samples, as far as each is due, with the EMA weights in place.
@@ -22,7 +22,7 @@ Evaluation run_evaluation(RunContext& context, TrainedNetworks& networks, int64_
 /// Averages these checkpoints into the model, writes the result, and compares its validation with `last`.
 void average_at_end(RunContext& context, const std::vector<int64_t>& steps, const Values& last);
 
-/// It changes when the validation data does; "" if there is none.
+/// A hash of the validation data's description, transforms and files; "" without data.val.
 std::string validation_data_hash(DataSets& data);
 
 }  // namespace graft::core

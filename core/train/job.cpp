@@ -18,7 +18,7 @@ namespace graft::core {
 struct RunChoice {
   std::string folder;
   std::string checkpoint;            ///< "" for a fresh run.
-  std::vector<int64_t> saved_steps;  ///< That the folder has, if its run goes on.
+  std::vector<int64_t> saved_steps;  ///< The folder's checkpoints, if its run is resumed.
   std::optional<RunHistory> history;
 
   static void fields(auto& self, const auto& field) {
@@ -131,8 +131,8 @@ class Job {
     }
   }
 
-  /// A remembered train.threads was chosen for the cores that the run had. If it now has fewer, it takes
-  /// those.
+  /// A saved train.threads was chosen for the cores that the run had then. With fewer cores, it is lowered to
+  /// their number.
   void fit_threads_to_cores() {
     const int64_t cores =
         std::min(usable_cores(), ranks_.core_limit > 0 ? ranks_.core_limit : usable_cores());

@@ -18,7 +18,7 @@ class LiveChanges {
   LiveChanges(RunContext& context, Stepper& stepper, BatchStream& batches, Checkpointer& checkpointer)
       : context_(&context), stepper_(&stepper), batches_(&batches), checkpointer_(&checkpointer) {}
 
-  /// For rank 0: from now on it takes requests.
+  /// For rank 0: starts accepting `graft set` requests.
   void listen() { queue_.emplace(context_->folder); }
   bool has_requests() const { return queue_ && queue_->has_requests(); }
 

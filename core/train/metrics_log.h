@@ -15,13 +15,13 @@ class MetricsLog {
  public:
   explicit MetricsLog(RunContext& context) : context_(&context) {}
 
-  /// What takes the histograms of this step's gradients; empty if none are due.
+  /// The callback that records this step's gradient histograms; empty if none are due.
   decltype(StepObserver::on_gradient) gradient_observer(int64_t step);
   /// Takes this rank's metrics of a finished step.
   void add(int64_t step, const Means& metrics, StepTimes times);
   /// Sums what the ranks have added since the last time. All ranks must call it.
   void gather();
-  /// For rank 0 after a failure, when the others are out of reach.
+  /// gather() without the collective, for rank 0 after a failure.
   void gather_alone();
 
   /// Reports `line`, with the training metrics and the `gauges` if log.every is due, and the means of an

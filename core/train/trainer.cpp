@@ -80,8 +80,7 @@ void Trainer::train_step() {
       {.flags = [this] { return local_flags(); }, .on_gradient = metrics_.gradient_observer(step_ + 1)});
   stop_.flags = result.flags;
   if (stop_.flags.abort_step) return;
-  if (is_alone)
-    stop_.flags.merge(local_flags());  // There is nobody to agree with, so the newest flags count.
+  if (is_alone) stop_.flags.merge(local_flags());  // One rank can act on its newest flags at once.
   if (!result.failure.empty()) stop_.failure = std::make_exception_ptr(Error(result.failure));
 
   ++step_;

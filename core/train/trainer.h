@@ -31,7 +31,7 @@ class Trainer {
   void report_if_due();
   bool is_finished() const;
   void train_step();
-  /// What this rank asks of all.
+  /// This rank's flags, before they are reduced over the ranks.
   ControlFlags local_flags() const;
   /// The counterpart of restore().
   LiveState collect_state();

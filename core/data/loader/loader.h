@@ -18,8 +18,8 @@ struct LoaderSettings {
   double max_bad_share;
 };
 
-/// A rank's part of the training batch at `position`. A bad sample gives way to another, which is
-/// the same on every run.
+/// A rank's part of the training batch at `position`. A bad sample is replaced by another, the same one on
+/// every run.
 Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition position, IndexRange part,
                      const ArrayAllocator& allocate = {});
 

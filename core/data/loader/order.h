@@ -13,7 +13,7 @@ struct DataPosition {
   bool operator==(const DataPosition&) const = default;
 };
 
-/// Each epoch is a new permutation, and what is left after its last whole batch sits it out.
+/// Each epoch is a new permutation, and its incomplete last batch is dropped (PyTorch's drop_last).
 struct DataOrder {
   Key key;
   int64_t size;
@@ -27,13 +27,13 @@ struct DataOrder {
   int64_t index(DataPosition position, int64_t place) const;
 };
 
-/// Some of a row of things.
+/// The indices [first, first + count).
 struct IndexRange {
   int64_t first = 0;
   int64_t count = 0;
 };
 
-/// Part `part` of `total` things that are split into `parts`; the first parts get one more.
+/// Shard `part` of `total` indices split into `parts`. The first shards take the remainder, one each.
 IndexRange shard_of(int64_t total, int64_t part, int64_t parts);
 
 }  // namespace graft::core

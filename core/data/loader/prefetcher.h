@@ -38,7 +38,7 @@ class Prefetcher {
   std::condition_variable changed_;
   int64_t begun_ = 0;
   int64_t taken_ = 0;
-  bool trivial_ = false;  ///< Whether the last batch was.
+  bool trivial_ = false;  ///< The last batch took less than `trivial_seconds_`.
   bool closing_ = false;
   std::map<int64_t, std::variant<Batch, std::exception_ptr>> ready_;
   std::vector<std::jthread> workers_;  ///< Last, so that they are joined first.

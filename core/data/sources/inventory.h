@@ -32,7 +32,7 @@ class SkippedFiles {
   void add(std::string_view name, const std::string& what, SkipReason reason);
   /// Grouped by the ending of its name.
   void add_by_ending(std::string_view name, SkipReason reason);
-  /// What another has saved. `prefix` goes in front of its names.
+  /// Adds the result of another's save(). `prefix` goes in front of its names.
   void add_all(const Json& saved, const std::string& prefix);
 
   int64_t count(SkipReason reason) const;

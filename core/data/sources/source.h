@@ -25,11 +25,11 @@ struct RawSample {
 /// Which of a config's two data sets a source is for.
 struct DataRole {
   bool validates = false;
-  /// The other one's section, if it has the same kind of source.
+  /// The other data set's section, if it has the same kind of source.
   std::optional<Section> other;
 };
 
-/// What is settled before a source opens.
+/// What a source must stay consistent with: the training data, or the data of the resumed run.
 struct PriorData {
   /// The description of the training data: for validation data, and for the data of a run that goes on.
   Json known = Json::object();

@@ -18,7 +18,7 @@ class AudioPipeline {
   const std::optional<int64_t>& rate() const { return rate_; }
   const std::optional<int64_t>& length() const { return length_; }
 
-  /// Settles the sample rate, if the config has left it open. It comes before all that follows.
+  /// Fixes the sample rate: the config's, or else `fallback`. Call it before the functions below.
   void settle_rate(int64_t fallback);
   /// Adds the sample rate, the mel's settings and the axes that vary to a description of the data.
   void describe(Json& description) const;

@@ -1,5 +1,5 @@
-// Reading a transform's options where the config may be silent and another has a say: the weights for
-// the training data, and that for the validation data.
+// Transform options with inherited defaults: the training data inherits from the pretrained weights, and the
+// validation data from the training data.
 #pragma once
 
 #include "config/config.h"

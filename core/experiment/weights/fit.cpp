@@ -123,7 +123,7 @@ void convert_weight_norm(const std::vector<Variable>& variables, const std::stri
   }
 }
 
-/// One file on its way into a model.
+/// Loads one file's tensors into a model.
 class WeightLoader {
  public:
   WeightLoader(Experiment& experiment, const WeightsDescription& description, WeightPolicy policy)
@@ -176,7 +176,7 @@ class WeightLoader {
   }
 
  private:
-  /// A model that has the method sees to its classes itself.
+  /// A model with a `prepare_import` method maps its class rows itself.
   void ask_model() {
     const Value* method = experiment_->model().methods().find("prepare_import");
     if (method == nullptr) {

@@ -135,7 +135,7 @@ void check_options(const Imported& imported, const fs::path& path, const LoadedC
 
 /// Of a weights file, a model's folder, a checkpoint or a run.
 WeightsDescription describe_weights(const fs::path& path) {
-  if (!fs::exists(path)) return {.path = path};  // Whoever loads them says so.
+  if (!fs::exists(path)) return {.path = path};  // Loading reports the missing file.
   const fs::path folder = fs::is_directory(path) ? path : normal_path(path).parent_path();
   const RunFolder run{folder};
   WeightsDescription description;
@@ -174,7 +174,7 @@ LoadedConfig with_imported_options(LoadedConfig loaded) {
     const WeightsDescription& description = loaded.weights.emplace_back(describe_weights(path));
     const Imported imported = translate(description, draft, loaded.config, trains);
     fill_in(imported, path, draft.config.resolved(), loaded.config);
-    // Later files are for lesser networks, and describe the main one only by the way.
+    // Later files are for other networks, so their options need not match the main network's.
     if (loaded.weights.size() == 1) check_options(imported, path, loaded);
   }
   if (AllowedMismatches(draft.config.root()).allows("classes")) {

@@ -79,7 +79,7 @@ std::set<std::string> load_trained(Experiment& experiment, bool no_ema) {
 std::string description_to_save(const Experiment& experiment) {
   Json config = experiment.setup.config.resolved();
   for (const Option& option : experiment.setup.config.options()) {
-    // Weights are handed on, and where the user keeps things is nobody else's business.
+    // Exported weights get shared, so they must not reveal local paths.
     if (option.type != Option::Type::path || !option.name.starts_with("model.")) continue;
     const Json::json_pointer place('/' + join(split(option.name, '.'), "/"));
     if (config.contains(place)) config[place.parent_pointer()].erase(place.back());

@@ -10,7 +10,7 @@
 
 namespace graft::core {
 
-/// The config and the overrides of one command, apart.
+/// The config and the overrides of one command, not yet merged.
 struct LaunchCommand {
   explicit LaunchCommand(const ConfigArguments& arguments);
 
@@ -18,7 +18,7 @@ struct LaunchCommand {
   LoadedConfig loaded() const;
 
   fs::path path;  ///< The file that holds the config: the user's own, a run's config.yaml, or a state.json.
-  bool is_saved;  ///< Whether it is one of the last two.
+  bool is_saved;  ///< Whether `path` is a run's config.yaml or a state.json.
   LoadedConfig file;
   Node overrides;
 };

@@ -8,7 +8,7 @@ namespace graft::core {
 
 namespace {
 
-/// Takes out what would restart a term without need, or remove one that is gone.
+/// Drops the settings that would needlessly recreate a loss term, or remove one that is already gone.
 void drop_redundant_settings(Node& set, const Json& in_effect) {
   Node redundant{.kind = Node::Kind::map};
   for (const auto& [key, value] : leaves_of(set)) {

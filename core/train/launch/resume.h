@@ -1,4 +1,4 @@
-// Bringing an experiment to where a checkpoint left off.
+// Restores an experiment from a checkpoint.
 #pragma once
 
 #include "experiment/experiment.h"

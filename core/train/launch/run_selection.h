@@ -20,7 +20,7 @@ class RunSelection {
   /// Whether the folder's own run goes on, as opposed to a new one beginning there.
   bool continues() const { return continues_; }
 
-  /// Whether the user has chosen a checkpoint that later ones follow.
+  /// Whether the user has chosen a checkpoint older than the run's newest.
   bool goes_back() const;
 
   /// Makes the folder ready. If a resume goes back past later checkpoints, those and their samples

@@ -19,7 +19,7 @@ class CheckpointPlan {
   void restore(const Ranking& saved, int64_t step, const std::vector<int64_t>& existing, const Json& changed);
   Ranking save() const;
 
-  /// Takes in a step's validation. The metric to rank by must be in it.
+  /// Ranks `step` by its validation `metrics`, which must include the metric to rank by.
   void note_validation(int64_t step, const Values& metrics, const std::set<std::string>& higher_is_better);
 
   /// Whether the step must be saved, leaving intervals in minutes aside.
@@ -44,7 +44,7 @@ class CheckpointPlan {
   size_t ranking_size_ = 0;
   bool higher_is_better_ = false;
   std::vector<RankedStep> ranking_;     ///< The best first.
-  std::optional<int64_t> former_best_;  ///< It stands in until a ranking that began anew has an entry.
+  std::optional<int64_t> former_best_;  ///< `best` until a reset ranking has an entry.
 };
 
 }  // namespace graft::core

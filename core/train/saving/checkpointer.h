@@ -20,10 +20,10 @@ class Checkpointer {
 
   /// `existing` are the steps that the run folder has checkpoints of.
   void restore(const Checkpoint& checkpoint, std::vector<int64_t> existing);
-  /// Removes the checkpoints that a resumed run no longer keeps. It comes before the first step.
+  /// Removes the checkpoints that a resumed run no longer keeps. Call before the first step.
   void apply_retention() const;
 
-  /// The run has moved on since it was last saved.
+  /// Notes that the state has changed since the last save.
   void mark_unsaved() { is_saved_ = false; }
   /// Whether checkpoint.every is a time, and that has passed.
   bool timer_is_due() const;
@@ -33,7 +33,7 @@ class Checkpointer {
   /// Returns once the last save is on the disk. All ranks must call it.
   void wait();
   /// Saves the last whole step on rank 0 alone, whatever has failed, wherever the run folder now is. Returns
-  /// whether it had to.
+  /// false if there was nothing to save.
   bool save_after_failure(int64_t step);
 
   CheckpointPlan plan;
@@ -45,7 +45,7 @@ class Checkpointer {
   MetricsLog* metrics_;
   std::function<LiveState()> collect_;
   bool is_saved_ = false;
-  bool needs_initial_save_ = false;  ///< A run that begins from another's checkpoint gets a copy of it.
+  bool needs_initial_save_ = false;  ///< A run branched from another's checkpoint saves a copy of it.
   Stopwatch since_save_;
   Saver saver_;
 };

@@ -13,7 +13,7 @@ class Saver {
  public:
   explicit Saver(CheckpointStore store) : store_(std::move(store)) {}
 
-  /// Waits for the save before, if that is still under way. `before_write` runs on the saving thread, and
+  /// First waits for the previous save. `before_write` runs on the saving thread, and
   /// syncs the files that must not lag behind the checkpoint.
   void save(CheckpointState state, const std::map<std::string, NamedTensors>& files, Retention retention,
             std::function<void()> before_write = {});

@@ -3,7 +3,6 @@
 #include <array>
 #include <iomanip>
 
-#include "base/log.h"
 #include "command.h"
 #include "runtime/signals.h"
 

@@ -1,4 +1,3 @@
-#include "base/log.h"
 #include "command.h"
 #include "common/progress_bar.h"
 #include "eval/validate.h"

@@ -1,4 +1,3 @@
-#include "base/log.h"
 #include "command.h"
 #include "output_guard.h"
 #include "survey.h"

@@ -1,4 +1,3 @@
-#include "base/log.h"
 #include "command.h"
 #include "plugin/installation.h"
 #include "plugin/kinds.h"

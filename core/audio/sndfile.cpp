@@ -29,10 +29,10 @@ Sound open_sound(MemoryFile& memory, SF_INFO& info) {
   // libsndfile keeps the reason for a failure in a global, so a failure is repeated alone to get it.
   static std::shared_mutex mutex;
   {
-    const std::shared_lock on_all(mutex);
+    const std::shared_lock reader_lock(mutex);
     if (Sound sound = attempt()) return sound;
   }
-  const std::scoped_lock alone(mutex);
+  const std::scoped_lock exclusive_lock(mutex);
   if (Sound sound = attempt()) return sound;
   throw InputError("it cannot be read as sound: ", sf_strerror(nullptr));
 }

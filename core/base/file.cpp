@@ -155,6 +155,11 @@ std::vector<fs::path> list_folder(const fs::path& path) {
   return entries;
 }
 
+bool is_same_folder(const fs::path& a, const fs::path& b) {
+  std::error_code ignored;
+  return fs::equivalent(a, b, ignored);
+}
+
 fs::path normal_path(const fs::path& path) {
   fs::path normal;
   for (const fs::path& part : fs::absolute(path)) {

@@ -80,7 +80,9 @@ void sync_folder(const fs::path& path);
 /// The entries of a folder, sorted; none if it does not exist.
 std::vector<fs::path> list_folder(const fs::path& path);
 
-/// The same path, absolute and without "." or ".." or a slash at the end. Links stay, except where ".."
+/// False if either does not exist.
+bool is_same_folder(const fs::path& a, const fs::path& b);
+/// `path`, absolute and without "." or ".." or a slash at the end. Links stay, except where ".."
 /// leaves one: that leads to the parent of its target, as it does in the file system.
 fs::path normal_path(const fs::path& path);
 

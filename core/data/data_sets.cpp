@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "data/file_changes.h"
 #include "data/sources/split.h"
@@ -12,9 +13,9 @@ namespace {
 
 /// A member of the description of a run's data. It is 1, or absent, if release 1.0.0 began the run.
 constexpr const char* rules_key = "rules";
-constexpr int present_rules = 2;
+constexpr int current_rules = 2;
 
-bool has_first_rules(const Json& description) {
+bool has_rules_of_1_0(const Json& description) {
   return description.is_object() && description.value(rules_key, 1) == 1;
 }
 
@@ -42,7 +43,7 @@ DataSets::DataSets(const Section& data, Registry& registry, DataHistory history)
       registry_(&registry),
       history_(std::move(history)),
       // A run stays as it was launched, and 1.0.0 allowed an overlap.
-      allow_overlap_(data.flag("allow_overlap", has_first_rules(history_.description),
+      allow_overlap_(data.flag("allow_overlap", has_rules_of_1_0(history_.description),
                                "Let data.val have some of the files of data.train.")),
       allow_changes_(
           data.flag("allow_changes", false,
@@ -94,7 +95,7 @@ bool DataSets::is_replaced(const std::string& set) const {
 
 PriorData DataSets::prior_for(bool validates) const {
   const Json& run = history_.description;
-  PriorData prior{.split = history_.weights_split, .rules_of_1_0 = has_first_rules(run)};
+  PriorData prior{.split = history_.weights_split, .rules_of_1_0 = has_rules_of_1_0(run)};
   if (run.is_object()) {
     prior.known = run;
     prior.split = split_of(run);
@@ -109,9 +110,8 @@ PriorData DataSets::prior_for(bool validates) const {
     prior.known = train_->description();
     const std::string root = train_->inventory().root;
     const Section val = section_["val"].own();
-    std::error_code absent;
     const bool same_folder = !root.empty() && val.has("path") && role_of(true).other &&
-                             fs::equivalent(root, val.path("path", true, folder_help), absent);
+                             is_same_folder(root, val.path("path", true, folder_help));
     prior.split = same_folder ? split_of(prior.known) : Json::object();
   }
   // Other data than the run's is read by today's rules, unless it may be the run's own after a move.
@@ -122,7 +122,7 @@ PriorData DataSets::prior_for(bool validates) const {
 
 ClassMap DataSets::number_classes(const ClassNames& own, bool stores_numbers) const {
   const ClassNames& stated = history_.class_names;
-  const ClassNames& brought = history_.weights_classes;
+  const ClassNames& of_weights = history_.weights_classes;
   if (history_.description.is_object()) {
     // A run's classes keep their numbers, and new ones follow them.
     ClassNames known = history_.description.value("classes", ClassNames());
@@ -131,13 +131,13 @@ ClassMap DataSets::number_classes(const ClassNames& own, bool stores_numbers) co
     std::ranges::copy(unknown_classes(own, known), std::back_inserter(known));
     return {known, find_classes(own, known)};
   }
-  if (own.empty()) return {stated.empty() ? brought : stated, {}};
+  if (own.empty()) return {stated.empty() ? of_weights : stated, {}};
 
   if (!stated.empty()) {
     if (std::optional<ClassMap> matched = match_classes(own, false, stated)) return *matched;
   }
   if (std::optional<ClassMap> matched =
-          match_classes(own, stores_numbers && own.size() < brought.size(), brought))
+          match_classes(own, stores_numbers && own.size() < of_weights.size(), of_weights))
     return *matched;
   // Names that the data has none of are new names for its classes, in their order.
   const ClassNames unknown = unknown_classes(own, stated);
@@ -174,7 +174,7 @@ const Dataset& DataSets::train() {
   if (data.is_open()) return data;
   const PriorData prior = prior_for(false);
   data.open(prior, std::bind_front(&DataSets::number_classes, this));
-  data.note(rules_key, prior.rules_of_1_0 ? 1 : present_rules);
+  data.note(rules_key, prior.rules_of_1_0 ? 1 : current_rules);
   report_skipped(data, prior);
   return data;
 }

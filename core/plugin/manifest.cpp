@@ -41,9 +41,8 @@ void add_record(Manifest& manifest, const std::string& key, const std::string& v
     manifest.libtorch = value;
   }
   if (const size_t colon = value.find(':'); key == "provides" && colon != std::string::npos) {
-    Manifest::ComponentId provision{value.substr(0, colon), value.substr(colon + 1)};
-    if (std::ranges::count(manifest.provides, provision) == 0)
-      manifest.provides.push_back(std::move(provision));
+    Manifest::ComponentId id{value.substr(0, colon), value.substr(colon + 1)};
+    if (std::ranges::count(manifest.provides, id) == 0) manifest.provides.push_back(std::move(id));
     if (manifest.provides.size() > most_components)
       throw InputError(path, " lists more than ", most_components, " components");
   }

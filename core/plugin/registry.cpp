@@ -13,8 +13,8 @@ namespace {
 
 std::vector<std::string> names_in(const PluginFile& file, const std::string& kind) {
   std::vector<std::string> names;
-  for (const Manifest::ComponentId& provision : file.manifest.provides) {
-    if (provision.kind == kind) names.push_back(provision.name);
+  for (const Manifest::ComponentId& provided : file.manifest.provides) {
+    if (provided.kind == kind) names.push_back(provided.name);
   }
   return names;
 }
@@ -134,10 +134,10 @@ std::vector<Manifest::ComponentId> Registry::select(const fs::path& wanted) cons
     if (whole && file.manifest.provides.empty())
       throw InputError(file.problem.empty() ? str(file.path, " provides nothing") : file.problem);
     std::vector<Manifest::ComponentId> chosen;
-    for (const Manifest::ComponentId& provision : file.manifest.provides) {
-      known.push_back(provision.name);
-      if (whole || provision.name == name || str(provision.kind, ':', provision.name) == name)
-        chosen.push_back({provision.kind, str(provision.name, pin.empty() ? "" : "@", pin)});
+    for (const Manifest::ComponentId& provided : file.manifest.provides) {
+      known.push_back(provided.name);
+      if (whole || provided.name == name || str(provided.kind, ':', provided.name) == name)
+        chosen.push_back({provided.kind, str(provided.name, pin.empty() ? "" : "@", pin)});
     }
     if (!chosen.empty()) return chosen;
   }

@@ -73,24 +73,24 @@ std::string after_dots(const std::string& name, int dots) {
   return name.substr(std::min(start, name.size()));
 }
 
-using Twins = std::vector<std::pair<Array*, Array>>;
+using AveragePairs = std::vector<std::pair<Array*, Array>>;
 
 /// The plain tensors that the average is of, each with its average, under the prefix that fits most.
-Twins find_twins(const std::string& prefix, const Average& average, StateDict& dict) {
-  Twins best;
+AveragePairs pair_with_averages(const std::string& prefix, const Average& average, StateDict& dict) {
+  AveragePairs best;
   const std::string& parent = average.parent;
   for (const std::string& base : {str(parent, average.stem, '.'), parent, std::string(), parent + "model.",
                                   parent + "online_model.", parent + "generator."}) {
     for (int levels = 0; levels < 3; ++levels) {
-      Twins twins;
+      AveragePairs pairs;
       for (const auto& [rest, array] : average.tensors) {
         const std::string name = base + after_dots(rest, levels);
         Arrays& holder = dict.tensors.contains(name) ? dict.tensors : dict.others;
         const auto plain = holder.find(name);
         if (plain != holder.end() && !name.starts_with(prefix) && plain->second.shape() == array.shape())
-          twins.emplace_back(&plain->second, array);
+          pairs.emplace_back(&plain->second, array);
       }
-      if (twins.size() > best.size()) best = std::move(twins);
+      if (pairs.size() > best.size()) best = std::move(pairs);
     }
   }
   return best;
@@ -102,7 +102,7 @@ size_t element_count(const Arrays& arrays) {
   return sum;
 }
 
-void choose_copy(StateDict& dict, const Words& own, bool averaged, const fs::path& path) {
+void choose_plain_or_averaged(StateDict& dict, const Words& own, bool averaged, const fs::path& path) {
   std::map<std::string, Average> averages;
   find_averages(dict.tensors, own, averages);
   find_averages(dict.others, own, averages);
@@ -110,8 +110,8 @@ void choose_copy(StateDict& dict, const Words& own, bool averaged, const fs::pat
   std::set<const Array*> replaced;
   std::vector<std::string> spent;
   for (const auto& [prefix, average] : averages) {
-    const Twins twins = find_twins(prefix, average, dict);
-    if (2 * twins.size() < average.tensors.size()) {
+    const AveragePairs pairs = pair_with_averages(prefix, average, dict);
+    if (2 * pairs.size() < average.tensors.size()) {
       // One about as large as the model is a copy of it all the same, in a form that has lost the names.
       const size_t size = element_count(average.tensors);
       const size_t plain = all - (dict.tensors.contains(prefix + average.tensors.begin()->first) ? size : 0);
@@ -121,7 +121,7 @@ void choose_copy(StateDict& dict, const Words& own, bool averaged, const fs::pat
                          "model's. Save them as a state dict, or take the plain ones with --no-ema.");
       }
     }
-    for (const auto& [plain, mean] : twins) {
+    for (const auto& [plain, mean] : pairs) {
       if (averaged && replaced.insert(plain).second) *plain = mean;
     }
     for (const auto& [rest, array] : average.tensors) spent.push_back(prefix + rest);
@@ -147,7 +147,7 @@ StateDict plain_state_dict(const Weights& weights, const std::vector<std::string
       dict.others.emplace(unwrapped(name, own), array);
   }
   if (!own.contains("n_averaged")) dict.tensors.erase("n_averaged");  // AveragedModel's count.
-  choose_copy(dict, own, averaged, path);
+  choose_plain_or_averaged(dict, own, averaged, path);
   return dict;
 }
 

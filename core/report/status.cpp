@@ -9,12 +9,12 @@ Json read_status(const RunFolder& run) {
   Json status = {{"run", normal_path(run.path).string()}, {"state", "starting"}, {"step", 0}};
   if (const Json written = read_json_object(run.status()); written.is_object()) status.update(written);
 
-  const bool claims_life = status["state"] == "starting" || status["state"] == "running";
+  const bool claims_to_run = status["state"] == "starting" || status["state"] == "running";
   const bool alive = run.is_locked();
   // Some shared file systems do not show one machine the locks of another.
   const double age = wall_time() - status.value("heartbeat", 0.0);
   const bool alive_elsewhere = status.value("host", host_name()) != host_name() && age < 600;
-  if (claims_life && !alive && !alive_elsewhere) status["state"] = "dead";
+  if (claims_to_run && !alive && !alive_elsewhere) status["state"] = "dead";
   if (status["state"] != "running") status["eta_seconds"] = nullptr;
   status["heartbeat_age_seconds"] = status.contains("heartbeat") ? Json(age) : Json();
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <set>
 
 #include "archive/zip.h"
@@ -31,11 +30,6 @@ bool is_zip(std::string_view bytes) { return bytes.starts_with(zip::local_header
 
 bool is_safetensors(std::string_view bytes) {
   return bytes.size() > 8 && bytes.substr(4, 5) == "\0\0\0\0{"sv;
-}
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
 }
 
 bool has_word(const std::string& key, std::span<const std::string_view> words) {

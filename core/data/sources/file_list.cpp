@@ -38,7 +38,7 @@ StringList entries_of(const fs::path& folder) {
 
 Key folder_key(const fs::path& real) { return Key(0) / "identity" / real.string(); }
 
-struct Walk {
+struct FolderWalker {
   fs::path root;
   const FileVisitor* visitor;
   std::vector<fs::path> ancestors;
@@ -83,6 +83,6 @@ uint64_t identity_of(const fs::path& file) {
   return (folder_key(real.parent_path()) / real.filename().string()).bits();
 }
 
-void walk_files(const fs::path& root, const FileVisitor& visit) { Walk{root, &visit, {}}.visit(""); }
+void walk_files(const fs::path& root, const FileVisitor& visit) { FolderWalker{root, &visit, {}}.visit(""); }
 
 }  // namespace graft::core

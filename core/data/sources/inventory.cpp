@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t most_groups = 32;
 constexpr size_t names_in_a_group = 100;
-constexpr std::array<std::string_view, 4> omission_names{"chosen", "companion", "foreign", "unread"};
+constexpr std::array<std::string_view, 4> skip_reason_names{"chosen", "companion", "foreign", "unread"};
 
 uint64_t hash_of_start(const fs::path& path) {
   constexpr uint64_t start = 1 << 16;
@@ -68,7 +68,7 @@ void SkippedFiles::add_by_ending(std::string_view name, SkipReason reason) {
 void SkippedFiles::add_all(const Json& saved, const std::string& prefix) {
   for (const Json& other : saved) {
     const auto kind =
-        std::ranges::find(omission_names, other.at("kind").get<std::string>()) - omission_names.begin();
+        std::ranges::find(skip_reason_names, other.at("kind").get<std::string>()) - skip_reason_names.begin();
     Group& same = group(other.at("why"), static_cast<SkipReason>(kind));
     same.count += other.at("count").get<int64_t>();
     for (const Json& name : other.at("files")) {
@@ -99,7 +99,7 @@ Json SkippedFiles::save() const {
   Json list = Json::array();
   for (const auto& [reason, files] : groups_) {
     list.push_back({{"why", reason.second},
-                    {"kind", omission_names.at(static_cast<size_t>(reason.first))},
+                    {"kind", skip_reason_names.at(static_cast<size_t>(reason.first))},
                     {"count", files.count},
                     {"files", files.names}});
   }

@@ -4,18 +4,18 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/file.h"
 
 namespace graft::core {
 namespace {
 
 constexpr double usual_share = 0.1;
 
-bool on_one_folder(const Section& section, const Section& partner) {
+bool has_same_path(const Section& section, const Section& partner) {
   if (!partner.has("path")) return false;
-  std::error_code absent;
   const fs::path own = section.path("path", true, folder_help);
   const fs::path other = partner.path("path", true, folder_help);
-  return own == other || fs::equivalent(own, other, absent);
+  return own == other || is_same_folder(own, other);
 }
 
 /// The first folder of `root` that has one of these names in any case, or "".
@@ -42,7 +42,7 @@ bool has_few_entries(const fs::path& root) {
 }  // namespace
 
 Split::Split(const Section& section, const DataRole& role) : section_(section) {
-  const Section* partner = role.other && on_one_folder(section, *role.other) ? &*role.other : nullptr;
+  const Section* partner = role.other && has_same_path(section, *role.other) ? &*role.other : nullptr;
   // What only the partner states is not saved with this side, so that the two cannot drift apart.
   const auto read = [&](Option option) {
     if (partner == nullptr || section.has(option.name) || !partner->has(option.name))

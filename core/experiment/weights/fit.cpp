@@ -135,7 +135,7 @@ class WeightLoader {
       if (policy_.network.empty() || variable.network == policy_.network)
         networks_[variable.network].push_back(variable);
     }
-    ask_model();
+    prepare_import();
   }
 
   std::set<std::string> load(const Weights& weights) {
@@ -177,7 +177,7 @@ class WeightLoader {
 
  private:
   /// A model with a `prepare_import` method maps its class rows itself.
-  void ask_model() {
+  void prepare_import() {
     const Value* method = experiment_->model().methods().find("prepare_import");
     if (method == nullptr) {
       if (!rows_.empty()) class_axes_ = find_class_axes(*experiment_);

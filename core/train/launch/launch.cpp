@@ -1,5 +1,6 @@
 #include "train/launch/launch.h"
 
+#include "base/file.h"
 #include "base/log.h"
 #include "config/edits.h"
 
@@ -133,11 +134,6 @@ LaunchRecord next_launch(LaunchRecord launch, const LaunchRecord& begun, const R
   launch.latest_config = begun.latest_config;
   launch.latest_overrides = begun.latest_overrides;
   return launch;
-}
-
-bool is_same_folder(const fs::path& a, const fs::path& b) {
-  std::error_code ignored;
-  return fs::equivalent(a, b, ignored);
 }
 
 }  // namespace

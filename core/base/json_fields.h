@@ -2,7 +2,7 @@
 //
 //   static void fields(auto& self, const auto& field) {
 //     field.required("step", self.step);
-//     field.optional("note", self.note);  // Left out when it is empty, and may be absent.
+//     field.optional("note", self.note);  // Left out when it is empty or 0, and may be absent.
 //   }
 #pragma once
 
@@ -23,7 +23,11 @@ struct FieldWriter {
   }
   template <class T>
   void optional(const char* name, const T& value) const {
-    if (!value.empty()) required(name, value);
+    if constexpr (std::is_arithmetic_v<T>) {
+      if (value != T()) required(name, value);
+    } else if (!value.empty()) {
+      required(name, value);
+    }
   }
   template <class T>
   void optional(const char* name, const std::optional<T>& value) const {

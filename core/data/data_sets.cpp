@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "data/file_changes.h"
 #include "data/sources/split.h"
@@ -236,6 +237,14 @@ void DataSets::check_overlap(const Dataset& val) {
                      "data.allow_overlap=true.");
   }
   log::warn(overlap);
+}
+
+std::string DataSets::val_hash() {
+  if (!has_val()) return "";
+  std::string identity = to_text({val().description(), val().fixed_transforms()});
+  if (const Arrays& files = fingerprints(); files.contains("val"))
+    identity.append(files.at("val").as<char>().data(), files.at("val").bytes());
+  return hash_of(identity);
 }
 
 const Arrays& DataSets::fingerprints() {

@@ -40,6 +40,8 @@ class DataSets {
 
   /// By "train" and "val", for the checkpoint: what Inventory::fingerprints() gives for the open sets.
   const Arrays& fingerprints();
+  /// A hash that changes when the validation data does; "" if there is none.
+  std::string val_hash();
   /// Throws if files may have changed class, or moved between train and val, since the checkpoint whose
   /// fingerprints are `before`.
   void check_changes(const Arrays& before);

@@ -1,5 +1,6 @@
 #include "plugin/kinds.h"
 
+#include "config/edits.h"
 #include "plugin/kernel.h"
 #include "plugin/model.h"
 #include "plugin/source.h"
@@ -15,20 +16,12 @@ Json describe_option(const Option& option) {
           {"help", option.help}};
 }
 
-Json written(const Node& node) {
-  if (node.kind == Node::Kind::scalar) return node.text;
-  Json json = node.is_map() ? Json::object() : Json::array();
-  for (const Node& child : node.children)
-    (node.is_map() ? json[child.key] : json.emplace_back()) = written(child);
-  return json;
-}
-
 Json describe_model(const Component& component, const Section& root) {
   const Model model(component, root["model"], root["sample"]);
   const Structure& structure = model.structure();
   Json found = {{"help", model.help()},          {"networks", structure.networks},
                 {"stages", Json::array()},       {"slots", Json::array()},
-                {"term_options", Json::array()}, {"defaults", written(structure.defaults)}};
+                {"term_options", Json::array()}, {"defaults", written_values(structure.defaults)}};
   for (const Stage& stage : structure.stages) {
     Json phases = Json::array();
     for (const Phase& phase : stage.phases)

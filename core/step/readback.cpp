@@ -37,4 +37,10 @@ Readings read_back(const PendingReadings& pending, const Group& group) {
   return readings;
 }
 
+ControlFlags agree_on(const ControlFlags& own, const Group& group) {
+  ControlFlags::Packed packed = own.pack();
+  group.all_reduce(at::from_blob(packed.data(), {std::ssize(packed)}), GRAFT_REDUCE_MAX);
+  return ControlFlags::unpack(packed);
+}
+
 }  // namespace graft::core

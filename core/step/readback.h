@@ -26,4 +26,7 @@ struct Readings {
 
 Readings read_back(const PendingReadings& pending, const Group& group);
 
+/// The flags alone, for a step without an update.
+ControlFlags agree_on(const ControlFlags& own, const Group& group);
+
 }  // namespace graft::core

@@ -1,6 +1,7 @@
 #include "step/stepper.h"
 
 #include "base/log.h"
+#include "step/readback.h"
 #include "step/update.h"
 
 namespace graft::core {
@@ -33,7 +34,8 @@ StepResult Stepper::run(int64_t step, const std::vector<Batch>& batches, const S
   rounds.reserve(batches.size());
   for (const Batch& batch : batches) rounds.push_back(split_batch(*experiment_, *group_, batch, step));
 
-  const StepContext context{*experiment_, *group_, buffers_, networks_, observer};
+  const StepContext context{*experiment_, *group_, buffers_, networks_, observer, partly_applied_};
+  bool has_agreed = false;
   for (const Stage& stage : experiment_->structure().stages) {
     if (!is_due(step, stage.every)) continue;
     StageState& state = stages_.at(stage.name);
@@ -41,18 +43,19 @@ StepResult Stepper::run(int64_t step, const std::vector<Batch>& batches, const S
     for (int64_t round = std::ssize(rounds) - stage.repeat; round < std::ssize(rounds); ++round) {
       const FiniteCheck check = Update(context, stage, {step, round}, state.scale.value())
                                     .run(rounds[static_cast<size_t>(round)], result);
+      has_agreed = true;
       if (result.flags.abort_step) return result;
       const bool is_scale_overflow = check.only_overflowed && state.scale.value() > 1;
       state.scale.update(/*skipped=*/!check.passed());
       if (check.passed()) {
-        state.skipped_in_a_row = 0;
-        partly_applied_ = true;
+        state.skipped_in_a_row = state.warnings = 0;
       } else if (const std::string failure = note_skip(step, stage.name, check.non_finite, is_scale_overflow);
                  result.failure.empty()) {
         result.failure = failure;
       }
     }
   }
+  if (!has_agreed && observer.flags) result.flags = agree_on(observer.flags(), *group_);  // No stage was due.
   // Rank 0's buffers are the ones that are saved, so all ranks go on from those.
   group_->broadcast({buffers_.persistent().data(), buffers_.persistent().size()});
   partly_applied_ = false;
@@ -67,7 +70,7 @@ std::string Stepper::note_skip(int64_t step, const std::string& stage, const std
   if (is_scale_overflow) {
     log::record("step ", step, ": skipped an update that overflowed; the loss scale of '", stage, "' is now ",
                 state.scale.value());
-  } else if (state.skipped_in_a_row <= 3) {
+  } else if (++state.warnings <= 3) {
     log::warn("step ", step, ": skipped an update, because ", non_finite, " is not finite.");
   }
   if (state.skipped_in_a_row < experiment_->settings().train.max_skips) return "";

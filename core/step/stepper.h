@@ -34,7 +34,7 @@ class Stepper {
   /// Takes Structure::batches_per_step() batches. An update that throws leaves the buffers as it found them.
   StepResult run(int64_t step, const std::vector<Batch>& batches, const StepObserver& observer = {});
 
-  /// Whether a step has thrown after one of its updates was made.
+  /// Whether a step has thrown after it had begun to change the weights.
   bool is_partly_applied() const { return partly_applied_; }
 
   /// Call after the loss terms or the learning rates have changed.
@@ -56,6 +56,7 @@ class Stepper {
     LossScale scale;
     int64_t skipped = 0;
     int64_t skipped_in_a_row = 0;
+    int64_t warnings = 0;  ///< About those.
   };
 
   /// Counts a skipped update and logs it. Returns why the run must end, or "".

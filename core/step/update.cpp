@@ -37,6 +37,7 @@ FiniteCheck Update::run(std::vector<MicroBatch>& micro_batches, StepResult& resu
   const c10::AutoGradMode no_gradients(false);
   FiniteCheck check = check_finite(result);
   if (check.passed() && !result.flags.abort_step) {
+    context_.changes_weights = true;
     for (const auto& [network, trained] : networks_) optimizer_step(*trained, gradient_norms_.at(network));
     after_update();
     rollback.dismiss();
@@ -160,6 +161,7 @@ FiniteCheck Update::check_finite(StepResult& result) {
     gradient_norms_[network] = readings.gradient_norms[i++] / loss_scale_;
   }
 
+  // A loss that is computed from such a gradient, like a gradient penalty, fails along with it.
   const bool plugin_gradient_overflowed = !readings.is_finite.back();
   for (size_t i = 0; i < must_be_finite_.size(); ++i) {
     if (!readings.is_finite[i]) return {must_be_finite_[i].first, plugin_gradient_overflowed};

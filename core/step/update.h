@@ -13,6 +13,7 @@ struct StepContext {
   const Buffers& buffers;
   TrainedNetworks& networks;
   const StepObserver& observer;
+  bool& changes_weights;  ///< Set before the first weight is touched.
 };
 
 struct FiniteCheck {

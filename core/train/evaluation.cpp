@@ -1,6 +1,5 @@
 #include "train/evaluation.h"
 
-#include "base/hash.h"
 #include "base/log.h"
 #include "eval/average.h"
 #include "eval/sample.h"
@@ -85,14 +84,6 @@ void average_at_end(RunContext& context, const std::vector<int64_t>& steps, cons
   }
   write_file(run.average().replace_extension(".json"),
              to_text({{"steps", steps}, {"last", last}, {"averaged", averaged}}, true) + '\n');
-}
-
-std::string validation_data_hash(DataSets& data) {
-  if (!data.has_val()) return "";
-  std::string identity = to_text({data.val().description(), data.val().fixed_transforms()});
-  if (const Arrays& files = data.fingerprints(); files.contains("val"))
-    identity.append(files.at("val").as<char>().data(), files.at("val").bytes());
-  return hash_of(identity);
 }
 
 }  // namespace graft::core

@@ -22,7 +22,4 @@ Evaluation run_evaluation(RunContext& context, TrainedNetworks& networks, int64_
 /// Averages these checkpoints into the model, writes the result, and compares its validation with `last`.
 void average_at_end(RunContext& context, const std::vector<int64_t>& steps, const Values& last);
 
-/// A hash of the validation data's description, transforms and files; "" without data.val.
-std::string validation_data_hash(DataSets& data);
-
 }  // namespace graft::core

@@ -38,18 +38,18 @@ bool LiveChanges::changes_length_at(int64_t step) const {
                              [](const Change& change) { return change.resolved.contains("train.steps"); });
 }
 
-void LiveChanges::apply_due(int64_t step, StopState& stop) {
+void LiveChanges::apply_due(int64_t step, LoopControl& control) {
   for (Change& change : std::ranges::equal_range(context_->experiment.changes, step, {}, &Change::step)) {
     checkpointer_->wait();
     try {
       apply(change, /*is_request=*/false);
     } catch (const std::exception& error) {
-      stop.failure = std::make_exception_ptr(
+      control.failure = std::make_exception_ptr(
           InputError("the change at step ", change.step, " failed: ", describe(error)));
       return;
     }
   }
-  if (stop.flags.has_requests) answer_requests(step);
+  if (control.flags.has_requests) answer_requests(step);
 }
 
 void LiveChanges::answer_requests(int64_t step) {

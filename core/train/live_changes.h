@@ -25,10 +25,10 @@ class LiveChanges {
   /// Whether a change at `step` gives the run another length.
   bool changes_length_at(int64_t step) const;
 
-  /// Applies the changes that are planned for `step`, and then the requests that `stop.flags` announces. A
-  /// request that fails is refused; a planned change that fails becomes `stop.failure`. All ranks must call
-  /// it.
-  void apply_due(int64_t step, StopState& stop);
+  /// Applies the changes that are planned for `step`, and then the requests that `control.flags` announces. A
+  /// request that fails is refused; a planned change that fails becomes `control.failure`. All ranks must
+  /// call it.
+  void apply_due(int64_t step, LoopControl& control);
 
  private:
   void answer_requests(int64_t step);

@@ -17,29 +17,31 @@ Trainer::Trainer(Experiment& experiment, const Group& group, RunFolder folder, L
       checkpointer_(context_, metrics_, [this] { return collect_state(); }),
       changes_(context_, stepper_, batches_, checkpointer_) {}
 
+// A stop, or a failure between steps, is noted in `control_`; the next turn then saves and leaves. An
+// exception from within a step goes to handle_failure() instead.
 void Trainer::loop() {
   batches_.start(step_);
   for (;;) {
-    report_if_due();  // Also at step 0, and one that a resumed run still owes.
-    checkpointer_.save_if_due(step_, stop_);
-    if (is_finished() || stop_.requested()) break;
-    changes_.apply_due(step_ + 1, stop_);
-    if (!stop_.failure) train_step();
+    evaluate_and_log();  // Step 0 only validates. A resumed run first makes up what its stop cut short.
+    checkpointer_.save_if_due(step_, control_);
+    if (is_finished() || control_.must_stop()) break;
+    changes_.apply_due(step_ + 1, control_);  // Planned changes, and those of `graft set`.
+    if (!control_.failure) train_step();
   }
-  stop_.throw_if_failed(context_.group);
+  control_.throw_if_failed(context_.group);
 }
 
-void Trainer::report_if_due() {
+void Trainer::evaluate_and_log() {
   if (reported_) return;
   Values line;
   if (evaluation_is_due(context_, step_)) {
-    if (stop_.is_urgent()) return;
+    if (control_.must_stop_now()) return;
     metrics_.gather();  // If the validation fails, rank 0 saves without the others.
     Evaluation evaluation;
     try {
       evaluation = run_evaluation(context_, stepper_.networks(), step_);
     } catch (const Interrupted&) {
-      stop_.note_interruption(context_.group);
+      control_.note_interruption(context_.group);
       return;
     }
     if (evaluation.validation) {
@@ -58,7 +60,8 @@ void Trainer::report_if_due() {
     return gauges;
   });
   reported_ = true;
-  checkpointer_.mark_unsaved();
+  checkpointer_
+      .mark_unsaved();  // A checkpoint that a stop made of this step lacks the report and the ranking.
 }
 
 bool Trainer::is_finished() const {
@@ -71,17 +74,17 @@ void Trainer::train_step() {
   Stopwatch watch;
   const StepBatches data = batches_.next();
   // With other ranks, one whose data has failed still enters the step, where its flags abort it for all.
-  stop_.failure = data.failure;
-  if (stop_.failure && is_alone) return;
+  control_.failure = data.failure;
+  if (control_.failure && is_alone) return;
   const double data_seconds = watch.lap();
 
   const StepResult result = stepper_.run(
       step_ + 1, data.batches,
       {.flags = [this] { return local_flags(); }, .on_gradient = metrics_.gradient_observer(step_ + 1)});
-  stop_.flags = result.flags;
-  if (stop_.flags.abort_step) return;
-  if (is_alone) stop_.flags.merge(local_flags());  // One rank can act on its newest flags at once.
-  if (!result.failure.empty()) stop_.failure = std::make_exception_ptr(Error(result.failure));
+  control_.flags = result.flags;
+  if (control_.flags.abort_step) return;
+  if (is_alone) control_.flags.merge(local_flags());  // One rank can act on its newest flags at once.
+  if (!result.failure.empty()) control_.failure = std::make_exception_ptr(Error(result.failure));
 
   ++step_;
   batches_.advance();
@@ -96,7 +99,7 @@ ControlFlags Trainer::local_flags() const {
   return {.signal = stop_signal(),
           .save = take_save_request() || checkpointer_.timer_is_due(),
           .out_of_time = max_time > 0 && since_start_.seconds() >= max_time,
-          .abort_step = stop_.failure != nullptr,
+          .abort_step = control_.failure != nullptr,
           .has_requests = changes_.has_requests()};
 }
 
@@ -111,7 +114,7 @@ LiveState Trainer::collect_state() {
                         .reported = reported_,
                         .validation = validation_.metrics,
                         .higher_is_better = validation_.higher_is_better,
-                        .val_data = validation_data_hash(experiment.data),
+                        .val_data = experiment.data.val_hash(),
                         .means = metrics_.means(),
                         .plugins = experiment.plugin_records(),
                         .plugin_path = {setup.plugin_path.begin(), setup.plugin_path.end()},
@@ -158,15 +161,15 @@ TrainOutcome Trainer::run(const fs::path& backup_path, ProgressDisplay* display)
     try {
       if (is_finished()) average_at_end(context_, checkpointer_.plan.to_average(), validation_.metrics);
     } catch (const Interrupted&) {
-      stop_.note_interruption(context_.group);
+      control_.note_interruption(context_.group);
     }
   } catch (const std::exception& error) {
     if (is_main) handle_failure(error);
     throw;
   }
-  const bool finished = is_finished() && !stop_.interrupted;
+  const bool finished = is_finished() && !control_.interrupted;
   context_.reporter.finish(step_, finished ? "finished" : "stopped");
-  return {finished, finished ? 0 : stop_.flags.signal, step_, context_.reporter.latest_samples()};
+  return {finished, finished ? 0 : control_.flags.signal, step_, context_.reporter.latest_samples()};
 }
 
 void Trainer::handle_failure(const std::exception& error) {

@@ -28,7 +28,8 @@ class Trainer {
 
  private:
   void loop();
-  void report_if_due();
+  /// Validates, samples and logs the step that is done, as far as each is due.
+  void evaluate_and_log();
   bool is_finished() const;
   void train_step();
   /// This rank's flags, before they are reduced over the ranks.
@@ -51,7 +52,7 @@ class Trainer {
   /// Whether this step's validation, samples and log line are done. A stop can come before them.
   bool reported_ = false;
   Validation validation_;  ///< Of this step, if it had one.
-  StopState stop_;
+  LoopControl control_;
 };
 
 }  // namespace graft::core

@@ -47,6 +47,7 @@ class Broken {
   }
 
   void after_update(const Context& context) const {
+    if (fault_ == "after_update" && context.step() == 3) throw std::runtime_error("it gives up");
     if (fault_ == "drift") second_.bias.add_(0.01 * context.rank());
   }
 

@@ -114,7 +114,8 @@ class Duel {
     const bool two_stages = spec.options().flag("two_stages", true, "Update the critic first.");
     spec.network("generator");
     spec.network("critic");
-    spec.stage("first", spec.options().integer("critic_updates", 1, Range::at_least(1), "In each step."));
+    spec.stage("first", spec.options().integer("critic_updates", 1, Range::at_least(1), "In each step."),
+               spec.options().integer("critic_every", 1, Range::at_least(1), "Steps between its updates."));
     spec.phase("critic", "critic");
     if (two_stages) {
       spec.stage(

@@ -104,6 +104,13 @@ TEST_F(Step, AStreakOfSkipsEndsTheRunAndNamesTheTerm) {
   EXPECT_EQ(scalar("run", "model.seen"), 64);
 }
 
+TEST_F(Step, SkipsAreWarnedOfOnceTheLossScaleCannotFallFurther) {
+  const Outcome outcome = train("classifier", "run",
+                                {"model.fault=gradient", "model.faulty_steps=[1, 2, 3, 4, 5]",
+                                 "train.steps=6", "train.precision=fp16", "train.loss_scale=16"});
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("step 5: skipped an update"), Not(HasSubstr("step 4: skipped"))));
+}
+
 TEST_F(Step, ValidationCountsEachSampleOnce) {
   ASSERT_TRUE(succeeds(train("classifier", "run", {"eval.every=10"})));
   EXPECT_THAT(series("run", "val/count"), ElementsAre(37, 37, 37));

@@ -67,6 +67,25 @@ TEST_F(Kept, AnErrorInsideAStepSavesTheStepBefore) {
   }
 }
 
+TEST_F(Kept, AnErrorAfterTheOptimizerStepSaysThatTheWeightsHaveMoved) {
+  const fs::path config = here.write("broken.yaml", R"(
+model: {plugin: broken_model, fault: after_update}
+data: {train: {source: synthetic, size: 4}}
+train: {steps: 5, batch_size: 4}
+)");
+  const Outcome outcome = train(config, "run");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("some updates of step 3 were already made"));
+  EXPECT_THAT(steps(), ElementsAre(2));
+}
+
+TEST_F(Kept, RanksStopTogetherInAStepWithoutAnUpdate) {
+  ASSERT_TRUE(succeeds(
+      train("duel", "run",
+            {"--nproc", "2", "model={critic_every: 4, generator_every: 4}", "train.max_time=0.001s"})));
+  EXPECT_THAT(steps(), ElementsAre(1));
+}
+
 TEST_F(Kept, ARunWhoseFolderIsRenamedSavesThereAndStops) {
   Process job(here.path(), train_command("classifier", "old", {"train.steps=1e9"}));
   ASSERT_TRUE(job.prints("step 3/"));

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "tensor/errors.h"
-#include "train/evaluation.h"
 
 namespace graft::core {
 
@@ -20,7 +19,7 @@ void Checkpointer::restore(const Checkpoint& checkpoint, std::vector<int64_t> ex
 
   Json changed = differences(config_in_effect(checkpoint), context_->experiment.active.in_effect);
   if (state.val_data) {
-    const std::string hash = validation_data_hash(context_->experiment.data);
+    const std::string hash = context_->experiment.data.val_hash();
     if (*state.val_data != hash) changed["data.val"] = {{"from", *state.val_data}, {"to", hash}};
   }
   existing.push_back(state.step);
@@ -36,9 +35,10 @@ bool Checkpointer::timer_is_due() const {
   return every.is_time() && every.amount > 0 && since_save_.seconds() >= every.amount;
 }
 
-void Checkpointer::save_if_due(int64_t step, const StopState& stop) {
+void Checkpointer::save_if_due(int64_t step, const LoopControl& control) {
   saver_.check();
-  if (is_saved_ || !(plan.wants(step) || stop.flags.save || stop.requested() || needs_initial_save_)) return;
+  if (is_saved_ || !(plan.wants(step) || control.flags.save || control.must_stop() || needs_initial_save_))
+    return;
   metrics_->gather();
   since_save_.lap();
   is_saved_ = true;

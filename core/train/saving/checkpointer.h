@@ -1,10 +1,10 @@
 // Decides when the run is saved, and saves it. Only rank 0 writes.
 #pragma once
 
+#include "train/loop_control.h"
 #include "train/metrics_log.h"
 #include "train/saving/checkpoint_plan.h"
 #include "train/saving/saver.h"
-#include "train/stop_state.h"
 
 namespace graft::core {
 
@@ -29,11 +29,11 @@ class Checkpointer {
   bool timer_is_due() const;
 
   /// Saves in the background, if the plan, a request or a stop calls for it. All ranks must call it.
-  void save_if_due(int64_t step, const StopState& stop);
+  void save_if_due(int64_t step, const LoopControl& control);
   /// Returns once the last save is on the disk. All ranks must call it.
   void wait();
   /// Saves the last whole step on rank 0 alone, whatever has failed, wherever the run folder now is. Returns
-  /// false if there was nothing to save.
+  /// whether it wrote a checkpoint: not if that step has one, and never of step 0.
   bool save_after_failure(int64_t step);
 
   CheckpointPlan plan;

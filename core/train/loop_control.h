@@ -1,4 +1,4 @@
-// Why the training loop must end before its last step.
+// What the training loop must act on between two steps: a stop, a failure, or a request to save or change.
 #pragma once
 
 #include "distributed/group.h"
@@ -7,11 +7,11 @@
 
 namespace graft::core {
 
-/// Between steps, requested() and is_urgent() are the same on all ranks.
-struct StopState {
-  bool requested() const { return is_urgent() || flags.out_of_time; }
+/// Between steps, must_stop() and must_stop_now() are the same on all ranks.
+struct LoopControl {
+  bool must_stop() const { return must_stop_now() || flags.out_of_time; }
   /// There is time to save, but not to validate or sample.
-  bool is_urgent() const { return flags.signal != 0 || flags.abort_step || interrupted || failure; }
+  bool must_stop_now() const { return flags.signal != 0 || flags.abort_step || interrupted || failure; }
 
   /// For all ranks, when a signal has cut a validation or a sampling short.
   void note_interruption(const Group& group) {

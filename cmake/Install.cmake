@@ -52,7 +52,10 @@ install(FILES "${PROJECT_BINARY_DIR}/to-install/GraftTorch.cmake" DESTINATION ${
 foreach(folder IN ITEMS ATen c10 caffe2 fmt torch)
   install(DIRECTORY "${GRAFT_TORCH_ROOT}/include/${folder}" DESTINATION lib/graft/libtorch OPTIONAL)
 endforeach()
-set_target_properties(graft graft-fetch PROPERTIES INSTALL_RPATH "$ORIGIN/../${runtime}")
+# In the build tree too. CMake would otherwise pad the path there with empty entries, which the loader takes for
+# the working directory.
+set_target_properties(graft graft-fetch PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../${runtime}" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 set(headers "")
 foreach(header IN ITEMS CLI/CLI.hpp boost/dll.hpp hwy/highway.h indicators/progress_bar.hpp nlohmann/json.hpp)
   find_file(found_header ${header} REQUIRED NO_CACHE)

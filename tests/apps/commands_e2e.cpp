@@ -239,6 +239,12 @@ TEST_F(Commands, BundledPluginsExportOneSymbolAndNeedOnlyTheCLibrary) {
   }
 }
 
+TEST_F(Commands, NoLibraryIsLoadedFromTheWorkingDirectory) {
+  for (const char* name : {"libstdc++.so.6", "libc10.so", "libz.so.1"}) here.write(name, "not a library");
+  EXPECT_TRUE(succeeds(graft({"--version"})));
+  EXPECT_TRUE(succeeds(run({build_dir() / "bin/graft-fetch"})));
+}
+
 TEST_F(Commands, TheHostNamesNoFamily) {
   for (const fs::path& family : list_folder(source_dir() / "configs")) {
     // Averaging checkpoints is the host's own business, so that word counts only as a name in quotes.

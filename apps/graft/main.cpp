@@ -44,20 +44,28 @@ int report(const std::exception& error) {
   return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
 }
 
+/// Ends the process without taking LibTorch's table of operators apart, which costs half as long as a start.
+/// Exit handlers run in reverse order, so those of plugins, which are loaded later, still come before this
+/// one.
+void exit_quickly(int status, void* /*argument*/ = nullptr) {
+  std::ignore = std::fflush(nullptr);
+  std::_Exit(status);
+}
+
 }  // namespace
 }  // namespace graft::core
 
 int main(int argc, char** argv) {
   using namespace graft::core;
+  on_exit(exit_quickly, nullptr);
   const log::Subscription printing = console::attach();
   try {
     locate_installation();
     return run({argv, argv + argc});
   } catch (const std::exception& error) {
     const int status = report(error);
-    if (!has_launcher(environment)) return status;
-    // The threads of a failed process group may still be running, and would meet the destructors.
-    std::ignore = std::fflush(nullptr);
-    std::_Exit(status);
+    // The threads of a failed process group may still be running, and would meet any destructor.
+    if (has_launcher(environment)) exit_quickly(status);
+    return status;
   }
 }

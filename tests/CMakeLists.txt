@@ -18,10 +18,10 @@ target_include_directories(graft_test_support PUBLIC .)
 target_link_libraries(graft_test_support PUBLIC graft::app_common graft::array GTest::gtest GTest::gmock)
 target_compile_definitions(graft_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-# graft_add_test(<name> SOURCES <pattern>... LIBRARIES <target>... [DEPENDS <target>...] [QUICK <filter>])
-# Its cases carry the ctest label <name>, and those that fit the GoogleTest filter also the label `quick`.
+# graft_add_test(<name> SOURCES <pattern>... LIBRARIES <target>... [DEPENDS <target>...] QUICK <filter>...)
+# Its cases carry the ctest label <name>, or <name>-quick if they fit one of the GoogleTest filters.
 function(graft_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "QUICK" "SOURCES;LIBRARIES;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEPENDS;QUICK")
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
   add_executable(${name}_tests EXCLUDE_FROM_ALL ${sources})
   set_target_properties(${name}_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
@@ -30,8 +30,12 @@ function(graft_add_test name)
   if(arg_DEPENDS)
     add_dependencies(${name}_tests ${arg_DEPENDS})
   endif()
-  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES LABELS ${name} TIMEOUT 600)
+  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  list(JOIN arg_QUICK ":" quick)
+  gtest_discover_tests(${name}_tests ${discovery} TEST_FILTER "${quick}" PROPERTIES LABELS ${name}-quick TIMEOUT 600)
+  if(NOT quick STREQUAL "*")
+    gtest_discover_tests(${name}_tests ${discovery} TEST_FILTER "-${quick}" PROPERTIES LABELS ${name} TIMEOUT 600)
+  endif()
 endfunction()
 
 add_subdirectory(plugins)
@@ -42,13 +46,15 @@ graft_add_test(files
   SOURCES base/*_test.cpp config/*_test.cpp archive/*_test.cpp image/*_test.cpp audio/*_test.cpp weights/*_test.cpp
           checkpoint/*_test.cpp layout/*_test.cpp
   LIBRARIES graft::archive graft::audio graft::checkpoint graft::config graft::image
-            JPEG::JPEG LibArchive::LibArchive PNG::PNG ZLIB::ZLIB)
+            JPEG::JPEG LibArchive::LibArchive PNG::PNG ZLIB::ZLIB
+  QUICK *)
 
 # Without the rows from `data` on, since CI also builds these with AddressSanitizer.
-graft_add_test(abi SOURCES abi/*_test.cpp plugin/*_test.cpp LIBRARIES graft::plugin DEPENDS test_plugins)
+graft_add_test(abi SOURCES abi/*_test.cpp plugin/*_test.cpp LIBRARIES graft::plugin DEPENDS test_plugins QUICK *)
 set_source_files_properties(abi/sdk_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # It has the SDK's names.
 
-graft_add_test(kernels SOURCES runtime/*_test.cpp ops/*_test.cpp LIBRARIES graft::plugin DEPENDS cpu_kernels)
+graft_add_test(kernels SOURCES runtime/*_test.cpp ops/*_test.cpp LIBRARIES graft::plugin DEPENDS cpu_kernels
+  QUICK Kernels.Activations FusedKernels.*)
 # A processor with AVX-512 would not otherwise run the narrower build.
 gtest_discover_tests(kernels_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER *Kernels.* TEST_PREFIX Avx2.
                      PROPERTIES LABELS kernels TIMEOUT 600 ENVIRONMENT ATEN_CPU_CAPABILITY=avx2)
@@ -56,15 +62,19 @@ gtest_discover_tests(kernels_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 
 graft_add_test(unit
   SOURCES data/*_test.cpp optim/*_test.cpp docs/*_test.cpp
   LIBRARIES graft::experiment LibArchive::LibArchive
-  DEPENDS graft_plugins)
+  DEPENDS graft_plugins
+  QUICK *)
 
 # On their own, so that tests/gpu-check can build them against another LibTorch.
-graft_add_test(distributed SOURCES distributed/*_test.cpp LIBRARIES graft::distributed)
+graft_add_test(distributed SOURCES distributed/*_test.cpp LIBRARIES graft::distributed QUICK LoneGroup.* Ranks.*)
 
 graft_add_test(e2e
   SOURCES */*_e2e.cpp support/process.cpp
   LIBRARIES graft::audio graft::checkpoint graft::config graft::image external::gif httplib::httplib
-  DEPENDS graft graft-fetch graft_plugins test_plugins examples released_examples)
+  DEPENDS graft graft-fetch graft_plugins test_plugins examples released_examples
+  QUICK All/Family.ResumesByteForByte/dcgan All/Family.SamplesEvaluatesAveragesAndExports/dcgan
+        All/BundledFamily.AllRanksEndWithTheSameWeights/* StoredRun.* Kept.AnErrorInsideAStepSavesTheStepBefore
+        Step.ValidationCountsEachSampleOnce Step.AStreakOfSkips*)
 target_compile_definitions(e2e_tests PRIVATE CMAKE="${CMAKE_COMMAND}" C_COMPILER="${CMAKE_C_COMPILER}"
   CXX_COMPILER="${CMAKE_CXX_COMPILER}" NM="${CMAKE_NM}" READELF="${CMAKE_READELF}")
 

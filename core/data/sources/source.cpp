@@ -70,9 +70,10 @@ bool has_extension_of(Content content, std::string_view name) {
 }
 
 bool names_a_sample(Content content, std::string_view name, const PriorData& prior) {
-  if (!prior.rules_of_1_0)
+  if (!prior.rules_of_1_0) {
     return has_extension_of(content, name) && !has_unread_image_extension(name) &&
            !has_unread_audio_extension(name);
+  }
   static const std::vector<std::string> images = split("jpg jpeg jpe jfif png webp bmp", ' ');
   static const std::vector<std::string> audio =
       split("wav wave flac ogg oga opus mp3 aif aiff aifc au snd caf w64 rf64 sph voc", ' ');

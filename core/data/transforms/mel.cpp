@@ -13,7 +13,7 @@
 namespace graft::core {
 
 /// A triangle of area 1, read at the bins that it covers.
-struct MelBand {
+struct MelBand {  // NOLINT(misc-use-internal-linkage): the Plan, which the header declares, holds some.
   int64_t first_bin = 0;
   std::vector<double> weights;
 };

@@ -11,7 +11,7 @@
 
 #include "common/program.h"
 #include "plugin/kernel.h"
-#include "runtime/allocator.h"
+#include "runtime/device.h"
 
 namespace graft::core {
 namespace {

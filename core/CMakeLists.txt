@@ -1,4 +1,5 @@
 # The host, from the bottom up. A row uses only those on earlier lines; docs/architecture.md says what each is for.
+find_package(Boost 1.74 REQUIRED CONFIG GLOBAL)
 find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(Threads REQUIRED GLOBAL)
 

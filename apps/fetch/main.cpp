@@ -6,7 +6,6 @@
 
 #include "address.h"
 #include "base/error.h"
-#include "base/fetched.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/system.h"

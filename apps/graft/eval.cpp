@@ -1,6 +1,6 @@
 #include "command.h"
 #include "common/progress_bar.h"
-#include "eval/validate.h"
+#include "eval/inference.h"
 #include "trained_model.h"
 
 namespace graft::core {

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "data/sources/catalog.h"
+#include "data/sources/source.h"
 
 namespace graft::core {
 

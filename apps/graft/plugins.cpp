@@ -1,5 +1,5 @@
 #include "command.h"
-#include "plugin/installation.h"
+#include "installation.h"
 #include "plugin/kinds.h"
 
 namespace graft::core {

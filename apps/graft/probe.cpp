@@ -1,7 +1,7 @@
 // `graft probe`: real training steps on one given batch, with all that they compute written down.
 #include "base/log.h"
 #include "command.h"
-#include "eval/sample.h"
+#include "eval/inference.h"
 #include "experiment/bring_up.h"
 #include "experiment/weights/load.h"
 #include "output_guard.h"

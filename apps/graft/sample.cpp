@@ -1,7 +1,6 @@
-#include "eval/sample.h"
-
 #include "command.h"
 #include "common/progress_bar.h"
+#include "eval/inference.h"
 #include "output_guard.h"
 #include "report/artefacts.h"
 #include "trained_model.h"

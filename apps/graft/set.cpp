@@ -4,8 +4,8 @@
 #include "base/system.h"
 #include "checkpoint/requests.h"
 #include "command.h"
-#include "report/status.h"
 #include "runtime/signals.h"
+#include "status.h"
 
 namespace graft::core {
 namespace {

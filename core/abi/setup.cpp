@@ -4,7 +4,7 @@
 
 #include "abi/boundary.h"
 #include "abi/host_table.h"
-#include "base/fetched.h"
+#include "base/system.h"
 #include "runtime/modes.h"
 #include "weights/weights.h"
 

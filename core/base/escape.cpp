@@ -1,13 +1,13 @@
 #include "base/escape.h"
 
-#include <array>
-#include <bit>
+#include <boost/locale/utf.hpp>
+
 #include <format>
 
 namespace graft::core {
 namespace {
 
-constexpr char32_t stray = 0xFFFFFFFF;
+constexpr char32_t stray = boost::locale::utf::illegal;
 constexpr char32_t byte_base = 0xEF00;
 
 struct Character {
@@ -17,24 +17,12 @@ struct Character {
 
 /// Removes the first character from `text`, which is not empty.
 Character take_character(std::string_view& text) {
-  const auto take = [&](size_t size, char32_t code) {
-    const Character character{text.substr(0, size), code};
-    text.remove_prefix(size);
-    return character;
-  };
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return take(1, lead);
-  const auto size = static_cast<size_t>(std::countl_one(lead));
-  if (size < 2 || size > 4 || size > text.size()) return take(1, stray);
-  char32_t code = lead & (0x7FU >> size);
-  for (const char letter : text.substr(1, size - 1)) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (byte >> 6 != 2) return take(1, stray);
-    code = (code << 6) | (byte & 0x3FU);
-  }
-  constexpr std::array<char32_t, 3> least{0x80, 0x800, 0x10000};
-  const bool valid = code >= least.at(size - 2) && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF);
-  return valid ? take(size, code) : take(1, stray);
+  const char* end = text.data();
+  const char32_t code = boost::locale::utf::utf_traits<char>::decode(end, text.data() + text.size());
+  const bool valid = code != stray && code != boost::locale::utf::incomplete;
+  const Character character{text.substr(0, valid ? end - text.data() : 1), valid ? code : stray};
+  text.remove_prefix(character.bytes.size());
+  return character;
 }
 
 bool stands_for_byte(char32_t code) { return code >= byte_base + 0x80 && code <= byte_base + 0xFF; }

@@ -1,10 +1,11 @@
-#include "base/resources.h"
-
+// The processor time and memory that a container, systemd or a scheduler allows this process.
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
+
+#include "base/system.h"
 
 namespace graft::core {
 namespace {
@@ -94,7 +95,7 @@ int64_t usable_memory() {
   return bytes;
 }
 
-int usable_cores_of(int process) {
+int usable_cores(int process) {
   cpu_set_t mask;
   int cores = sched_getaffinity(process, sizeof mask, &mask) == 0
                   ? CPU_COUNT(&mask)

@@ -11,7 +11,6 @@
 #include <iomanip>
 
 #include "base/error.h"
-#include "base/resources.h"
 
 namespace graft::core {
 namespace {
@@ -51,8 +50,6 @@ fs::path share_folder() { return install_prefix() / "share/graft"; }
 fs::path cache_folder() { return xdg_folder("XDG_CACHE_HOME", ".cache"); }
 
 fs::path data_folder() { return xdg_folder("XDG_DATA_HOME", ".local/share"); }
-
-int usable_cores() { return usable_cores_of(0); }
 
 int64_t peak_memory() {
   rusage usage{};

@@ -29,9 +29,6 @@ fs::path cache_folder();
 /// $XDG_DATA_HOME/graft.
 fs::path data_folder();
 
-/// The cores that this process may use, by its affinity mask and its cgroup's quota.
-int usable_cores();
-
 /// The most main memory that this process has held, in bytes.
 int64_t peak_memory();
 
@@ -67,5 +64,27 @@ class Stopwatch {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();
 };
+
+/// 0 stands for no limit.
+struct CgroupLimits {
+  int cores = 0;       ///< That the CPU quota pays for, rounded up.
+  int64_t memory = 0;  ///< In bytes.
+};
+
+/// The least limits among this process's cgroups, of version 1 or 2, and all their ancestors.
+/// /proc and the mount points are looked for below `root`.
+CgroupLimits cgroup_limits(const fs::path& root = "/");
+
+/// The machine's main memory or the cgroups' limit, whichever is less, in bytes.
+int64_t usable_memory();
+
+/// The cores that a process may use, by its affinity mask and by the quota of this process's cgroups.
+/// 0 is this process.
+int usable_cores(int process = 0);
+
+inline fs::path fetched_folder(const std::string& entry) { return cache_folder() / "data" / entry; }
+
+/// This file exists once all of the entry's files have passed their checks.
+inline fs::path fetched_mark(const std::string& entry) { return fetched_folder(entry) / ".verified"; }
 
 }  // namespace graft::core

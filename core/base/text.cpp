@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 #include <iomanip>
+#include <ranges>
 #include <span>
 
 namespace graft::core {
@@ -41,15 +42,9 @@ std::string join_some(const std::vector<std::string>& items, size_t most) {
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char letter : text) {
-    if (letter == separator) {
-      parts.emplace_back();
-    } else {
-      parts.back() += letter;
-    }
-  }
-  return parts;
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(text, separator)) parts.emplace_back(part.begin(), part.end());
+  return parts.empty() ? std::vector<std::string>{""} : parts;
 }
 
 std::string lower_case(std::string text) {

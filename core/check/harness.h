@@ -2,8 +2,7 @@
 #pragma once
 
 #include "check/target.h"
-#include "eval/sample.h"
-#include "eval/validate.h"
+#include "eval/inference.h"
 #include "step/stepper.h"
 
 namespace graft::core {

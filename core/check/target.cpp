@@ -3,7 +3,6 @@
 #include "check/checks.h"
 #include "check/harness.h"
 #include "check/subprocess.h"
-#include "plugin/installation.h"
 #include "step/dry_run.h"
 
 namespace graft::core {

@@ -4,8 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "base/resources.h"
-#include "data/transforms/planes.h"
+#include "base/system.h"
 
 namespace graft::core {
 namespace {

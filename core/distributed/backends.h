@@ -1,4 +1,4 @@
-// The c10d back ends. Each has a source file of its own, because of the headers that it needs.
+// The c10d store and back ends. Each has a source file of its own, because of the headers that it needs.
 #pragma once
 
 #include <torch/csrc/distributed/c10d/Backend.hpp>
@@ -15,5 +15,9 @@ Backend make_gloo(const Store& store, const Ranks& ranks, std::chrono::milliseco
 
 /// In a build without CUDA it is an InputError.
 Backend make_nccl(const Store& store, const Ranks& ranks, std::chrono::milliseconds timeout);
+
+/// Returns once all ranks have come, with a part of the store that no earlier attempt has written to.
+/// torchrun's store outlives its workers, and each of its agents counts restarts for itself.
+Store rendezvous(const Ranks& ranks, std::chrono::milliseconds timeout);
 
 }  // namespace graft::core

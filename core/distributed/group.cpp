@@ -9,7 +9,6 @@
 
 #include "base/log.h"
 #include "distributed/backends.h"
-#include "distributed/rendezvous.h"
 #include "tensor/errors.h"
 
 namespace graft::core {

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/resources.h"
+#include "base/system.h"
 #include "distributed/network.h"
 
 namespace graft::core {
@@ -173,7 +173,7 @@ Ranks from_mpirun(const Lookup& variable, const MpiVariables& names) {
   ranks.job = mpi_job(variable, ranks.one_machine);
   ranks.port = port_for(variable, std::stoull(hash_of(ranks.job).substr(0, 8), nullptr, 16));
   // The launcher's own mask holds all the cores that it shares out.
-  ranks.core_limit = std::max(1, usable_cores_of(getppid()) / ranks.local_size);
+  ranks.core_limit = std::max(1, usable_cores(getppid()) / ranks.local_size);
   if (const int granted = number(variable, "SLURM_CPUS_PER_TASK", 0); granted > 0) {
     ranks.core_limit = std::min(ranks.core_limit, granted);
   }

@@ -3,8 +3,6 @@
 //   2. Rank 0 answers each ticket that it finds there, old or new, with its own, under "answer/TICKET".
 //   3. A rank that has its answer takes it as the prefix, and there sets "here/RANK".
 //   4. Rank 0 repeats step 2 until all have done so.
-#include "distributed/rendezvous.h"
-
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
@@ -13,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/system.h"
+#include "distributed/backends.h"
 #include "distributed/network.h"
 
 namespace graft::core {

@@ -1,6 +1,8 @@
-// What validation and sampling share. Neither changes anything that training depends on.
+// Validation and sampling. Neither changes anything that training depends on.
 #pragma once
 
+#include "base/means.h"
+#include "distributed/group.h"
 #include "experiment/calls.h"
 #include "runtime/modes.h"
 
@@ -37,5 +39,20 @@ class InferenceScope {
   c10::AutoGradMode no_gradients_;
   PrecisionScope precision_;
 };
+
+struct Validation {
+  Values metrics;  ///< Under the names of metrics.jsonl.
+  std::set<std::string> higher_is_better;
+};
+
+/// Each rank takes a part of data.val, and all get the result. If any is interrupted, all throw.
+Validation validate(Experiment& experiment, const Group& group, int64_t step, const SampleSinks& sinks = {});
+
+/// Runs the model's sample hook, with `sample.input` once for each file. A file that cannot be used
+/// does not stop the others: it returns what was wrong with those.
+std::vector<std::string> sample(Experiment& experiment, int64_t step, const SampleSinks& sinks);
+
+/// Runs the sample hook with `given` as its input, and in place of its random draws of the same names.
+void sample_given(Experiment& experiment, const SampleSinks& sinks, const Map& given, int64_t count);
 
 }  // namespace graft::core

@@ -1,6 +1,6 @@
-#include "eval/sample.h"
-
+// Runs the model's sample hook.
 #include "base/escape.h"
+#include "eval/inference.h"
 
 namespace graft::core {
 namespace {

@@ -1,6 +1,6 @@
-#include "eval/validate.h"
-
+// Runs the model on the validation data.
 #include "eval/batch_artefacts.h"
+#include "eval/inference.h"
 
 namespace graft::core {
 namespace {

@@ -1,6 +1,6 @@
 #include "experiment/experiment.h"
 
-#include "experiment/weights/import.h"
+#include "experiment/weights/load.h"
 
 namespace graft::core {
 namespace {

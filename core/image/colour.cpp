@@ -1,7 +1,8 @@
-#include "image/colour.h"
-
+// Conversions of samples and colours that several image decoders need.
 #include <algorithm>
 #include <cmath>
+
+#include "image/codecs.h"
 
 namespace graft::core {
 

@@ -12,7 +12,6 @@
 #include "base/bounds.h"
 #include "base/bytes.h"
 #include "image/codecs.h"
-#include "image/colour.h"
 
 namespace graft::core {
 namespace {

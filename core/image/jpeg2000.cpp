@@ -6,7 +6,6 @@
 #include "base/bytes.h"
 #include "base/memory_file.h"
 #include "image/codecs.h"
-#include "image/colour.h"
 
 namespace graft::core {
 namespace {

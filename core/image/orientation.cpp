@@ -1,8 +1,8 @@
-#include "image/orientation.h"
-
+// The EXIF orientation: how a camera's pixels must be turned to stand upright.
 #include <array>
 
 #include "base/bytes.h"
+#include "image/codecs.h"
 
 namespace graft::core {
 namespace {

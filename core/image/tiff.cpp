@@ -9,7 +9,6 @@
 #include "base/bounds.h"
 #include "base/bytes.h"
 #include "image/codecs.h"
-#include "image/colour.h"
 #include "image/tiff_file.h"
 
 namespace graft::core {

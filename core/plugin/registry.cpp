@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "config/tree.h"
-#include "plugin/installation.h"
 
 namespace graft::core {
 namespace {
@@ -37,6 +36,10 @@ PluginFile read_plugin_file(const fs::path& path) {
   }
   return file;
 }
+
+fs::path bundled_plugin_folder() { return install_prefix() / "lib/graft/plugins"; }
+
+fs::path user_plugin_folder() { return data_folder() / "plugins"; }
 
 std::vector<fs::path> plugin_search_path(std::vector<fs::path> first) {
   for (const fs::path& place : first) {

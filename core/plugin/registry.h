@@ -33,6 +33,9 @@ inline bool names_a_file(const fs::path& argument) {
 /// Reads the manifest. It runs none of the file's code.
 PluginFile read_plugin_file(const fs::path& path);
 
+fs::path bundled_plugin_folder();
+fs::path user_plugin_folder();
+
 /// `first`, then GRAFT_PLUGIN_PATH, the user's data folder and the host's own plugins.
 std::vector<fs::path> plugin_search_path(std::vector<fs::path> first);
 

@@ -1,7 +1,6 @@
 #include "pretrained/state_dict.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "base/error.h"

@@ -1,8 +1,6 @@
 // A destination for what a running job reports: a file, TensorBoard, the log.
 #pragma once
 
-#include <optional>
-
 #include "base/means.h"
 #include "report/artefacts.h"
 

@@ -1,5 +1,4 @@
-#include "runtime/allocator.h"
-
+// Main memory for tensors.
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/alloc_cpu.h>
 #include <sys/mman.h>
@@ -7,6 +6,8 @@
 #include <map>
 #include <mutex>
 #include <set>
+
+#include "runtime/device.h"
 
 namespace graft::core {
 namespace {

@@ -15,7 +15,6 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "config/length.h"
-#include "runtime/allocator.h"
 #include "runtime/modes.h"
 
 namespace graft::core {

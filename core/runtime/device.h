@@ -49,4 +49,8 @@ ArrayAllocator batch_allocator();
 /// the arrays must last until the device has next been waited for.
 NamedTensors upload(const Arrays& fields);
 
+/// Makes LibTorch keep the memory of large tensors for the next ones, in huge pages where the system
+/// grants them. A step then asks the system for nothing and faults no page in.
+void use_caching_allocator();
+
 }  // namespace graft::core

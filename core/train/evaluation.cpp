@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "eval/average.h"
-#include "eval/sample.h"
 #include "runtime/signals.h"
 
 namespace graft::core {

@@ -2,7 +2,7 @@
 // them throw Interrupted.
 #pragma once
 
-#include "eval/validate.h"
+#include "eval/inference.h"
 #include "step/trained_network.h"
 #include "train/run_context.h"
 

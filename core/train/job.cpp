@@ -9,7 +9,6 @@
 #include "train/launch/resume.h"
 #include "train/launch/run_record.h"
 #include "train/launch/run_selection.h"
-#include "train/launch/summary.h"
 #include "train/trainer.h"
 
 namespace graft::core {

@@ -1,7 +1,7 @@
 // The training loop. Trainer::loop() is the place to start reading.
 #pragma once
 
-#include "eval/validate.h"
+#include "eval/inference.h"
 #include "train/live_changes.h"
 
 namespace graft::core {

@@ -1,5 +1,4 @@
-#include "weights/idx.h"
-
+// The IDX format of MNIST.
 #include <zlib.h>
 
 #include <algorithm>
@@ -7,6 +6,7 @@
 
 #include "base/bounds.h"
 #include "base/bytes.h"
+#include "weights/weights.h"
 
 namespace graft::core {
 namespace {

@@ -1,5 +1,4 @@
-#include "weights/npy.h"
-
+// NumPy's .npy format.
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -7,6 +6,7 @@
 #include "base/bounds.h"
 #include "base/bytes.h"
 #include "weights/foreign_types.h"
+#include "weights/stored_array.h"
 
 namespace graft::core {
 namespace {

@@ -1,13 +1,13 @@
-#include "weights/torch_read.h"
-
+// The two containers of torch.save: a zip archive, and the legacy run of pickles and raw storages.
+// Errors do not name the file.
 #include <algorithm>
-#include <cstring>
 #include <functional>
 
 #include "archive/zip.h"
 #include "base/bounds.h"
 #include "base/bytes.h"
 #include "weights/strides.h"
+#include "weights/torch_tensors.h"
 
 namespace graft::core {
 namespace {

@@ -1,6 +1,7 @@
 // What the pickle of a torch.save file says about its tensors. Errors do not name the file.
 #pragma once
 
+#include "base/file.h"
 #include "weights/foreign_types.h"
 #include "weights/pickle.h"
 
@@ -38,5 +39,16 @@ std::vector<TorchStorage> find_storages(const pickle::Document& document);
 
 /// The tensors in dicts, lists, tuples and nn.Modules, in order. Other objects are not entered.
 std::vector<TorchTensor> find_tensors(const pickle::Document& document);
+
+struct TorchContent {
+  std::vector<TorchTensor> tensors;
+  /// One for each tensor, row-major; empty where there is an obstacle. Tied tensors share memory.
+  std::vector<Array> arrays;
+};
+
+bool is_legacy_torch(std::string_view first_bytes);
+
+TorchContent read_torch_zip(const File& file);
+TorchContent read_legacy_torch(const File& file);
 
 }  // namespace graft::core

@@ -6,8 +6,8 @@
 
 #include "archive/zip.h"
 #include "base/bytes.h"
-#include "weights/npy.h"
-#include "weights/torch_read.h"
+#include "weights/stored_array.h"
+#include "weights/torch_tensors.h"
 
 namespace graft::core {
 namespace {

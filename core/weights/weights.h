@@ -1,4 +1,4 @@
-// Files of named tensors: safetensors, NumPy's .npy, and what torch.save writes.
+// Files of named tensors: safetensors, NumPy's .npy, what torch.save writes, and MNIST's IDX.
 #pragma once
 
 #include "base/text.h"
@@ -35,5 +35,8 @@ std::string read_weights_note(const fs::path& path);
 
 /// Writes a state dict that `torch.load(path, weights_only=True)` reads, atomically.
 void write_torch_file(const fs::path& path, const Arrays& arrays, const std::string& note = "");
+
+/// Reads an IDX file, gzipped or not, into the machine's byte order.
+Array read_idx(const fs::path& path);
 
 }  // namespace graft::core

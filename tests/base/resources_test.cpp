@@ -1,6 +1,5 @@
 // Limits in made-up cgroup trees.
-#include "base/resources.h"
-
+#include "base/system.h"
 #include "support/support.h"
 
 namespace graft::core {

@@ -22,7 +22,7 @@ constexpr const char* full_config = R"(
 model: {plugin: stand_in, slots: [pair]}
 losses: {<term>: {use: l2, slot: pair}}
 optim: {model: {groups: {<name>: {frozen: false}}, schedule: {warmup: 1, milestones: [1]}}}
-data: {train: {source: synthetic, path: x, mel: {hop: 256}}}
+data: {train: {source: synthetic, path: x, rename: {<name>: x}, mel: {hop: 256}}}
 probe: {rename: {<name>: x}}
 train: {steps: 1}
 )";

@@ -10,7 +10,7 @@
 #include "fuzz.h"
 #include "image/codecs.h"
 #include "image/resample.h"
-#include "weights/idx.h"
+#include "weights/weights.h"
 
 namespace graft::core {
 namespace {

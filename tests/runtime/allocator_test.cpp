@@ -1,11 +1,11 @@
-#include "runtime/allocator.h"
-
 #include <c10/core/CPUAllocator.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
 #include <span>
+
+#include "runtime/device.h"
 
 namespace graft::core {
 namespace {

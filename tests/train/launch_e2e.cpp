@@ -1,7 +1,7 @@
 // A run stays the run that was launched: a resume applies what the user has changed since, and nothing else.
 #include <sched.h>
 
-#include "base/resources.h"
+#include "base/system.h"
 #include "config/config.h"
 #include "support/process.h"
 

@@ -1,8 +1,7 @@
 // IDX and .npy.
 
 #include "support/inputs.h"
-#include "weights/idx.h"
-#include "weights/npy.h"
+#include "weights/stored_array.h"
 #include "weights/weights.h"
 
 namespace graft::core {

@@ -1,8 +1,9 @@
 // Arrays whose bytes in the file are not those in memory: other types, byte orders and axis orders.
+#include "weights/stored_array.h"
+
 #include <cmath>
 
 #include "support/inputs.h"
-#include "weights/npy.h"
 #include "weights/weights.h"
 
 namespace graft::core {

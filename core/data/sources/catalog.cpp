@@ -1,7 +1,8 @@
-#include "data/sources/catalog.h"
-
+// Catalogued data sets and weights. Downloading is left to graft-fetch, a program of its own, so
+// that the host links no HTTP client.
 #include "base/error.h"
-#include "base/fetched.h"
+#include "base/system.h"
+#include "data/sources/source.h"
 
 namespace graft::core {
 

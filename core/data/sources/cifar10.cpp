@@ -1,6 +1,5 @@
 // cifar10: the binary batches. A record is a label byte and three 32 × 32 colour planes.
 #include "base/error.h"
-#include "data/sources/path.h"
 #include "data/sources/source.h"
 #include "data/transforms/image_pipeline.h"
 

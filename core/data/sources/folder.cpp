@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "data/sources/path.h"
 #include "data/sources/source.h"
 #include "data/sources/split.h"
 

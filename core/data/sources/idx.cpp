@@ -1,12 +1,9 @@
 // idx: images and labels in the format of MNIST.
-#include "weights/idx.h"
-
 #include <algorithm>
 
 #include "base/error.h"
-#include "data/sources/catalog.h"
-#include "data/sources/path.h"
 #include "data/sources/source.h"
+#include "weights/weights.h"
 
 namespace graft::core {
 namespace {

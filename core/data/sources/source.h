@@ -3,6 +3,7 @@
 
 #include "audio/audio.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "config/config.h"
 #include "data/classes.h"
 #include "data/sources/inventory.h"
@@ -105,5 +106,18 @@ std::unique_ptr<Source> make_idx(const Section& section, const DataRole& role);
 std::unique_ptr<Source> make_synthetic(const Section& section, const DataRole& role);
 std::unique_ptr<Source> make_tar(const Section& section, const DataRole& role);
 std::unique_ptr<Source> make_tensors(const Section& section, const DataRole& role);
+
+fs::path fetch_program();
+
+/// The folder of a catalogue entry in the cache. Its first use fetches it.
+fs::path catalogued(const std::string& name);
+
+/// Recipes name a usual place for their data, so this is the first error that many users meet.
+inline void require_path(const Section& section, const fs::path& path) {
+  std::error_code unreadable;  // Reading it will say why.
+  if (fs::exists(path, unreadable) || unreadable) return;
+  section.fail(
+      "path", str("is ", path, ", which does not exist. Name the data with ", section.key("path"), "=PATH."));
+}
 
 }  // namespace graft::core

@@ -2,10 +2,9 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "data/sources/path.h"
 #include "data/sources/source.h"
 #include "data/transforms/image_pipeline.h"
-#include "weights/npy.h"
+#include "weights/stored_array.h"
 
 namespace graft::core {
 namespace {

@@ -98,4 +98,14 @@ class ImagePipeline {
 /// From pixels that are stored one channel after the other.
 Image from_planes(const uint8_t* planes, Size size, int64_t channels);
 
+/// A picture [H, W], [C, H, W] or [H, W, C] as float32 [C, H, W].
+Array as_planes(const Array& picture);
+
+/// Applies the plan, the channels and, if they are given, the mean and deviation to float32 [C, H, W].
+Array transform_planes(const Array& planes, const ImagePipeline& pipeline, const ImagePlan& plan);
+
+/// A field that has the picture's height and width, or a whole multiple or part of both, goes where the
+/// picture's pixels go; integers take their nearest neighbour. Any other field is returned as it is.
+Array moved_with_picture(const Array& field, const ImagePlan& plan);
+
 }  // namespace graft::core

@@ -1,5 +1,5 @@
-#include "data/transforms/planes.h"
-
+// The image transforms for what is not 8-bit pixels: pictures of floats, and masks and other fields that
+// must move with their picture. This header keeps LibTorch out of the data row.
 #include <ATen/ops/_upsample_bicubic2d_aa.h>
 #include <ATen/ops/_upsample_bilinear2d_aa.h>
 #include <ATen/ops/adaptive_avg_pool2d.h>
@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "data/transforms/image_pipeline.h"
 #include "tensor/tensor.h"
 
 namespace graft::core {

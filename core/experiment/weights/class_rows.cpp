@@ -1,4 +1,5 @@
-#include "experiment/weights/class_rows.h"
+// Which row of the weights belongs to which of the model's classes.
+#include "experiment/weights/fit.h"
 
 namespace graft::core {
 

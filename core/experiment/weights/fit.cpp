@@ -3,7 +3,6 @@
 #include <ATen/ExpandUtils.h>
 
 #include "base/log.h"
-#include "experiment/weights/class_rows.h"
 #include "pretrained/state_dict.h"
 
 namespace graft::core {

@@ -1,7 +1,8 @@
-#include "experiment/weights/import.h"
-
+// What comes with weights, put into a config. Tensors do not show how many heads a model has, which class a
+// row is for, or how pictures were scaled.
 #include "base/log.h"
 #include "experiment/model_setup.h"
+#include "experiment/weights/load.h"
 #include "experiment/weights/options.h"
 
 namespace graft::core {

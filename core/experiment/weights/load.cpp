@@ -1,7 +1,6 @@
 #include "experiment/weights/load.h"
 
 #include "base/log.h"
-#include "experiment/weights/preprocessing.h"
 #include "pretrained/hub_folder.h"
 
 namespace graft::core {

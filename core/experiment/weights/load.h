@@ -1,6 +1,8 @@
-// Which weights a command starts from.
+// Which weights a command starts from, and the options and preprocessing that come with them.
 #pragma once
 
+#include "experiment/experiment.h"
+#include "experiment/loaded_config.h"
 #include "experiment/weights/fit.h"
 
 namespace graft::core {
@@ -18,5 +20,14 @@ void load_initial_weights(Experiment& experiment);
 
 /// What an export or an average of the experiment's weights carries with it.
 std::string description_to_save(const Experiment& experiment);
+
+/// Adds the description of the weights, and the model's options that it settles and the config leaves open.
+/// One that the config contradicts is an InputError. The weights are `weights_path`, or if that is empty the
+/// checkpoint, or else those of `init`.
+LoadedConfig with_imported_options(LoadedConfig loaded);
+
+/// Refuses to use the weights on data that is scaled, or sampled, otherwise than theirs was. A model that
+/// goes on to train can adapt, and gets a warning.
+void check_transforms(Experiment& experiment);
 
 }  // namespace graft::core

@@ -1,8 +1,8 @@
-#include "experiment/weights/preprocessing.h"
-
+// Whether the data is prepared as it was for the weights.
 #include <numeric>
 
 #include "base/log.h"
+#include "experiment/weights/load.h"
 
 namespace graft::core {
 namespace {

@@ -1,4 +1,4 @@
-// A run's run.json: how it was started and resumed, and with which plugins.
+// How a run was started and resumed, and with which plugins: in its run.json, and in the log.
 #pragma once
 
 #include "experiment/experiment.h"
@@ -13,5 +13,8 @@ void write_run_record(const RunFolder& run, const Experiment& experiment,
 
 /// After a change of losses. A failure is only a warning, since it is config.yaml that a resume reads.
 void update_recorded_plugins(const RunFolder& run, const Experiment& experiment);
+
+/// `changed_keys` are the differences() of the config from the resumed checkpoint's.
+void log_summary(const RunFolder& run, Experiment& experiment, const Json& changed_keys);
 
 }  // namespace graft::core

@@ -1,9 +1,9 @@
-#include "train/launch/summary.h"
-
+// The lines with which a training command begins.
 #include <ranges>
 
 #include "base/log.h"
 #include "step/micro_batch.h"
+#include "train/launch/run_record.h"
 
 namespace graft::core {
 namespace {

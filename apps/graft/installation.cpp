@@ -1,4 +1,4 @@
-#include "plugin/installation.h"
+#include "installation.h"
 
 #include "base/error.h"
 #include "base/log.h"
@@ -7,10 +7,6 @@
 #include "plugin/registry.h"
 
 namespace graft::core {
-
-fs::path bundled_plugin_folder() { return install_prefix() / "lib/graft/plugins"; }
-
-fs::path user_plugin_folder() { return data_folder() / "plugins"; }
 
 void install_plugin(const fs::path& file) {
   const PluginFile plugin = read_plugin_file(file);

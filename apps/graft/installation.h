@@ -1,12 +1,9 @@
-// The folders of installed plugins. In the user's, each version of a library has a file of its own.
+// The user's folder of installed plugins, in which each version of a library has a file of its own.
 #pragma once
 
 #include "base/text.h"
 
 namespace graft::core {
-
-fs::path bundled_plugin_folder();
-fs::path user_plugin_folder();
 
 /// Copies a plugin into the user's folder, without running any of its code.
 void install_plugin(const fs::path& file);

@@ -1,3 +1,4 @@
+#include "abi/zip_files.h"
 #include "command.h"
 #include "output_guard.h"
 #include "trained_model.h"
@@ -5,12 +6,15 @@
 namespace graft::core {
 namespace {
 
-/// Writes one network, by default the first, as safetensors or for torch.load, by the file's extension.
+/// Writes one network, by default the first, by the file's extension: as safetensors, for torch.load, or as
+/// an archive of the model's own.
 void export_network(const InferenceArguments& arguments, std::string network, const fs::path& out) {
   const bool for_torch = out.extension() == ".pt" || out.extension() == ".pth";
-  if (!for_torch && out.extension() != ".safetensors")
-    throw InputError("--out must end in .safetensors, .pt or .pth, but it is ", out);
+  const bool as_archive = !for_torch && out.extension() != ".safetensors";
   const TrainedModel trained(arguments, false);
+  const Model& model = trained.experiment.model();
+  if (as_archive && !model.exports_archives())
+    throw InputError("--out must end in .safetensors, .pt or .pth, but it is ", out);
   const std::vector<std::string>& networks = trained.experiment.structure().networks;
   if (network.empty()) network = networks.front();
   if (std::ranges::count(networks, network) == 0)
@@ -18,11 +22,12 @@ void export_network(const InferenceArguments& arguments, std::string network, co
   if (trained.absent.contains(network)) throw InputError("the weights lack the network '", network, "'");
 
   const std::string description = description_to_save(trained.experiment);
-  Arrays arrays;
-  for (const Variable& variable : trained.experiment.variables(network))
-    arrays[variable.name] = to_array(variable.tensor);
+  const Arrays arrays = model.export_weights(network);
+  const Arrays members = as_archive ? model.export_archive(out.extension(), arrays) : Arrays();
   make_folder(out.parent_path());
-  if (for_torch) {
+  if (as_archive) {
+    write_zip(out, members);
+  } else if (for_torch) {
     write_torch_file(out, arrays, description);
   } else {
     write_safetensors(out, arrays, {{"format", "pt"}, {weights_note_key, description}});
@@ -40,7 +45,8 @@ void define_export(Command& command) {
   auto& out = command.make<fs::path>();
   command.trained(arguments);
   command.optional("--network NAME", network, "Which network; by default the model's first");
-  command.required("--out FILE", out, "The file to write: .safetensors, or .pt for torch.load");
+  command.required("--out FILE", out,
+                   "The file to write: .safetensors, .pt for torch.load, or a kind that the model offers");
   command.action([&] {
     guard_output(out, OutputKind::weights, arguments, {arguments.weights});
     export_network(arguments, network, out);

@@ -114,6 +114,11 @@ void add_autograd(graft_host& host) {
 
 void add_modes(graft_host& host) {
   host.set_autocast = [](uint32_t enabled) -> uint32_t { return set_autocast(enabled != 0) ? 1 : 0; };
+  host.set_autocast_dtype = [](uint32_t dtype) -> uint32_t {
+    const bool is_half = dtype == GRAFT_DTYPE_BF16 || dtype == GRAFT_DTYPE_F16;
+    const at::ScalarType before = set_autocast_type(is_half ? scalar_type(dtype) : at::kFloat);
+    return before == at::kFloat ? 0 : dtype_code(before);
+  };
   host.set_grad_mode = [](uint32_t enabled) -> uint32_t {
     const bool before = c10::GradMode::is_enabled();
     c10::GradMode::set_enabled(enabled != 0);

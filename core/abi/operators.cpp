@@ -317,6 +317,29 @@ graft_error* op_call(const graft_op* op, const graft_value* first_arg, size_t ar
   });
 }
 
+void describe_schema(const graft_op& op, Map& map) {
+  Json names = Json::array();
+  Json types = Json::array();
+  Json written = Json::array();
+  Json aliased = Json::array();
+  Json results = Json::array();
+  for (const c10::Argument& argument : op.handle.schema().arguments()) {
+    const c10::AliasInfo* alias = argument.alias_info();
+    names.push_back(argument.name());
+    types.push_back(argument.real_type()->str());
+    written.push_back(alias != nullptr && alias->isWrite() ? 1 : 0);
+    aliased.push_back(alias != nullptr ? 1 : 0);
+  }
+  for (const c10::Argument& result : op.handle.schema().returns())
+    results.push_back(result.real_type()->str());
+  map.set("names", Value::from_json(names));
+  map.set("types", Value::from_json(types));
+  map.set("written", Value::from_json(written, GRAFT_VALUE_INTS));
+  map.set("aliased", Value::from_json(aliased, GRAFT_VALUE_INTS));
+  map.set("results", Value::from_json(results));
+  map.set("random", Value::from_json(op.handle.hasTag(at::Tag::nondeterministic_seeded)));
+}
+
 }  // namespace
 
 std::vector<std::string> operators_in_use() {
@@ -331,6 +354,9 @@ void add_operators(graft_host& host) {
     return guarded([&] { *op = find(given(name, "the operator's name")); });
   };
   host.op_call = op_call;
+  host.op_describe = [](const graft_op* op, graft_map* schema) {
+    return guarded([&] { describe_schema(*given(op, "the operator"), *given(schema, "the map")); });
+  };
 }
 
 }  // namespace graft::core

@@ -4,6 +4,7 @@
 
 #include "abi/boundary.h"
 #include "abi/host_table.h"
+#include "abi/zip_files.h"
 #include "base/system.h"
 #include "runtime/modes.h"
 #include "weights/weights.h"
@@ -98,6 +99,18 @@ void declare_default(Structure& structure, const std::string& key, const std::st
   merge(structure.defaults, nested(key, parse_yaml(yaml, "the model's defaults", fs::current_path(), false)));
 }
 
+/// Adds the name of `alias` to the variable whose tensor is `live`.
+void add_tied_name(graft_setup& setup, const Variable& alias, const Tensor& live) {
+  // Ties are mostly declared right after their tensor.
+  const auto first =
+      std::find_if(setup.variables.rbegin(), setup.variables.rend(), [&](const Variable& variable) {
+        return variable.tensor.is_same(live) && variable.network == alias.network;
+      });
+  if (first == setup.variables.rend())
+    throw Error("'", alias.full_name(), "' is tied to a tensor that its network has not declared");
+  first->tied_names.push_back(alias.name);
+}
+
 Tensor declare_state(graft_setup& setup, const graft_state& state) {
   const bool is_model = setup.sample_options.has_value();
   const std::vector<std::string>& networks = setup.structure.networks;
@@ -106,9 +119,18 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
                     .role = state.role,
                     .rate_scale = state.rate_scale == 0 ? 1 : state.rate_scale,
                     .flags = state.flags};
-  const Tensor initial = borrow(state.initial, "the tensor's initial value");
+  Tensor initial = borrow(state.initial, "the tensor's initial value");
   if (std::ranges::count(networks, variable.network) == 0)
     throw Error("'", variable.network, "' is no declared network; there are: ", join(networks));
+  if (!setup.variable_names.insert(variable.full_name()).second)
+    throw Error("the tensor '", variable.full_name(), "' is declared twice");
+  if ((state.flags & GRAFT_STATE_TIED) != 0) {
+    add_tied_name(setup, variable, initial);
+    return initial;
+  }
+  variable.declared_type = initial.scalar_type();
+  if ((state.flags & GRAFT_STATE_MASTER) != 0 && initial.is_floating_point())
+    initial = initial.to(at::kFloat);
   if (state.role > GRAFT_ROLE_BUFFER) throw Error(state.role, " is no GRAFT_ROLE_* code");
   if (!std::isfinite(state.rate_scale))
     throw Error("'", variable.full_name(), "' has a rate scale of ", state.rate_scale);
@@ -123,8 +145,6 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
   if (const uint32_t code = dtype_code(initial.scalar_type()); code == 0 || code == GRAFT_DTYPE_C128) {
     throw Error("'", variable.full_name(), "' is ", summary(initial), ", which a checkpoint cannot hold");
   }
-  if (!setup.variable_names.insert(variable.full_name()).second)
-    throw Error("the tensor '", variable.full_name(), "' is declared twice");
 
   // A dense copy: fused optimizers go wrong on tensors whose strides differ from their state's.
   variable.tensor = initial.detach().to(run_device(), initial.scalar_type(), /*non_blocking=*/false,
@@ -152,6 +172,13 @@ fs::path weights_file(const std::string& name) {
   if (!fs::exists(fetched_mark(parts[0])) || !fs::exists(folder / parts[1]))
     throw InputError(parts[1], " has not been fetched; run `graft fetch ", parts[0], '`');
   return folder / parts[1];
+}
+
+void keep_file(graft_setup& setup, const std::string& name, const Tensor& bytes) {
+  if (!setup.sample_options) throw Error("file_keep is for models only");
+  if (bytes.scalar_type() != at::kByte || bytes.dim() != 1)
+    throw Error("the kept file '", name, "' must be a uint8 vector, but it is ", summary(bytes));
+  setup.kept_files[name] = to_array(bytes);
 }
 
 void add_all(Map from, graft_map* to) {
@@ -211,6 +238,21 @@ void add_setup(graft_host& host) {
     return guarded([&] {
       add_all(during(Hook::build, setup, "model_open").open_model(given(path, "the path")), methods);
     });
+  };
+  host.zip_open = [](graft_setup* setup, const char* path, graft_map* archive) {
+    return guarded([&] {
+      during(Hook::build, setup, "zip_open");
+      add_all(open_zip(given(path, "the path")), archive);
+    });
+  };
+  host.file_keep = [](graft_setup* setup, const char* name, graft_tensor* bytes) {
+    return guarded([&] {
+      keep_file(during(Hook::build, setup, "file_keep"), given(name, "the file's name"),
+                borrow(bytes, "the file's content"));
+    });
+  };
+  host.files_kept = [](graft_setup* setup, graft_map* files) {
+    return guarded([&] { add_all(to_map(during(Hook::build, setup, "files_kept").earlier_files), files); });
   };
 }
 

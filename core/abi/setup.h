@@ -30,6 +30,10 @@ struct graft_setup {
   std::vector<graft::core::Variable> transients;  ///< Those with GRAFT_STATE_TRANSIENT.
   std::set<std::string> variable_names;
 
+  graft::core::Arrays kept_files;
+  /// Those of the checkpoint that is being opened, while `build` runs.
+  graft::core::Arrays earlier_files;
+
   graft::core::ModelOpener open_model;
   /// The options' values, which the instance borrows.
   std::vector<graft::core::Value> lent;

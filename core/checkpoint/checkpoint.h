@@ -12,6 +12,7 @@ inline constexpr const char* optimizer_file = "optimizer.safetensors";
 inline constexpr const char* ema_file = "ema.safetensors";
 inline constexpr const char* data_file = "data.safetensors";
 inline constexpr const char* opened_file = "opened.safetensors";
+inline constexpr const char* kept_file = "kept.safetensors";
 inline constexpr const char* state_file = "state.json";
 
 /// A checkpoint that is incomplete, or differs from its checksums. An earlier one may serve instead.

@@ -111,7 +111,8 @@ ClassNames Experiment::class_names() const {
 void Experiment::build_model(Json data_description) {
   data_description_ = std::move(data_description);
   update_timeline();
-  setup.build_model(data_description_, settings().seed);
+  setup.build_model(data_description_, settings().seed,
+                    loaded.checkpoint ? loaded.checkpoint->read(kept_file) : Arrays());
 }
 
 void Experiment::build_losses() {

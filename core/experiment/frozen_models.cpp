@@ -4,6 +4,12 @@
 #include "runtime/device.h"
 
 namespace graft::core {
+namespace {
+
+/// Sets a frozen model's kept files apart from its tensors.
+constexpr const char* kept_prefix = "kept/";
+
+}  // namespace
 
 /// Only the model: the other run's losses and sources need not be at hand.
 struct FrozenModels::Frozen {
@@ -13,7 +19,12 @@ struct FrozenModels::Frozen {
   }
 
   void load(const Arrays& tensors, const std::string& prefix) {
-    setup.build_model(record.data, record.config.at("seed"));
+    Arrays files;
+    const std::string start = prefix + kept_prefix;
+    for (const auto& [name, bytes] : tensors) {
+      if (name.starts_with(start)) files[name.substr(start.size())] = bytes;
+    }
+    setup.build_model(record.data, record.config.at("seed"), std::move(files));
     const Model& model = setup.model;
     for (const Variable& variable : model.variables()) {
       const auto saved = tensors.find(prefix + variable.full_name());
@@ -77,6 +88,7 @@ std::shared_ptr<FrozenModels::Frozen> FrozenModels::open_original(const fs::path
       depth_ + 1);
   Arrays tensors = checkpoint.read(ema_file);
   tensors.merge(checkpoint.read(model_file));
+  for (const auto& [name, bytes] : checkpoint.read(kept_file)) tensors[kept_prefix + name] = bytes;
   frozen->load(tensors, "");
   return frozen;
 }
@@ -116,6 +128,8 @@ NamedTensors FrozenModels::tensors() const {
     const std::string prefix = str(number++, '/');
     for (const Variable& variable : frozen->setup.model.variables())
       all[prefix + variable.full_name()] = variable.tensor;
+    for (const auto& [name, bytes] : frozen->setup.model.kept_files())
+      all[str(prefix, kept_prefix, name)] = to_tensor(bytes);
     for (const auto& [name, tensor] : frozen->setup.frozen.tensors()) all[prefix + name] = tensor;
   }
   return all;

@@ -41,10 +41,10 @@ ModelSetup::ModelSetup(const LoadedConfig& loaded)
   config.add_defaults(model.structure().defaults);
 }
 
-void ModelSetup::build_model(const Json& data_description, uint64_t seed) {
+void ModelSetup::build_model(const Json& data_description, uint64_t seed, Arrays earlier_files) {
   const Key key = Key(seed) / "init";
   seed_generator(key);
-  model.build(data_description, frozen.opener(key));
+  model.build(data_description, frozen.opener(key), std::move(earlier_files));
 }
 
 }  // namespace graft::core

@@ -15,7 +15,7 @@ struct ModelSetup {
   explicit ModelSetup(const LoadedConfig& loaded);
 
   /// Makes the model's tensors on the run's device, with their initial values.
-  void build_model(const Json& data_description, uint64_t seed);
+  void build_model(const Json& data_description, uint64_t seed, Arrays earlier_files);
 
   Config config;
   std::vector<fs::path> plugin_path;

@@ -13,7 +13,8 @@ NetworkOptimizer::NetworkOptimizer(OptimizerSettings settings, const std::vector
     if (variable.is_buffer()) continue;
     Batch wanted{variable.rate_scale, settings_.weight_decay, {}};
     for (const ParameterGroup& group : settings_.groups) {
-      if (!group.takes(variable.name, variable.tensor.dim())) continue;
+      const auto takes = [&](const std::string& name) { return group.takes(name, variable.tensor.dim()); };
+      if (!takes(variable.name) && std::ranges::none_of(variable.tied_names, takes)) continue;
       groups_used.insert(group.key);
       wanted.rate_scale *= group.rate_scale;
       wanted.weight_decay = group.weight_decay.value_or(wanted.weight_decay);

@@ -23,6 +23,12 @@ Model::Model(Component component, const Section& options, const Section& sample_
   check("create", [&] { setup_.structure.complete(); });
 }
 
+void Model::build(const Json& data, ModelOpener opener, Arrays earlier_files) {
+  setup_.earlier_files = std::move(earlier_files);
+  Instance::build(hooks_.build, data, std::move(opener));
+  setup_.earlier_files.clear();
+}
+
 void Model::run_optional(const char* name, graft_error* (*hook)(void*, graft_context*), Call& call) const {
   if (hook != nullptr) run(name, [&] { return hook(self_, &call); });
 }
@@ -61,16 +67,41 @@ double Model::weigh(Call& call) const {
   return weight;
 }
 
-Arrays Model::import_weights(const Arrays& foreign) const {
-  if (hooks_.import_weights == nullptr) return foreign;
+Arrays Model::translate(const char* hook, const Arrays& from,
+                        const std::function<graft_error*(const Map*, Map*)>& body) const {
   const CpuScope on_cpu;
   const c10::AutoGradMode no_gradients(false);
-  const Map theirs = to_map(foreign);
-  Map own;
-  run("import_weights", [&] { return hooks_.import_weights(self_, &theirs, &own); });
+  const Map source = to_map(from);
+  Map result;
+  run(hook, [&] { return body(&source, &result); });
   Arrays arrays;
-  check("import_weights", [&] { arrays = to_arrays(own); });
+  check(hook, [&] { arrays = to_arrays(result); });
   return arrays;
+}
+
+Arrays Model::import_weights(const Arrays& foreign) const {
+  if (hooks_.import_weights == nullptr) return foreign;
+  return translate("import_weights", foreign,
+                   [&](const Map* from, Map* to) { return hooks_.import_weights(self_, from, to); });
+}
+
+Arrays Model::export_weights(const std::string& network) const {
+  Arrays own;
+  for (const Variable& variable : variables()) {
+    if (variable.network != network) continue;
+    const Array& array = own[variable.name] = to_array(variable.tensor.detach().to(variable.declared_type));
+    for (const std::string& name : variable.tied_names) own[name] = array;
+  }
+  if (hooks_.export_weights == nullptr) return own;
+  return translate("export_weights", own, [&](const Map* from, Map* to) {
+    return hooks_.export_weights(self_, network.c_str(), from, to);
+  });
+}
+
+Arrays Model::export_archive(const std::string& extension, const Arrays& weights) const {
+  return translate("export_archive", weights, [&](const Map* from, Map* to) {
+    return hooks_.export_archive(self_, extension.c_str(), from, to);
+  });
 }
 
 Loss::Loss(Component component, const Section& options)

@@ -29,7 +29,9 @@ class Model : public Instance {
   bool can_sample() const { return hooks_.sample != nullptr; }
   bool weighs() const { return hooks_.weigh != nullptr; }
 
-  void build(const Json& data, ModelOpener opener) { Instance::build(hooks_.build, data, std::move(opener)); }
+  /// `earlier_files` are the kept files of the checkpoint whose tensors it will be given.
+  void build(const Json& data, ModelOpener opener, Arrays earlier_files = {});
+  const Arrays& kept_files() const { return setup_.kept_files; }
   /// Leaves every wanted slot in `call.slots`, checked.
   void forward(Call& call) const;
   Tensor combine(Call& call, const std::vector<TermValue>& terms) const;
@@ -39,8 +41,16 @@ class Model : public Instance {
   void after_update(Call& call) const { run_optional("after_update", hooks_.after_update, call); }
   double weigh(Call& call) const;
   Arrays import_weights(const Arrays& foreign) const;
+  /// A network's tensors as they are written for other programs.
+  Arrays export_weights(const std::string& network) const;
+  bool exports_archives() const { return hooks_.export_archive != nullptr; }
+  /// The members of a zip file that holds those tensors.
+  Arrays export_archive(const std::string& extension, const Arrays& weights) const;
 
  private:
+  /// Runs a hook that turns tensors in main memory into others.
+  Arrays translate(const char* hook, const Arrays& from,
+                   const std::function<graft_error*(const Map*, Map*)>& body) const;
   void run_optional(const char* name, graft_error* (*hook)(void*, graft_context*), Call& call) const;
 
   graft_model hooks_;

@@ -14,12 +14,14 @@ thread_local NormRecalibration* recalibration_now = nullptr;
 
 }  // namespace
 
-bool set_autocast(bool on) {
-  const bool before = autocast_is_on();
+bool set_autocast(bool on) { return set_autocast_type(on ? precision_now.type : at::kFloat) != at::kFloat; }
+
+at::ScalarType set_autocast_type(at::ScalarType type) {
   const at::DeviceType device = run_device().type();
-  const bool mixed = on && precision_now.type != at::kFloat;
+  const at::ScalarType before = autocast_is_on() ? at::autocast::get_autocast_dtype(device) : at::kFloat;
+  const bool mixed = type != at::kFloat;
   if (mixed) {
-    at::autocast::set_autocast_dtype(device, precision_now.type);
+    at::autocast::set_autocast_dtype(device, type);
     // A cached cast of a weight would go stale at the next update, and one made without gradients
     // would cut them off for the rest of the pass.
     at::autocast::set_autocast_cache_enabled(false);

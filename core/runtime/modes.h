@@ -38,6 +38,8 @@ class AutocastScope {
 bool autocast_is_on();
 /// Returns the previous setting.
 bool set_autocast(bool on);
+/// The same with a type other than the run's; float32 stands for off.
+at::ScalarType set_autocast_type(at::ScalarType type);
 
 /// The precision of a forward pass.
 struct Precision {

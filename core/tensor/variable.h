@@ -11,7 +11,9 @@ struct Variable {
   Tensor tensor;        ///< Shared with the plugin: change it in place.
   uint32_t role = GRAFT_ROLE_PARAMETER;
   double rate_scale = 1;
-  uint64_t flags = 0;  ///< GRAFT_STATE_* bits.
+  uint64_t flags = 0;                         ///< GRAFT_STATE_* bits.
+  std::vector<std::string> tied_names;        ///< Its further names within the network.
+  at::ScalarType declared_type = at::kFloat;  ///< Differs from the tensor's if that is a master copy.
 
   /// Its name in a checkpoint.
   std::string full_name() const { return network + "." + name; }

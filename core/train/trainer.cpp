@@ -127,6 +127,7 @@ LiveState Trainer::collect_state() {
 
   std::map<std::string, NamedTensors> files = stepper_.tensors();
   if (!state.opened.empty()) files[opened_file] = setup.frozen.tensors();
+  if (const Arrays& kept = setup.model.kept_files(); !kept.empty()) files[kept_file] = to_tensors(kept);
   if (const Arrays& fingerprints = experiment.data.fingerprints(); !fingerprints.empty())
     files[data_file] = to_tensors(fingerprints);
   return {std::move(state), std::move(files)};

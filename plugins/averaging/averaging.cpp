@@ -1,7 +1,8 @@
 // The Vision Transformer classifier: its options, its step and its predictions. The cyclic schedule and
 // the averaging of checkpoints, which give the family its name, are the host's.
+#include <graft/cpp/ranking.hpp>
+
 #include "network.h"
-#include "ranking.h"
 #include "spectrogram.h"
 
 namespace averaging {
@@ -11,6 +12,7 @@ using graft::Context;
 using graft::InputError;
 using graft::MapView;
 using graft::Range;
+using graft::Ranking;
 namespace vit = graft::vit;
 
 void import_options(const MapView& theirs, const graft::Map& own) {

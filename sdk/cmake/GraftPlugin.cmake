@@ -1,12 +1,13 @@
-# graft_add_plugin(<name> [NATIVE] SOURCES <file>... [VERSION <version>])
+# graft_add_plugin(<name> [NATIVE] SOURCES <file>... [VERSION <version>] [ABI_MINOR <n>])
 #
 # Builds <name>.so from C or C++ sources. It exports only the entry point and may leave no symbol
 # undefined. It carries the C++ runtime inside, so it loads in a host from any compiler.
-#   NATIVE  links the host's LibTorch and shares its C++ runtime, for <graft/torch.hpp>.
+#   NATIVE     links the host's LibTorch and shares its C++ runtime, for <graft/torch.hpp>.
+#   ABI_MINOR  is the oldest ABI 1.<n> that it loads in, and the newest that it can use; by default 0.
 function(graft_add_plugin name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg NATIVE VERSION SOURCES)
+  cmake_parse_arguments(PARSE_ARGV 1 arg NATIVE "VERSION;ABI_MINOR" SOURCES)
   if(arg_UNPARSED_ARGUMENTS OR NOT arg_SOURCES)
-    message(FATAL_ERROR "usage: graft_add_plugin(<name> [NATIVE] SOURCES <file>... [VERSION <version>])")
+    message(FATAL_ERROR "usage: graft_add_plugin(<name> [NATIVE] SOURCES <file>... [VERSION <version>] [ABI_MINOR <n>])")
   endif()
   if(arg_NATIVE AND NOT TARGET graft::torch)
     message(FATAL_ERROR "A NATIVE plugin needs the LibTorch of a whole graft installation; this is the SDK alone.")
@@ -18,7 +19,8 @@ function(graft_add_plugin name)
   add_library(${name} MODULE ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE graft::sdk)
   target_compile_definitions(${name} PRIVATE GRAFT_PLUGIN_NAME="${name}"
-                             $<$<BOOL:${arg_VERSION}>:GRAFT_PLUGIN_VERSION="${arg_VERSION}">)
+                             $<$<BOOL:${arg_VERSION}>:GRAFT_PLUGIN_VERSION="${arg_VERSION}">
+                             $<$<BOOL:${arg_ABI_MINOR}>:GRAFT_TARGET_ABI_MINOR=${arg_ABI_MINOR}>)
   if(CMAKE_CXX_COMPILER_LOADED)
     target_compile_features(${name} PRIVATE cxx_std_20)
   endif()

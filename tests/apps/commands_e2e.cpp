@@ -247,9 +247,9 @@ TEST_F(Commands, NoLibraryIsLoadedFromTheWorkingDirectory) {
 
 TEST_F(Commands, TheHostNamesNoFamily) {
   for (const fs::path& family : list_folder(source_dir() / "configs")) {
-    // Averaging checkpoints is the host's own business, so that word counts only as a name in quotes.
-    const std::string name =
-        family.filename() == "averaging" ? "[\"'`]averaging[\"'`]" : family.filename().string();
+    // Averaging and exporting are the host's own business, so those words count only as names in quotes.
+    const std::string word = family.filename();
+    const std::string name = word == "averaging" || word == "exported" ? str("[\"'`]", word, "[\"'`]") : word;
     const Outcome found = run({"grep", "-rilw", name, source_dir() / "core", source_dir() / "apps"});
     EXPECT_EQ(found.status, 1) << found.out;
   }

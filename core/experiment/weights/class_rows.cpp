@@ -22,7 +22,7 @@ std::map<std::string, int64_t> find_class_axes(Experiment& experiment) {
   const Section root = experiment.setup.config.root();
   Model larger(experiment.model().component(), root["model"], root["sample"]);
   try {
-    larger.build(data, experiment.setup.frozen.opener(Key(0)));
+    larger.build(data, experiment.setup.frozen.opener(Key(0)), experiment.model().kept_files());
   } catch (const InputError&) {
     return {};  // Its options fix the classes, so its rows do not follow the data's.
   }

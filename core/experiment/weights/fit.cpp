@@ -122,6 +122,21 @@ void convert_weight_norm(const std::vector<Variable>& variables, const std::stri
   }
 }
 
+/// Leaves each tied tensor under its first name alone, whichever of its names the file has.
+void merge_tied(const std::vector<Variable>& variables, const std::string& prefix, Arrays& tensors) {
+  for (const Variable& variable : variables) {
+    for (const std::string& name : variable.tied_names) {
+      const auto entry = tensors.extract(prefix + name);
+      if (!entry) continue;
+      const auto [first, is_new] = tensors.emplace(prefix + variable.name, entry.mapped());
+      if (!is_new && !to_tensor(first->second).equal(to_tensor(entry.mapped()))) {
+        throw InputError("the model ties ", variable.name, " and ", name,
+                         ", but the weights have different values for them.");
+      }
+    }
+  }
+}
+
 /// Loads one file's tensors into a model.
 class WeightLoader {
  public:
@@ -212,6 +227,7 @@ class WeightLoader {
   void place(const Match& match) {
     prefixes_[match.network] = match.prefix;
     const std::vector<Variable>& variables = networks_.at(match.network);
+    merge_tied(variables, match.prefix, tensors_);
     convert_weight_norm(variables, match.prefix, tensors_);
     const std::vector<std::string> absent = absent_parts(match);
     for (const Variable& variable : variables) {

@@ -30,7 +30,19 @@
 #include <stdint.h>
 
 #define GRAFT_ABI_MAJOR 1
-#define GRAFT_ABI_MINOR 0
+/* The newest minor version that these headers describe. */
+#define GRAFT_NEWEST_ABI_MINOR 1
+
+/* The oldest host that a plugin is to load in. What came later is not declared, so it cannot be used
+ * by mistake. Define it alike for all files of a library; graft_add_plugin(ABI_MINOR) does. */
+#ifndef GRAFT_TARGET_ABI_MINOR
+#define GRAFT_TARGET_ABI_MINOR 0
+#endif
+#if GRAFT_TARGET_ABI_MINOR > GRAFT_NEWEST_ABI_MINOR
+#error "GRAFT_TARGET_ABI_MINOR asks for a newer ABI than this SDK has"
+#endif
+/* The minor version that is being compiled for, which a plugin states in its manifest and entry. */
+#define GRAFT_ABI_MINOR GRAFT_TARGET_ABI_MINOR
 
 /* A code and a message. */
 typedef struct graft_error graft_error;

@@ -61,6 +61,16 @@ typedef struct graft_model {
   /* Optional. Translates the tensors that `init` or --weights brings, but not those of a resume: it
    * reads `foreign` and fills `own`, under names with or without the network in front. */
   graft_error* (*import_weights)(void* self, const graft_map* foreign, graft_map* own);
+#if GRAFT_ABI_MINOR >= 1
+  /* Since 1.1. Optional. The inverse, for `graft export`: it reads `own`, the tensors of `network` in
+   * main memory under all their names, and fills `foreign` with those to write. */
+  graft_error* (*export_weights)(void* self, const char* network, const graft_map* own, graft_map* foreign);
+  /* Since 1.1. Optional. Serves `graft export` for an `extension`, dot included, that the host does not
+   * know: it turns `weights`, which are those to write, into the `members` of a zip file, each a uint8
+   * vector. An extension that it does not know either is a GRAFT_ERROR_INPUT. */
+  graft_error* (*export_archive)(void* self, const char* extension, const graft_map* weights,
+                                 graft_map* members);
+#endif
 } graft_model;
 
 /* Kind "loss". Each term of the config is an instance. Its tensors are saved as `losses.<term>.*`. */

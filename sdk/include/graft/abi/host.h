@@ -168,6 +168,32 @@ typedef struct graft_host {
   /* Reports how far a long hook has come. Fails with GRAFT_ERROR_INTERRUPTED if the run is
    * stopping, which never happens inside a training step. */
   graft_error* (*progress)(graft_context* context, int64_t done, int64_t total);
+
+#if GRAFT_ABI_MINOR >= 1
+  /* ---- Since 1.1 ---- */
+
+  /* Adds an operator's schema to `schema`. The first four lists have an entry for each argument:
+   *   "names"    STRINGS  such as "self"
+   *   "types"    STRINGS  as PyTorch writes them: "Tensor?", "SymInt[]"
+   *   "written"  INTS     1 if the operator changes it in place
+   *   "aliased"  INTS     1 if a result may share its memory
+   *   "results"  STRINGS  the type of each result
+   *   "random"   BOOL     whether it may draw from LibTorch's generator */
+  graft_error* (*op_describe)(const graft_op* op, graft_map* schema);
+  /* Turns autocast on for this thread with GRAFT_DTYPE_BF16 or F16, whatever the run's precision, or
+   * off with any other code. Returns the type before, or 0. The host puts it back when a hook returns. */
+  uint32_t (*set_autocast_dtype)(uint32_t dtype);
+  /* In `build`: opens a zip file. It adds to `archive` the members' "names" (STRINGS) and "sizes"
+   * (INTS), and the function "read", which turns a "name" into "bytes": a uint8 vector in main memory,
+   * checked against its checksum. The file stays open while that function lives. */
+  graft_error* (*zip_open)(graft_setup* setup, const char* path, graft_map* archive);
+  /* In a model's `build`: keeps a uint8 vector, which must not change any more, in every checkpoint.
+   * This is for the files that the model is built from, so that a checkpoint stands alone. */
+  graft_error* (*file_keep)(graft_setup* setup, const char* name, graft_tensor* bytes);
+  /* In a model's `build`: adds the files of the checkpoint that is being opened, if there is one, to
+   * `files`. The host then loads every declared tensor from it. Keep again the files still needed. */
+  graft_error* (*files_kept)(graft_setup* setup, graft_map* files);
+#endif
 } graft_host;
 
 /* NOLINTEND(modernize-*) */

@@ -131,7 +131,13 @@ GRAFT_PIN(graft_model, summarize, 72, 8);
 GRAFT_PIN(graft_model, after_update, 80, 8);
 GRAFT_PIN(graft_model, weigh, 88, 8);
 GRAFT_PIN(graft_model, import_weights, 96, 8);
+#if GRAFT_ABI_MINOR >= 1
+GRAFT_PIN(graft_model, export_weights, 104, 8);
+GRAFT_PIN(graft_model, export_archive, 112, 8);
+GRAFT_PIN_SIZE(graft_model, 120);
+#else
 GRAFT_PIN_SIZE(graft_model, 104);
+#endif
 
 GRAFT_PIN(graft_loss, struct_size, 0, 4);
 GRAFT_PIN(graft_loss, flags, 4, 4);
@@ -201,7 +207,16 @@ GRAFT_PIN(graft_host, all_reduce, 344, 8);
 GRAFT_PIN(graft_host, emit, 352, 8);
 GRAFT_PIN(graft_host, sample_input, 360, 8);
 GRAFT_PIN(graft_host, progress, 368, 8);
+#if GRAFT_ABI_MINOR >= 1
+GRAFT_PIN(graft_host, op_describe, 376, 8);
+GRAFT_PIN(graft_host, set_autocast_dtype, 384, 8);
+GRAFT_PIN(graft_host, zip_open, 392, 8);
+GRAFT_PIN(graft_host, file_keep, 400, 8);
+GRAFT_PIN(graft_host, files_kept, 408, 8);
+GRAFT_PIN_SIZE(graft_host, 416);
+#else
 GRAFT_PIN_SIZE(graft_host, 376);
+#endif
 
 GRAFT_PIN(graft_plugin, struct_size, 0, 4);
 GRAFT_PIN(graft_plugin, abi_major, 4, 2);

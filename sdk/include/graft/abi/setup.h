@@ -85,7 +85,7 @@ typedef struct graft_slot {
 
 /* What the host does with a declared tensor. All three are saved and restored. */
 enum {
-  GRAFT_ROLE_PARAMETER = 0, /* Trained. It must be float32. Models only. */
+  GRAFT_ROLE_PARAMETER = 0, /* Trained. It is float32; see GRAFT_STATE_MASTER. Models only. */
   GRAFT_ROLE_FROZEN = 1,    /* A parameter that never changes. */
   GRAFT_ROLE_BUFFER = 2     /* State that hooks update in place, such as running statistics. */
 };
@@ -101,6 +101,18 @@ enum {
    * stays each rank's own and is never saved, so `after_update` must return it to its first value. */
   GRAFT_STATE_TRANSIENT = 8
 };
+
+#if GRAFT_ABI_MINOR >= 1
+/* State flags since 1.1. */
+enum {
+  /* One more name for `initial`, which is the live tensor of an earlier declaration in this network.
+   * A checkpoint holds it once; imports and optimizer groups take any name, and exports have all. */
+  GRAFT_STATE_TIED = 16,
+  /* `initial` may have any floating-point type. The live tensor is its float32 master copy, which
+   * checkpoints hold; exports round it to the type of `initial`. */
+  GRAFT_STATE_MASTER = 32
+};
+#endif
 
 /* A parameter or buffer. Hooks must keep all state that outlives them in these: the host rolls
  * buffers back when it skips or recomputes work, and a resume restores nothing else. A hook that

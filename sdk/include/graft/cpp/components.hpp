@@ -9,6 +9,8 @@
 //   void sample(const Context&), evaluate(…), summarize(…), after_update(…)
 //   double weigh(const Context&)
 //   void import_weights(const MapView& foreign, const Map& own)
+//   void export_weights(const std::string& network, const MapView& own, const Map& foreign)  (ABI 1.1)
+//   void export_archive(const std::string& extension, const MapView& weights, const Map& members)
 // A loss:
 //   static constexpr std::array kinds{GRAFT_SLOT_PAIR}
 //   explicit L(const Options&)                                     optional
@@ -131,6 +133,20 @@ graft_model model_hooks(const char* help) {
       return guarded([&] { static_cast<T*>(self)->import_weights(MapView(foreign), Map(own)); });
     };
   }
+#if GRAFT_ABI_MINOR >= 1
+  if constexpr (requires { &T::export_weights; }) {
+    hooks.export_weights = [](void* self, const char* network, const graft_map* own, graft_map* foreign) {
+      return guarded([&] { static_cast<T*>(self)->export_weights(network, MapView(own), Map(foreign)); });
+    };
+  }
+  if constexpr (requires { &T::export_archive; }) {
+    hooks.export_archive = [](void* self, const char* extension, const graft_map* weights,
+                              graft_map* members) {
+      return guarded(
+          [&] { static_cast<T*>(self)->export_archive(extension, MapView(weights), Map(members)); });
+    };
+  }
+#endif
   return hooks;
 }
 

@@ -173,6 +173,15 @@ class Function {
   std::shared_ptr<graft_function> function_;
 };
 
+#if GRAFT_ABI_MINOR >= 1
+/// An operator's schema; `op_describe` in abi/host.h lists the keys.
+inline Map schema_of(const Op& op) {
+  Map schema;
+  detail::check(host().op_describe(op.handle(), schema.mutable_handle()));
+  return schema;
+}
+#endif
+
 inline Function MapView::function(const std::string& key) const {
   return Function(get(key, GRAFT_VALUE_FUNCTION, "function").as.function);
 }

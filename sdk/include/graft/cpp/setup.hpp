@@ -2,6 +2,7 @@
 #pragma once
 
 #include <graft/cpp/options.hpp>
+#include <graft/cpp/zip.hpp>
 
 #include <cfloat>
 
@@ -94,6 +95,15 @@ class Scope {
     return declare(name, initial, GRAFT_ROLE_BUFFER);
   }
 
+#if GRAFT_ABI_MINOR >= 1
+  /// The same place, for parameters of any floating-point type, which train on a float32 master copy.
+  Scope master() const { return with_flags(GRAFT_STATE_MASTER); }
+  /// Gives a tensor that parameter() or buffer() has returned one more name.
+  void tie(const std::string& name, const Tensor& live) const {
+    with_flags(GRAFT_STATE_TIED).declare(name, live, role_);
+  }
+#endif
+
  private:
   Tensor declare(const std::string& name, const Tensor& initial, uint32_t role) const {
     const std::string full = prefix_ + name;
@@ -153,6 +163,20 @@ class Builder {
     detail::check(host().model_open(setup_, path.c_str(), methods.mutable_handle()));
     return methods;
   }
+
+#if GRAFT_ABI_MINOR >= 1
+  Zip open_zip(const std::string& path) const { return {setup_, path}; }
+  /// Keeps a uint8 vector in every checkpoint of the model.
+  void keep_file(const std::string& name, const Tensor& bytes) const {
+    detail::check(host().file_keep(setup_, name.c_str(), bytes.handle()));
+  }
+  /// What the checkpoint that is being opened has kept; empty if there is none.
+  Map kept_files() const {
+    Map files;
+    detail::check(host().files_kept(setup_, files.mutable_handle()));
+    return files;
+  }
+#endif
 
  private:
   graft_setup* setup_;

@@ -29,6 +29,8 @@ class Op {
   /// Calls an operator for its effect alone.
   void run(Args args) const { call<0>(args); }
 
+  const graft_op* handle() const { return op_; }
+
  private:
   template <size_t N>
   std::array<graft_value, N> call(Args args) const {

@@ -1,19 +1,19 @@
 // Each sample's likeliest classes, as text.
 #pragma once
 
-#include <graft/graft.hpp>
+#include <graft/cpp/tensor.hpp>
 
+#include <algorithm>
 #include <iomanip>
 
-namespace averaging {
+namespace graft {
 
 class Ranking {
  public:
   /// The `count` likeliest of logits [B, classes]; `labels` [B] may be undefined. It waits for the device.
-  Ranking(const graft::Tensor& logits, const graft::Tensor& labels, int64_t count,
-          const std::vector<std::string>& names)
+  Ranking(const Tensor& logits, const Tensor& labels, int64_t count, const std::vector<std::string>& names)
       : names_(&names), count_(static_cast<size_t>(std::min(count, logits.size(1)))) {
-    const auto [chances, classes] = logits.softmax(1, graft::DType::f32).topk(static_cast<int64_t>(count_));
+    const auto [chances, classes] = logits.softmax(1, DType::f32).topk(static_cast<int64_t>(count_));
     chances_ = chances.values<float>();
     classes_ = classes.values<int64_t>();
     if (labels.defined()) labels_ = labels.values<int64_t>();
@@ -49,9 +49,8 @@ class Ranking {
 
   std::string heading(std::string_view title, size_t sample) const {
     std::string text(title);
-    if (title.empty() || classes_.size() > count_)
-      text += graft::str(title.empty() ? "" : ", ", "sample ", sample);
-    return labels_.empty() ? text : graft::str(text, ", labelled ", name(labels_[sample]));
+    if (title.empty() || classes_.size() > count_) text += str(title.empty() ? "" : ", ", "sample ", sample);
+    return labels_.empty() ? text : str(text, ", labelled ", name(labels_[sample]));
   }
 
   const std::vector<std::string>* names_;
@@ -61,4 +60,4 @@ class Ranking {
   std::vector<int64_t> labels_;
 };
 
-}  // namespace averaging
+}  // namespace graft

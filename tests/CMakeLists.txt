@@ -70,7 +70,7 @@ graft_add_test(distributed SOURCES distributed/*_test.cpp LIBRARIES graft::distr
 
 graft_add_test(e2e
   SOURCES */*_e2e.cpp support/process.cpp
-  LIBRARIES graft::audio graft::checkpoint graft::config graft::image external::gif httplib::httplib
+  LIBRARIES graft::archive graft::audio graft::checkpoint graft::config graft::image external::gif httplib::httplib
   DEPENDS graft graft-fetch graft_plugins test_plugins examples released_examples
   QUICK All/Family.ResumesByteForByte/dcgan All/Family.SamplesEvaluatesAveragesAndExports/dcgan
         All/BundledFamily.AllRanksEndWithTheSameWeights/* StoredRun.* Kept.AnErrorInsideAStepSavesTheStepBefore
@@ -83,5 +83,6 @@ add_executable(io_probe EXCLUDE_FROM_ALL crosscheck/io_probe.cpp)
 target_link_libraries(io_probe PRIVATE graft::image graft::weights)
 
 # fuzz/run builds these with clang. Here they only get compile commands, for clang-tidy.
-add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/host.cpp fuzz/samples.cpp fuzz/weights.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/exported.cpp fuzz/host.cpp fuzz/samples.cpp fuzz/weights.cpp)
+target_include_directories(fuzz_targets PRIVATE ../plugins/exported)
 target_link_libraries(fuzz_targets PRIVATE graft::checkpoint graft::data)

@@ -24,6 +24,15 @@ add_library(sample_formats INTERFACE)
 add_library(graft::sample_formats ALIAS sample_formats)
 target_link_libraries(sample_formats INTERFACE graft::archive graft::audio graft::image graft::weights)
 
+# The readers of the `exported` plugin's JSON, which call nothing of a host.
+list(APPEND readers arguments json metadata payloads read_graph vocabulary)
+list(TRANSFORM readers REPLACE ".+" "../../plugins/exported/archive/\\0.cpp")
+add_library(pt2_readers STATIC ${readers})
+add_library(graft::pt2_readers ALIAS pt2_readers)
+set_target_properties(pt2_readers PROPERTIES UNITY_BUILD ON)
+target_include_directories(pt2_readers PUBLIC ../../plugins/exported)
+target_link_libraries(pt2_readers PUBLIC graft::base graft::sdk nlohmann_json::nlohmann_json)
+
 foreach(target IN LISTS FUZZ_TARGETS)
   string(REPLACE ":" ";" target "${target}")
   list(POP_FRONT target name row)

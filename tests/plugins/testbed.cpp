@@ -251,15 +251,17 @@ struct Bigram {
 /// Learns the logits of a classifier in another run. To a student of its own it offers the sum of both.
 struct Student {
   std::string teacher_path;
+  std::string method;
   Map teacher;
   nn::Linear net;
 
   explicit Student(const Spec& spec)
-      : teacher_path(spec.options().path("teacher", false, "The teacher's run.")) {
+      : teacher_path(spec.options().path("teacher", false, "The teacher's run.")),
+        method(spec.options().text("method", "logits", "Its method that gives logits.")) {
     spec.slot("imitation", GRAFT_SLOT_PAIR, "Its logits against the teacher's.");
     spec.defaults("losses.imitation", "{use: l2}");
     spec.method("logits", Function::of_tensor([this](const Tensor& images) {
-                  return net(images.flatten(1)) + teacher.function("logits")(images);
+                  return net(images.flatten(1)) + teacher.function(method)(images);
                 }));
   }
 
@@ -270,7 +272,7 @@ struct Student {
 
   void forward(const Context& context) const {
     const Tensor images = context.batch()["image"];
-    const Tensor target = teacher.function("logits")(images);
+    const Tensor target = teacher.function(method)(images);
     if (target.requires_grad()) throw Error("the teacher is not frozen");
     context.fill("imitation", {{"prediction", net(images.flatten(1))}, {"target", target}});
   }

@@ -53,7 +53,11 @@ std::set<std::string> load_trained(Experiment& experiment, bool no_ema) {
     }
     if (misfit.empty()) absent.clear();
   } else if (weights.empty() && experiment.init.files.empty()) {
-    log::warn("the model is untrained: name a run or a checkpoint, or give --weights.");
+    if (experiment.model().kept_files().empty()) {
+      log::warn("the model is untrained: name a run or a checkpoint, or give --weights.");
+    } else {
+      log::record("the model has the weights of the files that it is built from");
+    }
     return {};
   }
   std::set<std::string> found;

@@ -1,0 +1,142 @@
+#include "graph/passes.h"
+
+#include <numeric>
+#include <ranges>
+
+#include "graph/arithmetic.h"
+#include "graph/modes.h"
+#include "graph/operators.h"
+
+namespace exported {
+namespace {
+
+/// Calls `visit(value)` for each value in an argument whose parameter has the property.
+template <class Visit>
+void for_each_with(const Node& node, bool Schema::Parameter::* property, const Visit& visit) {
+  const Schema& schema = schema_of(node);
+  for (const Argument& argument : node.arguments) {
+    if (!(schema.parameters.at(schema.position(argument.name)).*property)) continue;
+    for (const Operand& item : argument.items) {
+      if (item.value != no_value) visit(item.value);
+    }
+  }
+}
+
+std::vector<ValueId> written_by(const Node& node) {
+  std::vector<ValueId> values;
+  for_each_with(node, &Schema::Parameter::written, [&](ValueId value) { values.push_back(value); });
+  if (updates_statistics(node))
+    values.insert(values.end(), {node.value_of("running_mean"), node.value_of("running_var")});
+  std::erase(values, no_value);
+  return values;
+}
+
+/// The value whose memory a call's results may share.
+ValueId aliased_by(const Node& node) {
+  ValueId base = no_value;
+  for_each_with(node, &Schema::Parameter::aliased, [&](ValueId value) { base = std::min(base, value); });
+  // These hand back their input when they have nothing to do, which their schemas do not say.
+  if (node.name().ends_with("dropout")) return node.value_of("input");
+  return node.name() == "type_as" || node.name() == "_unsafe_view" ? node.value_of("self") : base;
+}
+
+void check_call(const Node& node) {
+  const Schema& schema = schema_of(node);
+  for (const Argument& argument : node.arguments) {
+    if (schema.position(argument.name) < schema.parameters.size()) continue;
+    throw InputError("it gives ", node.target, " the unknown argument '", argument.name, "'", node.where(),
+                     ". Export it with the PyTorch version that `graft --version` names");
+  }
+  if (schema.results > 0 && node.results.size() > schema.results)
+    throw InputError("it takes more results from ", node.target, " than there are", node.where());
+}
+
+/// These operators want their values in the type of `self`. Tracing has baked that type in as float32, but
+/// under autocast either one may be 16-bit.
+void match_types(Node& node, Graph& graph, std::vector<Node>& nodes) {
+  constexpr std::array prefixes{"index_put", "index_add",      "index_copy", "index_reduce",
+                                "scatter",   "masked_scatter", "lerp"};
+  const auto starts_with = [&](const char* prefix) { return node.name().starts_with(prefix); };
+  const ValueId self = node.value_of("self");
+  if (self == no_value || !graph.values[self].is_floating_tensor() ||
+      std::ranges::none_of(prefixes, starts_with))
+    return;
+  for (Argument& argument : node.arguments) {
+    const ValueId value = argument.single().value;
+    if (value == no_value || value == self || argument.name == "out" ||
+        !graph.values[value].is_floating_tensor())
+      continue;
+    argument.items[0].value = graph.add_like(value);
+    nodes.push_back(Node::call("aten::type_as",
+                               {Argument::of_value("self", value), Argument::of_value("other", self)},
+                               argument.items[0].value, node.origin));
+  }
+}
+
+/// A view that was possible while tracing may not be with another device's or kernel's strides. Where nothing
+/// writes to it, a copy serves as well.
+void relax_views(Graph& graph) {
+  const std::vector<bool> written = find_written(graph);
+  for (Node& node : graph.nodes) {
+    const ValueId self = node.value_of("self");
+    if ((node.target != "aten::view" && node.target != "aten::_unsafe_view") || self == no_value ||
+        written[self])
+      continue;
+    node.target = "aten::reshape";
+    for (Argument& argument : node.arguments) {
+      if (argument.name == "size") argument.name = "shape";
+    }
+  }
+}
+
+}  // namespace
+
+void make_portable(Graph& graph) {
+  std::vector<Node> nodes;
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (node.target == "aten::_assert_tensor_metadata") continue;
+    if (node.target == "aten::_unsafe_index.Tensor") node.target = "aten::index.Tensor";
+    if (node.target == "aten::_unsafe_index_put") node.target = "aten::index_put";
+    if (node.kind == Node::Kind::arithmetic) arithmetic_of(node);
+    if (node.kind == Node::Kind::call) {
+      check_call(node);
+      match_types(node, graph, nodes);
+    }
+    nodes.push_back(std::move(node));
+  }
+  graph.nodes = std::move(nodes);
+  relax_views(graph);
+}
+
+std::vector<bool> find_written(const Graph& graph) {
+  std::vector<ValueId> owner(graph.values.size());
+  std::iota(owner.begin(), owner.end(), 0);
+  std::vector<bool> written(owner.size());
+  for (const Node& node : graph.nodes) {
+    if (node.kind != Node::Kind::call) continue;
+    for (const ValueId value : written_by(node)) written[owner[value]] = true;
+    if (const ValueId base = aliased_by(node); base != no_value)
+      node.for_each_result([&](ValueId result) { owner[result] = owner[base]; });
+  }
+  for (ValueId value = 0; value < owner.size(); ++value) written[value] = written[owner[value]];
+  return written;
+}
+
+void remove_dead_nodes(Graph& graph) {
+  std::vector<bool> needed(graph.values.size());
+  for (const Output& output : graph.outputs) needed[output.value] = true;
+  std::vector<Node> alive;
+  for (Node& node : graph.nodes | std::views::reverse) {
+    // A call without results is an assertion.
+    bool stays = node.kind == Node::Kind::call ? schema_of(node).results == 0 || !written_by(node).empty()
+                                               : node.kind != Node::Kind::arithmetic;
+    node.for_each_result([&](ValueId result) { stays = stays || needed[result]; });
+    if (!stays) continue;
+    node.for_each_input([&](ValueId input) { needed[input] = true; });
+    alive.push_back(std::move(node));
+  }
+  std::ranges::reverse(alive);
+  graph.nodes = std::move(alive);
+}
+
+}  // namespace exported

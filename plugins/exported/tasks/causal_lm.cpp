@@ -1,0 +1,165 @@
+// task: causal_lm. The graph returns logits [N, T, V] for the token after each.
+#include <filesystem>
+#include <fstream>
+
+#include "archive/vocabulary.h"
+#include "tasks/labels.h"
+
+namespace exported {
+namespace {
+
+std::string read_tokenizer(const std::string& path) {
+  constexpr uintmax_t largest = 256 << 20;
+  std::error_code failure;
+  const uintmax_t size = std::filesystem::file_size(path, failure);
+  if (failure) throw InputError(failure.message());
+  if (size > largest) throw InputError("it is past the limit of 256 MiB");
+  std::string text(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text)))
+    throw InputError("it cannot be read");
+  return text;
+}
+
+/// Like the graph, the tokenizer is kept in checkpoints.
+Vocabulary load_vocabulary(const graft::Builder& builder, const std::string& path) {
+  try {
+    const graft::Map kept = builder.kept_files();
+    const bool is_kept = kept.has("tokenizer") && text_of(kept["tokenizer"]) == path;
+    const Tensor bytes = is_kept ? kept["tokenizer/tokenizer.json"] : to_bytes(read_tokenizer(path));
+    builder.keep_file("tokenizer", to_bytes(path));
+    builder.keep_file("tokenizer/tokenizer.json", bytes);
+    return Vocabulary::parse(text_of(bytes));
+  } catch (const InputError& error) {
+    throw InputError("model.tokenizer ", path, " must be a tokenizer.json: ", error.what(), '.');
+  }
+}
+
+class CausalLm : public Task {
+ public:
+  explicit CausalLm(const graft::Spec& spec)
+      : Task(spec, {"tokens"}),
+        labels_(spec.options(), fields_[0], ignored_label,
+                "The field with the tokens to predict, not shifted; by default the first input."),
+        tokenizer_(spec.options().path("tokenizer", true,
+                                       "A tokenizer.json, by which sampled tokens are shown as text.")) {
+    const graft::Options sampling = spec.sample_options();
+    prompt_ = sampling.integer("prompt_tokens", 8, graft::Range::at_least(1),
+                               "How many tokens of a real sample begin each text.");
+    length_ = sampling.integer("length", 64, graft::Range::at_least(1), "How many tokens are added to them.");
+    temperature_ =
+        sampling.real("temperature", 0.8, graft::Range::at_least(0), "0 takes the likeliest token.");
+    spec.defaults("sample.count", "2");
+    declare_classification(spec, "The logits at each place against the next token.");
+  }
+
+  void build(const graft::Builder& builder) override {
+    Demands demands = demands_on(builder);
+    for (Shape& shape : demands.shapes) {
+      if (shape.size() == 2) shape[1] = -1;  // logits_of() pads a short one.
+    }
+    demands.least_axes = demands.most_axes = 3;
+    demands.output_text = "logits [N, tokens, vocabulary]";
+    demands.class_axis = 2;
+    if (demands.shapes[0].size() != 2)
+      throw InputError("the first of model.inputs must be tokens [N, T], but '", fields_[0], "' is not.");
+    network_.build(builder, demands);
+    vocabulary_ = tokenizer_.empty() ? Vocabulary(network_.classes()) : load_vocabulary(builder, tokenizer_);
+  }
+
+  double weigh(const Context& context) const override {
+    return labels_.count(next_tokens(context.batch()), network_.classes());
+  }
+
+  void forward(const Context& context) const override {
+    const Tensor all = logits_of(inputs_of(context.batch()));
+    context.publish("logits", all);
+    // The labels are shifted and padded, since cutting the logits would copy them.
+    const Tensor given = next_tokens(context.batch());
+    const Tensor labels = given.pad({0, all.size(1) - given.size(1)}, "constant", ignored_label).flatten();
+    const Tensor logits = all.flatten(0, 1);
+    context.fill("classification", {{"logits", logits}, {"labels", labels}});
+    if (context.training()) return;
+    constexpr int64_t summed = 2;
+    context.metric("surprisal", cross_entropy_loss(logits.to(DType::f32), labels, {}, summed),
+                   GRAFT_METRIC_TOTAL);
+    context.metric("tokens", (labels != ignored_label).sum(), GRAFT_METRIC_TOTAL);
+  }
+
+  void summarize(const Context& context) const override {
+    context.metric("perplexity", exp(context.batch()["surprisal"] / context.batch()["tokens"].clamp_min(1)));
+  }
+
+  void sample(const Context& context) const override {
+    const std::vector<Tensor> given = inputs_of(context.input());
+    const Tensor lengths = context.input().find(fields_[0] + "_length");
+    const int64_t prompt =
+        std::min(prompt_, lengths.defined() ? lengths.min().item<int64_t>() : given[0].size(1));
+    const int64_t window = std::min(network_.inputs()[0].shape[1].most, prompt + length_);
+    Tensor tokens = given[0].slice(1, 0, prompt).to(DType::i64);
+    for (int64_t place = 0; place < length_; ++place) {
+      context.progress(place, length_);
+      const Tensor recent = tokens.slice(1, -window);
+      const Tensor logits = logits_of(inputs_for(recent, given)).select(1, recent.size(1) - 1).to(DType::f32);
+      // With Gumbel noise added, the greatest logit is a draw from their softmax.
+      const Tensor noise = -log(-log(context.uniform("choice", logits.shape(), place).clamp_min(1e-20)));
+      tokens = graft::cat({tokens, (logits + temperature_ * noise).argmax(1, /*keepdim=*/true)}, 1);
+    }
+    std::string text;
+    for (const Tensor& row : tokens.unbind())
+      text += (text.empty() ? "" : "\n") + vocabulary_.decode(row.values<int64_t>()) + '\n';
+    context.emit_text("text", text);
+  }
+
+ private:
+  Tensor next_tokens(const MapView& batch) const {
+    const Tensor labels = labels_(batch);
+    if (const Shape tokens = field_of(batch, fields_[0], "model.inputs").shape(); labels.shape() != tokens) {
+      throw InputError("model.target must have the tokens' shape ", graft::to_string(tokens),
+                       ", but the field '", labels_.field(), "' is ", graft::to_string(labels.shape()), '.');
+    }
+    return labels.slice(1, 1);
+  }
+
+  /// Sequences that are shorter than the graph takes get zeros at their end, which no earlier place sees.
+  Tensor logits_of(std::vector<Tensor> inputs) const {
+    const int64_t length = inputs[0].size(1);
+    const int64_t missing = network_.inputs()[0].shape[1].least - length;
+    for (Tensor& input : inputs) {
+      if (missing > 0 && input.dim() == 2 && input.size(1) == length) input = input.pad({0, missing});
+    }
+    Tensor logits = network_(inputs)[0];
+    if (logits.size(1) != inputs[0].size(1))
+      throw InputError("the graph gives logits for ", logits.size(1), " of ", inputs[0].size(1),
+                       " tokens, but must for each.");
+    return logits;
+  }
+
+  /// The inputs for sampled tokens. Others with an entry for each token are masks, which become ones, or
+  /// positions, which are counted anew, or else repeat their first entry.
+  std::vector<Tensor> inputs_for(const Tensor& tokens, const std::vector<Tensor>& given) const {
+    std::vector<Tensor> inputs = given;
+    inputs[0] = tokens;
+    for (size_t i = 1; i < inputs.size(); ++i) {
+      if (given[i].shape() != given[0].shape()) continue;
+      const std::string& name = network_.inputs()[i].name;
+      Tensor entries = given[i].narrow(1, 0, 1);
+      if (name.find("mask") != std::string::npos) entries = ones_like(entries);
+      if (name.find("position") != std::string::npos) entries = graft::arange(tokens.size(1));
+      inputs[i] = entries.expand(tokens.shape()).contiguous();
+    }
+    return inputs;
+  }
+
+  Labels labels_;
+  std::string tokenizer_;
+  int64_t prompt_ = 0;
+  int64_t length_ = 0;
+  double temperature_ = 0;
+  Vocabulary vocabulary_;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> make_causal_lm(const graft::Spec& spec) { return std::make_unique<CausalLm>(spec); }
+
+}  // namespace exported

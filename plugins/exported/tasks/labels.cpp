@@ -1,0 +1,70 @@
+#include "tasks/labels.h"
+
+namespace exported {
+
+Labels::Labels(const graft::Options& options, const std::string& usual_field, int64_t usual_ignored,
+               const char* help)
+    : field_(options.text("target", usual_field, help)),
+      ignore_index_(options.integer("ignore_index", usual_ignored, {},
+                                    "A value of the target that counts for nothing.")) {}
+
+Tensor Labels::operator()(const MapView& batch) const {
+  const Tensor given = raw(batch);
+  if (is_floating(given.dtype()))
+    throw InputError("model.target names the field '", field_,
+                     "', which must hold integers, but holds reals.");
+  const Tensor labels = given.to(DType::i64);
+  Tensor ignored = labels == ignore_index_;
+  if (const Tensor lengths = batch.find(field_ + "_length"); lengths.defined() && labels.dim() == 2)
+    ignored = ignored | (graft::arange(labels.size(1)) >= lengths.unsqueeze(1));
+  return labels.masked_fill(ignored, ignored_label);
+}
+
+double Labels::count(const Tensor& labels, int64_t classes) const {
+  const Tensor counted = labels != ignored_label;
+  const Tensor wrong = labels.masked_select(counted & ((labels < 0) | (labels >= classes)));
+  if (wrong.numel() > 0) {
+    throw InputError("the field '", field_, "' has the value ", wrong[0].item<int64_t>(),
+                     ", but the model's classes are 0 to ", classes - 1,
+                     ". If it marks what to leave out, set model.ignore_index to it.");
+  }
+  return counted.sum().item();
+}
+
+Classes::Classes(const graft::Options& options)
+    : count_(options.integer(
+          "classes", 0, {0, 1 << 24},
+          "The head's outputs; 0 counts model.class_names, or else the data's or the graph's classes.")),
+      names_(options.texts("class_names",
+                           "The classes in label order; or new names for the data's, in their order.")),
+      new_head_(options.flag("new_head", false,
+                             "Start the head afresh, even if it has the right number of classes.")) {
+  if (count_ > 0 && !names_.empty() && count_ != std::ssize(names_))
+    throw InputError("model.classes is ", count_, ", but model.class_names has ", names_.size(), " names.");
+}
+
+void Classes::demand(const MapView& data, const Labels& labels, Demands& demands) {
+  if (names_.empty() && labels.field() == "label" && data.has("classes")) names_ = data.texts("classes");
+  demands.class_axis = 1;
+  // Data of one class, such as a folder to be classified, says nothing about the head.
+  demands.classes = count_ > 0 || names_.size() < 2 ? count_ : std::ssize(names_);
+  demands.new_head = new_head_;
+}
+
+void declare_classification(const graft::Spec& spec, const char* help) {
+  spec.slot("classification", GRAFT_SLOT_CLASSIFICATION, help);
+  spec.defaults("losses.cross_entropy", "{use: cross_entropy, slot: classification}");
+}
+
+void require_two_classes(const Network& network) {
+  if (network.classes() < 2)
+    throw InputError(
+        "the graph has one logit, but this task needs one for each class; set model.classes=2, or use "
+        "model.task=loss.");
+}
+
+Tensor hit_rate(const Tensor& hits, const Tensor& labels) {
+  return hits.sum(DType::f32) / (labels != ignored_label).sum(DType::f32).clamp_min(1);
+}
+
+}  // namespace exported

@@ -1,0 +1,53 @@
+// Targets that are class numbers, some of which count for nothing.
+#pragma once
+
+#include "tasks/task.h"
+
+namespace exported {
+
+/// The label that the classification losses pass over.
+inline constexpr int64_t ignored_label = -100;
+
+class Labels {
+ public:
+  /// Reads model.target and model.ignore_index.
+  Labels(const graft::Options& options, const std::string& usual_field, int64_t usual_ignored,
+         const char* help);
+
+  const std::string& field() const { return field_; }
+  Tensor raw(const MapView& batch) const { return field_of(batch, field_, "model.target"); }
+  /// int64, with `ignored_label` for those that are ignored and for padding.
+  Tensor operator()(const MapView& batch) const;
+  /// How many of those count. One that is no class is an InputError. It reads the values.
+  double count(const Tensor& labels, int64_t classes) const;
+
+ private:
+  std::string field_;
+  int64_t ignore_index_;
+};
+
+/// The options that decide the classes of a head.
+class Classes {
+ public:
+  explicit Classes(const graft::Options& options);
+
+  /// Asks for them. Where the config is silent, those of the data decide if `labels` are what they number.
+  void demand(const MapView& data, const Labels& labels, Demands& demands);
+  const std::vector<std::string>& names() const { return names_; }
+
+ private:
+  int64_t count_;
+  std::vector<std::string> names_;
+  bool new_head_;
+};
+
+/// Declares the slot `classification`, with cross-entropy on it.
+void declare_classification(const graft::Spec& spec, const char* help);
+
+/// Refuses a head that cross-entropy could not train.
+void require_two_classes(const Network& network);
+
+/// The share of the labels that count for which `hits` is true.
+Tensor hit_rate(const Tensor& hits, const Tensor& labels);
+
+}  // namespace exported

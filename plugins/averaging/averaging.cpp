@@ -1,6 +1,7 @@
 // The Vision Transformer classifier: its options, its step and its predictions. The cyclic schedule and
 // the averaging of checkpoints, which give the family its name, are the host's.
 #include <graft/cpp/ranking.hpp>
+#include <graft/graft.hpp>
 
 #include "network.h"
 #include "spectrogram.h"

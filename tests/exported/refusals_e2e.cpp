@@ -79,6 +79,16 @@ TEST_F(ExportedRefusal, TakesNoDataThatDoesNotFit) {
   EXPECT_TRUE(is_refused({"model.lora={rank: 2, match: [q_proj]}"}, "fits none of: stem, blocks.2, fc"));
 }
 
+TEST_F(ExportedRefusal, HoldsABatchToTheGuardsOfTheTrace) {
+  const std::string even = "(L['image'].size()[0] % 2) == 0 or L['image'].size()[2] // 3 - 1 > 2**2";
+  const Words guarded =
+      edited(R"("guards_code": [])", R"("guards_code": ["__import__('os')", ")" + even + "\"]");
+  EXPECT_TRUE(
+      is_refused(guarded + Words{"train.batch_size=5"}, even + ", but it is given image [5, 3, 16, 16]"));
+  EXPECT_TRUE(succeeds(
+      train(smoke_config("exported"), "even", guarded + Words{"train.steps=1", "data.val.limit=17"})));
+}
+
 TEST_F(ExportedRefusal, ValidatesNoGraphWithOtherRandomness) {
   const std::string file = config("path: dense.pt2, task: regression", "pictures", 2);
   EXPECT_TRUE(fails(train(file, "run"), 2, "name that file in model.eval_path"));

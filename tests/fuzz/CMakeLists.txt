@@ -27,7 +27,7 @@ target_link_libraries(sample_formats INTERFACE graft::archive graft::audio graft
 # The readers of the `exported` plugin's JSON, which call nothing of a host.
 list(APPEND readers arguments json metadata payloads read_graph vocabulary)
 list(TRANSFORM readers REPLACE ".+" "../../plugins/exported/archive/\\0.cpp")
-add_library(pt2_readers STATIC ${readers})
+add_library(pt2_readers STATIC ${readers} ../../plugins/exported/graph/guards.cpp)
 add_library(graft::pt2_readers ALIAS pt2_readers)
 set_target_properties(pt2_readers PROPERTIES UNITY_BUILD ON)
 target_include_directories(pt2_readers PUBLIC ../../plugins/exported)

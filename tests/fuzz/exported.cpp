@@ -1,10 +1,11 @@
-// The JSON of a .pt2 archive: its graph and its index of tensors. Also a tokenizer.json.
+// The JSON of a .pt2 archive: its graph, its guards and its index of tensors. Also a tokenizer.json.
 #include <cstdlib>
 
 #include "archive/payloads.h"
 #include "archive/read_graph.h"
 #include "archive/vocabulary.h"
 #include "fuzz.h"
+#include "graph/guards.h"
 
 namespace graft::core {
 namespace {
@@ -28,6 +29,8 @@ void read_document(std::string_view text) {
     require_known_values(exported::read_graph(text));
   } else if (text.find("\"vocab\"") != std::string_view::npos) {
     exported::Vocabulary::parse(text).decode(std::array<int64_t, 5>{0, 1, 2, 3, -1});
+  } else if (!text.starts_with('{')) {
+    exported::guard_fails(text, {{"x", {4, 3}}});
   } else {
     const exported::Payloads payloads = exported::read_payloads(text);
     for (const auto& [name, payload] : payloads) {

@@ -39,6 +39,7 @@ class GraphReader {
       read_input(Tagged(spec), top);
     read_nodes(top);
     read_outputs(top);
+    graph_.guards = program_->value("guards_code", std::vector<std::string>());
     return std::move(graph_);
   }
 

@@ -150,6 +150,7 @@ struct Graph {
   std::vector<State> state;
   std::vector<ValueId> inputs;  ///< Tensors only: other inputs are baked in.
   std::vector<Output> outputs;  ///< Tensors only.
+  std::vector<std::string> guards;
 
   ValueId add(Value value) {
     values.push_back(std::move(value));

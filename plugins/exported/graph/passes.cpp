@@ -40,6 +40,24 @@ ValueId aliased_by(const Node& node) {
   return node.name() == "type_as" || node.name() == "_unsafe_view" ? node.value_of("self") : base;
 }
 
+void rename_argument(Node& node, std::string_view from, const char* to) {
+  for (Argument& argument : node.arguments) {
+    if (argument.name == from) argument.name = to;
+  }
+}
+
+/// Puts allowed operators in the place of others that compute the same.
+void substitute(Node& node) {
+  if (node.target == "aten::_unsafe_index.Tensor") node.target = "aten::index.Tensor";
+  if (node.target == "aten::_unsafe_index_put") node.target = "aten::index_put";
+  // While they are traced, transformers' mixtures of experts call this one in place of ATen's.
+  if (node.target == "transformers::grouped_mm_fallback") {
+    node.target = "aten::_grouped_mm";
+    rename_argument(node, "input", "self");
+    rename_argument(node, "weight", "mat2");
+  }
+}
+
 void check_call(const Node& node) {
   const Schema& schema = schema_of(node);
   for (const Argument& argument : node.arguments) {
@@ -55,7 +73,7 @@ void check_call(const Node& node) {
 /// under autocast either one may be 16-bit.
 void match_types(Node& node, Graph& graph, std::vector<Node>& nodes) {
   constexpr std::array prefixes{"index_put", "index_add",      "index_copy", "index_reduce",
-                                "scatter",   "masked_scatter", "lerp"};
+                                "scatter",   "masked_scatter", "lerp",       "_grouped_mm"};
   const auto starts_with = [&](const char* prefix) { return node.name().starts_with(prefix); };
   const ValueId self = node.value_of("self");
   if (self == no_value || !graph.values[self].is_floating_tensor() ||
@@ -83,9 +101,7 @@ void relax_views(Graph& graph) {
         written[self])
       continue;
     node.target = "aten::reshape";
-    for (Argument& argument : node.arguments) {
-      if (argument.name == "size") argument.name = "shape";
-    }
+    rename_argument(node, "size", "shape");
   }
 }
 
@@ -95,8 +111,7 @@ void make_portable(Graph& graph) {
   std::vector<Node> nodes;
   for (Node& node : std::exchange(graph.nodes, {})) {
     if (node.target == "aten::_assert_tensor_metadata") continue;
-    if (node.target == "aten::_unsafe_index.Tensor") node.target = "aten::index.Tensor";
-    if (node.target == "aten::_unsafe_index_put") node.target = "aten::index_put";
+    substitute(node);
     if (node.kind == Node::Kind::arithmetic) arithmetic_of(node);
     if (node.kind == Node::Kind::call) {
       check_call(node);

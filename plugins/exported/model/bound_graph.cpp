@@ -1,5 +1,6 @@
 #include "model/bound_graph.h"
 
+#include "graph/guards.h"
 #include "graph/passes.h"
 
 namespace exported {
@@ -26,7 +27,7 @@ std::vector<ValueId> BoundGraph::given_values(const Graph& graph) {
 }
 
 BoundGraph::BoundGraph(const Graph& graph, const Weights& weights, const Archive& archive, Options options)
-    : options_(std::move(options)), program_(graph, given_values(graph)) {
+    : options_(std::move(options)), program_(graph, given_values(graph)), guards_(graph.guards) {
   const std::vector<bool> written = find_written(graph);
   for (const State& state : graph.state) {
     const Weight* weight = weights.find(state.name);
@@ -73,7 +74,24 @@ void BoundGraph::check_shapes(const std::vector<Shape>& shapes) const {
   }
 }
 
+void BoundGraph::check_guards(const std::vector<Tensor>& batch) const {
+  std::map<std::string, Shape> shapes;
+  for (size_t i = 0; i < batch.size(); ++i) shapes[inputs_[i].name] = batch[i].shape();
+  if (shapes == guarded_shapes_) return;
+  for (const std::string& guard : guards_) {
+    if (!guard_fails(guard, shapes)) continue;
+    std::vector<std::string> given;
+    given.reserve(shapes.size());
+    for (const auto& [name, shape] : shapes) given.push_back(str(name, ' ', graft::to_string(shape)));
+    throw InputError("the graph was exported for inputs with ", guard.substr(0, 300), ", but it is given ",
+                     listed(given),
+                     ". Change the data's or the batch's size, or export it with such inputs.");
+  }
+  guarded_shapes_ = std::move(shapes);
+}
+
 std::vector<Tensor> BoundGraph::run(const std::vector<Tensor>& batch) const {
+  if (!guards_.empty()) check_guards(batch);
   std::vector<Tensor> given;
   given.reserve(batch.size() + state_.size());
   for (size_t i = 0; i < batch.size(); ++i) {

@@ -34,11 +34,14 @@ class BoundGraph {
   };
 
   static std::vector<ValueId> given_values(const Graph& graph);
+  void check_guards(const std::vector<Tensor>& batch) const;
   std::vector<Tensor> run(const std::vector<Tensor>& batch) const;
   std::vector<Tensor> run_in_pieces(const std::vector<Tensor>& batch) const;
 
   Options options_;
   Program program_;
+  std::vector<std::string> guards_;
+  mutable std::map<std::string, Shape> guarded_shapes_;  ///< The last that have passed them.
   std::vector<Binding> state_;
   std::vector<Value> inputs_;
   std::vector<bool> input_is_written_;

@@ -59,7 +59,7 @@ TEST_F(Exported, TheWholeSchemaTrainsAsInPyTorchAndACheckpointStandsAlone) {
 
 TEST_F(Exported, AFunctionalGraphWithAStaticBatchTrainsAndValidatesAnySize) {
   const std::string file = config("path: static.pt2, task: loss, inputs: [x, tokens]", "rows", 6);
-  ASSERT_TRUE(succeeds(train(file, "run", {"data.val.limit=5"})));
+  ASSERT_TRUE(succeeds(train(file, "run", {"eval.batch_size=4"})));
   const Json expected = from_pytorch("static");
   for (const char* name : {"loss/objective", "grad_norm/model"}) {
     for (size_t step = 0; step < 3; ++step)
@@ -196,7 +196,7 @@ TEST_F(Exported, OnlyAPluginThatAsksForItNeedsTheNewAbi) {
   for (const Json& file : Json::parse(graft({"plugins", "--json"}).out))
     versions[file.at("name")] = file.at("abi");
   EXPECT_EQ(versions["exported"], "1.1");
-  EXPECT_EQ(versions["dcgan"], "1.0");
+  EXPECT_EQ(versions["losses"], "1.0");
   EXPECT_EQ(versions["plain_c"], "1.0");
 }
 

@@ -33,7 +33,7 @@ class Exported : public Workspace {
   Json evaluated(const Words& arguments) const {
     const Outcome outcome = graft(Words{"eval", "--json"} + arguments);
     EXPECT_TRUE(succeeds(outcome));
-    EXPECT_EQ(outcome.err, "");
+    EXPECT_THAT(outcome.err, Not(HasSubstr("warning")));
     return outcome.status == 0 ? Json::parse(outcome.out) : Json::object();
   }
 

@@ -177,7 +177,7 @@ def own_losses() -> dict[str, Any]:
     save(INPUTS / "everything.pt2", everything, (x[:4], tokens[:4], 2))
     save(INPUTS / "static.pt2", fitter, (x, tokens), static=True)
     results = {"everything": three_steps(everything, x, tokens), "static": three_steps(fitter, x, tokens)}
-    results["static"]["val/loss"] = [fitter.eval()(x[:5], tokens[:5]).item()]
+    results["static"]["val/loss"] = [fitter.eval()(x, tokens).item()]
     return results
 
 

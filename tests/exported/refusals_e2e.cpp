@@ -10,6 +10,7 @@ class ExportedRefusal : public Exported {
   ::testing::AssertionResult is_refused(const Words& overrides, const std::string& cause) const {
     const Outcome outcome = train(smoke_config("exported"), "run", overrides);
     EXPECT_TRUE(folder("run").checkpoints().steps().empty());
+    fs::remove_all(here / "run");
     return fails(outcome, 2, cause);
   }
 
@@ -82,7 +83,7 @@ TEST_F(ExportedRefusal, TakesNoDataThatDoesNotFit) {
 TEST_F(ExportedRefusal, HoldsABatchToTheGuardsOfTheTrace) {
   const std::string even = "(L['image'].size()[0] % 2) == 0 or L['image'].size()[2] // 3 - 1 > 2**2";
   const Words guarded =
-      edited(R"("guards_code": [])", R"("guards_code": ["__import__('os')", ")" + even + "\"]");
+      edited(R"("guards_code": [])", R"("guards_code": )" + to_text(Json{"print(1) == 2", even}));
   EXPECT_TRUE(
       is_refused(guarded + Words{"train.batch_size=5"}, even + ", but it is given image [5, 3, 16, 16]"));
   EXPECT_TRUE(succeeds(

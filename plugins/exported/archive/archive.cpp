@@ -117,12 +117,14 @@ void Archive::check_sizes() const {
   int64_t allowed = 256 * mebibyte;
   for (const auto& [name, size] : sizes_) allowed += 64 * size;
   const auto check = [&](const std::string& name, const Payload& payload, int64_t size) {
-    if (size == 0 && payload.elements() > 0)
+    if (size == 0 && payload.elements() > 0) {
       throw InputError("its tensor '", name,
                        "' has no values; export a module with real weights, not meta or fake ones");
-    if (size < payload.bytes_spanned())
+    }
+    if (size < payload.bytes_spanned()) {
       throw InputError("it is damaged: its tensor '", name, "' needs ", payload.bytes_spanned(),
                        " bytes, but has ", size);
+    }
     allowed -= payload.elements() * payload.element_size();
     if (zip_ && allowed < 0)
       throw InputError("its tensors expand past the limit of 256 MiB + 64 times their stored size");

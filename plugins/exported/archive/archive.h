@@ -27,6 +27,8 @@ class Archive {
   }
 
   Graph graph() const;
+  /// Whether a checkpoint stands in for the file. Ask before close().
+  bool is_copy() const { return !zip_; }
   /// The module's state_dict.
   const Payloads& weights() const { return weights_; }
   /// In main memory; zeros if a checkpoint is about to supply them. Read each at most once.

@@ -10,8 +10,8 @@ using graft::Arg;
 
 /// JSON has no infinities, so they are strings.
 double as_real(const Json& json) {
-  if (json == "Infinity") return INFINITY;
-  if (json == "-Infinity") return -INFINITY;
+  if (json == "Infinity") return HUGE_VAL;
+  if (json == "-Infinity") return -HUGE_VAL;
   return json == "NaN" ? NAN : json.get<double>();
 }
 
@@ -33,7 +33,7 @@ Arg read_literal(std::string_view tag, const Json& content) {
     return graft::Scalar(std::complex(as_real(content.at("real")), as_real(content.at("imag"))));
   if (tag == "as_memory_format") return read_format(content);
   if (tag == "as_scalar_type") {
-    if (as_dtype(content) == DType{})
+    if (as_dtype(content) == no_dtype)
       throw InputError("it uses an element type that graft lacks, such as float8");
     return as_dtype(content);
   }

@@ -44,10 +44,10 @@ Tagged::Tagged(const Json& json) {
 
 DType as_dtype(const Json& json) {
   using enum DType;
-  constexpr std::array by_code{DType{}, u8,  i8,      i16, i32,  i64,     f16,
-                               f32,     f64, DType{}, c64, c128, boolean, bf16};
+  constexpr std::array by_code{no_dtype, u8,  i8,       i16, i32,  i64,     f16,
+                               f32,      f64, no_dtype, c64, c128, boolean, bf16};
   const auto code = static_cast<size_t>(as_integer(json));
-  return code < by_code.size() ? by_code.at(code) : DType{};
+  return code < by_code.size() ? by_code.at(code) : no_dtype;
 }
 
 }  // namespace exported

@@ -36,7 +36,7 @@ struct Tagged {
   const Json* content;
 };
 
-/// From the schema's ScalarType; zero for a type that the ABI has no code for.
+/// From the schema's ScalarType.
 DType as_dtype(const Json& json);
 
 }  // namespace exported

@@ -37,7 +37,7 @@ Payload read_payload(const Json& json) {
                   read_lengths(tensor.at("strides")),
                   read_length(tensor.at("storage_offset")),
                   tensor.at("requires_grad").get<bool>()};
-  if (payload.dtype == DType{}) throw InputError("it has an element type that graft lacks, such as float8");
+  if (payload.dtype == no_dtype) throw InputError("it has an element type that graft lacks, such as float8");
   if (payload.strides.size() != payload.shape.size())
     throw InputError("its sizes and strides differ in number");
   int64_t elements = 1;

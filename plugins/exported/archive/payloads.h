@@ -10,7 +10,7 @@ namespace exported {
 /// A strided view of a member's bytes.
 struct Payload {
   std::string member;  ///< Within the index's folder.
-  DType dtype{};
+  DType dtype = no_dtype;
   Shape shape;
   Shape strides;
   int64_t offset = 0;

@@ -261,9 +261,10 @@ class GraphReader {
       const Json& argument = spec.content->at("arg");
       if (spec.tag == "user_output") {
         const ValueId value = top.scope.read_argument("", argument).single().value;
-        if (value != no_value && graph_.values[value].is_tensor)
+        if (value != no_value && graph_.values[value].is_tensor) {
           graph_.outputs.push_back(
               {position < names.size() ? names[position] : std::to_string(position), value});
+        }
         ++position;
       } else if (spec.tag == "buffer_mutation" || spec.tag == "parameter_mutation") {
         const auto state = state_values_.find(

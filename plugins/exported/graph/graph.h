@@ -30,6 +30,9 @@ struct Extent {
   bool is(int64_t length) const { return least == length && most == length; }
 };
 
+/// An element type that the ABI has no code for.
+inline constexpr auto no_dtype = static_cast<DType>(0);
+
 inline bool is_floating(DType dtype) {
   return dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::f32 || dtype == DType::f64;
 }
@@ -38,7 +41,7 @@ inline bool is_floating(DType dtype) {
 struct Value {
   std::string name;  ///< In the archive; empty inside a subgraph.
   bool is_tensor = false;
-  DType dtype{};  ///< Zero for a type that the ABI has no code for.
+  DType dtype = no_dtype;
   std::vector<Extent> shape;
 
   bool is_floating_tensor() const { return is_tensor && is_floating(dtype); }

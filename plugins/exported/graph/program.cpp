@@ -120,7 +120,7 @@ class Program::Frame {
       throw InputError("a number stands in for a tensor");
     return value.kind == GRAFT_VALUE_TENSOR ? value.as.tensor : nullptr;
   }
-  static const graft_value& as_number(const graft_value& value) {
+  static graft_value as_number(const graft_value& value) {
     if (!is_number(value)) throw InputError("something else stands in for a number");
     return value;
   }

@@ -42,7 +42,7 @@ BoundGraph::BoundGraph(const Graph& graph, const Weights& weights, const Archive
     input_is_written_.push_back(written[input]);
     if (value.shape.empty())
       throw InputError("its input '", value.name, "' is a scalar, but each input needs a batch axis");
-    if (value.dtype == DType{})
+    if (value.dtype == no_dtype)
       throw InputError("its input '", value.name, "' has an element type that graft lacks");
     batch_sizes_.least = std::max(batch_sizes_.least, value.shape[0].least);
     batch_sizes_.most = std::min(batch_sizes_.most, value.shape[0].most);
@@ -129,9 +129,10 @@ std::vector<Tensor> BoundGraph::run_in_pieces(const std::vector<Tensor>& batch) 
     const std::vector<Tensor> outputs = run(piece);
     pieces.resize(outputs.size());
     const double share = static_cast<double>(count) / static_cast<double>(total);
-    for (size_t i = 0; i < outputs.size(); ++i)
+    for (size_t i = 0; i < outputs.size(); ++i) {
       pieces[i].push_back(options_.gives_means ? outputs[i].to(DType::f32).flatten() * share
                                                : outputs[i].narrow(0, 0, count));
+    }
   }
   std::vector<Tensor> outputs;
   outputs.reserve(pieces.size());

@@ -17,13 +17,13 @@ std::string block_of(const std::string& name) {
 }
 
 /// In the order in which the graph first reads them.
-std::vector<Weight*> parameters_in_use(const Graph& graph, Weights& weights) {
+std::vector<std::string> parameters_in_use(const Graph& graph, const Weights& weights) {
   std::vector<std::string> names = state_names(graph);
-  std::vector<Weight*> used;
+  std::vector<std::string> used;
   for (const Node& node : graph.nodes) {
     node.for_each_input([&](ValueId value) {
-      Weight* weight = weights.find(std::exchange(names[value], ""));
-      if (weight != nullptr && weight->kind == State::Kind::parameter) used.push_back(weight);
+      const Weight* weight = weights.find(std::exchange(names[value], ""));
+      if (weight != nullptr && weight->kind == State::Kind::parameter) used.push_back(weight->name());
     });
   }
   return used;
@@ -32,12 +32,12 @@ std::vector<Weight*> parameters_in_use(const Graph& graph, Weights& weights) {
 }  // namespace
 
 void decay_by_layer(const Graph& graph, double decay, Weights& weights) {
-  const std::vector<Weight*> used = parameters_in_use(graph, weights);
+  const std::vector<std::string> used = parameters_in_use(graph, weights);
   std::map<std::string, int64_t> blocks;
   std::vector<int64_t> layers;
   size_t after_blocks = 0;
-  for (const Weight* weight : used) {
-    const std::string block = block_of(weight->name());
+  for (const std::string& name : used) {
+    const std::string block = block_of(name);
     // One outside the blocks goes with the block before it.
     layers.push_back(block.empty() ? std::ssize(blocks)
                                    : blocks.try_emplace(block, std::ssize(blocks) + 1).first->second);
@@ -46,7 +46,8 @@ void decay_by_layer(const Graph& graph, double decay, Weights& weights) {
   if (blocks.empty())
     throw InputError("model.layer_decay needs numbered blocks, such as blocks.0, but it has none");
   const int64_t last = std::ssize(blocks) + (after_blocks < used.size() ? 1 : 0);
-  for (size_t i = 0; i < after_blocks; ++i) used[i]->rate_scale = std::pow(decay, last - layers[i]);
+  for (size_t i = 0; i < after_blocks; ++i)
+    weights.at(used[i]).rate_scale = std::pow(decay, last - layers[i]);
 }
 
 }  // namespace exported

@@ -121,9 +121,10 @@ class Lora::Rewriter {
     const ValueId base = graph_->add({.is_tensor = true});
     const ValueId result = std::exchange(node.results[0][0], base);
     nodes.push_back(std::move(node));
-    for (const ValueId factor : {use.a, use.b})
+    for (const ValueId factor : {use.a, use.b}) {
       input = append(nodes, "aten::linear",
                      {Argument::of_value("input", input), Argument::of_value("weight", factor)}, origin);
+    }
     nodes.push_back(Node::call("aten::add.Tensor", scaled_sum(base, input), result, origin));
   }
 

@@ -60,10 +60,11 @@ Graph Network::load_graph(const Archive& archive, const Demands& demands, bool i
           "Call "
           "module.train() before exporting it, or set model.train_in_eval_mode=true if that is meant");
     }
-    if (!is_main && mode == ExportMode::training)
+    if (!is_main && mode == ExportMode::training) {
       throw InputError(
           "it was exported in training mode. Call module.eval() before exporting it, or leave "
           "model.eval_path out");
+    }
     // In eval mode, many modules return their main output alone.
     choose_outputs(graph, !is_main && graph.outputs.size() == 1 ? "" : output_, demands.own_loss);
     check_signature(graph, demands);
@@ -88,8 +89,10 @@ void Network::adapt(const Graph& graph, const Demands& demands) {
       for (const auto& [value, axis] : head.class_axes) {
         if (!graph.values[value].name.empty()) resized_.push_back({graph.values[value].name, axis, classes_});
       }
-      graft::info("a new head for ", classes_, " classes replaces the archive's for ", own, ": ",
-                  listed(head.weights));
+      if (!archive_->is_copy()) {
+        graft::info("the head (", listed(head.weights), head.biases.empty() ? "" : ", ", listed(head.biases),
+                    ") starts anew with ", classes_, " classes; the archive's has ", own);
+      }
     }
   }
   if (layer_decay_ != 1) decay_by_layer(graph, layer_decay_, *weights_);

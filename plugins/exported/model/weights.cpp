@@ -42,9 +42,10 @@ void Weights::add_stored(const std::string& name, State::Kind kind, const Payloa
   if (by_name_.contains(name)) return;
   const Payload& payload = payloads.at(name);
   const bool trains = kind == State::Kind::parameter && payload.requires_grad;
-  if (trains && !is_floating(payload.dtype))
+  if (trains && !is_floating(payload.dtype)) {
     throw InputError("its parameter '", name,
                      "' is complex; store it as pairs of reals, with torch.view_as_real");
+  }
   if (payload.elements() > 0) {
     const auto [place, is_new] = by_place_.try_emplace({payload.member, payload.offset}, all_.size());
     if (!is_new && payloads.at(all_[place->second].name()).is_same_view(payload)) {
@@ -70,9 +71,10 @@ void Weights::match(Graph& graph) const {
       distinct.push_back(state);
       continue;
     }
-    if (weight == nullptr || weight->shape != static_shape(graph.values[state.value]))
+    if (weight == nullptr || weight->shape != static_shape(graph.values[state.value])) {
       throw InputError("it is another module than model.path, which has no such tensor as its '", state.name,
                        "'");
+    }
     const auto [first, is_new] = first_values.try_emplace(weight, state.value);
     if (is_new) distinct.push_back({state.kind, weight->name(), state.value});
     replacements[state.value] = first->second;

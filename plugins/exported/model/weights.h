@@ -8,7 +8,7 @@ namespace exported {
 struct Weight {
   State::Kind kind = State::Kind::parameter;
   std::vector<std::string> names;  ///< Several if it is tied; checkpoints use the first.
-  DType dtype{};                   ///< As the module has it.
+  DType dtype = no_dtype;          ///< As the module has it.
   Shape shape;
   bool trains = false;
   double rate_scale = 1;

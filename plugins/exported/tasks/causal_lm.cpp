@@ -128,9 +128,10 @@ class CausalLm : public Task {
       if (missing > 0 && input.dim() == 2 && input.size(1) == length) input = input.pad({0, missing});
     }
     Tensor logits = network_(inputs)[0];
-    if (logits.size(1) != inputs[0].size(1))
+    if (logits.size(1) != inputs[0].size(1)) {
       throw InputError("the graph gives logits for ", logits.size(1), " of ", inputs[0].size(1),
                        " tokens, but must for each.");
+    }
     return logits;
   }
 

@@ -10,9 +10,10 @@ Labels::Labels(const graft::Options& options, const std::string& usual_field, in
 
 Tensor Labels::operator()(const MapView& batch) const {
   const Tensor given = raw(batch);
-  if (is_floating(given.dtype()))
+  if (is_floating(given.dtype())) {
     throw InputError("model.target names the field '", field_,
                      "', which must hold integers, but holds reals.");
+  }
   const Tensor labels = given.to(DType::i64);
   Tensor ignored = labels == ignore_index_;
   if (const Tensor lengths = batch.find(field_ + "_length"); lengths.defined() && labels.dim() == 2)
@@ -57,10 +58,11 @@ void declare_classification(const graft::Spec& spec, const char* help) {
 }
 
 void require_two_classes(const Network& network) {
-  if (network.classes() < 2)
+  if (network.classes() < 2) {
     throw InputError(
         "the graph has one logit, but this task needs one for each class; set model.classes=2, or use "
         "model.task=loss.");
+  }
 }
 
 Tensor hit_rate(const Tensor& hits, const Tensor& labels) {

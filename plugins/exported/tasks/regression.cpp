@@ -16,8 +16,7 @@ class Regression : public Task {
   }
 
   void build(const graft::Builder& builder) override {
-    Demands demands = demands_on(builder);
-    network_.build(builder, demands);
+    network_.build(builder, demands_on(builder));
     // Only the field "image" is normalised. Other pictures are taken to lie in [0, 1].
     const bool is_normalised = target_ == "image" && builder.data().has("mean");
     scale_ = is_normalised ? graft::PixelScale(builder.data()) : graft::PixelScale({0.0}, {1.0});

@@ -92,11 +92,12 @@ class Segmentation : public Task {
 
  private:
   Tensor masks(const MapView& batch) const {
-    const Tensor labels = labels_(batch);
+    Tensor labels = labels_(batch);
     if (labels.dim() == 4 && labels.size(1) == 1) return labels.squeeze(1);
-    if (labels.dim() != 3)
+    if (labels.dim() != 3) {
       throw InputError("model.target must be masks [N, H, W], but the field '", labels_.field(), "' is ",
                        graft::to_string(labels.shape()), '.');
+    }
     return labels;
   }
 

@@ -1,6 +1,7 @@
 #include "abi/setup.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "abi/boundary.h"
 #include "abi/host_table.h"
@@ -102,11 +103,11 @@ void declare_default(Structure& structure, const std::string& key, const std::st
 /// Adds the name of `alias` to the variable whose tensor is `live`.
 void add_tied_name(graft_setup& setup, const Variable& alias, const Tensor& live) {
   // Ties are mostly declared right after their tensor.
-  const auto first =
-      std::find_if(setup.variables.rbegin(), setup.variables.rend(), [&](const Variable& variable) {
-        return variable.tensor.is_same(live) && variable.network == alias.network;
-      });
-  if (first == setup.variables.rend())
+  const auto newest_first = std::views::reverse(setup.variables);
+  const auto first = std::ranges::find_if(newest_first, [&](const Variable& variable) {
+    return variable.tensor.is_same(live) && variable.network == alias.network;
+  });
+  if (first == newest_first.end())
     throw Error("'", alias.full_name(), "' is tied to a tensor that its network has not declared");
   first->tied_names.push_back(alias.name);
 }

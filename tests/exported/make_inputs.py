@@ -136,7 +136,7 @@ class Denoiser(nn.Module):
 
 
 def save(path: Path, module: nn.Module, inputs: tuple[Any, ...], *, static: bool = False) -> None:
-    """A static one is also decomposed, which makes it functional. The archive is deflated, and names no folder."""
+    """A static one is also decomposed. The archive is deflated, and names no folder."""
     axes = [{0: torch.export.Dim.DYNAMIC} if isinstance(value, Tensor) else None for value in inputs]
     copies = tuple(value.clone() if isinstance(value, Tensor) else value for value in inputs)
     program = torch.export.export(module, copies, dynamic_shapes=None if static else axes)

@@ -1,0 +1,142 @@
+"""Writes the configs that go with an archive."""
+
+import hashlib
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import torch
+
+Task = Literal["loss", "classification", "segmentation", "regression", "causal_lm", "diffusion"]
+TASKS: tuple[Task, ...] = get_args(Task)
+
+_TARGETS = {"classification": "label", "segmentation": "mask", "regression": "target"}
+_BEST = {"classification": "val/top1", "segmentation": "val/mean_iou"}
+_HEADER = "# Written by graft.export, which replaces this file only as long as you have not edited it ({}).\n"
+
+
+@dataclass(frozen=True)
+class Starter:
+    """What a starter config is made from."""
+
+    task: Task | None
+    inputs: Mapping[str, Any]  # An example of each of the graph's inputs, by its name in `forward`.
+    fixed_batch_size: int | None
+    largest_batch: int | None
+    model: Mapping[str, Any]  # The archives, and further keys of the `model` section.
+    preprocessing: Mapping[str, Any]
+    data: Path | None
+
+    def text(self) -> str:
+        folder = self._reads_folder()
+        model = {"plugin": "exported", "task": self.task, "inputs": list(self._fields()), **self.model}
+        lines = ["model:"]
+        for key, value in model.items():
+            note = f"  # {'Check' if value else 'Fill in'}: one of {', '.join(TASKS)}." if key == "task" else ""
+            lines.append(f"  {key}: {_yaml(value)}{note}")
+        lines += ["data:", *(self._folder_lines() if folder else self._tensors_lines())]
+        lines += [
+            "optim:",
+            "  model:",
+            "    use: adamw",
+            f"    lr: {'3e-4' if folder else '5e-5'}  # For fine-tuning. From random weights, try 1e-3.",
+            "    clip_norm: 1",
+            "    schedule: {use: cosine, warmup: 0.5 epochs}",
+            "train:",
+            "  steps: 3 epochs",
+            f"  batch_size: {self.fixed_batch_size or (32 if folder else 8)}",
+        ]
+        if most := self.fixed_batch_size or self.largest_batch:
+            lines.append(f"  micro_batch_size: {most}  # The most that the graph takes at once.")
+        lines.append("eval: {every: 1 epoch}")
+        if folder and self.task in _BEST:
+            lines.append(f"checkpoint: {{best: {_BEST[self.task]}}}")
+        return "\n".join(lines) + "\n"
+
+    def _takes_pictures(self) -> bool:
+        first = next(iter(self.inputs.values()))
+        return bool(first.is_floating_point() and first.dim() == 4 and first.shape[1] in (1, 3))
+
+    def _fields(self) -> dict[str, Any]:
+        """The inputs that the data supplies, by the names that graft's sources give them."""
+        fields = list(self.inputs.items())
+        if self._takes_pictures():
+            fields[0] = ("image", fields[0][1])
+        if self.task == "causal_lm":
+            fields[0] = ("tokens", fields[0][1])
+        if self.task == "diffusion":
+            del fields[1]  # graft draws the time step.
+            if len(fields) == 2 and fields[1][1].dim() == 1 and not fields[1][1].is_floating_point():
+                fields[1] = ("label", fields[1][1])
+        return dict(fields)
+
+    def _reads_folder(self) -> bool:
+        from_folder = self._takes_pictures() and set(self._fields()) <= {"image", "label"}
+        return from_folder and self.task in ("classification", "diffusion", "loss")
+
+    def _path(self, what: str) -> str:
+        return f"{_yaml(str(self.data.absolute()))}  # {what}" if self.data else f"null  # Fill in. {what}"
+
+    def _folder_lines(self) -> list[str]:
+        _, channels, *size = self._fields()["image"].shape
+        transforms = {"size": size, "channels": channels, **self.preprocessing}
+        lines = [
+            "  train:",
+            "    source: image_folder",
+            "    path: &folder " + self._path("A folder for each class, or train/ and val/ with such folders."),
+            "    split: train",
+            *(f"    {key}: {_yaml(value)}" for key, value in transforms.items()),
+        ]
+        if "mean" not in transforms:
+            lines += ["    mean: 0.5  # Pretrained weights need the mean and std of their training.", "    std: 0.5"]
+        return [*lines, "  val: {source: image_folder, path: *folder, split: val}"]
+
+    def _tensors_lines(self) -> list[str]:
+        tensors = [
+            f"{name} [{', '.join(['N', *map(str, each.shape[1:])])}] {_dtype(each)}"
+            for name, each in self._fields().items()
+        ]
+        if self.task in _TARGETS:
+            tensors.append(_TARGETS[self.task])
+        return [
+            "  train:",
+            "    source: tensors",
+            "    path: " + self._path(f"A safetensors file with {'; '.join(tensors)}."),
+            *(f"    {key}: {_yaml(value)}" for key, value in self.preprocessing.items()),
+            "  # val: {source: tensors, path: val.safetensors}",
+        ]
+
+
+def with_class_names(starter: Path, names: Sequence[str]) -> str:
+    """A config for the model's own classes. The starter leaves the classes to the data."""
+    lines = [f"extends: {_yaml(starter.name)}", "model:", "  class_names:"]
+    return "\n".join([*lines, *(f"    - {_yaml(name)}" for name in names)]) + "\n"
+
+
+def write_unless_edited(path: Path, text: str) -> None:
+    """The first line has a checksum of the rest, by which an edit shows."""
+
+    def stamped(body: bytes) -> bytes:
+        return _HEADER.format(hashlib.sha256(body).hexdigest()[:12]).encode() + body
+
+    if path.exists() and (found := path.read_bytes()) != stamped(found.partition(b"\n")[2]):
+        warnings.warn(f"{path} has your edits, so it was kept. Delete it to get a new one.", stacklevel=3)
+    else:
+        path.write_bytes(stamped(text.encode()))
+
+
+def _dtype(tensor: torch.Tensor) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+def _yaml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {_yaml(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_yaml, value)) + "]"
+    if isinstance(value, str | Path):
+        escaped = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in str(value))
+        return '"' + "".join(escaped) + '"'
+    return "null" if value is None else str(value).lower()

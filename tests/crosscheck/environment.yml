@@ -1,0 +1,13 @@
+# The libraries whose models exported.py and exported_pretrained.py compare graft with.
+# PyTorch is the newest for which conda-forge has torchvision.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - pytorch=2.13.0=cpu*
+  - python=3.12
+  - torchvision=0.28
+  - timm=1.0.27
+  - transformers=5.17
+  - diffusers=0.35
+  - pytest=9.1

@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from safetensors import safe_open
 BENCH = Path(__file__).resolve().parent
 GRAFT = os.environ.get("GRAFT_UNDER_TEST") or str(BENCH.parent / "build/bin/graft")
 FAMILIES = ["dcgan", "vqgan", "diffwave", "mae", "averaging"]
+EXPORTED = ["resnet50", "vit-s", "distilgpt2"]  # PyTorch's models in the plugin `exported`, at full size.
 VARIANTS = ["eager", "tuned", "compile"]
 STEPS_A_TURN = {"full": 1, "smoke": 50}
 ROUNDS = {"full": 11, "smoke": 31}  # Enough for a shared machine's changes of pace to even out.
@@ -37,6 +39,7 @@ class Contestant:
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         self.process = process
         self.line = ""
+        self.cpu_clock: list[float] = []  # Its CPU time at the end of each turn.
         self.first_turn = self.take_turn()
         self.first_line = self.line
 
@@ -49,7 +52,14 @@ class Contestant:
         self.process.send_signal(signal.SIGSTOP)
         if not self.line:
             sys.exit(f"bench: this ended early: {self.process.args!r}")
-        return time.perf_counter() - start
+        seconds = time.perf_counter() - start
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        self.cpu_clock.append((int(user) + int(system)) / os.sysconf("SC_CLK_TCK"))
+        return seconds
+
+    def cpu_seconds(self, turns: int) -> float:
+        """The median CPU time of the last turns, which other work on the machine disturbs less."""
+        return statistics.median(end - start for start, end in pairwise(self.cpu_clock[-turns - 1 :]))
 
     def peak_megabytes(self) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -77,6 +87,12 @@ def graft_losses(config: Path, folder: Path, overrides: list[str]) -> dict[str, 
         return {name[5:]: float(found.get_tensor(name)) for name in names if name.startswith("loss.")}
 
 
+def exported_losses(config: Path, overrides: list[str]) -> dict[str, float]:
+    """Those of the first weights in evaluation mode, since no two programs share dropout's masks."""
+    metrics = json.loads(subprocess.check_output([GRAFT, "eval", str(config), *overrides, "--json"]))
+    return {"cross_entropy": metrics["val/loss"]}
+
+
 def check_losses(ours: dict[str, float], line: str, variant: str) -> None:
     for name, theirs in json.loads(line.removeprefix("step ")).items():
         if not math.isclose(ours[name], theirs, rel_tol=1e-3, abs_tol=1e-4):
@@ -86,9 +102,6 @@ def check_losses(ours: dict[str, float], line: str, variant: str) -> None:
 
 
 def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
-    config = (
-        BENCH / f"configs/{family}.yaml" if case == "full" else BENCH.parent / f"configs/{family}/smoke.yaml"
-    )
     every = STEPS_A_TURN[case]
     overrides = [f"train.device={args.device}", *args.set]
     if family == "vqgan":
@@ -105,11 +118,20 @@ def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
                 started([GRAFT, "train", str(config), *options, "--run-dir", str(folder / run)])
             )
 
-        first = start_graft("first", 1)
+        if family in EXPORTED:
+            peer = [sys.executable, str(BENCH / "exported_peer.py"), family]
+            flop = int(subprocess.check_output([*peer, "--export", str(folder)]))
+            config = folder / "model.yaml"
+            first = start_graft("first", 1)
+            losses = exported_losses(config, overrides)
+        else:
+            full, smoke = BENCH / f"configs/{family}.yaml", BENCH.parent / f"configs/{family}/smoke.yaml"
+            config = full if case == "full" else smoke
+            first = start_graft("first", 1)
+            peer = [sys.executable, str(BENCH / "peer.py"), str(folder / "first/config.yaml")]
+            flop = int(subprocess.check_output([*peer, "--export", str(folder)]))
+            losses = graft_losses(config, folder, overrides)
         field = {"graft": first if every == 1 else start_graft("timed", every)}
-        peer = [sys.executable, str(BENCH / "peer.py"), str(folder / "first/config.yaml")]
-        flop = int(subprocess.check_output([*peer, "--export", str(folder)]))
-        losses = graft_losses(config, folder, overrides)
         for variant in args.variants:
             command = [*peer, "--variant", variant, "--device", args.device, "--every", str(every)]
             field[variant] = stack.enter_context(started(command, None if variant == "eager" else KEPT_HEAP))
@@ -121,6 +143,7 @@ def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
         figures = {
             name: {
                 "seconds": statistics.median(turns),
+                "cpu_seconds": each.cpu_seconds(len(turns)) / every,
                 "turns": turns,
                 "peak_mb": each.peak_megabytes(),
                 "first_step_seconds": (first if name == "graft" else each).first_turn,
@@ -154,6 +177,7 @@ def describe(result: dict[str, Any]) -> str:
         spread = f"{1e3 * min(each['turns']):.2f} to {1e3 * max(each['turns']):.2f}"
         lines.append(
             f"  {name:8}{1e3 * each['seconds']:9.2f} ms ({spread}),"
+            f" {1e3 * each['cpu_seconds']:.1f} ms of CPU,"
             f" {result['gflop'] / each['seconds']:.0f} GFLOP/s, {each['peak_mb']:.0f} MiB"
         )
     return "\n".join(lines)
@@ -162,7 +186,10 @@ def describe(result: dict[str, Any]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument(
-        "families", nargs="*", metavar="FAMILY", help=f"{', '.join(FAMILIES)}; by default all"
+        "families",
+        nargs="*",
+        metavar="FAMILY",
+        help=f"by default {', '.join(FAMILIES)}; or {', '.join(EXPORTED)}",
     )
     parser.add_argument("--json", action="store_true", help="print a list of results with all figures")
     parser.add_argument("--case", choices=list(STEPS_A_TURN), help="only the full or the smoke sizes")
@@ -176,15 +203,18 @@ def main() -> None:
         "--set", action="append", default=[], metavar="KEY=VALUE", help="an override for graft"
     )
     args = parser.parse_args()
-    if unknown := set(args.families) - set(FAMILIES):
-        parser.error(f"there is no family {min(unknown)}; there are {', '.join(FAMILIES)}")
+    if unknown := set(args.families) - {*FAMILIES, *EXPORTED}:
+        parser.error(f"there is no family {min(unknown)}; there are {', '.join(FAMILIES + EXPORTED)}")
+    if args.case == "smoke" and set(args.families) & set(EXPORTED):
+        parser.error(f"{', '.join(EXPORTED)} have no smoke size")
     if args.threads < 1 or (args.rounds is not None and args.rounds < 1):
         parser.error("--threads and --rounds must be at least 1")
     os.environ["OMP_NUM_THREADS"] = str(args.threads)
 
     results = []
     for family in args.families or FAMILIES:
-        for case in [args.case] if args.case else STEPS_A_TURN:
+        cases = ["full"] if family in EXPORTED else list(STEPS_A_TURN)
+        for case in [args.case] if args.case else cases:
             results.append(measure(family, case, args))
             print(describe(results[-1]), file=sys.stderr if args.json else sys.stdout, flush=True)
     if args.json:

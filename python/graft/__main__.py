@@ -70,7 +70,7 @@ def main(arguments: list[str] | None = None) -> int:
     if args.size is not None and args.size < 1:
         command.error("--size must be at least 1")
 
-    warnings.formatwarning = lambda message, *_: f"warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         files = _export(args)
     except (ExportError, OSError) as error:

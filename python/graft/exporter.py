@@ -137,20 +137,21 @@ def _main_output(outputs: Any) -> Any:
 
 def _guess_task(module: torch.nn.Module, example: Example, output: Any) -> Task | None:
     first, *others = example.tensors
-    shape = torch.Size(map(int, output.shape))
+    # The sizes for the example. int() would fix a symbolic size for good.
+    shape = tuple(size.node.hint if isinstance(size, torch.SymInt) else size for size in output.shape)
     if not shape:
         return "loss"
     if len(shape) == 3 and first.dim() == 2 and not first.is_floating_point():
         return "causal_lm" if shape[1] == first.shape[1] and _is_causal(module, example) else None
     if shape[1:] == first.shape[1:]:
         return "diffusion" if others and others[0].dim() == 1 else "regression"
-    if len(shape) in (2, 4) and shape[1] > 1:
+    if len(shape) in (2, 4) and shape[1] != 1:
         return "classification" if len(shape) == 2 else "segmentation"
     return "regression"
 
 
 def _is_causal(module: torch.nn.Module, example: Example) -> bool:
-    """Whether the first position's output ignores the later tokens. BERT's has the same shape, but does not."""
+    """Whether the first position's output ignores the later tokens. BERT's, of the same shape, does not."""
     changed = example.repeated(1)
     changed.tensors[0][:, 1:] = (changed.tensors[0][:, 1:] == 0).long()
     with in_mode(module, training=False), torch.no_grad(), torch.random.fork_rng([]):

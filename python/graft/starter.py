@@ -34,7 +34,9 @@ class Starter:
         model = {"plugin": "exported", "task": self.task, "inputs": list(self._fields()), **self.model}
         lines = ["model:"]
         for key, value in model.items():
-            note = f"  # {'Check' if value else 'Fill in'}: one of {', '.join(TASKS)}." if key == "task" else ""
+            note = (
+                f"  # {'Check' if value else 'Fill in'}: one of {', '.join(TASKS)}." if key == "task" else ""
+            )
             lines.append(f"  {key}: {_yaml(value)}{note}")
         lines += ["data:", *(self._folder_lines() if folder else self._tensors_lines())]
         lines += [
@@ -85,12 +87,16 @@ class Starter:
         lines = [
             "  train:",
             "    source: image_folder",
-            "    path: &folder " + self._path("A folder for each class, or train/ and val/ with such folders."),
+            "    path: &folder "
+            + self._path("A folder for each class, or train/ and val/ with such folders."),
             "    split: train",
             *(f"    {key}: {_yaml(value)}" for key, value in transforms.items()),
         ]
         if "mean" not in transforms:
-            lines += ["    mean: 0.5  # Pretrained weights need the mean and std of their training.", "    std: 0.5"]
+            lines += [
+                "    mean: 0.5  # Pretrained weights need the mean and std of their training.",
+                "    std: 0.5",
+            ]
         return [*lines, "  val: {source: image_folder, path: *folder, split: val}"]
 
     def _tensors_lines(self) -> list[str]:

@@ -7,14 +7,15 @@ import traceback
 import warnings
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr, suppress
 from typing import Any
 
 import torch
 from torch.export import Dim, ExportedProgram, ShapesCollection
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.overrides import TorchFunctionMode
 
-from .errors import cannot_export, explain, model_lines
+from .errors import ExportError, cannot_export, explain, model_lines
 from .example import Example
 
 # What tracing takes for granted about the batch size must hold for all of these, up to `largest_batch`.
@@ -50,7 +51,7 @@ def tensor_inputs(program: ExportedProgram) -> dict[str, Any]:
 
 
 def largest_batch(program: ExportedProgram) -> int | None:
-    """The bound that a line such as `if x.shape[0] >= 64` sets. The archive records it, and graft checks it."""
+    """The bound that a line such as `if x.shape[0] >= 64` sets. The archive records it for graft."""
     symbols = set().union(*(_symbols(each.shape[0]) for each in tensor_inputs(program).values()))
     bounds = [program.range_constraints[symbol].upper for symbol in symbols]
     return min((int(bound) for bound in bounds if bound < _BATCH_SIZES[-1]), default=None)
@@ -59,8 +60,21 @@ def largest_batch(program: ExportedProgram) -> int | None:
 def trace(
     module: torch.nn.Module, example: Example, training: bool, dynamic_axes: Sequence[int] = (0,)
 ) -> ExportedProgram:
-    # torch.export takes any size of 1 for a constant.
-    example = example.repeated(2 if example.batch_size == 1 and 0 in dynamic_axes else 1)
+    """The module's graph in one mode."""
+    if example.batch_size > 1 or 0 not in dynamic_axes:
+        return _checked_export(module, example.repeated(1), training, dynamic_axes)
+    try:
+        return _checked_export(module, example.repeated(2), training, dynamic_axes)
+    except ExportError as error:
+        raise ExportError(
+            f"{error}\nThe example's batch of 1 was repeated, since torch.export takes any size of 1 for a "
+            "constant. If the model works only on one sample, pass dynamic_axes=()."
+        ) from error.__cause__
+
+
+def _checked_export(
+    module: torch.nn.Module, example: Example, training: bool, dynamic_axes: Sequence[int]
+) -> ExportedProgram:
     program = _export(module, example, training, dynamic_axes)
     if 0 in dynamic_axes and (found := _batch_condition(program)):
         guard, batch_size = found
@@ -70,7 +84,7 @@ def trace(
             module,
             f"its graph would be right for a batch of {example.batch_size}, but not for one of {batch_size}",
             "Write `x.shape[0]` or -1 for the batch size, not a number, `len(x)` or `int(...)`, and neither "
-            "branch on it nor loop over the samples. Or pass dynamic_axes=() to fix the batch at the example's.",
+            "branch on it nor loop over the samples. Or pass dynamic_axes=() to keep the example's size.",
             model_lines(stacks.of.get(guard.expr, [guard.sloc.framework_loc])),
         )
     inputs = tensor_inputs(program).values()
@@ -90,27 +104,34 @@ def _export(
     shapes = ShapesCollection()
     for tensor in example.tensors:
         shapes[tensor] = {axis: Dim.AUTO for axis in dynamic_axes if axis < tensor.dim()}
-    printed = io.StringIO()  # When it fails, torch.export prints the whole graph so far.
-    with ExitStack() as stack:
-        stack.enter_context(in_mode(module, training))
-        stack.enter_context(module.register_forward_hook(lambda _module, _inputs, output: plain(output)))
-        stack.enter_context(torch.enable_grad())
-        stack.enter_context(_LayerDropOff())
-        stack.enter_context(redirect_stderr(printed))
-        stack.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", ".*_flat_weights")  # Every recurrent layer causes it.
-        try:
+
+    def attempt() -> ExportedProgram:
+        printed = io.StringIO()  # When it fails, torch.export prints the whole graph so far.
+        with (
+            in_mode(module, training),
+            module.register_forward_hook(lambda _module, _inputs, output: plain(output)),
+            torch.enable_grad(),
+            redirect_stderr(printed),
+            warnings.catch_warnings(),
+        ):
+            warnings.filterwarnings("ignore", ".*_flat_weights")  # Every recurrent layer causes it.
             program = torch.export.export(
                 module, example.args, example.kwargs, dynamic_shapes=shapes, strict=False
             )
-        except Exception as error:
-            raise explain(module, error) from error
-    sys.stderr.write(printed.getvalue())
-    return program
+        sys.stderr.write(printed.getvalue())
+        return program
+
+    try:
+        with suppress(GuardOnDataDependentSymNode):
+            return attempt()
+        with _LayerDropOff():
+            return attempt()
+    except Exception as error:
+        raise explain(module, error) from error
 
 
 def plain(output: Any) -> Any:
-    """The output in dicts and tuples, as an archive can hold it. Other objects, such as caches, are left out."""
+    """The output in dicts and tuples, which an archive can hold. Other objects, such as caches, are None."""
     if isinstance(output, Mapping):
         return {key: plain(value) for key, value in output.items()}
     if hasattr(output, "_asdict"):
@@ -175,7 +196,12 @@ class _LayerDropOff(TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         draw, self.last_draw = self.last_draw, None
-        if function is torch.Tensor.lt and args[0] is draw and isinstance(args[1], float | int) and args[1] == 0:
+        if (
+            function is torch.Tensor.lt
+            and args[0] is draw
+            and isinstance(args[1], float | int)
+            and args[1] == 0
+        ):
             return torch.tensor(False)
         result = function(*args, **(kwargs or {}))
         if function is torch.rand and result.dim() == 0:

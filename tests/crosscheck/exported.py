@@ -43,11 +43,10 @@ def train_in_pytorch(case: Any, batch_size: int) -> tuple[float, list[dict[str, 
 def export(architecture: Any, folder: Path) -> dict[str, Any]:
     """Fills the folder, and returns PyTorch's numbers or the reason why there is no archive."""
     import torch
-    from safetensors.torch import save_file
-
     from graft import ExportError
     from graft.example import Example
     from graft.tracing import trace
+    from safetensors.torch import save_file
 
     torch.manual_seed(0)
     case = architecture.build().train()

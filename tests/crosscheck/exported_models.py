@@ -22,7 +22,7 @@ WORDS = 64
 Module: Any = nn.Module  # Type checks run without PyTorch.
 
 
-class Case(Module):
+class Case(Module):  # type: ignore[misc]
     """A network and its loss, with a tensor of all samples for each input."""
 
     def __init__(self, network: Any, loss: Callable[..., Any], *data: Any) -> None:
@@ -209,7 +209,11 @@ def conditional_unet() -> Case:
 
 def dit() -> Case:
     network = diffusers.DiTTransformer2DModel(
-        num_attention_heads=2, attention_head_dim=16, num_layers=2, sample_size=16, num_embeds_ada_norm=CLASSES
+        num_attention_heads=2,
+        attention_head_dim=16,
+        num_layers=2,
+        sample_size=16,
+        num_embeds_ada_norm=CLASSES,
     )
     for block in network.transformer_blocks:
         block.norm1.emb.class_embedder.dropout_prob = 0.0
@@ -310,7 +314,12 @@ def spectrogram() -> Case:
 
 def video() -> Case:
     network = nn.Sequential(
-        nn.Conv3d(2, 4, 3), nn.BatchNorm3d(4), nn.Mish(), nn.AvgPool3d(2), nn.Flatten(), nn.Linear(32, CLASSES)
+        nn.Conv3d(2, 4, 3),
+        nn.BatchNorm3d(4),
+        nn.Mish(),
+        nn.AvgPool3d(2),
+        nn.Flatten(),
+        nn.Linear(32, CLASSES),
     )
     return classifier(network, 2, 6, 6, 6)
 
@@ -366,7 +375,9 @@ BY_LIBRARY: dict[str, dict[str, Callable[[], Case]]] = {
         "llama": partial(language_model, "LlamaForCausalLM", **DECODER),
         "gemma2": partial(language_model, "Gemma2ForCausalLM", sliding_window=4, **DECODER),
         "mixtral": partial(language_model, "MixtralForCausalLM", num_local_experts=4, **DECODER),
-        "mamba": partial(language_model, "MambaForCausalLM", vocab_size=WORDS, hidden_size=16, num_hidden_layers=1),
+        "mamba": partial(
+            language_model, "MambaForCausalLM", vocab_size=WORDS, hidden_size=16, num_hidden_layers=1
+        ),
         "t5": partial(
             with_labels,
             "T5ForConditionalGeneration",
@@ -404,5 +415,7 @@ BY_LIBRARY: dict[str, dict[str, Callable[[], Case]]] = {
 }
 FIXED_BATCH = {"clip"}  # Its loss calls len() on the batch.
 ARCHITECTURES = {
-    name: Architecture(library, build, name in FIXED_BATCH) for library, each in BY_LIBRARY.items() for name, build in each.items()
+    name: Architecture(library, build, name in FIXED_BATCH)
+    for library, each in BY_LIBRARY.items()
+    for name, build in each.items()
 }

@@ -9,7 +9,7 @@ from transformers.models.auto import modeling_auto as auto
 from ..errors import ExportError
 from . import NamedModel
 
-# transformers' classes by model type, for each kind of model. A backbone gets the first head that it can have.
+# transformers' classes by model type, for each kind of model. A backbone gets the first head that fits.
 _KINDS = {
     "image classification": auto.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES,
     "semantic segmentation": auto.MODEL_FOR_SEMANTIC_SEGMENTATION_MAPPING_NAMES,

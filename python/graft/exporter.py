@@ -18,7 +18,7 @@ from torch.utils import _pytree as pytree
 from .errors import ExportError, cannot_export
 from .example import Example, Inputs
 from .starter import TASKS, Starter, Task, with_class_names, write_unless_edited
-from .tracing import in_mode, largest_batch, plain, tensor_inputs, trace
+from .tracing import TensorType, in_mode, largest_batch, plain, tensor_inputs, trace
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def export(
     )
     starter = Starter(
         task=task or _guess_task(module, example, _main_output(outputs)),
-        inputs=dict(zip(tensor_inputs(training), example.tensors, strict=True)),
+        inputs={name: TensorType.of(value) for name, value in tensor_inputs(training).items()},
         fixed_batch_size=None if 0 in dynamic_axes else example.batch_size,
         largest_batch=min(filter(None, map(largest_batch, (training, evaluation))), default=None),
         model={"path": files.path.name, "eval_path": files.eval_path.name, **(options or {})},
@@ -137,8 +137,7 @@ def _main_output(outputs: Any) -> Any:
 
 def _guess_task(module: torch.nn.Module, example: Example, output: Any) -> Task | None:
     first, *others = example.tensors
-    # The sizes for the example. int() would fix a symbolic size for good.
-    shape = tuple(size.node.hint if isinstance(size, torch.SymInt) else size for size in output.shape)
+    shape = TensorType.of(output).shape
     if not shape:
         return "loss"
     if len(shape) == 3 and first.dim() == 2 and not first.is_floating_point():

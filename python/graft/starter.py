@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-import torch
+from .tracing import TensorType
 
 Task = Literal["loss", "classification", "segmentation", "regression", "causal_lm", "diffusion"]
 TASKS: tuple[Task, ...] = get_args(Task)
@@ -22,7 +22,7 @@ class Starter:
     """What a starter config is made from."""
 
     task: Task | None
-    inputs: Mapping[str, Any]  # An example of each of the graph's inputs, by its name in `forward`.
+    inputs: Mapping[str, TensorType]  # By their names in `forward`.
     fixed_batch_size: int | None
     largest_batch: int | None
     model: Mapping[str, Any]  # The archives, and further keys of the `model` section.
@@ -59,9 +59,9 @@ class Starter:
 
     def _takes_pictures(self) -> bool:
         first = next(iter(self.inputs.values()))
-        return bool(first.is_floating_point() and first.dim() == 4 and first.shape[1] in (1, 3))
+        return first.dtype.is_floating_point and len(first.shape) == 4 and first.shape[1] in (1, 3)
 
-    def _fields(self) -> dict[str, Any]:
+    def _fields(self) -> dict[str, TensorType]:
         """The inputs that the data supplies, by the names that graft's sources give them."""
         fields = list(self.inputs.items())
         if self._takes_pictures():
@@ -70,7 +70,7 @@ class Starter:
             fields[0] = ("tokens", fields[0][1])
         if self.task == "diffusion":
             del fields[1]  # graft draws the time step.
-            if len(fields) == 2 and fields[1][1].dim() == 1 and not fields[1][1].is_floating_point():
+            if len(fields) == 2 and len(fields[1][1].shape) == 1 and not fields[1][1].dtype.is_floating_point:
                 fields[1] = ("label", fields[1][1])
         return dict(fields)
 
@@ -100,10 +100,7 @@ class Starter:
         return [*lines, "  val: {source: image_folder, path: *folder, split: val}"]
 
     def _tensors_lines(self) -> list[str]:
-        tensors = [
-            f"{name} [{', '.join(['N', *map(str, each.shape[1:])])}] {_dtype(each)}"
-            for name, each in self._fields().items()
-        ]
+        tensors = [f"{name} {_describe(each)}" for name, each in self._fields().items()]
         if self.task in _TARGETS:
             tensors.append(_TARGETS[self.task])
         return [
@@ -133,8 +130,9 @@ def write_unless_edited(path: Path, text: str) -> None:
         path.write_bytes(stamped(text.encode()))
 
 
-def _dtype(tensor: torch.Tensor) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
+def _describe(tensor: TensorType) -> str:
+    sizes = ["any" if varies else str(size) for size, varies in zip(tensor.shape, tensor.varies, strict=True)]
+    return f"[{', '.join(['N', *sizes[1:]])}] {str(tensor.dtype).removeprefix('torch.')}"
 
 
 def _yaml(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import logging
 import sys
 import traceback
 import warnings
@@ -20,6 +21,7 @@ from .example import Example
 
 # What tracing takes for granted about the batch size must hold for all of these, up to `largest_batch`.
 _BATCH_SIZES = [*range(2, 66), 100, 128, 256, 1000, 1024]
+_SHAPES_LOG = logging.getLogger("torch.fx.experimental.symbolic_shapes")
 
 
 @contextmanager
@@ -41,6 +43,22 @@ def in_mode(module: torch.nn.Module, training: bool) -> Iterator[None]:
             each.update(saved)
         for parameter, required in requires_grad:
             parameter.requires_grad_(required)
+
+
+@dataclasses.dataclass(frozen=True)
+class TensorType:
+    """An input or an output of a graph."""
+
+    dtype: torch.dtype
+    shape: tuple[int, ...]  # For the example.
+    varies: tuple[bool, ...]  # For each axis.
+
+    @staticmethod
+    def of(value: Any) -> "TensorType":
+        # Neither int() nor a comparison may touch a symbolic size: that would fix it in the graph.
+        varies = tuple(bool(_symbols(size)) for size in value.shape)
+        shape = tuple(size.node.hint if isinstance(size, torch.SymInt) else size for size in value.shape)
+        return TensorType(value.dtype, shape, varies)
 
 
 def tensor_inputs(program: ExportedProgram) -> dict[str, Any]:
@@ -87,9 +105,9 @@ def _checked_export(
             "branch on it nor loop over the samples. Or pass dynamic_axes=() to keep the example's size.",
             model_lines(stacks.of.get(guard.expr, [guard.sloc.framework_loc])),
         )
-    inputs = tensor_inputs(program).values()
+    inputs = [TensorType.of(each) for each in tensor_inputs(program).values()]
     for axis in dynamic_axes:
-        if not any(axis < each.dim() and _symbols(each.shape[axis]) for each in inputs):
+        if not any(axis < len(each.shape) and each.varies[axis] for each in inputs):
             raise cannot_export(
                 module,
                 f"axis {axis} cannot vary in any of its inputs",
@@ -121,6 +139,10 @@ def _export(
         sys.stderr.write(printed.getvalue())
         return program
 
+    def wanted(record: logging.LogRecord) -> bool:
+        return "Unable to find user code" not in str(record.msg)  # `explain` finds it.
+
+    _SHAPES_LOG.addFilter(wanted)
     try:
         with suppress(GuardOnDataDependentSymNode):
             return attempt()
@@ -128,6 +150,8 @@ def _export(
             return attempt()
     except Exception as error:
         raise explain(module, error) from error
+    finally:
+        _SHAPES_LOG.removeFilter(wanted)
 
 
 def plain(output: Any) -> Any:

@@ -15,9 +15,10 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
+from .checks import autograd_functions, check_gradients, check_operators
 from .errors import ExportError, cannot_export
 from .example import Example, Inputs
-from .starter import TASKS, Starter, Task, with_class_names, write_unless_edited
+from .starter import TASKS, Starter, Task, write_unless_edited
 from .tracing import TensorType, in_mode, largest_batch, plain, tensor_inputs, trace
 
 
@@ -71,7 +72,13 @@ def export(
         raise ExportError("The task 'diffusion' needs a module that takes a noisy sample and a time step.")
 
     python_draws = _python_generators()
-    training, evaluation = (trace(module, example, mode, dynamic_axes) for mode in (True, False))
+    with autograd_functions(module) as functions:
+        training = trace(module, example, True, dynamic_axes)
+    check_operators(module, training)
+    if functions:
+        check_gradients(module, training, functions)
+    evaluation = trace(module, example, False, dynamic_axes)
+    check_operators(module, evaluation)
     if _python_generators() != python_draws:
         warnings.warn(
             f"{type(module).__name__} draws from Python's or NumPy's random numbers. The graph repeats this "
@@ -101,7 +108,7 @@ def export(
     _save({files.path: training, files.eval_path: evaluation}, files.path.parent)
     write_unless_edited(files.config, starter.text())
     if files.classes_config:
-        write_unless_edited(files.classes_config, with_class_names(files.config, class_names))
+        write_unless_edited(files.classes_config, starter.with_class_names(files.config, class_names))
     return files
 
 

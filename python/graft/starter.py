@@ -57,6 +57,14 @@ class Starter:
             lines.append(f"checkpoint: {{best: {_BEST[self.task]}}}")
         return "\n".join(lines) + "\n"
 
+    def with_class_names(self, path: Path, names: Sequence[str]) -> str:
+        """A config for the model's own classes. It extends the starter, which is at `path`."""
+        lines = [f"extends: {_yaml(path.name)}"]
+        if self._reads_folder():
+            lines.append("data: {train: {source: synthetic}, val: null}  # For predictions.")
+        lines += ["model:", "  class_names:", *(f"    - {_yaml(name)}" for name in names)]
+        return "\n".join(lines) + "\n"
+
     def _takes_pictures(self) -> bool:
         first = next(iter(self.inputs.values()))
         return first.dtype.is_floating_point and len(first.shape) == 4 and first.shape[1] in (1, 3)
@@ -110,12 +118,6 @@ class Starter:
             *(f"    {key}: {_yaml(value)}" for key, value in self.preprocessing.items()),
             "  # val: {source: tensors, path: val.safetensors}",
         ]
-
-
-def with_class_names(starter: Path, names: Sequence[str]) -> str:
-    """A config for the model's own classes. The starter leaves the classes to the data."""
-    lines = [f"extends: {_yaml(starter.name)}", "model:", "  class_names:"]
-    return "\n".join([*lines, *(f"    - {_yaml(name)}" for name in names)]) + "\n"
 
 
 def write_unless_edited(path: Path, text: str) -> None:

@@ -95,8 +95,7 @@ def resnet18(data: Path, folder: Path) -> list[bool]:
 
     save_file({"image": test[0][:100]}, folder / "batch.safetensors")
     inputs: list[str | Path] = ["--input", folder / "batch.safetensors", "--out", folder / "out"]
-    synthetic = ["data.train.source=synthetic", "data.val=null"]
-    output_of(GRAFT, "sample", folder / "model-classes.yaml", *synthetic, "sample.logits=true", *inputs)
+    output_of(GRAFT, "sample", folder / "model-classes.yaml", "sample.logits=true", *inputs)
     (logits,) = load_file(folder / "out/batch-logits.safetensors").values()
     error = (logits - model(test[0][:100])).abs().max().item()
     results = [check(error <= 1e-4, f"the logits of 100 pictures differ by at most {error:.1e}")]

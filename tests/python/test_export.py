@@ -114,6 +114,7 @@ def test_names_stay_text_in_the_configs(tmp_path):
     assert config["data"]["train"]["size"] == [8, 6]
     assert yaml.safe_load(files.classes_config.read_text()) == {
         "extends": "a: #b.v1.yaml",
+        "data": {"train": {"source": "synthetic"}, "val": None},
         "model": {"class_names": names},
     }
 
@@ -245,3 +246,35 @@ def test_branches_that_a_graph_can_hold(tmp_path, function):
 def test_a_draw_in_python_is_reported(tmp_path):
     with pytest.warns(UserWarning, match="repeats this one draw"):
         graft.export(Net(lambda x: x * random.random()), torch.ones(2, 4), tmp_path / "net.pt2")
+
+
+def test_an_operator_from_outside_aten_is_refused(tmp_path):
+    twice = torch.library.custom_op(
+        "mine::twice", lambda x: 2 * x, mutates_args=(), schema="(Tensor x) -> Tensor"
+    )
+    twice.register_fake(lambda x: torch.empty_like(x))
+    with pytest.raises(graft.ExportError, match="calls mine.twice.default, and graft has only ATen's"):
+        graft.export(Net(twice), torch.ones(2, 4), tmp_path / "net.pt2")
+
+
+def test_a_custom_backward_must_be_the_derivative(tmp_path):
+    class Double(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x, slope):
+            context.slope = slope
+            return 2 * x
+
+        @staticmethod
+        def backward(context, gradient):
+            return context.slope * gradient, None
+
+    module = nn.Sequential(Net(lambda x: Double.apply(x, 2)), nn.BatchNorm1d(4), nn.Dropout())
+    x = torch.randn(8, 4)
+    files = graft.export(module, x, tmp_path / "net.pt2")
+    assert (
+        module[1].num_batches_tracked
+        == torch.export.load(files.path).state_dict["1.num_batches_tracked"]
+        == 0
+    )
+    with pytest.raises(graft.ExportError, match="autograd.Function Double, whose backward"):
+        graft.export(Net(lambda x: Double.apply(x, -2)), x, tmp_path / "net.pt2")

@@ -95,3 +95,10 @@ def test_code_that_comes_with_a_model_is_not_run(capsys):
 def test_a_wrong_name_is_refused(capsys, model, words):
     assert main(["export", model]) == 2
     assert words in capsys.readouterr().err
+
+
+def test_a_mixture_of_experts_exports_with_atens_operators():
+    config = transformers.MixtralConfig(vocab_size=9, num_key_value_heads=1, num_local_experts=2, **SMALL)
+    transformers.MixtralModel(config).save_pretrained("saved")
+    edit_config(pad_token_id=0)
+    assert export("hf:saved")["model"]["task"] == "classification"

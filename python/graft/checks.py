@@ -12,20 +12,21 @@ from .errors import cannot_export
 from .example import Example
 from .tracing import in_mode, plain
 
+# What graft runs. The second is how transformers' mixtures of experts spell an operator of ATen on a CPU.
+_LIBRARIES = {"aten", "higher_order"}
+_OTHER_OPERATORS = {"transformers.grouped_mm_fallback.default"}
+
 
 def check_operators(module: torch.nn.Module, program: ExportedProgram) -> None:
     graphs = [each.graph for each in program.graph_module.modules() if isinstance(each, torch.fx.GraphModule)]
     for node in (node for graph in graphs for node in graph.nodes):
         library = getattr(node.target, "namespace", "aten")
-        if library not in ("aten", "prims", "profiler", "higher_order"):
-            advice = "Write that part with PyTorch's own functions."
-            if library == "transformers":
-                advice = (
-                    'For a mixture of experts, first call model.set_experts_implementation("batched_mm").'
-                )
-            place = "\n".join(node.meta.get("stack_trace", "").splitlines()[-2:])
+        if library not in _LIBRARIES and str(node.target) not in _OTHER_OPERATORS:
             raise cannot_export(
-                module, f"it calls {node.target}, and graft has only ATen's operators", advice, place
+                module,
+                f"it calls {node.target}, and graft has only ATen's operators",
+                "Write that part with PyTorch's own functions.",
+                "\n".join(node.meta.get("stack_trace", "").splitlines()[-2:]),
             )
 
 
@@ -41,7 +42,7 @@ def autograd_functions(module: torch.nn.Module) -> Iterator[set[str]]:
                 seen.add(node)
                 pending += [earlier for earlier, _ in node.next_functions]
         found = {node.name() for node in seen if isinstance(node, torch.autograd.function.BackwardCFunction)}
-        names.update(name.removesuffix("Backward") for name in found - {"CheckpointFunctionBackward"})
+        names.update(name.removesuffix("Backward") for name in found)
 
     with module.register_forward_hook(collect):
         yield names
@@ -49,6 +50,12 @@ def autograd_functions(module: torch.nn.Module) -> Iterator[set[str]]:
 
 def check_gradients(module: torch.nn.Module, program: ExportedProgram, functions: set[str]) -> None:
     """A graph has only an `autograd.Function`'s forward, which does if backward is its derivative."""
+    if "CheckpointFunction" in functions:
+        raise cannot_export(
+            module,
+            "it uses reentrant gradient checkpointing, whose layers would get no gradient in a graph",
+            "Turn checkpointing off, or pass it use_reentrant=False.",
+        )
     example = Example(*program.example_inputs)
     with in_mode(module, training=True):
         expected = _gradient(module, module, example)

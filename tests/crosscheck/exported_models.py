@@ -374,13 +374,7 @@ BY_LIBRARY: dict[str, dict[str, Callable[[], Case]]] = {
         "gpt2": partial(language_model, "GPT2LMHeadModel", vocab_size=WORDS, n_embd=32, n_layer=2, n_head=2),
         "llama": partial(language_model, "LlamaForCausalLM", **DECODER),
         "gemma2": partial(language_model, "Gemma2ForCausalLM", sliding_window=4, **DECODER),
-        "mixtral": partial(
-            language_model,
-            "MixtralForCausalLM",
-            num_local_experts=4,
-            experts_implementation="batched_mm",
-            **DECODER,
-        ),
+        "mixtral": partial(language_model, "MixtralForCausalLM", num_local_experts=4, **DECODER),
         "mamba": partial(
             language_model, "MambaForCausalLM", vocab_size=WORDS, hidden_size=16, num_hidden_layers=1
         ),

@@ -278,3 +278,9 @@ def test_a_custom_backward_must_be_the_derivative(tmp_path):
     )
     with pytest.raises(graft.ExportError, match="autograd.Function Double, whose backward"):
         graft.export(Net(lambda x: Double.apply(x, -2)), x, tmp_path / "net.pt2")
+
+
+def test_reentrant_checkpointing_is_refused(tmp_path):
+    module = Net(lambda x: torch.utils.checkpoint.checkpoint(torch.sin, x, use_reentrant=True))
+    with pytest.raises(graft.ExportError, match="use_reentrant=False"):
+        graft.export(module, torch.ones(2, 4), tmp_path / "net.pt2")

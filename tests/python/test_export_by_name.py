@@ -97,7 +97,7 @@ def test_a_wrong_name_is_refused(capsys, model, words):
     assert words in capsys.readouterr().err
 
 
-def test_a_mixture_of_experts_exports_with_atens_operators():
+def test_a_mixture_of_experts_is_not_refused_for_its_operator():
     config = transformers.MixtralConfig(vocab_size=9, num_key_value_heads=1, num_local_experts=2, **SMALL)
     transformers.MixtralModel(config).save_pretrained("saved")
     edit_config(pad_token_id=0)

@@ -35,8 +35,6 @@ def load(name: str, pretrained: bool, size: int | None) -> NamedModel:
         module = model_class.from_pretrained(name, config=config, dtype=torch.float32)
     else:
         module = model_class(config)
-    if getattr(module.config, "_experts_implementation", None) == "grouped_mm":
-        module.set_experts_implementation("batched_mm")  # On a CPU the default is an operator of its own.
     labels = [config.id2label[index] for index in range(config.num_labels)]
     class_names = [] if labels[:1] == ["LABEL_0"] else labels
 

@@ -25,7 +25,7 @@ from safetensors import safe_open
 BENCH = Path(__file__).resolve().parent
 GRAFT = os.environ.get("GRAFT_UNDER_TEST") or str(BENCH.parent / "build/bin/graft")
 FAMILIES = ["dcgan", "vqgan", "diffwave", "mae", "averaging"]
-EXPORTED = ["resnet50", "vit-s", "distilgpt2"]  # PyTorch's models in the plugin `exported`, at full size.
+EXPORTED = ["resnet50", "vit_small", "distilgpt2"]  # PyTorch's models in the plugin `exported`, at full size.
 VARIANTS = ["eager", "tuned", "compile"]
 STEPS_A_TURN = {"full": 1, "smoke": 50}
 ROUNDS = {"full": 11, "smoke": 31}  # Enough for a shared machine's changes of pace to even out.

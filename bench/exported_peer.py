@@ -30,7 +30,7 @@ def text() -> Batch:
     return {"tokens": torch.randint(50257, (4, 128))}
 
 
-MODELS = {"resnet50": (resnet50, pictures), "vit-s": (VitSmall, pictures), "distilgpt2": (DistilGpt2, text)}
+MODELS = {"resnet50": (resnet50, pictures), "vit_small": (VitSmall, pictures), "distilgpt2": (DistilGpt2, text)}
 
 
 def loss_of(model: Any, batch: Batch) -> Any:

@@ -55,12 +55,17 @@ class StoredRun : public Workspace {
     expect_the_same_scores({config, "--weights", "exported.safetensors"});
   }
 
-  void expect_the_same_weights_after(const Words& resume) const {
+  /// `inert` is a bias just before a BatchNorm. Its gradient is 0, so it holds only the processor's rounding
+  /// errors.
+  void expect_the_same_weights_after(const Words& resume, const std::string& inert = "") const {
     ASSERT_TRUE(
         succeeds(graft(Words{"train"} + resume + places + Words{"--resume", "latest", "train.steps=12"})));
-    EXPECT_LT(largest_error(read_safetensors(newest("run")),
-                            read_safetensors(stored_ / "step-12-model.safetensors")),
-              1e-4);
+    const Arrays weights = read_safetensors(newest("run"));
+    Arrays expected = read_safetensors(stored_ / "step-12-model.safetensors");
+    if (expected.erase(inert) > 0) {
+      EXPECT_THAT(values_of(weights.at(inert)), ::testing::Each(::testing::FloatNear(0, 1e-5)));
+    }
+    EXPECT_LT(largest_error(weights, expected), 1e-4);
   }
 
   std::string config;
@@ -143,7 +148,7 @@ TEST_F(StoredRun, APluginBinaryLoadsAndItsRunGoesOn) {
   open("plugin", {"--plugin-path", source_dir() / "tests/released/1.0/binary"});
   expect_the_same_scores({"run"});
   expect_an_exact_export();
-  expect_the_same_weights_after({"run"});
+  expect_the_same_weights_after({"run"}, "model.blocks.0.mlp.fc2.bias");
   EXPECT_TRUE(succeeds(graft({"check", source_dir() / "tests/released/1.0/binary/veteran.so", config})));
 }
 

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(graft VERSION 1.0.0 LANGUAGES C CXX)
 
-option(GRAFT_CUDA "Build the NCCL back end; it needs a LibTorch with CUDA" OFF)
+option(GRAFT_CUDA "Build the NCCL back end and CUDA graphs; they need a LibTorch with CUDA" OFF)
 option(GRAFT_TESTS "Define the tests; they are built by the target graft_tests" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -31,3 +31,13 @@ target_include_directories(graft::torch INTERFACE
 # libtorch.so has no code, but it loads the GPU back ends, which register themselves.
 target_link_libraries(graft::torch INTERFACE
   -Wl,--push-state,--no-as-needed "${torch_lib}/libtorch.so" -Wl,--pop-state "${TORCH_CPU_LIBRARY}" "${torch_lib}/libc10.so")
+
+# For the few files that use CUDA's own interfaces.
+if(GRAFT_CUDA)
+  find_path(CUDA_INCLUDE_DIR cuda_runtime.h PATH_SUFFIXES targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include
+            targets/sbsa-linux/include PATHS /usr/local/cuda/include REQUIRED)
+  add_library(graft::cuda INTERFACE IMPORTED GLOBAL)
+  target_include_directories(graft::cuda INTERFACE "${CUDA_INCLUDE_DIR}")
+  target_compile_definitions(graft::cuda INTERFACE GRAFT_CUDA)
+  target_link_libraries(graft::cuda INTERFACE "${torch_lib}/libtorch_cuda.so" "${torch_lib}/libc10_cuda.so")
+endif()

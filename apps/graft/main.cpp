@@ -52,12 +52,23 @@ void exit_quickly(int status, void* /*argument*/ = nullptr) {
   std::_Exit(status);
 }
 
+/// For an exception on a library's own thread, such as that of NCCL's watchdog after a time-out.
+[[noreturn]] void report_uncaught() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::exception& error) {
+    exit_quickly(report(error));
+  }
+  std::abort();
+}
+
 }  // namespace
 }  // namespace graft::core
 
 int main(int argc, char** argv) {
   using namespace graft::core;
-  on_exit(exit_quickly, nullptr);
+  if (environment("LD_PRELOAD").empty()) on_exit(exit_quickly, nullptr);  // Preloaded tools report at exit.
+  std::set_terminate(report_uncaught);
   const log::Subscription printing = console::attach();
   try {
     locate_installation();

@@ -5,6 +5,7 @@
 #include "experiment/bring_up.h"
 #include "experiment/weights/load.h"
 #include "output_guard.h"
+#include "runtime/transfer.h"
 #include "step/stepper.h"
 
 namespace graft::core {
@@ -111,7 +112,7 @@ void probe(const ConfigArguments& arguments, const fs::path& weights_path, const
   for (int64_t step = 1; step <= experiment.timeline.total_steps; ++step) {
     const StepResult result = stepper.run(step, batches, step == 1 ? observer : StepObserver());
     if (!result.failure.empty()) throw Error(result.failure);
-    if (step == 1) add_losses(results, result.metrics.values());
+    if (step == 1) add_losses(results, stepper.take_metrics(/*wait=*/true).back().means.values());
   }
   auto files = stepper.tensors();
   for (const auto& [name, tensor] : files[model_file]) results.add("final", name, tensor);

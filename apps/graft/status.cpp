@@ -23,6 +23,15 @@ std::string status_text(const Json& status) {
     lines += str("heartbeat   ", duration_text(status["heartbeat_age_seconds"]), " ago, from process ",
                  status["pid"], " on ", text("host"), '\n');
   }
+  if (has("gpu")) {
+    const Json& gpu = status["gpu"];
+    std::vector<std::string> parts;
+    if (gpu.contains("memory_mb"))
+      parts.push_back(str(std::llround(gpu["memory_mb"].get<double>()), " MiB at most"));
+    if (gpu.contains("utilization"))
+      parts.push_back(str(std::llround(100 * gpu["utilization"].get<double>()), "% busy"));
+    lines += str("gpu         ", join(parts), '\n');
+  }
   lines += str("checkpoint  ", text("last_checkpoint"), '\n');
   if (has("metrics") && !status["metrics"].empty()) {
     Values values;

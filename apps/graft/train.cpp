@@ -3,6 +3,7 @@
 #include "common/progress_bar.h"
 #include "launcher.h"
 #include "runtime/device.h"
+#include "runtime/gpu.h"
 #include "runtime/signals.h"
 #include "train/job.h"
 

@@ -24,7 +24,7 @@ Tensors gradients_of(const Tensor& output, const Tensors& inputs, bool create_gr
   // The scale is applied in float32, where it cannot overflow by itself.
   const Tensor root = [&] {
     const c10::AutoGradMode on(true);
-    return precision.loss_scale == 1 ? output.sum() : output.sum(at::kFloat).mul(precision.loss_scale);
+    return precision.loss_scale.defined() ? output.sum(at::kFloat).mul(precision.loss_scale) : output.sum();
   }();
   Tensors gradients =
       torch::autograd::grad({root}, inputs, {}, /*retain_graph=*/true, create_graph, /*allow_unused=*/true);
@@ -32,7 +32,7 @@ Tensors gradients_of(const Tensor& output, const Tensors& inputs, bool create_gr
     if (!gradient.defined()) continue;
     if (precision.gradient_checks != nullptr)
       precision.gradient_checks->push_back(gradient.detach().abs().sum(at::kFloat));
-    if (precision.loss_scale != 1)
+    if (precision.loss_scale.defined())
       gradient = gradient.to(c10::promoteTypes(gradient.scalar_type(), at::kFloat)).div(precision.loss_scale);
   }
   return gradients;

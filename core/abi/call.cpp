@@ -3,8 +3,8 @@
 #include <ATen/ExpandUtils.h>
 
 #include "abi/boundary.h"
+#include "abi/draws.h"
 #include "abi/host_table.h"
-#include "runtime/modes.h"
 
 namespace graft::core {
 namespace {
@@ -18,55 +18,6 @@ void set_slot(Call& call, const std::string& name, const std::string& field, con
   if (slot->phase != call.phase)
     throw Error("the slot '", name, "' belongs to the phase '", slot->phase, "', not to '", call.phase, "'");
   call.slots[name].set(field, Value(value));
-}
-
-void fill(const Array& numbers, Key key, const graft_draw& draw) {
-  Random random(key);
-  if (draw.distribution == GRAFT_DRAW_NORMAL) {
-    random.fill_normal(numbers.as<float>());
-  } else if (draw.distribution == GRAFT_DRAW_UNIFORM) {
-    random.fill_uniform(numbers.as<float>());
-  } else {
-    for (int64_t& number : numbers.as<int64_t>()) number = random.below(draw.limit);
-  }
-}
-
-Tensor given_draw(Tensor tensor, const graft_draw& draw, const Shape& shape) {
-  const bool indexed = (draw.flags & GRAFT_DRAW_INDEXED) != 0;
-  const std::string whole = summary(tensor);
-  if (indexed && tensor.dim() > 0 && draw.index >= 0 && draw.index < tensor.size(0))
-    tensor = tensor[draw.index];
-  if (tensor.sizes() != shape) {
-    throw InputError("the batch's '", draw.name, "' stands in for a draw of shape ", shape_text(shape),
-                     indexed ? str(" at index ", draw.index) : "", ", but it is ", whole);
-  }
-  return tensor.to(default_device());
-}
-
-Tensor make_draw(const Call& call, const graft_draw& draw) {
-  const std::string name = given(draw.name, "the draw's name");
-  const Shape shape =
-      draw.rank == 0 ? Shape() : Shape(given(draw.shape, "the draw's shape"), draw.shape + draw.rank);
-  if (const Map* stand_ins = call.given_draws) {
-    if (const Tensor tensor = stand_ins->tensor(name); tensor.defined())
-      return given_draw(tensor, draw, shape);
-  }
-
-  if (draw.distribution > GRAFT_DRAW_INTEGER)
-    throw Error(draw.distribution, " is no GRAFT_DRAW_* distribution");
-  if (draw.distribution == GRAFT_DRAW_INTEGER && draw.limit < 1)
-    throw Error("the draw '", name, "' needs a limit of at least 1");
-  const Array numbers(draw.distribution == GRAFT_DRAW_INTEGER ? DType::i64 : DType::f32, shape);
-  const Key key = call.draws / name / ((draw.flags & GRAFT_DRAW_INDEXED) != 0 ? draw.index : -1);
-  if ((draw.flags & GRAFT_DRAW_SHARED) != 0) {
-    fill(numbers, key / "shared", draw);
-  } else if (shape.empty() || (call.training != 0 && shape[0] != call.batch_size)) {
-    throw Error("the draw '", name, "' has the shape ", shape_text(shape), ", which does not start with the ",
-                call.batch_size, " samples of this micro-batch");
-  } else {
-    for (int64_t row = 0; row < shape[0]; ++row) fill(numbers[row], key / (call.first_sample + row), draw);
-  }
-  return to_tensor(numbers).to(default_device());
 }
 
 void add_metric(const Call& call, const std::string& name, const Tensor& value, uint32_t flags) {

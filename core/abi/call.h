@@ -37,6 +37,8 @@ struct Call : graft_context {
   /// The random key of the named draws, and the index of the first sample among all that share the key.
   Key draws{0};
   int64_t first_sample = 0;
+  /// In a training step it stands in for `draws`, since a replay needs the key of its own step.
+  std::function<Key()> draws_of_pass;
   /// Fixed tensors that replace the random draws of the same names. Only `graft probe` sets them.
   const Map* given_draws = nullptr;
 

@@ -6,7 +6,8 @@
 
 #include "abi/boundary.h"
 #include "abi/host_table.h"
-#include "runtime/modes.h"
+#include "runtime/operator_watch.h"
+#include "runtime/pass.h"
 
 namespace graft::core {
 namespace {
@@ -37,9 +38,12 @@ graft_error* tensor_from_memory(uint32_t dtype, const int64_t* shape, size_t ran
                                 graft_tensor** result) {
   return guarded([&] {
     if (rank > 0) given(shape, "the shape");
-    const Tensor tensor = at::empty({shape, rank}, scalar_type(dtype));
+    const Tensor tensor = [&] {
+      const Unwatched filled_by_the_host;
+      return at::empty({shape, rank}, scalar_type(dtype));
+    }();
     if (tensor.nbytes() > 0) std::memcpy(tensor.mutable_data_ptr(), given(data, "the data"), tensor.nbytes());
-    *result = give(tensor.to(default_device()));
+    *result = give(host_constant(tensor));
   });
 }
 
@@ -81,7 +85,10 @@ void add_tensors(graft_host& host) {
   host.tensor_describe = tensor_describe;
   host.tensor_from_memory = tensor_from_memory;
   host.tensor_to_dlpack = [](graft_tensor* handle, DLManagedTensorVersioned** view) {
-    return guarded([&] { *view = at::toDLPackVersioned(borrow(handle, "the tensor").detach()); });
+    return guarded([&] {
+      forbid_replay("it hands a tensor to code of its own, in tensor_to_dlpack");
+      *view = at::toDLPackVersioned(borrow(handle, "the tensor").detach());
+    });
   };
 }
 

@@ -5,6 +5,7 @@
 
 #include "abi/boundary.h"
 #include "base/log.h"
+#include "runtime/pass.h"
 
 namespace graft::core {
 namespace {
@@ -29,6 +30,9 @@ const void* find_extension(const char* name) {
   static constexpr graft_kernel_host kernels{.struct_size = sizeof kernels, .threads = []() -> int64_t {
                                                return at::in_parallel_region() ? 1 : at::get_num_threads();
                                              }};
+  static constexpr graft_replay_host replay{
+      .struct_size = sizeof replay, .forbid = [](const char* reason) { forbid_replay(read_string(reason)); }};
+  if (read_string(name) == GRAFT_REPLAY_EXTENSION) return &replay;
   return read_string(name) == GRAFT_KERNEL_EXTENSION ? &kernels : nullptr;
 }
 

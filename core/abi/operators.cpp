@@ -10,6 +10,7 @@
 #include "abi/host_table.h"
 #include "abi/map.h"
 #include "runtime/modes.h"
+#include "runtime/pass.h"
 
 namespace graft::core {
 
@@ -33,6 +34,9 @@ struct graft_op {
   std::vector<Parameter> parameters;
   std::optional<int> running_mean;  ///< Where a BatchNorm has it; running_var comes next.
   std::optional<int> momentum;
+  bool convolves = false;
+  /// Its parts read values only to check them, which a GPU leaves out. It has no derivative.
+  bool is_recorded_whole = false;
 };
 
 namespace graft::core {
@@ -158,7 +162,10 @@ graft_op plan(const c10::OperatorHandle& handle, const std::string& name) {
               name,
               {},
               schema.argumentIndexWithName("running_mean"),
-              schema.argumentIndexWithName("momentum")};
+              schema.argumentIndexWithName("momentum"),
+              std::ranges::count(split("aten::conv2d aten::conv_transpose2d aten::convolution", ' '),
+                                 schema.name()) > 0,
+              schema.name() == "aten::one_hot"};
   const bool factory = std::ranges::none_of(schema.arguments(), [](const c10::Argument& argument) {
     return argument.type()->str().starts_with("Tensor");
   });
@@ -267,6 +274,21 @@ void recalibrate(const graft_op& op, torch::jit::Stack& stack) {
       recalibration->next_momentum(stack[mean].toTensor(), stack[mean + 1].toTensor());
 }
 
+/// Later operators keep the layout of their inputs, so the whole network follows its convolutions.
+void lay_out_channels_last(IValue& input) {
+  if (current_precision().channels_last && autocast_is_on() && input.isTensor() &&
+      input.toTensor().dim() == 4)
+    input = input.toTensor().contiguous(at::MemoryFormat::ChannelsLast);
+}
+
+/// On a CPU, no operator shows that a plugin takes a tensor to main memory.
+void forbid_main_memory(const graft_op& op, std::span<const graft_value> args) {
+  for (const graft_value& arg : args) {
+    if (arg.kind == GRAFT_VALUE_DEVICE && arg.as.integer == GRAFT_DEVICE_CPU)
+      forbid_replay(str(op.name, " puts a tensor in main memory, as item() does to read a value"));
+  }
+}
+
 void call(const graft_op& op, std::span<const graft_value> args, std::span<graft_value> results) {
   const std::vector<c10::Argument>& returns = op.handle.schema().returns();
   if (args.size() > op.parameters.size())
@@ -281,6 +303,12 @@ void call(const graft_op& op, std::span<const graft_value> args, std::span<graft
   for (size_t i = 0; i < op.parameters.size(); ++i)
     stack.push_back(convert(op.parameters[i], i < args.size() ? args[i] : graft_value{}));
   recalibrate(op, stack);
+  if (op.convolves) lay_out_channels_last(stack[0]);
+  std::optional<at::AutoDispatchBelowADInplaceOrView> whole;
+  if (is_recording()) {
+    forbid_main_memory(op, args);
+    if (op.is_recorded_whole) whole.emplace();
+  }
   op.handle.callBoxed(stack);
 
   stack.resize(results.size());

@@ -8,19 +8,17 @@
 namespace graft::core {
 namespace {
 
-constexpr uint64_t golden_gamma = 0x9e3779b97f4a7c15;
-
 /// SplitMix64's output function: a bijection in which every input bit affects every output bit.
 uint64_t mix(uint64_t x) {
-  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31);
+#pragma GCC unroll 3
+  for (const auto& [shift, factor] : Random::rounds) x = (x ^ (x >> shift)) * factor;
+  return x;
 }
 
 }  // namespace
 
 Key Key::operator/(int64_t index) const {
-  return Key(mix(mix(bits_ + golden_gamma) + static_cast<uint64_t>(index)));
+  return Key(mix(mix(bits_ + Random::gamma) + static_cast<uint64_t>(index)));
 }
 
 Key Key::operator/(std::string_view name) const {
@@ -29,7 +27,7 @@ Key Key::operator/(std::string_view name) const {
   return key;
 }
 
-uint64_t Random::bits() { return mix(state_ += golden_gamma); }
+uint64_t Random::bits() { return mix(state_ += gamma); }
 
 double Random::uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
 

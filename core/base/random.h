@@ -2,6 +2,7 @@
 // Resumed runs depend on these numbers, so the formulas here never change.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -24,6 +25,11 @@ class Key {
 /// standard library differ from one implementation to the next.
 class Random {
  public:
+  /// The state advances by this much. In each round, an output is shifted right onto itself and multiplied.
+  static constexpr uint64_t gamma = 0x9e3779b97f4a7c15;
+  static constexpr std::array<std::pair<int, uint64_t>, 3> rounds{
+      {{30, 0xbf58476d1ce4e5b9}, {27, 0x94d049bb133111eb}, {31, 1}}};
+
   explicit Random(Key key) : state_(key.bits()) {}
 
   uint64_t bits();

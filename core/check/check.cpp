@@ -27,6 +27,7 @@ const std::vector<Check> training_checks = {{"forward", check_forward, true},
                                             {"bf16", check_bf16},
                                             {"leaks", check_leaks},
                                             {"device", check_device},
+                                            {"capture", check_capture},
                                             {"ranks", check_ranks}};
 const std::vector<Check> source_checks = {
     {"items", check_items, true}, {"repeatable", check_source_repeatable}, {"leaks", check_source_leaks}};

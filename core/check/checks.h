@@ -27,6 +27,7 @@ std::string check_ranks(const CheckTarget& target);
 
 // device_check.cpp
 std::string check_device(const CheckTarget& target);
+std::string check_capture(const CheckTarget& target);
 
 // source_checks.cpp
 void open_source(const CheckTarget& target);

@@ -108,4 +108,20 @@ std::string check_device(const CheckTarget& target) {
   });
 }
 
+std::string check_capture(const CheckTarget& target) {
+  return target.isolated([&] {
+    constexpr int64_t most_steps = 60;
+    Harness harness(target, {"train.graph=auto", str("train.steps=", most_steps)});
+    const StepGraphs& graphs = harness.graphs();
+    for (int64_t step = 0; step < most_steps && graphs.replayed_steps() == 0 && graphs.obstacles().empty();
+         ++step)
+      harness.train();
+    if (!graphs.obstacles().empty())
+      return Json("the step cannot be captured, because " + *graphs.obstacles().begin());
+    return Json(graphs.replayed_steps() > 0
+                    ? "the step can be captured: " + graphs.summary()
+                    : "the step cannot be captured, because its batches' shapes or weights vary");
+  });
+}
+
 }  // namespace graft::core

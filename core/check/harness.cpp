@@ -42,7 +42,7 @@ Values Harness::train(int64_t steps) {
     for (int64_t number = step_ * rounds; Batch& one : batches) one = batch(number++);
     const StepResult result = stepper_->run(step_ + 1, batches);
     if (!result.failure.empty()) throw Error(result.failure);
-    values = result.metrics.values();
+    values = stepper_->take_metrics(/*wait=*/true).back().means.values();
   }
   return values;
 }

@@ -23,6 +23,8 @@ class Harness {
   /// The hash of every parameter and buffer, by name.
   Json fingerprint() const;
 
+  const StepGraphs& graphs() const { return stepper_->graphs(); }
+
   Experiment experiment;
   Group group;
 

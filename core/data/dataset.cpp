@@ -322,7 +322,7 @@ Arrays Dataset::collate(const std::vector<Sample>& samples, const ArrayAllocator
   if (samples.empty()) return batch;
   if (images_ && samples[0].image) {
     const Shape shape = description_["shape.image"];
-    const Array& stacked = batch["image"] = allocate(DType::f32, with_sample_axis(samples.size(), shape));
+    const Array& stacked = batch["image"] = Array(DType::f32, with_sample_axis(samples.size(), shape));
     for (int64_t i = 0; const Sample& sample : samples) {
       const Image image = sample.image.value_or(Image());
       check_shape(sample, "image", planar_shape(image), shape);
@@ -331,6 +331,18 @@ Arrays Dataset::collate(const std::vector<Sample>& samples, const ArrayAllocator
   }
   for (const auto& [field, array] : samples[0].fields) collate_field(samples, field, allocate, batch);
   return batch;
+}
+
+std::optional<PackedPixels> Dataset::pack_pixels(const std::vector<Sample>& samples,
+                                                 const ArrayAllocator& allocate) const {
+  if (!images_ || samples.empty() || !samples[0].image) return std::nullopt;
+  const Shape shape = description_["shape.image"];
+  const PackedPixels packed{allocate(DType::u8, {std::ssize(samples), shape[1], shape[2], shape[0]}),
+                            images_->levels(shape[0])};
+  auto next = packed.bytes.as<uint8_t>().begin();
+  for (const Sample& sample : samples)
+    next = std::ranges::copy(sample.image.value_or(Image()).pixels.as<uint8_t>(), next).out;
+  return packed;
 }
 
 }  // namespace graft::core

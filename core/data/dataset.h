@@ -53,6 +53,9 @@ class Dataset {
   Sample get(int64_t index, Key key) const;
   /// Stacks samples: images are normalised, and fields of varying length padded.
   Arrays collate(const std::vector<Sample>& samples, const ArrayAllocator& given = {}) const;
+  /// The pictures that collate() has normalised, if there are any.
+  std::optional<PackedPixels> pack_pixels(const std::vector<Sample>& samples,
+                                          const ArrayAllocator& allocate) const;
 
  private:
   /// The source's own number for a sample; they differ under `limit`.

@@ -1,6 +1,6 @@
 graft_add_library(distributed
   SOURCES gloo.cpp group.cpp network.cpp ranks.cpp reducer.cpp rendezvous.cpp
-  PUBLIC graft::tensor)
+  PUBLIC graft::tensor PRIVATE graft::runtime)
 target_compile_definitions(graft_distributed PRIVATE USE_DISTRIBUTED USE_C10D_GLOO)
 
 # conda-forge's LibTorch has Gloo's code but not its headers. ProcessGroupGloo.hpp holds Gloo's
@@ -14,13 +14,11 @@ if(NOT EXISTS "${GRAFT_TORCH_ROOT}/include/gloo/context.h")
 endif()
 
 if(GRAFT_CUDA)
-  find_path(CUDA_INCLUDE_DIR cuda_runtime.h PATH_SUFFIXES targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include
-            targets/sbsa-linux/include PATHS /usr/local/cuda/include REQUIRED)
   find_path(NCCL_INCLUDE_DIR nccl.h HINTS "${GRAFT_TORCH_ROOT}/../nvidia/nccl/include" REQUIRED)
   target_sources(graft_distributed PRIVATE nccl.cpp)
-  target_include_directories(graft_distributed SYSTEM PRIVATE "${CUDA_INCLUDE_DIR}" "${NCCL_INCLUDE_DIR}")
+  target_include_directories(graft_distributed SYSTEM PRIVATE "${NCCL_INCLUDE_DIR}")
   target_compile_definitions(graft_distributed PRIVATE USE_C10D_NCCL)
-  target_link_libraries(graft_distributed PRIVATE "${GRAFT_TORCH_ROOT}/lib/libtorch_cuda.so" "${GRAFT_TORCH_ROOT}/lib/libc10_cuda.so")
+  target_link_libraries(graft_distributed PRIVATE graft::cuda)
 else()
   target_sources(graft_distributed PRIVATE no_nccl.cpp)
 endif()

@@ -8,7 +8,8 @@ namespace graft::core {
 
 Backend make_nccl(const Store& store, const Ranks& ranks, std::chrono::milliseconds timeout) {
   if (ranks.one_machine) setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/0);
-  // NCCL's watchdog ends the process when a collective outlasts the time-out.
+  // When a collective outlasts the time-out, NCCL's watchdog throws on its own thread, and so ends the
+  // process. Nothing is saved then: the device may have gone on with half a sum.
   auto options = c10d::ProcessGroupNCCL::Options::create();
   options->timeout = timeout;
   return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, ranks.rank, ranks.size, options);

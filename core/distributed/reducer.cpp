@@ -3,6 +3,8 @@
 #include <torch/csrc/autograd/function_hook.h>
 #include <torch/csrc/autograd/variable.h>
 
+#include "runtime/pass.h"
+
 namespace graft::core {
 
 class GradientReducer::Hook : public torch::autograd::PostAccumulateGradHook {
@@ -55,7 +57,6 @@ void GradientReducer::make_buckets(int64_t bucket_bytes) {
 }
 
 void GradientReducer::arm() {
-  const std::scoped_lock lock(mutex_);
   for (Member& member : members_) member.ready = false;
   for (Bucket& bucket : buckets_) bucket.waiting = bucket.members;
   sent_ = 0;
@@ -63,7 +64,6 @@ void GradientReducer::arm() {
 }
 
 void GradientReducer::mark_ready(size_t index) {
-  const std::scoped_lock lock(mutex_);
   Member& member = members_[index];
   if (!armed_ || std::exchange(member.ready, true)) return;
   if (const Tensor& gradient = member.parameter.grad(); gradient.defined()) {
@@ -72,31 +72,31 @@ void GradientReducer::mark_ready(size_t index) {
     member.view.zero_();
   }
   --buckets_[member.bucket].waiting;
-  for (; sent_ < buckets_.size() && buckets_[sent_].waiting == 0; ++sent_)
-    buckets_[sent_].wait = group_->start_all_reduce(buckets_[sent_].flat, GRAFT_REDUCE_SUM);
+  for (; sent_ < buckets_.size() && buckets_[sent_].waiting == 0; ++sent_) {
+    on_host_unless_trial([this, &bucket = buckets_[sent_]] {
+      bucket.wait = group_->start_all_reduce(bucket.flat, GRAFT_REDUCE_SUM);
+    });
+  }
 }
 
 void GradientReducer::flush() {
   for (size_t index = 0; index < members_.size(); ++index) mark_ready(index);
-  const std::scoped_lock lock(mutex_);
   armed_ = false;
 }
 
-std::vector<float> GradientReducer::finish() {
-  for (Bucket& bucket : buckets_) std::exchange(bucket.wait, nullptr)();
-  std::vector<float> used;
-  used.reserve(members_.size());
-  for (const Member& member : members_) {
-    used.push_back(member.parameter.grad().defined() ? 1 : 0);
-    member.parameter.mutable_grad() = member.view;
-  }
-  return used;
+std::vector<float> GradientReducer::used() const {
+  std::vector<float> flags;
+  flags.reserve(members_.size());
+  for (const Member& member : members_) flags.push_back(member.parameter.grad().defined() ? 1 : 0);
+  return flags;
 }
 
-void GradientReducer::drop_unused(std::span<const float> used) const {
-  for (size_t index = 0; index < members_.size(); ++index) {
-    if (used[index] == 0) members_[index].parameter.mutable_grad().reset();
-  }
+void GradientReducer::wait() {
+  for (Bucket& bucket : buckets_) std::exchange(bucket.wait, nullptr)();
+}
+
+void GradientReducer::assign_sums() const {
+  for (const Member& member : members_) member.parameter.mutable_grad() = member.view;
 }
 
 }  // namespace graft::core

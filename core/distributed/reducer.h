@@ -5,8 +5,6 @@
 // same on every run. c10d::Reducer rebuilds its buckets as it goes, which would change the bits.
 #pragma once
 
-#include <mutex>
-
 #include "distributed/group.h"
 
 namespace graft::core {
@@ -23,11 +21,14 @@ class GradientReducer {
   void arm();
   /// Call after that pass. Sends the buckets that were waiting for unused parameters.
   void flush();
-  /// Waits for the sums, and makes them the parameters' gradients. Returns, for each parameter, 1 if
-  /// it had a gradient on this rank and else 0; nothing if there is one rank.
-  std::vector<float> finish();
-  /// Takes the maximum of those flags over the ranks, and clears the gradients that no rank had.
-  void drop_unused(std::span<const float> used) const;
+  /// For each parameter, 1 if it has a gradient on this rank and else 0; nothing if there is one rank.
+  std::vector<float> used() const;
+  /// Waits for the sums. On a GPU, it is the device that waits.
+  void wait();
+  /// Makes the sums the parameters' gradients, also those that no rank had.
+  void assign_sums() const;
+  /// For a backward pass that has failed.
+  void disarm() { armed_ = false; }
 
  private:
   struct Bucket {
@@ -50,7 +51,6 @@ class GradientReducer {
   const Group* group_;
   std::vector<Member> members_;
   std::vector<Bucket> buckets_;
-  std::mutex mutex_;  ///< On a GPU, the hooks run on autograd's threads.
   bool armed_ = false;
   size_t sent_ = 0;
 };

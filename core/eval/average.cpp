@@ -5,6 +5,7 @@
 #include "experiment/weights/load.h"
 #include "runtime/device.h"
 #include "runtime/modes.h"
+#include "runtime/transfer.h"
 
 namespace graft::core {
 namespace {

@@ -1,6 +1,7 @@
 // Runs the model's sample hook.
 #include "base/escape.h"
 #include "eval/inference.h"
+#include "runtime/transfer.h"
 
 namespace graft::core {
 namespace {

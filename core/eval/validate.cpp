@@ -1,6 +1,7 @@
 // Runs the model on the validation data.
 #include "eval/batch_artefacts.h"
 #include "eval/inference.h"
+#include "runtime/transfer.h"
 
 namespace graft::core {
 namespace {
@@ -62,7 +63,7 @@ std::vector<Metric> validate_batch(const Experiment& experiment, const Batch& ba
   const Key key = Key(experiment.settings().seed) / "validate";
   seed_generator(key / batch.first);
   const double weight = weight_of(experiment, step, /*training=*/false, batch.fields, {0, batch.size});
-  const Map tensors = to_map(upload(batch.fields));
+  const Map tensors = to_map(upload(batch.fields, batch.pixels));
   Map carried;
   std::vector<Metric> metrics;
   Call call = make_call(experiment, step, {false, &tensors, {batch.first, batch.size}, &carried, key});

@@ -1,6 +1,7 @@
 #include "experiment/bring_up.h"
 
 #include "base/system.h"
+#include "ops/deterministic.h"
 #include "plugin/kernel.h"
 
 namespace graft::core {
@@ -31,10 +32,11 @@ void bring_up(Experiment& experiment, const BringUpOptions& options) {
   Hardware& hardware = experiment.hardware;
   hardware = set_up_device(
       {train.device, train.precision, train.threads, train.deterministic, train.cudnn_benchmark, train.tf32},
-      {ranks.rank, ranks.local_rank, ranks.may_be_bound, ranks.cores_of(usable_cores()),
+      {ranks.rank, ranks.local_rank, ranks.local_size, ranks.may_be_bound, ranks.cores_of(usable_cores()),
        previous_threads(experiment)});
   hardware.workers = experiment.data.loader.workers.value_or(hardware.workers);
   use_kernels(experiment.setup.registry, hardware.device == "cpu" ? train.kernels : "none");
+  if (hardware.device != "cpu" && train.deterministic.value_or(false)) use_deterministic_backward();
 
   if (options.before_build) options.before_build();
   experiment.build_model(options.data_description.is_null() ? default_description(experiment)

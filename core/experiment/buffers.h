@@ -11,6 +11,7 @@ class Buffers {
 
   explicit Buffers(const std::vector<Variable>& variables, const std::vector<Variable>& transients = {});
 
+  const std::vector<Tensor>& all() const { return tensors_; }
   /// Without the transient ones.
   std::span<const Tensor> persistent() const { return std::span(tensors_).first(persistent_count_); }
   Copy copy() const;
@@ -27,18 +28,13 @@ class Buffers {
   std::vector<Tensor> watched_;
 };
 
-/// Restores the buffers on destruction, unless dismiss() was called.
+/// Restores the buffers on destruction.
 class BufferGuard {
  public:
   explicit BufferGuard(const Buffers& buffers) : buffers_(&buffers), before_(buffers.copy()) {}
   BufferGuard(const BufferGuard&) = delete;
   BufferGuard& operator=(const BufferGuard&) = delete;
-  ~BufferGuard() {
-    if (buffers_ != nullptr) buffers_->restore(before_);
-  }
-
-  /// Lets the buffers keep their new values.
-  void dismiss() { buffers_ = nullptr; }
+  ~BufferGuard() { buffers_->restore(before_); }
 
  private:
   const Buffers* buffers_;

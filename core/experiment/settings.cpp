@@ -4,6 +4,15 @@ namespace graft::core {
 
 using Type = Option::Type;
 
+namespace {
+
+std::optional<bool> optional_flag(const Section& section, const char* name, const char* help) {
+  const Json flag = section.read({.name = name, .type = Type::flag, .help = help});
+  return flag.is_null() ? std::nullopt : std::optional(flag.get<bool>());
+}
+
+}  // namespace
+
 TrainSettings::TrainSettings(const Section& section)
     : steps(section.length("steps", Section::required, "The length of the run.")),
       batch_size(section.integer("batch_size", 64, {1, 1e9}, "Samples in an update, over all ranks.")),
@@ -30,13 +39,17 @@ TrainSettings::TrainSettings(const Section& section)
       cudnn_benchmark(
           section.flag("cudnn_benchmark", true,
                        "Let cuDNN time its algorithms and pick the fastest, unless deterministic.")),
-      tf32(section.flag("tf32", false, "Let a GPU round float32 products to TF32.")) {
+      tf32(optional_flag(
+          section, "tf32",
+          "Let a GPU round float32 products to TF32. By default only convolutions do, as in PyTorch.")),
+      channels_last(section.flag("channels_last", true,
+                                 "On a GPU in mixed precision, run convolutions in channels-last.")),
+      graph(section.choice("graph", {"off", "on", "auto"},
+                           "Replay steps as CUDA graphs; auto first compares one with an eager step.")) {
   if (steps.amount == 0) section.fail("steps", "must be above 0.");
-  const Json flag = section.read(
-      {.name = "deterministic",
-       .type = Type::flag,
-       .help = "Use algorithms that repeat bit for bit. By default on for a CPU, off for a GPU."});
-  if (!flag.is_null()) deterministic = flag.get<bool>();
+  deterministic =
+      optional_flag(section, "deterministic",
+                    "Use algorithms that repeat bit for bit. By default on for a CPU, off for a GPU.");
   const bool numbered = device.starts_with("cuda:") && device.size() > 5 && device.size() < 8 &&
                         device.find_first_not_of("0123456789", 5) == std::string::npos;
   if (device != "auto" && device != "cpu" && device != "cuda" && !numbered)

@@ -21,7 +21,9 @@ struct TrainSettings {
   std::optional<bool> deterministic;
   std::string kernels;
   bool cudnn_benchmark;
-  bool tf32;
+  std::optional<bool> tf32;
+  bool channels_last;
+  std::string graph;
 };
 
 struct CheckpointSettings {

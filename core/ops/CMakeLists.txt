@@ -1,1 +1,7 @@
-graft_add_library(ops PUBLIC graft::abi)
+graft_add_library(ops
+  SOURCES deterministic.cpp fused_block.cpp fused_update.cpp kernels.cpp recording.cpp replay.cpp
+  PUBLIC graft::abi)
+if(GRAFT_CUDA)
+  target_sources(graft_ops PRIVATE cuda_capture.cpp)
+  target_link_libraries(graft_ops PRIVATE graft::cuda)
+endif()

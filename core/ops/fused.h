@@ -18,6 +18,20 @@ inline void define_fused_operators() {
 /// graft::_total_norm. The list must not be empty.
 Tensor total_norm(at::TensorList tensors);
 
+struct AdamOptions {
+  double rate;
+  double beta1;
+  double beta2;
+  double eps;
+  double weight_decay;
+  bool decoupled;
+};
+
+/// ATen's fused Adam, which also advances the counts. It does nothing if the scalar `skip` is 1.
+void fused_adam(at::TensorList weights, at::TensorList gradients, at::TensorList first_moments,
+                at::TensorList second_moments, at::TensorList counts, const AdamOptions& options,
+                const Tensor& skip = {});
+
 /// graft::_adam_step. It may overwrite the gradients.
 void adam_step(at::TensorList weights, at::TensorList gradients, at::TensorList first_moments,
                at::TensorList second_moments, at::TensorList averages, at::TensorList counts, double rate,

@@ -6,6 +6,7 @@
 #include <ATen/ops/_fused_adam.h>
 #include <ATen/ops/_fused_adamw.h>
 #include <ATen/ops/linalg_vector_norm.h>
+#include <ATen/ops/rsub.h>
 #include <ATen/ops/stack.h>
 #include <torch/library.h>
 
@@ -23,14 +24,8 @@ void adam_step_by_aten(at::TensorList weights, at::TensorList gradients, at::Ten
                        double rate, double beta1, double beta2, double eps, double weight_decay,
                        bool decoupled, double gradient_factor, double average_share) {
   if (gradient_factor != 1) at::_foreach_mul_(gradients, gradient_factor);
-  at::_foreach_add_(counts, 1);
-  if (decoupled) {
-    at::_fused_adamw_(weights, gradients, first_moments, second_moments, {}, counts, rate, beta1, beta2,
-                      weight_decay, eps, /*amsgrad=*/false, /*maximize=*/false);
-  } else {
-    at::_fused_adam_(weights, gradients, first_moments, second_moments, {}, counts, rate, beta1, beta2,
-                     weight_decay, eps, /*amsgrad=*/false, /*maximize=*/false);
-  }
+  fused_adam(weights, gradients, first_moments, second_moments, counts,
+             {rate, beta1, beta2, eps, weight_decay, decoupled});
   if (!averages.empty()) at::_foreach_lerp_(averages, weights, average_share);
 }
 
@@ -55,6 +50,26 @@ void define_update_operators() {
         torch::dispatch(any_device, adam_step_by_aten));
     return library;
   }();
+}
+
+void fused_adam(at::TensorList weights, at::TensorList gradients, at::TensorList first_moments,
+                at::TensorList second_moments, at::TensorList counts, const AdamOptions& options,
+                const Tensor& skip) {
+  std::optional<Tensor> found_inf;
+  if (skip.defined()) {
+    found_inf = skip;
+    at::_foreach_add_(counts, at::rsub(skip, 1));
+  } else {
+    at::_foreach_add_(counts, 1);
+  }
+  const auto& [rate, beta1, beta2, eps, weight_decay, decoupled] = options;
+  if (decoupled) {
+    at::_fused_adamw_(weights, gradients, first_moments, second_moments, {}, counts, rate, beta1, beta2,
+                      weight_decay, eps, /*amsgrad=*/false, /*maximize=*/false, /*grad_scale=*/{}, found_inf);
+  } else {
+    at::_fused_adam_(weights, gradients, first_moments, second_moments, {}, counts, rate, beta1, beta2,
+                     weight_decay, eps, /*amsgrad=*/false, /*maximize=*/false, /*grad_scale=*/{}, found_inf);
+  }
 }
 
 Tensor total_norm(at::TensorList tensors) {

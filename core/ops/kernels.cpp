@@ -119,11 +119,6 @@ class ReplacedKernel : public c10::OperatorKernel {
   std::vector<c10::TypeKind> types_;
 };
 
-/// LibTorch warns when one of its kernels is overridden.
-struct NoWarnings : c10::WarningHandler {
-  void process(const c10::Warning& /*warning*/) override {}
-};
-
 /// A library takes the operators of one namespace.
 using Libraries = std::map<std::string, torch::Library>;
 
@@ -161,8 +156,7 @@ void install(Libraries& libraries, const graft_replacement& replacement) {
 void use_replacements(const std::vector<graft_replacement>& replacements) {
   define_fused_operators();
   installed() = {};
-  NoWarnings silence;
-  const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
+  const QuietOverrides quiet;
   Installed next;
   for (const graft_replacement& replacement : replacements) {
     install(next.libraries, replacement);

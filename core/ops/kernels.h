@@ -1,6 +1,7 @@
 // Puts a plugin's kernels in the place of LibTorch's own, on the CPU.
 #pragma once
 
+#include <c10/util/Exception.h>
 #include <graft/abi/kernel.h>
 
 #include <string>
@@ -14,5 +15,14 @@ void use_replacements(const std::vector<graft_replacement>& replacements);
 
 /// Whether the operator of this full name has a replacement now.
 bool is_replaced(const std::string& op);
+
+/// LibTorch warns when one of its kernels is overridden, unless one of these lives.
+class QuietOverrides {
+  struct Silence : c10::WarningHandler {
+    void process(const c10::Warning& /*warning*/) override {}
+  };
+  mutable Silence silence_;
+  c10::WarningUtils::WarningHandlerGuard guard_{&silence_};
+};
 
 }  // namespace graft::core

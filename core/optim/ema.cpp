@@ -1,13 +1,26 @@
 #include "optim/ema.h"
 
+#include <ATen/ops/rsub.h>
+#include <ATen/ops/zeros.h>
+
+#include "runtime/modes.h"
+
 namespace graft::core {
 
-Ema::Ema(EmaSettings settings, const std::vector<Variable>& parameters) : settings_(std::move(settings)) {
+Ema::Ema(EmaSettings settings, const std::vector<Variable>& parameters)
+    : settings_(std::move(settings)),
+      updates_(at::zeros({}, at::TensorOptions(at::kDouble).device(run_device()))) {
   for (const Variable& parameter : parameters) {
     names_.push_back(parameter.full_name());
     weights_.push_back(parameter.tensor);
     averages_.push_back(parameter.tensor.detach().clone());
   }
+}
+
+Ema::Move Ema::next_move(const Tensor& skip) {
+  if (!skip.defined()) return {averages_, at::rsub(settings_.decay_at(updates_.add_(1)), 1)};
+  const Tensor counts = at::rsub(skip, 1);
+  return {averages_, at::rsub(settings_.decay_at(updates_.add_(counts)), 1).mul_(counts)};
 }
 
 void Ema::swap() {
@@ -22,7 +35,7 @@ NamedTensors Ema::averages() const {
 }
 
 void Ema::restore(const Arrays& saved, int64_t updates) {
-  updates_ = updates;
+  updates_.fill_(updates);
   for (size_t i = 0; i < names_.size(); ++i) {
     if (const auto found = saved.find(names_[i]); found != saved.end())
       assign(averages_[i], found->second, names_[i]);

@@ -15,14 +15,14 @@ class Ema {
   /// One EMA update, which the optimizer applies: average += share * (parameter - average).
   struct Move {
     std::span<const Tensor> averages;
-    double share = 0;
+    Tensor share;  ///< A float64 scalar.
   };
-  /// Counts an update, and returns its Move.
-  Move next_move() { return {averages_, 1 - settings_.decay_at(++updates_)}; }
+  /// Counts an update, and returns its Move. If the scalar `skip` is 1, it counts nothing and the share is 0.
+  Move next_move(const Tensor& skip = {});
   /// Exchanges the parameters' memory with the averages'. A second call undoes it.
   void swap();
 
-  int64_t updates() const { return updates_; }
+  int64_t updates() const { return updates_.item<int64_t>(); }
   /// By the parameters' full names.
   NamedTensors averages() const;
   /// A parameter that `saved` lacks keeps its average.
@@ -33,7 +33,7 @@ class Ema {
   std::vector<std::string> names_;
   std::vector<Tensor> weights_;
   std::vector<Tensor> averages_;
-  int64_t updates_ = 0;
+  Tensor updates_;  ///< A float64 scalar on the device.
 };
 
 }  // namespace graft::core

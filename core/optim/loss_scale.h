@@ -1,29 +1,29 @@
-// The dynamic loss scale that keeps float16 gradients from vanishing.
+// The dynamic loss scale that keeps float16 gradients from vanishing. It lives on the device.
 #pragma once
 
-#include <cstdint>
+#include "tensor/tensor.h"
 
 namespace graft::core {
 
 class LossScale {
  public:
-  /// With a `growth_interval` of 0 it stays as it is.
-  LossScale(double initial, int64_t growth_interval) : scale_(initial), growth_interval_(growth_interval) {}
+  LossScale(double initial, int64_t growth_interval);
 
-  double value() const { return scale_; }
-  /// Call after every update. A skipped one halves the scale; `growth_interval` good ones in a row double it.
-  void update(bool skipped);
+  /// A float32 scalar, which update() changes in place.
+  const Tensor& tensor() const { return scale_; }
+  /// Call after every update, with a float32 scalar that is 1 if it was skipped. That halves the scale, and
+  /// `growth_interval` good updates in a row double it.
+  void update(const Tensor& skip) const;
 
-  int64_t good_updates() const { return good_updates_; }
-  void restore(double scale, int64_t good_updates) {
-    scale_ = scale;
-    good_updates_ = good_updates;
-  }
+  /// These wait for the device.
+  double value() const { return scale_.item<double>(); }
+  int64_t good_updates() const { return good_updates_.item<int64_t>(); }
+  void restore(double scale, int64_t good_updates) const;
 
  private:
-  double scale_;
+  Tensor scale_;
   int64_t growth_interval_;
-  int64_t good_updates_ = 0;
+  Tensor good_updates_;
 };
 
 }  // namespace graft::core

@@ -1,10 +1,30 @@
 #include "optim/network_optimizer.h"
 
+#include <ATen/ops/_foreach_add.h>
+#include <ATen/ops/_foreach_lerp.h>
+#include <ATen/ops/_foreach_mul.h>
+#include <ATen/ops/_foreach_zero.h>
 #include <c10/core/GradMode.h>
 
 #include "base/error.h"
 
 namespace graft::core {
+namespace {
+
+void update_on_device(const Optimizer& rule, UpdateGroup& group, const Tensor& gradient_factor,
+                      const Tensor& share) {
+  const std::vector<Tensor> averages = std::exchange(group.averages, {});
+  if (gradient_factor.defined()) at::_foreach_mul_(group.gradients, gradient_factor.to(at::kFloat));
+  rule.update(group);
+  if (averages.empty()) return;
+  // One launch can take a weight from the device only for each element, and the gradients' memory is free
+  // now.
+  at::_foreach_zero_(group.gradients);
+  at::_foreach_add_(group.gradients, share.to(at::kFloat));
+  at::_foreach_lerp_(averages, group.weights, group.gradients);
+}
+
+}  // namespace
 
 NetworkOptimizer::NetworkOptimizer(OptimizerSettings settings, const std::vector<Variable>& variables)
     : settings_(std::move(settings)), state_specs_(settings_.rule->state()) {
@@ -50,23 +70,34 @@ const std::vector<Tensor>& NetworkOptimizer::state_of(size_t index) {
   return state;
 }
 
-void NetworkOptimizer::step(double rate, double gradient_factor, Ema* ema) {
+void NetworkOptimizer::step(double rate, Ema* ema, const Tensor& gradient_factor, const Tensor& skip) {
   const c10::AutoGradMode no_gradients(false);
-  const Ema::Move averaging = ema != nullptr ? ema->next_move() : Ema::Move();
-  for (const Batch& batch : batches_) step(batch, rate * batch.rate_scale, gradient_factor, averaging);
+  const Ema::Move averaging = ema != nullptr ? ema->next_move(skip) : Ema::Move();
+  for (const Batch& batch : batches_) {
+    UpdateGroup group = gather(batch, averaging);
+    if (group.weights.empty()) continue;
+    group.rate = rate * batch.rate_scale;
+    if (skip.defined()) {
+      group.skip = skip;
+      update_on_device(*settings_.rule, group, gradient_factor, averaging.share);
+    } else {
+      if (gradient_factor.defined()) group.gradient_factor = gradient_factor.item<double>();
+      if (ema != nullptr) group.average_share = averaging.share.item<double>();
+      settings_.rule->update(group);
+    }
+    // Fused kernels do not count as changes in place, and a stale graph would silently give wrong gradients.
+    for (const Tensor& weight : group.weights) weight.unsafeGetTensorImpl()->bump_version();
+  }
 }
 
-void NetworkOptimizer::step(const Batch& batch, double rate, double gradient_factor,
-                            const Ema::Move& averaging) {
-  UpdateGroup group{.rate = rate,
-                    .weight_decay = batch.weight_decay,
-                    .gradient_factor = gradient_factor,
-                    .average_share = averaging.share};
+UpdateGroup NetworkOptimizer::gather(const Batch& batch, const Ema::Move& averaging) {
+  UpdateGroup group{.weight_decay = batch.weight_decay};
   group.state.resize(state_specs_.size());
   for (const size_t index : batch.members) {
     const Tensor& weight = parameters_[index].tensor;
     if (!weight.grad().defined()) {
-      if (!averaging.averages.empty()) averaging.averages[index].lerp_(weight, averaging.share);
+      if (!averaging.averages.empty())
+        averaging.averages[index].lerp_(weight, averaging.share.to(at::kFloat));
       continue;
     }
     // The kernels walk memory in step, so other strides would update the wrong elements.
@@ -77,11 +108,7 @@ void NetworkOptimizer::step(const Batch& batch, double rate, double gradient_fac
     if (!averaging.averages.empty()) group.averages.push_back(averaging.averages[index]);
     for (size_t spec = 0; const Tensor& tensor : state_of(index)) group.state[spec++].push_back(tensor);
   }
-  if (group.weights.empty()) return;
-
-  settings_.rule->update(group);
-  // Fused kernels do not count as changes in place, and a stale graph would silently give wrong gradients.
-  for (const Tensor& weight : group.weights) weight.unsafeGetTensorImpl()->bump_version();
+  return group;
 }
 
 void NetworkOptimizer::restore(Arrays& saved) {

@@ -22,8 +22,9 @@ class NetworkOptimizer {
   const std::vector<Variable>& parameters() const { return parameters_; }
 
   /// Updates the parameters that have a gradient; the others are left alone, decay and counts included.
-  /// In the same pass it multiplies the gradients by a factor, and updates the average of its parameters.
-  void step(double rate, double gradient_factor = 1, Ema* ema = nullptr);
+  /// It also multiplies the gradients by a float64 scalar, if one is given, and updates the parameters'
+  /// average. On a GPU, `skip` is a float32 scalar that is 1 if nothing must change; the host reads neither.
+  void step(double rate, Ema* ema = nullptr, const Tensor& gradient_factor = {}, const Tensor& skip = {});
 
   /// Moments and counts, named `<network>.<parameter>.<state>`.
   const NamedTensors& state() const { return state_; }
@@ -40,7 +41,8 @@ class NetworkOptimizer {
 
   /// A parameter's state, which starts at zero when it is first needed.
   const std::vector<Tensor>& state_of(size_t index);
-  void step(const Batch& batch, double rate, double gradient_factor, const Ema::Move& averaging);
+  /// Those of the batch that have a gradient. The averages of the others are moved at once.
+  UpdateGroup gather(const Batch& batch, const Ema::Move& averaging);
 
   OptimizerSettings settings_;
   std::vector<StateSpec> state_specs_;

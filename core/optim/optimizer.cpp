@@ -21,6 +21,11 @@ class Adam final : public Optimizer {
   std::vector<StateSpec> state() const override { return {{"exp_avg"}, {"exp_avg_sq"}, {"step", true}}; }
 
   void update(const UpdateGroup& group) const override {
+    if (group.skip.defined()) {
+      fused_adam(group.weights, group.gradients, group.state[0], group.state[1], group.state[2],
+                 {group.rate, betas_[0], betas_[1], eps_, group.weight_decay, decoupled_decay_}, group.skip);
+      return;
+    }
     adam_step(group.weights, group.gradients, group.state[0], group.state[1], group.averages, group.state[2],
               group.rate, betas_[0], betas_[1], eps_, group.weight_decay, decoupled_decay_,
               group.gradient_factor, group.average_share);
@@ -47,7 +52,8 @@ class Sgd final : public Optimizer {
     if (group.gradient_factor != 1) at::_foreach_mul_(group.gradients, group.gradient_factor);
     at::_fused_sgd_(group.weights, group.gradients, group.state.empty() ? at::TensorList() : group.state[0],
                     group.weight_decay, momentum_, group.rate, /*dampening=*/0, nesterov_, /*maximize=*/false,
-                    /*is_first_step=*/false);
+                    /*is_first_step=*/false, /*grad_scale=*/{},
+                    group.skip.defined() ? std::optional(group.skip) : std::nullopt);
     if (!group.averages.empty()) at::_foreach_lerp_(group.averages, group.weights, group.average_share);
   }
 

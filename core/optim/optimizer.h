@@ -22,6 +22,8 @@ struct UpdateGroup {
   double weight_decay = 0;
   double gradient_factor = 1;  ///< Multiplies the gradients, to unscale and clip them.
   double average_share = 0;    ///< How far the averages move towards the new weights.
+  /// On a GPU: a float32 scalar that is 1 if nothing must change. There is then no factor and no average.
+  Tensor skip;
 };
 
 class Optimizer {

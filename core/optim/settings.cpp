@@ -1,7 +1,6 @@
 #include "optim/settings.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace graft::core {
 
@@ -30,11 +29,11 @@ EmaSettings::EmaSettings(const Section& section)
           section.real("inv_gamma", 1, Range::positive(), "For crowsonkb: 1 - (1 + n / inv_gamma)^-power.")),
       power(section.real("power", 2.0 / 3, Range::positive(), "For crowsonkb.")) {}
 
-double EmaSettings::decay_at(int64_t count) const {
-  const auto n = static_cast<double>(count);
-  if (warmup == "tensorflow") return std::min(decay, (1 + n) / (10 + n));
-  if (warmup == "crowsonkb") return std::min(decay, 1 - std::pow(1 + (n / inv_gamma), -power));
-  return decay;
+Tensor EmaSettings::decay_at(const Tensor& count) const {
+  if (warmup == "tensorflow") return count.add(1).div_(count.add(10)).clamp_max_(decay);
+  if (warmup == "crowsonkb")
+    return count.div(inv_gamma).add_(1).pow_(-power).neg_().add_(1).clamp_max_(decay);
+  return count.new_full({}, decay);
 }
 
 OptimizerSettings::OptimizerSettings(const Section& section, int64_t batch_size)

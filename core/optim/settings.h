@@ -24,8 +24,8 @@ struct EmaSettings {
   explicit EmaSettings(const Section& section);
 
   bool enabled() const { return decay > 0; }
-  /// The decay of update `count`, counted from 1.
-  double decay_at(int64_t count) const;
+  /// The decay of update `count`, counted from 1. Both are float64 scalars.
+  Tensor decay_at(const Tensor& count) const;
 
   double decay;
   std::string warmup;

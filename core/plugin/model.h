@@ -27,6 +27,7 @@ class Model : public Instance {
   const Structure& structure() const { return setup_.structure; }
   const Map& methods() const { return setup_.methods; }
   bool can_sample() const { return hooks_.sample != nullptr; }
+  bool has_after_update() const { return hooks_.after_update != nullptr; }
   bool weighs() const { return hooks_.weigh != nullptr; }
 
   /// `earlier_files` are the kept files of the checkpoint whose tensors it will be given.

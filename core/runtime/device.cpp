@@ -3,9 +3,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
-#include <ATen/ops/empty.h>
-#include <c10/core/Event.h>
-#include <c10/core/StreamGuard.h>
+#include <c10/core/AutogradState.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <malloc.h>
 
@@ -15,20 +13,30 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "config/length.h"
+#include "runtime/gpu.h"
 #include "runtime/modes.h"
 
 namespace graft::core {
 namespace {
 
 at::Device choose_device(const std::string& wanted, const Placement& placement) {
-  const int gpus = wanted == "cpu" ? 0 : gpu_count();
-  if (wanted == "cpu" || (wanted == "auto" && gpus == 0)) return at::kCPU;
+  if (wanted == "cpu") return at::kCPU;
+  const int gpus = gpu_count();
   if (gpus == 0) {
-    throw InputError("train.device is ", wanted, ", but ",
-                     at::detail::getCUDAHooks().isBuilt()
-                         ? "no CUDA device was found; check the driver and CUDA_VISIBLE_DEVICES"
-                         : "this graft was built without CUDA; build it with GRAFT_CUDA=1",
+    const bool has_gpu = driver_gpu_count() > 0;
+    if (wanted == "auto" && !has_gpu) return at::kCPU;
+    std::string cause = "this graft was built without CUDA; build it with GRAFT_CUDA=1 ./run build";
+    if (at::detail::getCUDAHooks().isBuilt()) {
+      cause = has_gpu ? "this graft's CUDA is too new for the driver; build it with GRAFT_CUDA=12 ./run build"
+                      : "no CUDA device was found; check the driver and CUDA_VISIBLE_DEVICES";
+    }
+    throw InputError(has_gpu ? "this machine has a GPU" : "train.device is " + wanted, ", but ", cause,
                      ", or set train.device=cpu");
+  }
+  if (gpus < placement.local_size && !environment("SLURM_GPUS_PER_TASK").empty()) {
+    throw InputError(
+        "SLURM's --gpus-per-task hides the other ranks' GPUs, which NCCL must see; use --gpus-per-node=",
+        placement.local_size, " instead");
   }
   // A scheduler, or a script between mpirun and graft, may show each rank only its own GPU.
   const bool restricted = placement.may_be_bound && !environment("CUDA_VISIBLE_DEVICES").empty();
@@ -62,8 +70,6 @@ void keep_heap() {
 
 }  // namespace
 
-int gpu_count() { return at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0; }
-
 Hardware set_up_device(const DeviceSettings& settings, const Placement& placement) {
   const at::Device device = choose_device(settings.device, placement);
   set_run_device(device);
@@ -89,7 +95,11 @@ Hardware set_up_device(const DeviceSettings& settings, const Placement& placemen
 
   const bool deterministic = settings.deterministic.value_or(device.is_cpu());
   at::Context& context = at::globalContext();
-  context.setDeterministicAlgorithms(deterministic, /*warn_only=*/true);
+  // If it may only warn, CUDA's attention keeps an algorithm that does not repeat.
+  context.setDeterministicAlgorithms(deterministic, /*warn_only=*/device.is_cpu());
+  // Each thread numbers its autograd nodes by itself, and the numbers order the sums of a backward pass. With
+  // autograd's own thread for the GPU, second derivatives would depend on how long the process has run.
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   context.setDeterministicFillUninitializedMemory(false);
   if (device.is_cuda()) {
     if (deterministic) setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*overwrite=*/0);
@@ -97,8 +107,8 @@ Hardware set_up_device(const DeviceSettings& settings, const Placement& placemen
     c10::impl::VirtualGuardImpl(at::kCUDA).setDevice(device);
     context.setBenchmarkCuDNN(settings.cudnn_benchmark && !deterministic);
     context.setDeterministicCuDNN(deterministic);
-    context.setAllowTF32CuBLAS(settings.tf32);
-    context.setAllowTF32CuDNN(settings.tf32);
+    context.setAllowTF32CuBLAS(settings.tf32.value_or(false));
+    context.setAllowTF32CuDNN(settings.tf32.value_or(true));
   } else if (settings.precision != "fp32" && !cpu_is_fast_at(settings.precision)) {
     log::warn("this processor has no fast path for ", settings.precision,
               ", so it will be slower than train.precision=fp32.");
@@ -112,35 +122,5 @@ at::ScalarType forward_type(const std::string& precision) {
 }
 
 void seed_generator(Key key) { at::manual_seed(key.bits()); }
-
-ArrayAllocator batch_allocator() {
-  if (run_device().is_cpu()) return {};
-  return [](DType dtype, const Shape& shape) {
-    const c10::DeviceGuard on_own_gpu(run_device());  // Or this thread would open a context on GPU 0.
-    return to_array(
-        at::empty(shape, at::TensorOptions(scalar_type(static_cast<int64_t>(dtype))).pinned_memory(true)));
-  };
-}
-
-NamedTensors upload(const Arrays& fields) {
-  NamedTensors tensors = to_tensors(fields);
-  const at::Device device = run_device();
-  if (device.is_cpu()) return tensors;
-
-  const c10::impl::VirtualGuardImpl backend(device.type());
-  static const c10::Stream side = backend.getStreamFromGlobalPool(device);
-  const c10::Stream compute = backend.getStream(device);
-  {
-    const c10::StreamGuard on_side(side);
-    for (auto& [name, tensor] : tensors) {
-      tensor = tensor.to(device, tensor.scalar_type(), /*non_blocking=*/true);
-      tensor.record_stream(compute);
-    }
-  }
-  c10::Event copied(device.type());
-  copied.record(side);
-  copied.block(compute);
-  return tensors;
-}
 
 }  // namespace graft::core

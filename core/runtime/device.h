@@ -13,13 +13,14 @@ struct DeviceSettings {
   int64_t threads = 0;
   std::optional<bool> deterministic;
   bool cudnn_benchmark = false;
-  bool tf32 = false;
+  std::optional<bool> tf32;
 };
 
 /// This process's part of the machine.
 struct Placement {
   int rank = 0;
   int local_rank = 0;
+  int local_size = 1;
   bool may_be_bound = false;  ///< The launcher may show each rank only its own GPU.
   int64_t cores = 1;
   /// Results depend on the number of threads, so a resume asks for its checkpoint's. 0 asks for none.
@@ -32,8 +33,6 @@ struct Hardware {
   int64_t workers = 1;  ///< For loading data.
 };
 
-int gpu_count();
-
 Hardware set_up_device(const DeviceSettings& settings, const Placement& placement);
 
 /// The type of the forward pass for "fp32", "bf16" or "fp16".
@@ -41,13 +40,6 @@ at::ScalarType forward_type(const std::string& precision);
 
 /// Seeds LibTorch's own generators.
 void seed_generator(Key key);
-
-/// Gives pinned memory if the run is on a GPU.
-ArrayAllocator batch_allocator();
-
-/// The batch on the run's device. A GPU copies it on a side stream, while earlier work still runs;
-/// the arrays must last until the device has next been waited for.
-NamedTensors upload(const Arrays& fields);
 
 /// Makes LibTorch keep the memory of large tensors for the next ones, in huge pages where the system
 /// grants them. A step then asks the system for nothing and faults no page in.

@@ -44,10 +44,12 @@ at::ScalarType set_autocast_type(at::ScalarType type);
 /// The precision of a forward pass.
 struct Precision {
   at::ScalarType type = at::kFloat;
-  /// What a plugin's own `grad` calls are scaled by.
-  double loss_scale = 1;
+  /// What a plugin's own `grad` calls are scaled by; undefined for none.
+  Tensor loss_scale;
   /// Receives a scalar for each of those gradients, which is not finite if it overflowed.
   std::vector<Tensor>* gradient_checks = nullptr;
+  /// Whether convolutions under autocast get their input in channels-last, which tensor cores work in.
+  bool channels_last = false;
 };
 
 const Precision& current_precision();

@@ -176,6 +176,8 @@ class Profiler::Recording {
 Profiler::Profiler() : recording_(std::make_unique<Recording>()) {}
 Profiler::~Profiler() = default;
 
+bool Profiler::is_on() { return Recording::current != nullptr; }
+
 void Profiler::report(const fs::path& folder) const {
   const Json summary = recording_->summary();
   double whole = 0;

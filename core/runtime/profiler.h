@@ -19,6 +19,8 @@ class Profiler {
   /// Logs the time by phase and by operator, and writes profile.json and trace.json into `folder`.
   void report(const fs::path& folder) const;
 
+  static bool is_on();
+
   class Recording;
 
  private:

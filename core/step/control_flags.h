@@ -7,8 +7,7 @@
 
 namespace graft::core {
 
-/// They travel with each update's finite check, so they need no collective of their own. A flag that any rank
-/// sets counts for all.
+/// The ranks agree on them before each update. A flag that any rank sets counts for all.
 struct ControlFlags {
   int signal = 0;  ///< Stop, because of this signal.
   bool save = false;

@@ -4,11 +4,13 @@
 
 #include "runtime/device.h"
 #include "runtime/modes.h"
+#include "runtime/pass.h"
 
 namespace graft::core {
 
 void dry_run(const Experiment& experiment, const Batch& batch, int64_t step,
              const std::function<void(const PhaseOutcome&)>& visit) {
+  const PassScope pass({step, step});
   const Buffers buffers = experiment.buffers();
   const BufferGuard rollback(buffers);
   for (MicroBatch& micro_batch : split_batch(experiment, Group(), batch, step)) {
@@ -16,7 +18,7 @@ void dry_run(const Experiment& experiment, const Batch& batch, int64_t step,
       for (const Phase& phase : stage.phases) {
         PhaseOutcome outcome{.phase = &phase};
         {
-          Call call = training_call(experiment, micro_batch, phase, {step, 0});
+          Call call = training_call(experiment, micro_batch, phase, 0);
           const PrecisionScope precision({experiment.forward_type()});
           outcome.terms = compute_terms(experiment, call, phase, &Term::has_weight);
           if (outcome.terms.empty()) continue;

@@ -1,6 +1,8 @@
 #include "step/micro_batch.h"
 
 #include "runtime/device.h"
+#include "runtime/pass.h"
+#include "runtime/transfer.h"
 
 namespace graft::core {
 
@@ -16,7 +18,7 @@ std::vector<int64_t> micro_batch_sizes(int64_t count, int64_t most, int64_t limi
 std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& group, const Batch& batch,
                                     int64_t step) {
   const TrainSettings& train = experiment.settings().train;
-  const NamedTensors whole = upload(batch.fields);
+  const NamedTensors whole = upload(batch.fields, batch.pixels);
 
   std::vector<MicroBatch> micro_batches;
   double total = 0;
@@ -36,13 +38,17 @@ std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& g
   return micro_batches;
 }
 
-Call training_call(const Experiment& experiment, MicroBatch& micro_batch, const Phase& phase, StepInfo info) {
-  const Key key = Key(experiment.settings().seed) / "train" / info.step / info.round;
-  seed_generator(key / "generator" / micro_batch.samples.first / phase.name);
+Call training_call(const Experiment& experiment, MicroBatch& micro_batch, const Phase& phase, int64_t round) {
+  const auto key = [seed = experiment.settings().seed, round] {
+    return Key(seed) / "train" / current_pass().step / round;
+  };
+  on_host([key, first = micro_batch.samples.first, &phase] {
+    seed_generator(key() / "generator" / first / phase.name);
+  });
 
-  Call call =
-      make_call(experiment, info.step,
-                {true, &micro_batch.tensors, micro_batch.samples, &micro_batch.carried, key / "draw"});
+  Call call = make_call(experiment, current_pass().shown_step,
+                        {true, &micro_batch.tensors, micro_batch.samples, &micro_batch.carried, Key(0)});
+  call.draws_of_pass = [key] { return key() / "draw"; };
   call.share = micro_batch.share;
   return call;
 }

@@ -6,14 +6,8 @@
 
 namespace graft::core {
 
-/// Where in the run an update happens.
-struct StepInfo {
-  int64_t step;
-  int64_t round;  ///< Which of the step's batches it uses.
-};
-
 /// A forward pass whose carried tensors a later stage needs, and recomputes by running the pass again.
-struct Replay {
+struct Recomputation {
   const Phase* phase;
   std::shared_ptr<const Buffers::Copy> buffers;  ///< The buffers before that pass.
 };
@@ -23,7 +17,7 @@ struct MicroBatch {
   IndexRange samples;  ///< Its place in the global batch.
   double share = 0;    ///< Of the global batch's weight.
   Map carried;
-  std::vector<Replay> replays;
+  std::vector<Recomputation> recomputations;
 };
 
 /// The sizes of the micro-batches of `count` samples, none above `limit` (0: no limit). Ranks whose
@@ -34,8 +28,9 @@ std::vector<int64_t> micro_batch_sizes(int64_t count, int64_t most, int64_t limi
 std::vector<MicroBatch> split_batch(const Experiment& experiment, const Group& group, const Batch& batch,
                                     int64_t step);
 
-/// The context of a phase's hooks, without collectives. It also seeds LibTorch's generator.
-Call training_call(const Experiment& experiment, MicroBatch& micro_batch, const Phase& phase, StepInfo info);
+/// The context of a phase's hooks in current_pass(), without collectives. It also seeds LibTorch's generator.
+/// `round` says which of the step's batches this is.
+Call training_call(const Experiment& experiment, MicroBatch& micro_batch, const Phase& phase, int64_t round);
 
 [[noreturn]] void throw_detached_loss(const Phase& phase);
 

@@ -1,32 +1,40 @@
-// The one transfer from the device to the host in each update, and the one wait.
+// The numbers of one update on their way to the host, which reads them when it needs them.
 #pragma once
 
-#include "distributed/group.h"
-#include "step/control_flags.h"
+#include "base/means.h"
+#include "runtime/transfer.h"
 
 namespace graft::core {
 
-/// This rank's values, before the all-reduce. The tensors are scalars on the device.
-struct PendingReadings {
-  std::vector<Tensor> must_be_finite;
-  ControlFlags flags;
-  std::vector<std::vector<float>> used_parameters;  ///< By network, from GradientReducer::finish().
-  std::vector<Tensor> gradient_norms;               ///< By network.
-  std::vector<Tensor> metrics;
+/// What the numbers are, in their order. The loss scale comes last.
+struct ReadbackLayout {
+  std::string stage;
+  /// 0 for each value that was finite on all ranks, and else NaN. These words name it in a message. The
+  /// networks' gradients are the last, and before them come those that a plugin took.
+  std::vector<std::string> checks;
+  std::vector<std::string> networks;                    ///< The norms of their scaled gradients.
+  std::vector<std::pair<std::string, double>> metrics;  ///< With their weights.
 };
 
-/// PendingReadings copied to the host. The first three members are reduced over all ranks.
-struct Readings {
-  std::vector<bool> is_finite;
-  ControlFlags flags;
-  std::vector<std::vector<float>> used_parameters;
-  std::vector<float> gradient_norms;
-  std::vector<float> metrics;
+struct UpdateReport {
+  std::string non_finite;  ///< Names the first value that was NaN or infinite on any rank; "" if none was.
+  bool only_overflowed = false;  ///< Only gradients overflowed, which a lower loss scale may cure.
+  double loss_scale = 1;
+  Means metrics;  ///< None if it was skipped.
 };
 
-Readings read_back(const PendingReadings& pending, const Group& group);
+class Readback {
+ public:
+  Readback(std::shared_ptr<const ReadbackLayout> layout, const Tensor& numbers)
+      : layout_(std::move(layout)), numbers_(numbers) {}
 
-/// The flags alone, for a step without an update.
-ControlFlags agree_on(const ControlFlags& own, const Group& group);
+  const std::string& stage() const { return layout_->stage; }
+  /// Waits, unless the device has got that far.
+  UpdateReport read() const;
+
+ private:
+  std::shared_ptr<const ReadbackLayout> layout_;
+  Download numbers_;
+};
 
 }  // namespace graft::core

@@ -1,137 +1,250 @@
 #include "step/stepper.h"
 
 #include "base/log.h"
-#include "step/readback.h"
+#include "runtime/profiler.h"
 #include "step/update.h"
+#include "tensor/errors.h"
 
 namespace graft::core {
+namespace {
+
+/// The host may be this many steps ahead of a GPU: enough to keep it busy, and few enough to stop promptly.
+constexpr size_t steps_ahead = 2;
+
+/// Which stages are due, and which terms are active.
+std::string work_of(const Experiment& experiment, int64_t step) {
+  std::string work;
+  for (const Stage& stage : experiment.structure().stages) work += is_due(step, stage.every) ? '1' : '0';
+  for (const Term& term : experiment.terms()) work += term.is_active(step, experiment.timeline) ? '1' : '0';
+  return work;
+}
+
+/// All that plugins can see of the batches, but their values.
+std::string shapes_of(const std::vector<std::vector<MicroBatch>>& rounds) {
+  std::string shapes;
+  for (const std::vector<MicroBatch>& round : rounds) {
+    for (const MicroBatch& micro_batch : round) {
+      shapes += str(' ', std::bit_cast<uint64_t>(micro_batch.share));
+      for (const auto& [name, value] : micro_batch.tensors.entries) shapes += name + summary(value.tensor());
+    }
+  }
+  return shapes;
+}
+
+/// Throws the error again, with a micro-batch to try if it is a lack of memory.
+[[noreturn]] void rethrow_with_advice(const std::exception& error, const StepState& state) {
+  const std::string text = describe(error);
+  const size_t advice = text.find(out_of_memory_advice);
+  if (advice == std::string::npos) throw;
+  const TrainSettings& train = state.experiment.settings().train;
+  const int64_t share = shard_of(train.batch_size, 0, state.group.size()).count;
+  const int64_t size = train.micro_batch_size > 0 ? std::min(share, train.micro_batch_size) : share;
+  throw Error(text.substr(0, advice),
+              size > 1
+                  ? str("; try train.micro_batch_size=", (size + 1) / 2)
+                  : ", with one sample at a time; try a smaller model or input, or train.precision=bf16");
+}
+
+}  // namespace
 
 Stepper::Stepper(const Experiment& experiment, const Group& group)
-    : experiment_(&experiment), group_(&group), buffers_(experiment.buffers()) {
+    : state_{.experiment = experiment, .group = group, .buffers = experiment.buffers()} {
   const Settings& settings = experiment.settings();
   for (const auto& [network, optimizer] : experiment.active.optimizers)
-    networks_.try_emplace(network, optimizer, experiment.variables(network), group, settings.bucket_bytes);
-  // A scale for each stage, since each is checked and skipped on its own.
-  const LossScale scale = settings.train.precision == "fp16"
-                              ? LossScale(settings.train.loss_scale, settings.train.loss_scale_growth)
-                              : LossScale(1, 0);
-  for (const Stage& stage : experiment.structure().stages) stages_.emplace(stage.name, StageState{scale});
-
+    state_.networks.try_emplace(network, optimizer, experiment.variables(network), group,
+                                settings.bucket_bytes);
+  for (const Stage& stage : experiment.structure().stages) {
+    skips_[stage.name] = {};
+    if (settings.train.precision == "fp16")
+      state_.loss_scales.try_emplace(stage.name, settings.train.loss_scale, settings.train.loss_scale_growth);
+  }
   require_a_term(experiment.terms());
-  buffers_.watch_finite();
+  reload_settings();
 }
 
 void Stepper::reload_settings() {
-  buffers_ = experiment_->buffers();
-  buffers_.watch_finite();
-  for (auto& [network, trained] : networks_)
-    trained.optimizer.update_settings(experiment_->active.optimizers.at(network));
+  const Experiment& experiment = state_.experiment;
+  graphs_.clear();
+  suits_channels_last_.clear();
+  state_.variables = experiment.variables();
+  state_.buffers = experiment.buffers();
+  state_.buffers.watch_finite();
+  for (auto& [network, trained] : state_.networks)
+    trained.optimizer.update_settings(experiment.active.optimizers.at(network));
+  if (experiment.settings().train.graph != "off" ||
+      (!run_device().is_cpu() && experiment.model().has_after_update()))
+    OperatorWatch::prepare();
 }
 
 StepResult Stepper::run(int64_t step, const std::vector<Batch>& batches, const StepObserver& observer) {
-  StepResult result;
-  std::vector<std::vector<MicroBatch>> rounds;
-  rounds.reserve(batches.size());
-  for (const Batch& batch : batches) rounds.push_back(split_batch(*experiment_, *group_, batch, step));
-
-  const StepContext context{*experiment_, *group_, buffers_, networks_, observer, partly_applied_};
-  bool has_agreed = false;
-  for (const Stage& stage : experiment_->structure().stages) {
-    if (!is_due(step, stage.every)) continue;
-    StageState& state = stages_.at(stage.name);
-    // A stage that repeats less takes the last batches, so all stages meet on the very last one.
-    for (int64_t round = std::ssize(rounds) - stage.repeat; round < std::ssize(rounds); ++round) {
-      const FiniteCheck check = Update(context, stage, {step, round}, state.scale.value())
-                                    .run(rounds[static_cast<size_t>(round)], result);
-      has_agreed = true;
-      if (result.flags.abort_step) return result;
-      const bool is_scale_overflow = check.only_overflowed && state.scale.value() > 1;
-      state.scale.update(/*skipped=*/!check.passed());
-      if (check.passed()) {
-        state.skipped_in_a_row = state.warnings = 0;
-      } else if (const std::string failure = note_skip(step, stage.name, check.non_finite, is_scale_overflow);
-                 result.failure.empty()) {
-        result.failure = failure;
-      }
-    }
+  const PassScope pass({step, step});
+  const bool is_on_cpu = run_device().is_cpu();
+  const auto note_queued = [&](bool is_whole) {
+    state_.rounds.clear();
+    queued_.push_back({step, is_whole, std::exchange(state_.readbacks, {}), batches});
+  };
+  state_.observer = observer;
+  state_.flags = {};
+  try {
+    for (const Batch& batch : batches)
+      state_.rounds.push_back(split_batch(state_.experiment, state_.group, batch, step));
+    queue_step(step);
+    if (state_.readbacks.empty()) state_.agree();  // No stage was due.
+    // Rank 0's buffers are the ones that are saved, so all ranks go on from those.
+    state_.group.broadcast({state_.buffers.persistent().data(), state_.buffers.persistent().size()});
+  } catch (const std::exception& error) {
+    note_queued(/*is_whole=*/false);
+    state_.abandon_update();
+    if (state_.flags.abort_step) return {state_.flags};
+    rethrow_with_advice(error, state_);
   }
-  if (!has_agreed && observer.flags) result.flags = agree_on(observer.flags(), *group_);  // No stage was due.
-  // Rank 0's buffers are the ones that are saved, so all ranks go on from those.
-  group_->broadcast({buffers_.persistent().data(), buffers_.persistent().size()});
-  partly_applied_ = false;
-  return result;
+  state_.changes_weights = false;
+  note_queued(/*is_whole=*/!state_.flags.abort_step);
+  read_back(is_on_cpu || may_have_failed() ? 0 : steps_ahead);
+  return {state_.flags, std::exchange(failure_, {})};
 }
 
-std::string Stepper::note_skip(int64_t step, const std::string& stage, const std::string& non_finite,
-                               bool is_scale_overflow) {
-  StageState& state = stages_.at(stage);
-  ++state.skipped;
-  ++state.skipped_in_a_row;
-  if (is_scale_overflow) {
-    log::record("step ", step, ": skipped an update that overflowed; the loss scale of '", stage, "' is now ",
-                state.scale.value());
-  } else if (++state.warnings <= 3) {
-    log::warn("step ", step, ": skipped an update, because ", non_finite, " is not finite.");
+void Stepper::queue_step(int64_t step) {
+  const TrainSettings& train = state_.experiment.settings().train;
+  const std::string work = work_of(state_.experiment, step);
+  state_.channels_last =
+      train.channels_last && train.precision != "fp32" && !run_device().is_cpu() && suits_channels_last(work);
+  if (train.graph == "off" || state_.observer.on_output || Profiler::is_on()) {
+    run_stages();
+  } else {
+    graphs_.run(work + shapes_of(state_.rounds), [this] { run_stages(); });
   }
-  if (state.skipped_in_a_row < experiment_->settings().train.max_skips) return "";
-  return str(state.skipped_in_a_row, " updates in a row were skipped, up to step ", step, ", because ",
-             non_finite, " is not finite (NaN or infinite)");
+}
+
+void Stepper::run_stages() {
+  std::vector<std::vector<MicroBatch>> rounds = state_.rounds;
+  for (size_t round = 0; round < rounds.size() && is_recording(); ++round) {
+    for (size_t part = 0; part < rounds[round].size(); ++part) {
+      for (auto& [name, value] : rounds[round][part].tensors.entries)
+        value =
+            host_input([this, round, part, name] { return state_.rounds[round][part].tensors.tensor(name); });
+    }
+  }
+  for (const Stage& stage : state_.experiment.structure().stages) {
+    if (!is_due(current_pass().step, stage.every)) continue;
+    // A stage that repeats less takes the last batches, so all stages meet on the very last one.
+    for (int64_t round = std::ssize(rounds) - stage.repeat; round < std::ssize(rounds); ++round)
+      Update(state_, stage, round).run(rounds[static_cast<size_t>(round)]);
+  }
+}
+
+bool Stepper::suits_channels_last(const std::string& work) {
+  const auto [known, is_new] = suits_channels_last_.try_emplace(work, true);
+  if (!is_new) return known->second;
+  state_.channels_last = true;
+  try {
+    state_.trial(current_pass().step, [this] { run_stages(); });
+  } catch (const std::exception& error) {
+    if (describe(error).find(out_of_memory_advice) != std::string::npos) throw;
+    log::record("convolutions keep their layout, because channels-last fails: ", describe(error));
+    known->second = false;
+  }
+  return known->second;
+}
+
+bool Stepper::may_have_failed() const {
+  std::map<std::string, int64_t> unread;
+  for (const QueuedStep& queued : queued_) {
+    for (const Readback& readback : queued.readbacks) ++unread[readback.stage()];
+  }
+  return std::ranges::any_of(unread, [&](const auto& entry) {
+    return skips_.at(entry.first).in_a_row + entry.second >= state_.experiment.settings().train.max_skips;
+  });
+}
+
+void Stepper::read_back(size_t left) {
+  for (; queued_.size() > left; queued_.pop_front()) {
+    const QueuedStep& queued = queued_.front();
+    StepMetrics metrics{queued.step};
+    for (const Readback& readback : queued.readbacks) {
+      const UpdateReport report = readback.read();
+      note_update(queued.step, readback.stage(), report);
+      metrics.means.add(report.metrics);
+    }
+    if (queued.is_whole) metrics_.push_back(std::move(metrics));
+  }
+}
+
+std::vector<StepMetrics> Stepper::take_metrics(bool wait) {
+  if (wait) read_back(0);
+  return std::exchange(metrics_, {});
+}
+
+void Stepper::note_update(int64_t step, const std::string& stage, const UpdateReport& report) {
+  Skips& skips = skips_.at(stage);
+  if (report.non_finite.empty()) {
+    skips.in_a_row = skips.warnings = 0;
+    return;
+  }
+  ++skips.total;
+  ++skips.in_a_row;
+  if (report.only_overflowed && report.loss_scale > 1) {
+    log::record("step ", step, ": skipped an update that overflowed; the loss scale of '", stage, "' is now ",
+                std::max(1.0, report.loss_scale / 2));
+  } else if (++skips.warnings <= 3) {
+    log::warn("step ", step, ": skipped an update, because ", report.non_finite, " is not finite.");
+  }
+  if (skips.in_a_row >= state_.experiment.settings().train.max_skips && failure_.empty()) {
+    failure_ = str(skips.in_a_row, " updates in a row were skipped, up to step ", step, ", because ",
+                   report.non_finite, " is not finite (NaN or infinite)");
+  }
 }
 
 Values Stepper::gauges(int64_t step) const {
   Values values;
-  for (const auto& [network, settings] : experiment_->active.optimizers)
-    values["lr/" + network] = settings.rate(step, experiment_->timeline);
-  for (const auto& [name, stage] : stages_) {
-    if (experiment_->settings().train.precision == "fp16") values["loss_scale/" + name] = stage.scale.value();
-    if (stage.skipped > 0) values["skipped/" + name] = static_cast<double>(stage.skipped);
+  for (const auto& [network, settings] : state_.experiment.active.optimizers)
+    values["lr/" + network] = settings.rate(step, state_.experiment.timeline);
+  for (const auto& [stage, scale] : state_.loss_scales) values["loss_scale/" + stage] = scale.value();
+  for (const auto& [stage, skips] : skips_) {
+    if (skips.total > 0) values["skipped/" + stage] = static_cast<double>(skips.total);
   }
   return values;
 }
 
 std::map<std::string, NamedTensors> Stepper::tensors() const {
   std::map<std::string, NamedTensors> files{{model_file, {}}, {optimizer_file, {}}};
-  for (const Variable& variable : experiment_->variables())
+  for (const Variable& variable : state_.experiment.variables())
     files[model_file][variable.full_name()] = variable.tensor;
-  for (const auto& [network, trained] : networks_) {
+  for (const auto& [network, trained] : state_.networks) {
     files[optimizer_file].insert(trained.optimizer.state().begin(), trained.optimizer.state().end());
     if (!trained.ema) continue;
     files[ema_file].merge(trained.ema->averages());
-    for (const Variable& variable : experiment_->variables(network))
+    for (const Variable& variable : state_.experiment.variables(network))
       files[ema_file].emplace(variable.full_name(), variable.tensor);
   }
   return files;
 }
 
-void Stepper::save_state(CheckpointState& state) const {
-  for (const auto& [name, stage] : stages_) {
-    state.stages[name].skipped = stage.skipped;
-    if (experiment_->settings().train.precision == "fp16")
-      state.stages[name].loss_scale = {stage.scale.value(), stage.scale.good_updates()};
-  }
-  for (const auto& [network, trained] : networks_) {
-    if (trained.ema) state.ema_updates[network] = trained.ema->updates();
+void Stepper::save_state(CheckpointState& saved) const {
+  for (const auto& [stage, skips] : skips_) saved.stages[stage].skipped = skips.total;
+  for (const auto& [stage, scale] : state_.loss_scales)
+    saved.stages[stage].loss_scale = {scale.value(), scale.good_updates()};
+  for (const auto& [network, trained] : state_.networks) {
+    if (trained.ema) saved.ema_updates[network] = trained.ema->updates();
   }
 }
 
 void Stepper::restore(const Checkpoint& checkpoint) {
-  CheckpointState state = checkpoint.state();
-  const TrainSettings& train = experiment_->settings().train;
+  CheckpointState saved = checkpoint.state();
+  for (auto& [stage, skips] : skips_) skips.total = saved.stages[stage].skipped;
   // A train.loss_scale that the resume has changed takes effect.
   const bool keeps_scale =
-      train.precision == "fp16" && value_at(state.config, "train.loss_scale") == train.loss_scale;
-  for (auto& [name, stage] : stages_) {
-    const SavedStage& saved = state.stages[name];
-    stage.skipped = saved.skipped;
-    if (saved.loss_scale && keeps_scale)
-      stage.scale.restore(saved.loss_scale->scale, saved.loss_scale->good_updates);
+      value_at(saved.config, "train.loss_scale") == state_.experiment.settings().train.loss_scale;
+  for (const auto& [stage, scale] : state_.loss_scales) {
+    if (const auto& before = saved.stages[stage].loss_scale; before && keeps_scale)
+      scale.restore(before->scale, before->good_updates);
   }
 
   Arrays moments = checkpoint.read(optimizer_file);
   const Arrays averages = checkpoint.read(ema_file);
-  for (auto& [network, trained] : networks_) {
+  for (auto& [network, trained] : state_.networks) {
     trained.optimizer.restore(moments);
-    if (trained.ema) trained.ema->restore(averages, state.ema_updates[network]);
+    if (trained.ema) trained.ema->restore(averages, saved.ema_updates[network]);
   }
   if (!moments.empty()) {
     log::warn("the optimizers no longer need ", moments.size(), " saved tensors, such as ",

@@ -1,29 +1,21 @@
 // One training step: an Update for each stage of the model, with the state that lasts from step to step.
 #pragma once
 
-#include "base/means.h"
-#include "optim/loss_scale.h"
-#include "step/control_flags.h"
-#include "step/micro_batch.h"
-#include "step/trained_network.h"
+#include <deque>
+
+#include "step/step_graphs.h"
 
 namespace graft::core {
 
-/// Callbacks from within a step. Each may be empty.
-struct StepObserver {
-  std::function<ControlFlags()> flags;
-  /// The tensors that hooks publish for the first micro-batch.
-  std::function<void(const std::string& name, const Tensor& tensor)> on_output;
-  /// Summed over micro-batches and ranks, unscaled, and not yet clipped.
-  std::function<void(const Variable& parameter, const Tensor& gradient)> on_gradient;
-};
-
 struct StepResult {
-  /// This rank's part of the step's means; skipped stages add nothing.
-  Means metrics;
   ControlFlags flags;
   /// Set once a stage has been skipped train.max_skips times in a row. It names the cause.
   std::string failure;
+};
+
+struct StepMetrics {
+  int64_t step;
+  Means means;  ///< This rank's part; skipped stages add nothing.
 };
 
 class Stepper {
@@ -32,43 +24,64 @@ class Stepper {
   Stepper(const Experiment& experiment, const Group& group);
 
   /// Takes Structure::batches_per_step() batches. An update that throws leaves the buffers as it found them.
+  /// On a GPU it returns once the step is queued.
   StepResult run(int64_t step, const std::vector<Batch>& batches, const StepObserver& observer = {});
+  /// Those of the steps that have been read back since the last call. A GPU's come two steps late, unless one
+  /// waits.
+  std::vector<StepMetrics> take_metrics(bool wait);
 
   /// Whether a step has thrown after it had begun to change the weights.
-  bool is_partly_applied() const { return partly_applied_; }
+  bool is_partly_applied() const { return state_.changes_weights; }
 
   /// Call after the loss terms or the learning rates have changed.
   void reload_settings();
 
-  TrainedNetworks& networks() { return networks_; }
+  TrainedNetworks& networks() { return state_.networks; }
+  const StepGraphs& graphs() const { return graphs_; }
+
+  // The next three are up to date after take_metrics(true).
+
   /// Learning rates, loss scales and counts of skipped updates, for the log.
   Values gauges(int64_t step) const;
-
   /// The tensors of a checkpoint, by file. They are live: copy them before the next step.
   std::map<std::string, NamedTensors> tensors() const;
-  /// Fills in `state.stages` and `state.ema_updates`.
-  void save_state(CheckpointState& state) const;
+  /// Fills in `saved.stages` and `saved.ema_updates`.
+  void save_state(CheckpointState& saved) const;
   /// Restores optimizers, averages and scales; the caller has restored the weights.
   void restore(const Checkpoint& checkpoint);
 
  private:
-  struct StageState {
-    LossScale scale;
-    int64_t skipped = 0;
-    int64_t skipped_in_a_row = 0;
+  struct Skips {
+    int64_t total = 0;
+    int64_t in_a_row = 0;
     int64_t warnings = 0;  ///< About those.
   };
+  struct QueuedStep {
+    int64_t step;
+    bool is_whole;
+    std::vector<Readback> readbacks;
+    std::vector<Batch> batches;  ///< The device may still be copying them.
+  };
 
-  /// Counts a skipped update and logs it. Returns why the run must end, or "".
-  std::string note_skip(int64_t step, const std::string& stage, const std::string& non_finite,
-                        bool is_scale_overflow);
+  /// Eagerly, or by a replay.
+  void queue_step(int64_t step);
+  void run_stages();
+  /// Whether the model works in channels-last, which it may not if it calls `view`. It is tried once for each
+  /// combination of stages and terms.
+  bool suits_channels_last(const std::string& work);
+  /// Reads back all but the newest `left` steps.
+  void read_back(size_t left);
+  /// Whether the updates that are not yet read back could complete a streak of train.max_skips.
+  bool may_have_failed() const;
+  void note_update(int64_t step, const std::string& stage, const UpdateReport& report);
 
-  const Experiment* experiment_;
-  const Group* group_;
-  Buffers buffers_;
-  TrainedNetworks networks_;
-  std::map<std::string, StageState> stages_;
-  bool partly_applied_ = false;
+  StepState state_;
+  StepGraphs graphs_{state_};
+  std::map<std::string, bool> suits_channels_last_;
+  std::map<std::string, Skips> skips_;  ///< By stage.
+  std::deque<QueuedStep> queued_;
+  std::vector<StepMetrics> metrics_;
+  std::string failure_;
 };
 
 }  // namespace graft::core

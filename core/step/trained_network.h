@@ -16,6 +16,10 @@ struct TrainedNetwork {
     if (settings.ema.enabled()) ema.emplace(settings.ema, optimizer.parameters());
   }
 
+  void clear_gradients() const {
+    for (const Tensor& weight : weights) weight.mutable_grad().reset();
+  }
+
   NetworkOptimizer optimizer;
   std::vector<Tensor> weights;  ///< Those that the optimizer trains.
   GradientReducer reducer;

@@ -1,59 +1,66 @@
 #include "step/update.h"
 
+#include <ATen/ops/ones.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 #include <torch/csrc/autograd/autograd.h>
 
-#include "ops/fused.h"
 #include "runtime/device.h"
-#include "runtime/modes.h"
+#include "runtime/pass.h"
 #include "runtime/profiler.h"
-#include "step/readback.h"
+#include "step/optimizer_step.h"
 
 namespace graft::core {
 namespace {
 
-/// It is also the test for overflow: gradients whose squares are not finite would ruin Adam's moments.
-Tensor gradient_norm(const TrainedNetwork& trained) {
-  std::vector<Tensor> gradients;
-  for (const Tensor& weight : trained.weights) {
-    if (weight.grad().defined()) gradients.push_back(weight.grad());
-  }
-  return gradients.empty() ? at::zeros({}, run_device()) : total_norm(gradients);
+void reduce_for_plugin(const Group& group, const Tensor& tensor, uint32_t reduction) {
+  if (group.size() > 1)
+    on_host_unless_trial(
+        [&group, values = tensor.variable_data(), reduction] { group.all_reduce(values, reduction); });
 }
 
 }  // namespace
 
-Update::Update(StepContext context, const Stage& stage, StepInfo info, double loss_scale)
-    : context_(context), stage_(&stage), info_(info), loss_scale_(loss_scale) {
-  for (const Phase& phase : stage.phases) networks_[phase.network] = &context_.networks.at(phase.network);
+Update::Update(StepState& state, const Stage& stage, int64_t round)
+    : state_(&state), stage_(&stage), round_(round) {
+  for (const Phase& phase : stage.phases) networks_[phase.network] = &state.networks.at(phase.network);
+  // A copy, since a graph that a later stage goes through may have saved it.
+  if (state.loss_scales.contains(stage.name)) loss_scale_ = state.loss_scales.at(stage.name).tensor().clone();
 }
 
-FiniteCheck Update::run(std::vector<MicroBatch>& micro_batches, StepResult& result) {
-  BufferGuard rollback(context_.buffers);
+void Update::run(std::vector<MicroBatch>& micro_batches) {
+  StepState& state = *state_;
+  on_host([&state] { state.rollback.begin(state.buffers.all()); });
   accumulate_gradients(micro_batches);
 
-  const ProfiledPart profiled(info_.step, stage_->name, "update");
+  const ProfiledPart profiled(current_pass().step, stage_->name, "update");
   const c10::AutoGradMode no_gradients(false);
-  FiniteCheck check = check_finite(result);
-  if (check.passed() && !result.flags.abort_step) {
-    context_.changes_weights = true;
-    for (const auto& [network, trained] : networks_) optimizer_step(*trained, gradient_norms_.at(network));
-    after_update();
-    rollback.dismiss();
-  }
-  for (const auto& [network, trained] : networks_) {
-    for (const Tensor& weight : trained->weights) weight.mutable_grad().reset();
-  }
-  return check;
+  std::vector<Gradients> gradients = collect_gradients(state, networks_);
+  std::vector<Tensor> norms;
+  std::ranges::transform(gradients, std::back_inserter(norms), &Gradients::norm);
+  const Tensor skip = check_finite(norms);
+  on_host_unless_trial([&state, stage = stage_, gradients = std::move(gradients), scale = loss_scale_, skip] {
+    for (const Gradients& each : gradients) optimizer_step(state, each, scale, skip);
+    if (scale.defined()) state.loss_scales.at(stage->name).update(skip);
+  });
+
+  on_host([&state, skip, parameters = after_update(skip)] {
+    for (const Rollback::Saved& saved : parameters) state.rollback.add(saved);
+    if (current_pass().is_trial) {
+      std::ranges::move(state.rollback.values(), std::back_inserter(state.trial_results));
+      state.rollback.restore();
+    } else {
+      state.rollback.restore_if(skip);
+    }
+  });
 }
 
 void Update::accumulate_gradients(std::vector<MicroBatch>& micro_batches) {
   // Keeping the graphs of several micro-batches would take the memory that splitting was to save.
   // All ranks choose alike, since recomputing repeats the plugin's collectives.
-  const TrainSettings& train = context_.experiment.settings().train;
+  const TrainSettings& train = state_->experiment.settings().train;
   keeps_carried_ = train.micro_batch_size == 0 ||
-                   train.micro_batch_size >= shard_of(train.batch_size, 0, context_.group.size()).count;
+                   train.micro_batch_size >= shard_of(train.batch_size, 0, state_->group.size()).count;
   for (MicroBatch& micro_batch : micro_batches) {
     recompute_carried(micro_batch);
     for (const Phase& phase : stage_->phases) {
@@ -65,57 +72,61 @@ void Update::accumulate_gradients(std::vector<MicroBatch>& micro_batches) {
 }
 
 Call Update::call_for(MicroBatch& micro_batch, const Phase& phase) const {
-  Call call = training_call(context_.experiment, micro_batch, phase, info_);
+  Call call = training_call(state_->experiment, micro_batch, phase, round_);
   call.on_all_reduce = [this](const Tensor& tensor, uint32_t reduction) {
-    const TrainSettings& train = context_.experiment.settings().train;
-    if (train.micro_batch_size == 1 && train.batch_size % context_.group.size() != 0) {
+    const TrainSettings& train = state_->experiment.settings().train;
+    if (train.micro_batch_size == 1 && train.batch_size % state_->group.size() != 0) {
       throw InputError(
           "it reduces over the ranks in each micro-batch, so they need equally many: make train.batch_size a "
           "multiple of ",
-          context_.group.size(), ", or raise train.micro_batch_size.");
+          state_->group.size(), ", or raise train.micro_batch_size.");
     }
-    context_.group.all_reduce(tensor, reduction);
+    reduce_for_plugin(state_->group, tensor, reduction);
   };
   return call;
 }
 
+Precision Update::precision(std::vector<Tensor>* gradient_checks) const {
+  return {state_->experiment.forward_type(), loss_scale_, gradient_checks, state_->channels_last};
+}
+
 void Update::recompute_carried(MicroBatch& micro_batch) const {
-  if (micro_batch.replays.empty()) return;
-  const ProfiledPart profiled(info_.step, stage_->name, "replay");
-  const BufferGuard as_now(context_.buffers);
-  const PrecisionScope precision({context_.experiment.forward_type(), loss_scale_});
-  for (const Replay& replay : micro_batch.replays) {
-    context_.buffers.restore(*replay.buffers);
-    Call call = call_for(micro_batch, *replay.phase);
-    compute_terms(context_.experiment, call, *replay.phase, [](const Term& /*term*/) { return false; });
+  if (micro_batch.recomputations.empty()) return;
+  const ProfiledPart profiled(current_pass().step, stage_->name, "replay");
+  const BufferGuard as_now(state_->buffers);
+  const PrecisionScope scope(precision(nullptr));
+  for (const auto& [phase, buffers] : micro_batch.recomputations) {
+    state_->buffers.restore(*buffers);
+    Call call = call_for(micro_batch, *phase);
+    compute_terms(state_->experiment, call, *phase, [](const Term& /*term*/) { return false; });
   }
 }
 
 Tensor Update::forward(MicroBatch& micro_batch, const Phase& phase, bool is_first) {
-  const Experiment& experiment = context_.experiment;
-  const bool may_need_replay = !keeps_carried_ && stage_ != &experiment.structure().stages.back();
+  const Experiment& experiment = state_->experiment;
+  const bool may_recompute = !keeps_carried_ && stage_ != &experiment.structure().stages.back();
   const auto buffers_before =
-      may_need_replay ? std::make_shared<const Buffers::Copy>(context_.buffers.copy()) : nullptr;
+      may_recompute ? std::make_shared<const Buffers::Copy>(state_->buffers.copy()) : nullptr;
   const uint64_t writes_before = micro_batch.carried.writes;
 
-  const ProfiledPart profiled(info_.step, phase.name, "forward");
+  const ProfiledPart profiled(current_pass().step, phase.name, "forward");
   Call call = call_for(micro_batch, phase);
   call.metrics = &metrics_;
-  if (is_first) call.on_output = context_.observer.on_output;
-  const PrecisionScope precision({experiment.forward_type(), loss_scale_, &gradient_checks_});
+  if (is_first && !current_pass().is_trial) call.on_output = state_->observer.on_output;
+  const PrecisionScope scope(precision(&gradient_checks_));
   const std::vector<TermValue> terms = compute_terms(experiment, call, phase, [&](const Term& term) {
-    return term.is_active(info_.step, experiment.timeline);
+    return term.is_active(current_pass().step, experiment.timeline);
   });
   for (const TermValue& term : terms) require_finite(str("the loss term '", term.name, "'"), term.value);
   Tensor loss = terms.empty() ? Tensor() : experiment.model().combine(call, terms);
 
-  if (may_need_replay && micro_batch.carried.writes != writes_before)
-    micro_batch.replays.push_back({&phase, buffers_before});
+  if (may_recompute && micro_batch.carried.writes != writes_before)
+    micro_batch.recomputations.push_back({&phase, buffers_before});
   return loss;
 }
 
 void Update::backward(const Tensor& loss, const MicroBatch& micro_batch, const Phase& phase, bool is_last) {
-  const ProfiledPart profiled(info_.step, phase.name, "backward");
+  const ProfiledPart profiled(current_pass().step, phase.name, "backward");
   TrainedNetwork& trained = *networks_.at(phase.network);
   const auto same_network = [&](const Phase& other) { return other.network == phase.network; };
   const bool is_final_pass =
@@ -124,9 +135,11 @@ void Update::backward(const Tensor& loss, const MicroBatch& micro_batch, const P
   if (loss.defined()) require_finite(str("the total loss of the phase '", phase.name, "'"), loss);
   if (loss.defined() && !trained.weights.empty()) {
     if (!loss.requires_grad()) throw_detached_loss(phase);
+    const Tensor weighted = loss_scale_.defined()
+                                ? loss.mul(loss_scale_.to(at::kDouble).mul_(micro_batch.share).to(at::kFloat))
+                                : loss.mul(micro_batch.share);
     // With `inputs`, autograd neither computes nor accumulates the gradients of other networks.
-    torch::autograd::backward({loss.mul(micro_batch.share * loss_scale_)}, {}, phase.retain_graph,
-                              /*create_graph=*/false, trained.weights);
+    torch::autograd::backward({weighted}, {}, phase.retain_graph, /*create_graph=*/false, trained.weights);
   }
   if (is_final_pass) trained.reducer.flush();
 }
@@ -141,81 +154,85 @@ void Update::require_finite(const std::string& what, const Tensor& value) {
   }
 }
 
-FiniteCheck Update::check_finite(StepResult& result) {
-  require_finite("a buffer, such as a running statistic", context_.buffers.largest_magnitude());
+Tensor Update::check_finite(const std::vector<Tensor>& gradient_norms) {
+  const auto layout = std::make_shared<ReadbackLayout>(stage_->name);
+  require_finite("a buffer, such as a running statistic", state_->buffers.largest_magnitude());
   require_finite("a gradient that a plugin took",
                  gradient_checks_.empty() ? at::zeros({}, run_device()) : at::stack(gradient_checks_).sum());
-
-  PendingReadings pending{.flags = context_.observer.flags ? context_.observer.flags() : ControlFlags()};
-  for (const auto& [what, value] : must_be_finite_) pending.must_be_finite.push_back(value);
-  for (const auto& [network, trained] : networks_) {
-    pending.used_parameters.push_back(trained->reducer.finish());
-    pending.gradient_norms.push_back(gradient_norm(*trained));
-  }
-  for (const Metric& metric : metrics_) pending.metrics.push_back(metric.value);
-
-  const Readings readings = read_back(pending, context_.group);
-  result.flags.merge(readings.flags);
   for (size_t i = 0; const auto& [network, trained] : networks_) {
-    trained->reducer.drop_unused(readings.used_parameters[i]);
-    gradient_norms_[network] = readings.gradient_norms[i++] / loss_scale_;
+    require_finite(str("the gradient of '", network, "' from ", terms_training(network)),
+                   gradient_norms[i++]);
+    layout->networks.push_back(network);
   }
 
-  // A loss that is computed from such a gradient, like a gradient penalty, fails along with it.
-  const bool plugin_gradient_overflowed = !readings.is_finite.back();
-  for (size_t i = 0; i < must_be_finite_.size(); ++i) {
-    if (!readings.is_finite[i]) return {must_be_finite_[i].first, plugin_gradient_overflowed};
+  std::vector<Tensor> scalars;
+  for (const auto& [what, value] : must_be_finite_) {
+    layout->checks.push_back(what);
+    scalars.push_back(value.to(run_device()));
   }
-  for (const auto& [network, norm] : gradient_norms_) {
-    if (!std::isfinite(norm))
-      return {str("the gradient of '", network, "' from ", terms_training(network)), true};
+  scalars.insert(scalars.end(), gradient_norms.begin(), gradient_norms.end());
+  for (const Metric& metric : metrics_) {
+    layout->metrics.emplace_back(metric.name, metric.weight);
+    scalars.push_back(metric.value.to(run_device()));
   }
-  if (result.flags.abort_step) return {};
-  for (size_t i = 0; i < metrics_.size(); ++i)
-    result.metrics.add(metrics_[i].name, readings.metrics[i], metrics_[i].weight);
-  for (const auto& [network, norm] : gradient_norms_) result.metrics.add("grad_norm/" + network, norm);
-  return {};
+  scalars.push_back(loss_scale_.defined() ? loss_scale_ : at::ones({}, run_device()));
+  const Tensor numbers = at::stack(scalars);
+
+  // Times 0, they are 0 or NaN, and so is their sum.
+  const Tensor checks = numbers.narrow(0, 0, std::ssize(must_be_finite_)).mul_(0);
+  if (const Group& group = state_->group; group.size() > 1)
+    on_host_unless_trial([&group, checks] { group.all_reduce(checks, GRAFT_REDUCE_SUM); });
+  Tensor skip = checks.sum().nan_to_num_(1);
+  on_host([state = state_, layout, numbers] {
+    if (current_pass().is_trial) {
+      state->trial_results.push_back(numbers.slice(0, 0, -1).clone());
+    } else {
+      state->readbacks.emplace_back(layout, numbers);
+    }
+  });
+  return skip;
 }
 
 std::string Update::terms_training(const std::string& network) const {
   std::vector<std::string> names;
-  for (const Term& term : context_.experiment.terms()) {
+  for (const Term& term : state_->experiment.terms()) {
     const auto phase = std::ranges::find(stage_->phases, term.slot.phase, &Phase::name);
     if (phase != stage_->phases.end() && phase->network == network &&
-        term.is_active(info_.step, context_.experiment.timeline))
+        term.is_active(current_pass().step, state_->experiment.timeline))
       names.push_back("'" + term.name + "'");
   }
   return str(names.size() == 1 ? "the loss term " : "the loss terms ", join(names));
 }
 
-void Update::optimizer_step(TrainedNetwork& trained, double norm) const {
-  if (std::ranges::none_of(trained.weights, [](const Tensor& weight) { return weight.grad().defined(); }))
-    return;
-  if (const auto& show = context_.observer.on_gradient) {
-    for (const Variable& parameter : trained.optimizer.parameters()) {
-      if (parameter.tensor.grad().defined()) show(parameter, parameter.tensor.grad().div(loss_scale_));
-    }
+std::vector<Rollback::Saved> Update::after_update(const Tensor& skip) const {
+  const Experiment& experiment = state_->experiment;
+  if (!experiment.model().has_after_update()) return {};
+  std::optional<ParameterBackup> backup;
+  if (!skip.is_cpu() || is_recording() || current_pass().is_trial) {
+    backup.emplace(state_->variables);
+  } else if (skip.item<bool>()) {
+    return {};
   }
-  // One factor both unscales and clips.
-  const OptimizerSettings& settings = trained.optimizer.settings();
-  const double factor =
-      (settings.clip_norm > 0 ? std::min(1.0, settings.clip_norm / (norm + 1e-6)) : 1) / loss_scale_;
-  trained.optimizer.step(settings.rate(info_.step, context_.experiment.timeline), factor,
-                         trained.ema ? &*trained.ema : nullptr);
-}
 
-void Update::after_update() const {
-  const Key key =
-      Key(context_.experiment.settings().seed) / "after update" / info_.step / info_.round / stage_->name;
-  seed_generator(key);
-  Call call = make_call(context_.experiment, info_.step);
+  const auto key = [seed = experiment.settings().seed, round = round_, stage = stage_] {
+    return Key(seed) / "after update" / current_pass().step / round / stage->name;
+  };
+  on_host([key] { seed_generator(key()); });
+  Call call = make_call(experiment, current_pass().shown_step);
   call.training = 1;
   call.phase = stage_->name.c_str();
-  call.draws = key;
-  call.on_all_reduce = [this](const Tensor& tensor, uint32_t reduction) {
-    context_.group.all_reduce(tensor, reduction);
+  call.draws_of_pass = key;
+  call.on_all_reduce = [&](const Tensor& tensor, uint32_t reduction) {
+    if (backup) backup->before_write(tensor);
+    reduce_for_plugin(state_->group, tensor, reduction);
   };
-  context_.experiment.model().after_update(call);
+  try {
+    experiment.model().after_update(call);
+  } catch (const std::exception&) {
+    for (size_t i = 0; backup && i < backup->copies.size(); ++i) state_->rollback.add(backup->copies[i]);
+    throw;
+  }
+  return backup ? backup->copies : std::vector<Rollback::Saved>();
 }
 
 }  // namespace graft::core

@@ -1,37 +1,24 @@
 // One update of one stage: forward and backward on each micro-batch, the finite check, and the optimizer
-// step.
+// step. The host queues all of it without waiting for the device, which itself holds the update back if the
+// check fails.
 #pragma once
 
-#include "step/stepper.h"
+#include "runtime/modes.h"
+#include "step/step_state.h"
 
 namespace graft::core {
 
-/// What an update borrows from the stepper.
-struct StepContext {
-  const Experiment& experiment;
-  const Group& group;
-  const Buffers& buffers;
-  TrainedNetworks& networks;
-  const StepObserver& observer;
-  bool& changes_weights;  ///< Set before the first weight is touched.
-};
-
-struct FiniteCheck {
-  std::string non_finite;  ///< Names the first value that was NaN or infinite on any rank; "" if none was.
-  bool only_overflowed = false;  ///< Only gradients overflowed, which a lower loss scale may cure.
-
-  bool passed() const { return non_finite.empty(); }
-};
-
 class Update {
  public:
-  Update(StepContext context, const Stage& stage, StepInfo info, double loss_scale);
+  /// For current_pass(). `round` says which of the step's batches it uses.
+  Update(StepState& state, const Stage& stage, int64_t round);
 
-  /// Adds its metrics and flags to `result`. If the check fails, no weight or buffer has changed.
-  FiniteCheck run(std::vector<MicroBatch>& micro_batches, StepResult& result);
+  /// Adds a Readback to the state. If the check fails, no weight or buffer changes.
+  void run(std::vector<MicroBatch>& micro_batches);
 
  private:
   Call call_for(MicroBatch& micro_batch, const Phase& phase) const;
+  Precision precision(std::vector<Tensor>* gradient_checks) const;
   void accumulate_gradients(std::vector<MicroBatch>& micro_batches);
   /// Runs earlier stages' forward passes again, for the tensors that they carry over to this one.
   void recompute_carried(MicroBatch& micro_batch) const;
@@ -39,15 +26,16 @@ class Update {
   Tensor forward(MicroBatch& micro_batch, const Phase& phase, bool is_first);
   void backward(const Tensor& loss, const MicroBatch& micro_batch, const Phase& phase, bool is_last);
   void require_finite(const std::string& what, const Tensor& value);
-  FiniteCheck check_finite(StepResult& result);
+  /// Returns a float32 scalar that is 1 if the update must be skipped.
+  Tensor check_finite(const std::vector<Tensor>& gradient_norms);
   std::string terms_training(const std::string& network) const;
-  void optimizer_step(TrainedNetwork& trained, double norm) const;
-  void after_update() const;
+  /// Returns the parameters that the hook has written to, unless it is known that the update stands.
+  std::vector<Rollback::Saved> after_update(const Tensor& skip) const;
 
-  StepContext context_;
+  StepState* state_;
   const Stage* stage_;
-  StepInfo info_;
-  double loss_scale_;
+  int64_t round_;
+  Tensor loss_scale_;  ///< Undefined but for fp16.
   bool keeps_carried_ = true;
 
   std::map<std::string, TrainedNetwork*> networks_;  ///< Those that this stage trains.
@@ -55,7 +43,6 @@ class Update {
   std::vector<Tensor> gradient_checks_;
   /// Scalars, each with the words that name it in a message.
   std::vector<std::pair<std::string, Tensor>> must_be_finite_;
-  std::map<std::string, double> gradient_norms_;
 };
 
 }  // namespace graft::core

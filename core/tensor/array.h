@@ -69,6 +69,12 @@ class Array {
 /// Arrays by name: a sample, a batch, or the content of a weights file.
 using Arrays = std::map<std::string, Array>;
 
+/// Pictures in a quarter of the bytes that their normalised floats take.
+struct PackedPixels {
+  Array bytes;   ///< uint8 [N, H, W, C]
+  Array levels;  ///< float32 [C, 256]: what each byte stands for.
+};
+
 /// Provides the memory of a batch's field.
 using ArrayAllocator = std::function<Array(DType, const Shape&)>;
 

@@ -1,5 +1,7 @@
 #include "train/batch_stream.h"
 
+#include "runtime/transfer.h"
+
 namespace graft::core {
 
 BatchStream::BatchStream(Experiment& experiment)

@@ -1,18 +1,20 @@
 #include "train/metrics_log.h"
 
+#include "runtime/gpu.h"
+
 namespace graft::core {
 namespace {
 
 Histogram histogram_of(const Tensor& values) {
   constexpr int64_t bins = 30;
-  const Tensor wide = values.to(at::kDouble);
+  const Tensor wide = values.cpu().to(at::kDouble);
   Histogram histogram{wide.min().item<double>(),
                       wide.max().item<double>(),
                       wide.sum().item<double>(),
                       wide.square().sum().item<double>(),
                       {}};
   const Array counts =
-      to_array(wide.cpu().histc(histogram.min < histogram.max ? bins : 1, histogram.min, histogram.max));
+      to_array(wide.histc(histogram.min < histogram.max ? bins : 1, histogram.min, histogram.max));
   histogram.counts.assign(counts.as<double>().begin(), counts.as<double>().end());
   return histogram;
 }
@@ -31,16 +33,29 @@ decltype(StepObserver::on_gradient) MetricsLog::gradient_observer(int64_t step) 
   };
 }
 
-void MetricsLog::add(int64_t step, const Means& metrics, StepTimes times) {
-  ungathered_.add(metrics);
+void MetricsLog::add(StepTimes times) {
   times_.data_seconds += times.data_seconds;
   times_.compute_seconds += times.compute_seconds;
   ++timed_steps_;
-  if (!context_->group.is_main()) return;
-  context_->check_folder();
-  context_->reporter.step_done(step, context_->experiment.timeline.total_steps, metrics.values());
+  const std::vector<StepMetrics> steps = take_metrics(/*wait=*/!histograms_.empty());
+  if (context_->group.is_main()) context_->check_folder();
+  report(steps);
   for (const auto& [tag, histogram] : std::exchange(histograms_, {}))
     context_->reporter.histogram(tag, histogram);
+}
+
+std::vector<StepMetrics> MetricsLog::take_metrics(bool wait) {
+  const Stopwatch watch;
+  std::vector<StepMetrics> steps = stepper_->take_metrics(wait);
+  times_.compute_seconds += watch.seconds();
+  for (const StepMetrics& each : steps) ungathered_.add(each.means);
+  return steps;
+}
+
+void MetricsLog::report(const std::vector<StepMetrics>& steps) const {
+  if (!context_->group.is_main()) return;
+  for (const auto& [step, means] : steps)
+    context_->reporter.step_done(step, context_->experiment.timeline.total_steps, means.values());
 }
 
 void MetricsLog::add_gathered(const Means& means) {
@@ -49,14 +64,19 @@ void MetricsLog::add_gathered(const Means& means) {
 }
 
 void MetricsLog::gather() {
+  report(take_metrics(/*wait=*/true));
   for (const Json& part : context_->group.gather(std::exchange(ungathered_, {})))
     add_gathered(part.get<Means>());
 }
 
-void MetricsLog::gather_alone() { add_gathered(std::exchange(ungathered_, {})); }
+void MetricsLog::gather_alone() {
+  take_metrics(/*wait=*/true);
+  add_gathered(std::exchange(ungathered_, {}));
+}
 
 Values MetricsLog::take_performance() {
-  Values values{{"perf/peak_memory_mb", static_cast<double>(peak_memory()) / (1 << 20)}};
+  Values values = gpu_metrics();
+  values["perf/peak_memory_mb"] = static_cast<double>(peak_memory()) / (1 << 20);
   if (timed_steps_ == 0) return values;
   const Experiment& experiment = context_->experiment;
   const auto steps = static_cast<double>(std::exchange(timed_steps_, 0));

@@ -13,13 +13,13 @@ struct StepTimes {
 
 class MetricsLog {
  public:
-  explicit MetricsLog(RunContext& context) : context_(&context) {}
+  MetricsLog(RunContext& context, Stepper& stepper) : context_(&context), stepper_(&stepper) {}
 
   /// The callback that records this step's gradient histograms; empty if none are due.
   decltype(StepObserver::on_gradient) gradient_observer(int64_t step);
-  /// Takes this rank's metrics of a finished step.
-  void add(int64_t step, const Means& metrics, StepTimes times);
-  /// Sums what the ranks have added since the last time. All ranks must call it.
+  /// Call after each step.
+  void add(StepTimes times);
+  /// Waits for the device, and sums what the ranks have added since the last time. All ranks must call it.
   void gather();
   /// gather() without the collective, for rank 0 after a failure.
   void gather_alone();
@@ -32,11 +32,14 @@ class MetricsLog {
   void restore(const SavedMeans& means) { means_ = means; }
 
  private:
+  std::vector<StepMetrics> take_metrics(bool wait);
+  void report(const std::vector<StepMetrics>& steps) const;
   void add_gathered(const Means& means);
   /// Memory and speed since the line before.
   Values take_performance();
 
   RunContext* context_;
+  Stepper* stepper_;
   Means ungathered_;
   SavedMeans means_;
   std::vector<std::pair<std::string, Histogram>> histograms_;

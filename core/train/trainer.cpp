@@ -13,7 +13,7 @@ Trainer::Trainer(Experiment& experiment, const Group& group, RunFolder folder, L
       since_start_(since_start),
       batches_(experiment),
       stepper_(experiment, group),
-      metrics_(context_),
+      metrics_(context_, stepper_),
       checkpointer_(context_, metrics_, [this] { return collect_state(); }),
       changes_(context_, stepper_, batches_, checkpointer_) {}
 
@@ -91,7 +91,7 @@ void Trainer::train_step() {
   reported_ = false;
   validation_ = {};
   checkpointer_.mark_unsaved();
-  metrics_.add(step_, result.metrics, {data_seconds, watch.lap()});
+  metrics_.add({data_seconds, watch.lap()});
 }
 
 ControlFlags Trainer::local_flags() const {
@@ -168,6 +168,8 @@ TrainOutcome Trainer::run(const fs::path& backup_path, ProgressDisplay* display)
     if (is_main) handle_failure(error);
     throw;
   }
+  if (const StepGraphs& graphs = stepper_.graphs(); graphs.replayed_steps() > 0)
+    log::info("replayed ", graphs.replayed_steps(), " steps, the last as ", graphs.summary());
   const bool finished = is_finished() && !control_.interrupted;
   context_.reporter.finish(step_, finished ? "finished" : "stopped");
   return {finished, finished ? 0 : control_.flags.signal, step_, context_.reporter.latest_samples()};

@@ -102,16 +102,21 @@ TEST(Schedule, CyclicWarmupRestartsAtItsPeak) {
 }
 
 TEST(Ema, FollowsEachWarmup) {
-  EXPECT_EQ(optimizer_settings("ema: {decay: 0.9}").ema.decay_at(1), 0.9);
-  EXPECT_EQ(optimizer_settings("ema: {decay: 0.9, warmup: tensorflow}").ema.decay_at(2), 0.25);
-  EXPECT_EQ(optimizer_settings("ema: {decay: 0.9, warmup: tensorflow}").ema.decay_at(1000), 0.9);
-  EXPECT_DOUBLE_EQ(optimizer_settings("ema: {decay: 0.9, warmup: crowsonkb}").ema.decay_at(7), 0.75);
+  const auto decay_at = [](const char* settings, int64_t count) {
+    return optimizer_settings(settings)
+        .ema.decay_at(to_tensor(scalar_array(count)).to(at::kDouble))
+        .item<double>();
+  };
+  EXPECT_EQ(decay_at("ema: {decay: 0.9}", 1), 0.9);
+  EXPECT_EQ(decay_at("ema: {decay: 0.9, warmup: tensorflow}", 2), 0.25);
+  EXPECT_EQ(decay_at("ema: {decay: 0.9, warmup: tensorflow}", 1000), 0.9);
+  EXPECT_DOUBLE_EQ(decay_at("ema: {decay: 0.9, warmup: crowsonkb}", 7), 0.75);
 
   const Variable weight = parameter("weight", {1}, {0});
   Ema ema(optimizer_settings("ema: {decay: 0.75}").ema, {weight});
   weight.tensor.detach().fill_(8);
   NetworkOptimizer(optimizer_settings("{}"), {weight})
-      .step(1, 1, &ema);  // Without a gradient, only the average moves.
+      .step(1, &ema);  // Without a gradient, only the average moves.
   ema.swap();
   EXPECT_EQ(weight.tensor.item<float>(), 2);
   ema.swap();
@@ -119,10 +124,10 @@ TEST(Ema, FollowsEachWarmup) {
 }
 
 TEST(LossScale, HalvesOnASkipAndDoublesAfterGoodUpdates) {
-  LossScale scale(4, 2);
+  const LossScale scale(4, 2);
   std::vector<double> seen;
   for (const bool skipped : {false, true, false, false, true, true, true}) {
-    scale.update(skipped);
+    scale.update(to_tensor(floats({}, {skipped ? 1.0F : 0})));
     seen.push_back(scale.value());
   }
   EXPECT_THAT(seen, ElementsAre(4, 2, 2, 4, 2, 1, 1));

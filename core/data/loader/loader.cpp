@@ -50,6 +50,7 @@ Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition p
     }
   }
   batch.fields = data.collate(samples, allocate);
+  if (allocate) batch.pixels = data.pack_pixels(samples, allocate);
   return batch;
 }
 
@@ -60,6 +61,7 @@ Batch plain_batch(const Dataset& data, Key key, IndexRange range, const ArrayAll
     try_sample(data, index, key / "plain", samples, batch);
   batch.size = std::ssize(samples);
   batch.fields = data.collate(samples, allocate);
+  if (allocate) batch.pixels = data.pack_pixels(samples, allocate);
   return batch;
 }
 

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <variant>
 
@@ -22,6 +23,7 @@ struct Batch {
   /// The place of its first sample: in the global batch, or in the validation set.
   int64_t first = 0;
   std::vector<BadSample> bad;
+  std::optional<PackedPixels> pixels;  ///< The field "image" once more, for the way to a GPU.
 };
 
 class Prefetcher {

@@ -186,26 +186,30 @@ Image ImagePipeline::apply(const Image& image, const ImagePlan& plan, int64_t ch
   return with_channels(plan.flip ? mirrored(result) : result, channels);
 }
 
-void ImagePipeline::normalise(const Image& image, const Array& planes) const {
-  const auto channels = static_cast<size_t>(image.channels());
+Array ImagePipeline::levels(int64_t channels) const {
   // A small picture has fewer pixels than its tables have entries to compute, so a thread keeps the last.
   thread_local std::array<std::vector<double>, 2> made_for;
-  thread_local std::vector<std::array<float, 256>> tables;
-  if (std::array wanted{mean(image.channels()), deviation(image.channels())}; wanted != made_for) {
+  thread_local Array tables;
+  if (std::array wanted{mean(channels), deviation(channels)}; wanted != made_for) {
     const auto& [means, deviations] = wanted;
-    tables.resize(channels);
-    for (size_t c = 0; c < channels; ++c) {
-      for (size_t level = 0; level < tables[c].size(); ++level) {
-        tables[c][level] =
-            static_cast<float>(((static_cast<double>(level) / 255) - means[c]) / deviations[c]);
-      }
+    tables = Array(DType::f32, {channels, 256});
+    for (size_t i = 0; float& entry : tables.as<float>()) {
+      entry =
+          static_cast<float>(((static_cast<double>(i % 256) / 255) - means[i / 256]) / deviations[i / 256]);
+      ++i;
     }
     made_for = std::move(wanted);
   }
+  return tables;
+}
+
+void ImagePipeline::normalise(const Image& image, const Array& planes) const {
+  const auto channels = static_cast<size_t>(image.channels());
+  const Array tables = levels(image.channels());
   const std::span<const uint8_t> pixels = image.pixels.as<uint8_t>();
   auto out = planes.as<float>().begin();
   for (size_t c = 0; c < channels; ++c) {
-    const std::array<float, 256>& table = tables[c];
+    const std::span<const float> table = tables.as<float>().subspan(256 * c);
     for (size_t i = c; i < pixels.size(); i += channels) *out++ = table[pixels[i]];
   }
 }

@@ -64,7 +64,9 @@ class ImagePipeline {
   ImagePlan plan(Size full, Key key) const;
   /// `image` may have been decoded smaller than `plan.full`. The result keeps 8-bit pixels.
   Image apply(const Image& image, const ImagePlan& plan, int64_t channels) const;
-  /// Writes (pixel / 255 − mean) / std into float32 [C, H, W].
+  /// (level / 255 − mean) / std as float32 [C, 256].
+  Array levels(int64_t channels) const;
+  /// Writes the pixels' levels into float32 [C, H, W].
   void normalise(const Image& image, const Array& planes) const;
 
   /// One for each channel.

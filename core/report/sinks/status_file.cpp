@@ -20,6 +20,9 @@ class StatusFileSink final : public Sink {
   }
   void metrics(const RunProgress& /*progress*/, const Values& values) override {
     for (const auto& [name, value] : headline(values, {"loss", "val"})) latest_[name] = value;
+    for (const auto& [name, value] : values) {
+      if (name.starts_with("perf/gpu_")) gpu_[name.substr(name.find('_') + 1)] = value;
+    }
   }
   void finish(const RunProgress& progress, const std::string& state, const std::string& reason) override {
     write(progress, state, reason);
@@ -44,6 +47,7 @@ class StatusFileSink final : public Sink {
                    {"host", host_name()},
                    {"has_saved", has_saved_},
                    {"metrics", latest_}};
+    if (!gpu_.empty()) status["gpu"] = gpu_;
     if (!reason.empty()) status["reason"] = reason;
     try {
       write_file(run_->status(), to_text(status, true) + '\n', /*durable=*/false);
@@ -54,6 +58,7 @@ class StatusFileSink final : public Sink {
 
   const RunFolder* run_;
   Values latest_;
+  Values gpu_;
   bool has_saved_ = false;
   Stopwatch since_written_;
 };

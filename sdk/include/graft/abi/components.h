@@ -53,7 +53,9 @@ typedef struct graft_model {
   /* Optional. Ends a validation. `context->batch` holds the sums of the GRAFT_METRIC_TOTAL tensors,
    * from which it reports metrics of the whole set. */
   graft_error* (*summarize)(void* self, graft_context* context);
-  /* Optional. Follows each update of a stage, unless it was skipped. Gradients are off. */
+  /* Optional. Follows each update of a stage, unless it was skipped. Gradients are off. On a GPU or
+   * under `train.graph` it runs before that is known, and the host takes back what it did to
+   * parameters and buffers. */
   graft_error* (*after_update)(void* self, graft_context* context);
   /* Optional. Sets how much `context->batch`, still in main memory, counts against the other
    * micro-batches: its tokens, say. Without this hook it counts by its samples. */

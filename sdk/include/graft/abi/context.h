@@ -28,6 +28,16 @@ typedef struct graft_context {
   const char* input_name;
 } graft_context;
 
+/* Under `train.graph`, the host replays the operators of one step for later ones, without calling
+ * the hooks. A host that can do so has this extension. */
+#define GRAFT_REPLAY_EXTENSION "graft.replay/1"
+typedef struct graft_replay_host {
+  uint32_t struct_size; /* sizeof(graft_replay_host) in the host's version. */
+  /* Call it in each training hook whose work may differ in a later step, as when it goes by `step`.
+   * `reason` completes "the step runs eagerly, because". */
+  void (*forbid)(const char* reason);
+} graft_replay_host;
+
 /* Distributions. */
 enum {
   GRAFT_DRAW_NORMAL = 0,  /* float32, mean 0 and deviation 1. */

@@ -21,8 +21,8 @@ typedef struct graft_host {
 
   /* ---- General ---- */
 
-  /* The table of an optional ability, named with its revision, or NULL if this host lacks it. The
-   * only one so far is the draft "graft.kernels/0" of abi/kernel.h. */
+  /* The table of an optional ability, named with its revision, or NULL if this host lacks it.
+   * There are "graft.replay/1" of abi/context.h, and the draft "graft.kernels/0" of abi/kernel.h. */
   const void* (*extension)(const char* name);
   /* Writes a line at a GRAFT_LOG_* level. */
   void (*log)(uint32_t level, const char* message);

@@ -13,12 +13,23 @@ struct ImageLayout {
   bool animate = false;  ///< Also add it to the run's GIF.
 };
 
+/// For a training hook whose work may differ in a later step; see graft_replay_host.
+inline void forbid_replay(const char* reason) {
+  static const auto* const replay =
+      static_cast<const graft_replay_host*>(host().extension(GRAFT_REPLAY_EXTENSION));
+  if (replay != nullptr) replay->forbid(reason);
+}
+
 class Context {
  public:
   explicit Context(graft_context* context) : context_(context) {}
 
   bool training() const { return context_->training != 0; }
-  int64_t step() const { return context_->step; }
+  /// A training hook that asks for it keeps the host from replaying the step as a graph.
+  int64_t step() const {
+    forbid_replay("it goes by the step's number");
+    return context_->step;
+  }
   int64_t total_steps() const { return context_->total_steps; }
   int rank() const { return context_->rank; }
   int world_size() const { return context_->world_size; }

@@ -73,19 +73,20 @@ ensure_environment() {
   printf '%s\n' "$prefix"
 }
 
-# Prints 1 if graft should be built for NVIDIA GPUs, else 0. GRAFT_CUDA decides; without it, the driver does.
-wants_cuda() {
-  local driver
-  if [[ -n ${GRAFT_CUDA:-} ]]; then
-    [[ $GRAFT_CUDA == [01] ]] || fail "GRAFT_CUDA must be 0 or 1, but it is '$GRAFT_CUDA'."
-    echo "$GRAFT_CUDA"
+# Prints the major version of CUDA to build for, or 0 for the CPU. GRAFT_CUDA may name one; 1 asks for whichever fits.
+cuda_version() {
+  local asked=${GRAFT_CUDA:-} driver oldest
+  [[ $asked =~ ^(|0|1|12|13)$ ]] || fail "GRAFT_CUDA must be 0, 1, 12 or 13, but it is '$asked'."
+  if [[ $asked =~ ^(0|12|13)$ ]]; then
+    echo "$asked"
   elif ! driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null) || [[ $driver != [0-9]* ]]; then
-    echo 0
-  elif ((${driver%%.*} < 580)); then
-    say "CUDA 13 needs an NVIDIA driver of version 580 or later, and this one is ${driver%%.*}, so graft is built for the CPU. GRAFT_CUDA=0 hides this note."
-    echo 0
+    echo $((asked ? 13 : 0))
+  elif ((${driver%%.*} < 525)); then
+    fail "CUDA 12 needs an NVIDIA driver of version 525 or later, and this one is ${driver%%.*}. Update it, or use the CPU: set GRAFT_CUDA=0 and train.device=cpu."
   else
-    echo 1
+    # CUDA 13 needs driver 580, and has no kernels for a compute capability below 7.5.
+    oldest=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader | tr -dc '0-9\n' | sort -n | head -n 1)
+    echo $((${driver%%.*} >= 580 && oldest >= 75 ? 13 : 12))
   fi
 }
 

@@ -10,6 +10,7 @@ import math
 import os
 import signal
 import statistics
+import struct
 import subprocess
 import sys
 import tempfile
@@ -20,14 +21,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from safetensors import safe_open
-
 BENCH = Path(__file__).resolve().parent
 GRAFT = os.environ.get("GRAFT_UNDER_TEST") or str(BENCH.parent / "build/bin/graft")
 FAMILIES = ["dcgan", "vqgan", "diffwave", "mae", "averaging"]
 EXPORTED = ["resnet50", "vit_small", "distilgpt2"]  # PyTorch's models in the plugin `exported`, at full size.
-VARIANTS = ["eager", "tuned", "compile"]
+VARIANTS = ["eager", "tuned", "compile", "reduce-overhead"]  # The last is for GPUs.
 STEPS_A_TURN = {"full": 1, "smoke": 50}
+STEPS_A_TURN_ON_A_GPU = {"full": 20, "smoke": 100}  # Each turn ends with a wait for the device.
 ROUNDS = {"full": 11, "smoke": 31}  # Enough for a shared machine's changes of pace to even out.
 ONLY_TRAINING = ["eval.every=0", "sample.every=0", "checkpoint.every=0", "log.histograms=0"]
 KEPT_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
@@ -82,9 +82,14 @@ def graft_losses(config: Path, folder: Path, overrides: list[str]) -> dict[str, 
     out = folder / "probe.safetensors"
     files = ["--weights", folder / "weights.pt", "--batch", folder / "batch.pt", "--out", out]
     subprocess.check_output([GRAFT, "probe", str(config), "train.steps=1", *overrides, *map(str, files)])
-    with safe_open(out, "np") as found:
-        names = found.keys()
-        return {name[5:]: float(found.get_tensor(name)) for name in names if name.startswith("loss.")}
+    # Read by hand, since a GPU machine may have nothing but PyTorch.
+    data = out.read_bytes()
+    start = 8 + int.from_bytes(data[:8], "little")
+    return {
+        name[5:]: struct.unpack_from("<f", data, start + entry["data_offsets"][0])[0]
+        for name, entry in json.loads(data[8:start]).items()
+        if name.startswith("loss.")
+    }
 
 
 def exported_losses(config: Path, overrides: list[str]) -> dict[str, float]:
@@ -93,16 +98,17 @@ def exported_losses(config: Path, overrides: list[str]) -> dict[str, float]:
     return {"cross_entropy": metrics["val/loss"]}
 
 
-def check_losses(ours: dict[str, float], line: str, variant: str) -> None:
+def check_losses(ours: dict[str, float], line: str, variant: str, device: str) -> None:
+    tolerance = 1e-3 if device == "cpu" else 1e-2  # A GPU's convolutions round to TF32.
     for name, theirs in json.loads(line.removeprefix("step ")).items():
-        if not math.isclose(ours[name], theirs, rel_tol=1e-3, abs_tol=1e-4):
+        if not math.isclose(ours[name], theirs, rel_tol=tolerance, abs_tol=tolerance / 10):
             sys.exit(
                 f"bench: the loss '{name}' is {ours[name]} in graft, but {theirs} in PyTorch ({variant})"
             )
 
 
 def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
-    every = STEPS_A_TURN[case]
+    every = (STEPS_A_TURN if args.device == "cpu" else STEPS_A_TURN_ON_A_GPU)[case]
     overrides = [f"train.device={args.device}", *args.set]
     if family == "vqgan":
         overrides.append("losses.adversarial.start=1")
@@ -135,7 +141,7 @@ def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
         for variant in args.variants:
             command = [*peer, "--variant", variant, "--device", args.device, "--every", str(every)]
             field[variant] = stack.enter_context(started(command, None if variant == "eager" else KEPT_HEAP))
-            check_losses(losses, field[variant].first_line, variant)
+            check_losses(losses, field[variant].first_line, variant, args.device)
 
         # The first round is for warming up.
         count = 1 + (args.rounds or ROUNDS[case])
@@ -176,7 +182,7 @@ def describe(result: dict[str, Any]) -> str:
     for name, each in result["figures"].items():
         spread = f"{1e3 * min(each['turns']):.2f} to {1e3 * max(each['turns']):.2f}"
         lines.append(
-            f"  {name:8}{1e3 * each['seconds']:9.2f} ms ({spread}),"
+            f"  {name:16}{1e3 * each['seconds']:9.2f} ms ({spread}),"
             f" {1e3 * each['cpu_seconds']:.1f} ms of CPU,"
             f" {result['gflop'] / each['seconds']:.0f} GFLOP/s, {each['peak_mb']:.0f} MiB"
         )
@@ -193,7 +199,7 @@ def main() -> None:
     )
     parser.add_argument("--json", action="store_true", help="print a list of results with all figures")
     parser.add_argument("--case", choices=list(STEPS_A_TURN), help="only the full or the smoke sizes")
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS, help="of PyTorch")
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS[:3], help="of PyTorch")
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument(

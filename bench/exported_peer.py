@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from peers.base import COMPILE_MODES
 from peers.exported import DistilGpt2, VitSmall, resnet50
 from safetensors.torch import save_file
 from torch.nn import functional as F
@@ -30,7 +31,11 @@ def text() -> Batch:
     return {"tokens": torch.randint(50257, (4, 128))}
 
 
-MODELS = {"resnet50": (resnet50, pictures), "vit_small": (VitSmall, pictures), "distilgpt2": (DistilGpt2, text)}
+MODELS = {
+    "resnet50": (resnet50, pictures),
+    "vit_small": (VitSmall, pictures),
+    "distilgpt2": (DistilGpt2, text),
+}
 
 
 def loss_of(model: Any, batch: Batch) -> Any:
@@ -77,11 +82,12 @@ def export(model: Any, batches: list[Batch], folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=MODELS)
-    parser.add_argument("--variant", choices=["eager", "tuned", "compile"], default="eager")
+    parser.add_argument("--variant", choices=["eager", "tuned", *COMPILE_MODES], default="eager")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--every", type=int, default=1, help="steps from line to line, after the first")
     parser.add_argument("--export", type=Path, metavar="FOLDER")
     args = parser.parse_args()
+    torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
     build, draw = MODELS[args.model]
     model, batches = build().to(args.device), [draw() for _ in range(BATCHES)]
@@ -95,11 +101,13 @@ def main() -> None:
     model.train()
     if args.variant != "eager":
         model.to(memory_format=torch.channels_last)
-    if args.variant == "compile":
-        model.compile()
+    if args.variant in COMPILE_MODES:
+        model.compile(mode=COMPILE_MODES[args.variant])
     fused = None if args.variant == "eager" else True
     optimizer = torch.optim.AdamW(model.parameters(), lr=LEARNING_RATE, fused=fused)
     for step, batch in enumerate(itertools.cycle(batches), 1):
+        if args.variant == "reduce-overhead":
+            torch.compiler.cudagraph_mark_step_begin()
         loss = loss_of(model, batch)
         loss.backward()
         optimizer.step()

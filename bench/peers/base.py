@@ -8,6 +8,7 @@ import torch
 Config = dict[str, Any]
 Tensors = dict[str, torch.Tensor]
 Module: Any = torch.nn.Module  # Type checks run without PyTorch.
+COMPILE_MODES = {"compile": "default", "reduce-overhead": "reduce-overhead"}
 
 
 class Peer:
@@ -32,7 +33,8 @@ class Peer:
         )
 
     def compiled(self, function: Any) -> Callable[..., Any]:
-        result: Callable[..., Any] = torch.compile(function) if self.variant == "compile" else function
+        mode = COMPILE_MODES.get(self.variant)
+        result: Callable[..., Any] = torch.compile(function, mode=mode) if mode else function
         return result
 
     def update(self, network: str, loss: torch.Tensor) -> None:

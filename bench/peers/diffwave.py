@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy
 import torch
 from torch import nn
 from torch.nn import functional
@@ -143,6 +142,8 @@ class DiffWave(Peer):
             kept = (1 - torch.tensor(options["fast_betas"])).cumprod(0)
         else:
             kept = self.kept[torch.arange(count) * (len(self.kept) - 1) // (count - 1)]
+        import numpy  # Only here, since the benchmark must run without it.
+
         steps = numpy.interp(-kept.sqrt().numpy(), -self.kept.sqrt().numpy(), numpy.arange(len(self.kept)))
         x = noise[0]
         for s in reversed(range(count)):

@@ -41,6 +41,7 @@ endfunction()
 add_subdirectory(plugins)
 add_subdirectory(examples)
 add_subdirectory(released)
+add_subdirectory(gpu)
 
 graft_add_test(files
   SOURCES base/*_test.cpp config/*_test.cpp archive/*_test.cpp image/*_test.cpp audio/*_test.cpp weights/*_test.cpp
@@ -65,13 +66,13 @@ graft_add_test(unit
   DEPENDS graft_plugins
   QUICK *)
 
-# On their own, so that tests/gpu-check can build them against another LibTorch.
+# On their own, so that tests/gpu/check can build them against another LibTorch.
 graft_add_test(distributed SOURCES distributed/*_test.cpp LIBRARIES graft::distributed QUICK LoneGroup.* Ranks.*)
 
 graft_add_test(e2e
   SOURCES */*_e2e.cpp support/process.cpp
   LIBRARIES graft::archive graft::audio graft::checkpoint graft::config graft::image external::gif httplib::httplib
-  DEPENDS graft graft-fetch graft_plugins test_plugins examples released_examples
+  DEPENDS graft graft-fetch graft_plugins test_plugins examples released_examples gpu_stand_ins
   QUICK All/Family.ResumesByteForByte/dcgan All/Family.SamplesEvaluatesAveragesAndExports/dcgan
         All/BundledFamily.AllRanksEndWithTheSameWeights/* StoredRun.* Kept.AnErrorInsideAStepSavesTheStepBefore
         Step.ValidationCountsEachSampleOnce Step.AStreakOfSkips*)

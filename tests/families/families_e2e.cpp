@@ -44,41 +44,17 @@ class Family : public Workspace, public ::testing::WithParamInterface<std::strin
     return overrides;
   }
 
-  /// Makes `name` look as if the run "whole" had been killed after saving `step`.
-  void cut_after(int64_t step, const std::string& name) const {
-    fs::copy(here / "whole", here / name, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
-    const CheckpointStore store = folder(name).checkpoints();
-    for (const int64_t later : store.steps()) {
-      if (later > step) fs::remove_all(store.path_of(later));
-    }
-  }
-
-  void expect_same_as_whole(const std::string& name) const {
-    for (const char* file : {model_file, optimizer_file, ema_file})
-      EXPECT_EQ(newest_hash(name, file), newest_hash("whole", file)) << name << ' ' << file;
-    const auto results = [&](const std::string& run_name) {
-      std::vector<Json> lines = metrics(run_name);
-      for (Json& line : lines) {
-        for (const char* timing : {"peak_memory_mb", "data_seconds", "compute_seconds", "samples_per_second",
-                                   "validation_seconds"})
-          line.erase(str("perf/", timing));
-      }
-      return lines;
-    };
-    EXPECT_EQ(results(name), results("whole")) << name;
-  }
-
   void expect_exact_resumes(const Words& extra, const std::vector<int64_t>& stops) const {
     const Words overrides = stateful() + extra;
     ASSERT_TRUE(succeeds(train(config(), "whole", overrides)));
     EXPECT_THAT(series("whole", "step"), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10));
     for (const int64_t stop : stops) {
       const std::string name = str("cut", stop);
-      cut_after(stop, name);
+      copy_up_to(stop, "whole", name);
       const Outcome resumed = train(config(), name, overrides + Words{"--resume", "auto"});
       ASSERT_TRUE(succeeds(resumed));
       EXPECT_THAT(resumed.out, HasSubstr(str("after step ", stop, '\n')));
-      expect_same_as_whole(name);
+      expect_same_results(name, "whole");
     }
   }
 
@@ -201,7 +177,7 @@ TEST_P(BundledFamily, SurvivesSigkills) {
   std::cout << killed << " kills, up to " << newest("killed").parent_path().filename() << '\n';
   EXPECT_GE(killed, kills * 3 / 4);
   ASSERT_TRUE(succeeds(train(config(), "killed", overrides + Words{"--resume", "auto"})));
-  expect_same_as_whole("killed");
+  expect_same_results("killed", "whole");
 }
 
 TEST_P(Family, SamplesEvaluatesAveragesAndExports) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <csignal>
 #include <random>
@@ -19,6 +20,25 @@ std::string read_fault(const Options& options) {
 Tensor doubled(const Tensor& x, double slope) {
   return with_backward({x}, {x.detach() * 2},
                        [slope](const Backward& pass) { return std::vector{pass.gradients[0] * slope}; })[0];
+}
+
+graft_tensor_info info_of(const Tensor& tensor) {
+  graft_tensor_info info{.struct_size = sizeof info};
+  detail::check(host().tensor_describe(tensor.handle(), &info));
+  return info;
+}
+
+/// Through each operator whose backward pass the host replaces on a GPU, and back to its size.
+/// In float64, so that the order of the sums does not show.
+Tensor resampled(const Tensor& input) {
+  Tensor x = Op("aten::reflection_pad2d").tensor({input.to(DType::f64), Shape{1, 3, 2, 0}});
+  x = Op("aten::upsample_bilinear2d").tensor({x, Shape{23, 31}, true});
+  x = Op("aten::_upsample_bilinear2d_aa").tensor({x, Shape{15, 19}, false});
+  x = Op("aten::replication_pad2d").tensor({x, Shape{2, 0, 1, 1}});
+  x = Op("aten::adaptive_max_pool2d").tensor({x, Shape{12, 16}});
+  x = Op("aten::upsample_bicubic2d").tensor({x, Shape{18, 40}, false, 1.5, 2.5});
+  x = Op("aten::_upsample_bicubic2d_aa").tensor({x, Shape{13, 17}, false});
+  return Op("aten::adaptive_avg_pool2d").tensor({x, Shape{input.size(2), input.size(3)}}).to(DType::f32);
 }
 
 class Broken {
@@ -41,7 +61,7 @@ class Broken {
   void forward(const Context& context) {
     const Tensor image = context.batch()["image"];
     const bool wrong_slope = fault_ == "backward" || fault_ == "declared_surrogate";
-    const Tensor output = second_(doubled(tanh(first_(image)), wrong_slope ? 3 : 2)) + offset_;
+    const Tensor output = second_(doubled(reworked(tanh(first_(image))), wrong_slope ? 3 : 2)) + offset_;
     context.fill("copy", {{"prediction", output * factor(context, output)}, {"target", image}});
     misbehave(context, output);
   }
@@ -58,8 +78,24 @@ class Broken {
   }
 
  private:
+  /// These are no mistakes, but each is hard for a GPU or for a replay.
+  Tensor reworked(const Tensor& x) {
+    if (fault_ == "view") return x.view({x.size(0), -1}).view(x.shape());
+    if (fault_ == "pool3d") return Op("aten::avg_pool3d").tensor({x, Shape{1, 1, 1}});
+    if (fault_ == "constant")
+      return x * Tensor::from(std::vector{1 + (0.01F * static_cast<float>(++passes_))});
+    if (fault_ == "raw") {
+      const Tensor gain = ones({});
+      *static_cast<float*>(info_of(gain).data) = 2;
+      return x * gain;
+    }
+    return fault_ == "resample" ? resampled(x) : x;
+  }
+
   double factor(const Context& context, const Tensor& output) {
     if (fault_ == "nan") return NAN;
+    if (fault_ == "late") return context.step() == 17 ? 2 : 1;
+    if (fault_ == "late_in_c") return std::bit_cast<const graft_context*>(context)->step > 17 ? 2 : 1;
     if (fault_ == "random") return 1 + (std::random_device()() % 100'000 / 1e6);
     if (fault_ == "bf16" && tanh(first_(context.batch()["image"])).dtype() != DType::f32) return 8;
     if (fault_ == "item") return 1 + (0 * output.mean().item());
@@ -83,6 +119,7 @@ class Broken {
   nn::Conv2d second_;
   Tensor offset_;
   int calls_ = 0;
+  int passes_ = 0;
 };
 
 struct BrokenLoss {

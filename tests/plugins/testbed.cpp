@@ -31,6 +31,7 @@ class Classifier {
     faulty_rank_ = options.integer("faulty_rank", 0, {}, "Where.");
     ballast_ =
         options.integer("ballast", 1, Range::at_least(1), "Elements of a parameter that adds only weight.");
+    drift_ = options.real("drift", 0, {}, "What after_update takes off a parameter.");
     sample_seconds_ = spec.sample_options().real("seconds", 0, {}, "How long sampling takes.");
     spec.slot("class", GRAFT_SLOT_CLASSIFICATION, "The class of the image.");
     spec.defaults("losses.class", "{use: cross_entropy}");
@@ -55,14 +56,18 @@ class Classifier {
       const Tensor count = full({}, static_cast<double>(context.batch_size()));
       context.all_reduce(count);
       seen_.add_(count);
-      if (std::ranges::count(faulty_steps_, context.step()) > 0 && context.rank() == faulty_rank_)
+      if (!faulty_steps_.empty() && std::ranges::count(faulty_steps_, context.step()) > 0 &&
+          context.rank() == faulty_rank_)
         logits = spoil(logits);
     }
     context.fill("class", {{"logits", logits}, {"labels", context.batch()["label"]}});
     context.carried().set("guess", logits.argmax(1));
   }
 
-  void after_update(const Context& /*context*/) const { updates_.add_(1); }
+  void after_update(const Context& /*context*/) const {
+    updates_.add_(1);
+    if (drift_ > 0) weight_.sub_(drift_);
+  }
 
   void evaluate(const Context& context) const {
     const Tensor labels = context.batch()["label"];
@@ -98,6 +103,7 @@ class Classifier {
   std::vector<int64_t> faulty_steps_;
   int64_t faulty_rank_;
   int64_t ballast_;
+  double drift_;
   double sample_seconds_;
   int64_t classes_ = 0;
   nn::Sequential net_;

@@ -79,7 +79,7 @@ Outcome Process::wait() {
 }
 
 Words Workspace::graft_command(const Words& arguments) {
-  // The variables are for .ci/same-plugins and tests/gpu-check.
+  // The variables are for .ci/same-plugins and tests/gpu/check.
   const std::string other = environment("GRAFT_UNDER_TEST");
   const std::string overrides = environment("GRAFT_TEST_OVERRIDES");
   const bool computes = !arguments.empty() && (arguments[0] == "train" || arguments[0] == "probe");
@@ -119,6 +119,29 @@ std::vector<double> Workspace::series(const std::string& run_name, const std::st
     if (line.contains(name)) values.push_back(line[name]);
   }
   return values;
+}
+
+void Workspace::copy_up_to(int64_t step, const std::string& run_name, const std::string& copy) const {
+  fs::copy(here / run_name, here / copy, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  const CheckpointStore store = folder(copy).checkpoints();
+  for (const int64_t later : store.steps()) {
+    if (later > step) fs::remove_all(store.path_of(later));
+  }
+}
+
+void Workspace::expect_same_results(const std::string& run_name, const std::string& other) const {
+  for (const char* file : {model_file, optimizer_file, ema_file})
+    EXPECT_EQ(newest_hash(run_name, file), newest_hash(other, file)) << run_name << ' ' << file;
+  const auto results = [&](const std::string& name) {
+    std::vector<Json> lines = metrics(name);
+    for (Json& line : lines) {
+      for (const std::string& key : keys_of(line)) {
+        if (key.starts_with("perf/")) line.erase(key);
+      }
+    }
+    return lines;
+  };
+  EXPECT_EQ(results(run_name), results(other)) << run_name;
 }
 
 void Workspace::compile_late_loss(const std::string& file, double factor, const std::string& version) const {

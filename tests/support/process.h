@@ -70,6 +70,12 @@ class Workspace : public ::testing::Test {
   /// The largest relative error among the float tensors of two runs' newest checkpoints.
   double distance(const std::string& run_name, const std::string& other) const;
 
+  /// Makes `copy` look as if the run had been killed after saving `step`.
+  void copy_up_to(int64_t step, const std::string& run_name, const std::string& copy) const;
+  /// The newest checkpoints have the same tensors, byte for byte, and the logs the same metrics, timings
+  /// aside.
+  void expect_same_results(const std::string& run_name, const std::string& other) const;
+
   /// Compiles tests/plugins/late.c into `file`, in place if that exists.
   void compile_late_loss(const std::string& file, double factor, const std::string& version = "1.0.0") const;
 

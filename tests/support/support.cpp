@@ -9,7 +9,7 @@ namespace graft::core {
 
 namespace {
 
-/// The variables are for tests/gpu-check, which runs the tests on another machine.
+/// The variables are for tests/gpu/check, which runs the tests on another machine.
 fs::path folder_from(const char* variable, const fs::path& usual) {
   return environment(variable).empty() ? usual : fs::path(environment(variable));
 }

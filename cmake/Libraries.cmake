@@ -3,7 +3,8 @@
 # A row of core/, as the static library graft::<name>. Its sources are by default all those of the folder. Its
 # headers are included as "<folder>/x.h" through a directory that holds only that folder, so a row cannot include
 # one that it does not link.
-#   HOT    is for rows that loop over pixels or bytes themselves, and optimises them further.
+#   HOT    is for rows that loop over pixels or bytes themselves, or that each operator passes through,
+#          and optimises them further.
 #   BATCH  is how many files are compiled as one, by default all, so that LibTorch's and JSON's headers are parsed
 #          once for many. Their file-local names must differ.
 function(graft_add_library name)

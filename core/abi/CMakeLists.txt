@@ -1,3 +1,3 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX) # Without it, at::parallel_for is a plain loop.
 
-graft_add_library(abi PUBLIC graft::config graft::runtime graft::weights PRIVATE graft::archive OpenMP::OpenMP_CXX)
+graft_add_library(abi HOT PUBLIC graft::config graft::runtime graft::weights PRIVATE graft::archive OpenMP::OpenMP_CXX)

@@ -10,9 +10,10 @@ namespace {
 
 /// SplitMix64's output function: a bijection in which every input bit affects every output bit.
 uint64_t mix(uint64_t x) {
-#pragma GCC unroll 3
-  for (const auto& [shift, factor] : Random::rounds) x = (x ^ (x >> shift)) * factor;
-  return x;
+  constexpr auto rounds = Random::rounds;
+  x = (x ^ (x >> rounds[0].first)) * rounds[0].second;
+  x = (x ^ (x >> rounds[1].first)) * rounds[1].second;
+  return (x ^ (x >> rounds[2].first)) * rounds[2].second;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-graft_add_library(ops
+graft_add_library(ops HOT
   SOURCES deterministic.cpp fused_block.cpp fused_update.cpp kernels.cpp recording.cpp replay.cpp
   PUBLIC graft::abi)
 if(GRAFT_CUDA)

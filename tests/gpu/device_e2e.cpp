@@ -80,7 +80,7 @@ TEST_F(Device, ResizingPoolingAndPaddingHaveABackwardPassThatRepeats) {
       here.write("config.yaml",
                  "model: {plugin: broken_model, fault: resample}\noptim: {model: {use: sgd}}\n"
                  "data: {train: {source: synthetic, size: [9, 14]}}");
-  ASSERT_TRUE(succeeds(train(config, "cpu", silent_steps(2))));
+  ASSERT_TRUE(succeeds(train(config, "cpu", silent_steps(2) + Words{"train.kernels=none"})));
   ASSERT_TRUE(succeeds(train_on_gpu(config, "gpu", silent_steps(2))));
   EXPECT_LT(largest_error(read_safetensors(newest("gpu", optimizer_file)),
                           read_safetensors(newest("cpu", optimizer_file))),

@@ -1,9 +1,14 @@
 #include "data/transforms/mel.h"
 
+#include <ATen/Parallel.h>
+#include <ATen/ops/fft_rfft.h>
 #include <ATen/ops/stft.h>
+#include <ATen/ops/view_as_real.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <numbers>
 #include <numeric>
 
@@ -94,23 +99,58 @@ double reflected(std::span<const float> samples, int64_t index) {
   return samples[std::min(phase, period - phase)];
 }
 
+/// MKL would start a team of threads for each small FFT, beside each of the loader's own. LibTorch has no
+/// switch for one thread alone, and may be built without MKL.
+class OneFftThread {
+ public:
+  OneFftThread() = default;
+  OneFftThread(const OneFftThread&) = delete;
+  OneFftThread& operator=(const OneFftThread&) = delete;
+  ~OneFftThread() { exchange_threads(before_); }
+
+ private:
+  static int exchange_threads(int count) {
+    static const auto set = reinterpret_cast<int (*)(int)>(dlsym(RTLD_DEFAULT, "MKL_Set_Num_Threads_Local"));
+    at::internal::lazy_init_num_threads();  // Or that would set it again.
+    return set == nullptr ? 0 : set(count);
+  }
+
+  int before_ = exchange_threads(1);
+};
+
 }  // namespace
 
 struct MelSpectrogram::Plan {
+  /// Of each frame, with real and imaginary parts in turn.
+  Tensor spectra(const Tensor& samples) const {
+    if (matrix.defined()) return samples.unfold(0, settings.fft, settings.hop).mm(matrix);
+    return at::stft(samples, settings.fft, settings.hop, settings.fft, window, /*normalized=*/false,
+                    /*onesided=*/true, /*return_complex=*/true)
+        .t();
+  }
+
   MelSettings settings;
   Tensor window;
   std::vector<MelBand> bands;
+  /// The window and the transform in one, if the FFT is so short that planning it would take longer than this
+  /// product.
+  Tensor matrix;
 };
 
 MelSpectrogram::MelSpectrogram(const MelSettings& settings) {
   check(settings);
-  plan_ = std::make_shared<const Plan>(Plan{settings, make_window(settings), make_bands(settings)});
+  Plan plan{settings, make_window(settings), make_bands(settings)};
+  const OneFftThread alone;
+  if (settings.fft <= 128) plan.matrix = at::view_as_real(at::fft_rfft(plan.window.diag())).flatten(1);
+  plan_ = std::make_shared<const Plan>(std::move(plan));
 }
 
 Array MelSpectrogram::operator()(std::span<const float> samples) const {
   const MelSettings& settings = plan_->settings;
   const int64_t frames = 1 + (std::ssize(samples) / settings.hop);
   Array mel(DType::f32, {settings.bands, frames});
+  std::vector<double> bins((settings.fft / 2) + 1);
+  const OneFftThread alone;
   // Pieces this short bound the memory, and LibTorch leaves them to the loader's own thread.
   const int64_t frames_per_piece = std::max<int64_t>((1 << 14) / settings.fft, 1);
   for (int64_t first = 0; first < frames; first += frames_per_piece) {
@@ -118,12 +158,13 @@ Array MelSpectrogram::operator()(std::span<const float> samples) const {
     const Array piece(DType::f64, {((count - 1) * settings.hop) + settings.fft});
     for (int64_t at = (first * settings.hop) - (settings.fft / 2); double& value : piece.as<double>())
       value = reflected(samples, at++);
-    const Tensor spectrum =
-        at::stft(to_tensor(piece), settings.fft, settings.hop, settings.fft, plan_->window,
-                 /*normalized=*/false, /*onesided=*/true, /*return_complex=*/true);
-    const Array magnitudes = to_array(spectrum.abs().t());
+    const Array values = to_array(plan_->spectra(to_tensor(piece)));
     for (int64_t frame = 0; frame < count; ++frame) {
-      const std::span bins = magnitudes[frame].as<double>();
+      // Without the guard against overflow that makes abs() slow; samples are floats.
+      std::ranges::transform(
+          values[frame].as<std::complex<double>>(), bins.begin(), [](std::complex<double> value) {
+            return std::sqrt((value.real() * value.real()) + (value.imag() * value.imag()));
+          });
       for (int64_t b = 0; b < settings.bands; ++b) {
         const MelBand& band = plan_->bands[b];
         const double value =

@@ -35,6 +35,7 @@ struct graft_op {
   std::optional<int> running_mean;  ///< Where a BatchNorm has it; running_var comes next.
   std::optional<int> momentum;
   bool convolves = false;
+  bool assumes_layout = false;
   /// Its parts read values only to check them, which a GPU leaves out. It has no derivative.
   bool is_recorded_whole = false;
 };
@@ -165,6 +166,7 @@ graft_op plan(const c10::OperatorHandle& handle, const std::string& name) {
               schema.argumentIndexWithName("momentum"),
               std::ranges::count(split("aten::conv2d aten::conv_transpose2d aten::convolution", ' '),
                                  schema.name()) > 0,
+              schema.name().starts_with("aten::as_strided"),
               schema.name() == "aten::one_hot"};
   const bool factory = std::ranges::none_of(schema.arguments(), [](const c10::Argument& argument) {
     return argument.type()->str().starts_with("Tensor");
@@ -303,6 +305,8 @@ void call(const graft_op& op, std::span<const graft_value> args, std::span<graft
   for (size_t i = 0; i < op.parameters.size(); ++i)
     stack.push_back(convert(op.parameters[i], i < args.size() ? args[i] : graft_value{}));
   recalibrate(op, stack);
+  if (op.assumes_layout && current_precision().channels_last)
+    throw Error("its strides are meant for another layout");
   if (op.convolves) lay_out_channels_last(stack[0]);
   std::optional<at::AutoDispatchBelowADInplaceOrView> whole;
   if (is_recording()) {

@@ -1,6 +1,7 @@
 // All that a replay needs of CUDA's own interface. Only a CUDA build has this file.
 #include <ATen/cuda/CUDAGraph.h>
 #include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAGuard.h>
 
 #include "ops/replay.h"
@@ -40,5 +41,14 @@ class CudaCapture {
 }  // namespace
 
 Capture cuda_capture() { return CudaCapture(); }
+
+void without_waits(const std::function<void()>& work) {
+  struct Forbidding {
+    Forbidding() { c10::cuda::warning_state().set_sync_debug_mode(c10::cuda::SyncDebugMode::L_ERROR); }
+    ~Forbidding() { c10::cuda::warning_state().set_sync_debug_mode(c10::cuda::SyncDebugMode::L_DISABLED); }
+  };
+  const Forbidding forbidding;
+  work();
+}
 
 }  // namespace graft::core

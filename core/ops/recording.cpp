@@ -25,6 +25,10 @@ bool reads_values(const OperatorCall& call) {
   const std::span<const c10::IValue> arguments = call.arguments();
   if (is_among(call.op, {"index", "index_put", "index_put_", "_index_put_impl_"}))
     return has_mask(arguments[1]);
+  // These read inside their kernels, and have no tag that says so.
+  if (is_among(call.op,
+               {"_linalg_check_errors", "_linalg_eigh", "_linalg_svd", "linalg_eig", "linalg_matrix_exp"}))
+    return true;
   if (is_among(call.op, {"one_hot"})) return arguments[1].toInt() < 0;
   if (is_among(call.op, {"repeat_interleave"})) return arguments.back().isNone();
   if (is_among(call.op, {"_local_scalar_dense"}))

@@ -105,6 +105,7 @@ void Replay::run() const {
 
 #ifndef GRAFT_CUDA
 Capture cuda_capture() { return {}; }
+void without_waits(const std::function<void()>& work) { work(); }
 #endif
 
 }  // namespace graft::core

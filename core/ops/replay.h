@@ -14,6 +14,10 @@ using Capture = std::function<Launch(Launch kernels)>;
 /// an empty function.
 Capture cuda_capture();
 
+/// Runs `work`, in which it is an error for a kernel to wait for the GPU. A capture could not recover from
+/// that.
+void without_waits(const std::function<void()>& work);
+
 class Replay {
  public:
   /// With an empty `capture`, each run launches the kernels one by one.

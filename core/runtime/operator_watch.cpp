@@ -9,6 +9,16 @@ thread_local OperatorWatch* newest_watch = nullptr;
 
 }  // namespace
 
+void OperatorCall::for_each_written(const std::function<void(const Tensor&)>& visit) const {
+  for (size_t i = 0; const c10::IValue& argument : arguments()) {
+    if (!writes(i++)) continue;
+    map_tensors(argument, [&](const Tensor& tensor) {
+      visit(tensor);
+      return tensor;
+    });
+  }
+}
+
 OperatorWatch::OperatorWatch() : outer_(newest_watch), newest_(newest_watch, this) {}
 
 // The key has a fallback already, so each operator gets a kernel of its own.

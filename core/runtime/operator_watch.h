@@ -25,6 +25,7 @@ struct OperatorCall {
     const c10::AliasInfo* alias = op.schema().arguments()[argument].alias_info();
     return alias != nullptr && alias->isWrite();
   }
+  void for_each_written(const std::function<void(const Tensor&)>& visit) const;
 };
 
 /// It watches for as long as it lives. Watches nest: the newest is first, and the older ones also see its own

@@ -22,12 +22,12 @@ void scatter(const Tensor& values, const std::vector<Tensor>& tensors) {
 
 }  // namespace
 
-void Rollback::begin(const std::vector<Tensor>& buffers) {
+void Rollback::begin(const std::vector<Tensor>& tensors) {
   std::map<at::ScalarType, std::vector<Tensor>> by_type;
-  for (const Tensor& buffer : buffers) {
-    if (buffer.numel() > 0) by_type[buffer.scalar_type()].push_back(buffer.variable_data());
+  for (const Tensor& tensor : tensors) {
+    if (tensor.numel() > 0) by_type[tensor.scalar_type()].push_back(tensor.variable_data());
   }
-  for (const auto& [type, tensors] : by_type) saved_.push_back({tensors, joined(tensors)});
+  for (const auto& [type, alike] : by_type) saved_.push_back({alike, joined(alike)});
 }
 
 void Rollback::restore() {
@@ -68,13 +68,7 @@ void ParameterBackup::before_write(const Tensor& tensor) {
 }
 
 void ParameterBackup::intercept(const OperatorCall& call) {
-  for (size_t i = 0; const c10::IValue& argument : call.arguments()) {
-    if (!call.writes(i++)) continue;
-    map_tensors(argument, [this](const Tensor& tensor) {
-      before_write(tensor);
-      return tensor;
-    });
-  }
+  call.for_each_written([this](const Tensor& tensor) { before_write(tensor); });
   proceed(call);
 }
 

@@ -15,7 +15,7 @@ class Rollback {
     Tensor before;
   };
 
-  void begin(const std::vector<Tensor>& buffers);
+  void begin(const std::vector<Tensor>& tensors);
   void add(const Saved& saved) { saved_.push_back(saved); }
   /// Each of these ends it. Neither counts as a change in place, so a graph that has saved a buffer stays
   /// usable.

@@ -93,8 +93,8 @@ std::unique_ptr<Replay> StepGraphs::capture(Recording recording, const Body& bod
         throw Error("its call of ", other, " would differ in step ", shown);
     });
   }
+  const std::vector<Tensor> eager = state_->trial(step, [&] { without_waits(body); });
   const bool compares = state_->experiment.settings().train.graph == "auto";
-  const std::vector<Tensor> eager = compares ? state_->trial(step, body) : std::vector<Tensor>();
 
   if (!capture_ && run_device().is_cuda()) capture_ = cuda_capture();
   auto replay = std::make_unique<Replay>(std::move(recording), capture_);

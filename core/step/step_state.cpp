@@ -28,12 +28,19 @@ void StepState::abandon_update() {
 std::vector<Tensor> StepState::trial(int64_t shown_step, const std::function<void()>& pass) {
   const PassScope trying({current_pass().step, shown_step, /*is_trial=*/true});
   trial_results.clear();
+  // A forward pass may write to parameters too, as for a teacher's moving average.
+  std::vector<Variable> parameters = variables;
+  std::erase_if(parameters, [](const Variable& variable) { return variable.is_buffer(); });
+  Rollback weights;
+  weights.begin(tensors_of(parameters));
   try {
     pass();
   } catch (const std::exception&) {
     abandon_update();
+    weights.restore();
     throw;
   }
+  weights.restore();
   return std::exchange(trial_results, {});
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "runtime/profiler.h"
+#include "step/layout_trial.h"
 #include "step/update.h"
 #include "tensor/errors.h"
 
@@ -11,12 +12,20 @@ namespace {
 /// The host may be this many steps ahead of a GPU: enough to keep it busy, and few enough to stop promptly.
 constexpr size_t steps_ahead = 2;
 
-/// Which stages are due, and which terms are active.
-std::string work_of(const Experiment& experiment, int64_t step) {
-  std::string work;
-  for (const Stage& stage : experiment.structure().stages) work += is_due(step, stage.every) ? '1' : '0';
-  for (const Term& term : experiment.terms()) work += term.is_active(step, experiment.timeline) ? '1' : '0';
-  return work;
+std::string due_stages(const Experiment& experiment, int64_t step) {
+  std::string flags;
+  for (const Stage& stage : experiment.structure().stages) flags += is_due(step, stage.every) ? '1' : '0';
+  return flags;
+}
+
+std::string active_terms(const Experiment& experiment, int64_t step) {
+  std::string flags;
+  for (const Term& term : experiment.terms()) flags += term.is_active(step, experiment.timeline) ? '1' : '0';
+  return flags;
+}
+
+bool wants_channels_last(const TrainSettings& train) {
+  return train.channels_last && train.precision != "fp32" && !run_device().is_cpu();
 }
 
 /// All that plugins can see of the batches, but their values.
@@ -65,13 +74,14 @@ Stepper::Stepper(const Experiment& experiment, const Group& group)
 void Stepper::reload_settings() {
   const Experiment& experiment = state_.experiment;
   graphs_.clear();
-  suits_channels_last_.clear();
+  channels_last_.clear();
   state_.variables = experiment.variables();
   state_.buffers = experiment.buffers();
   state_.buffers.watch_finite();
   for (auto& [network, trained] : state_.networks)
     trained.optimizer.update_settings(experiment.active.optimizers.at(network));
-  if (experiment.settings().train.graph != "off" ||
+  const TrainSettings& train = experiment.settings().train;
+  if (train.graph != "off" || wants_channels_last(train) ||
       (!run_device().is_cpu() && experiment.model().has_after_update()))
     OperatorWatch::prepare();
 }
@@ -106,13 +116,22 @@ StepResult Stepper::run(int64_t step, const std::vector<Batch>& batches, const S
 
 void Stepper::queue_step(int64_t step) {
   const TrainSettings& train = state_.experiment.settings().train;
-  const std::string work = work_of(state_.experiment, step);
-  state_.channels_last =
-      train.channels_last && train.precision != "fp32" && !run_device().is_cpu() && suits_channels_last(work);
+  if (std::string terms = active_terms(state_.experiment, step); terms != active_terms_) {
+    // The earlier kinds of step will not come again, and their graphs hold a step's memory.
+    active_terms_ = std::move(terms);
+    graphs_.clear();
+    channels_last_.clear();
+  }
+  const std::string stages = due_stages(state_.experiment, step);
+  const auto body = [this] { run_stages(); };
+  if (wants_channels_last(train)) {
+    if (!channels_last_.contains(stages)) channels_last_[stages] = works_in_channels_last(state_, body);
+    state_.channels_last = channels_last_[stages];
+  }
   if (train.graph == "off" || state_.observer.on_output || Profiler::is_on()) {
-    run_stages();
+    body();
   } else {
-    graphs_.run(work + shapes_of(state_.rounds), [this] { run_stages(); });
+    graphs_.run(stages + shapes_of(state_.rounds), body);
   }
 }
 
@@ -131,20 +150,6 @@ void Stepper::run_stages() {
     for (int64_t round = std::ssize(rounds) - stage.repeat; round < std::ssize(rounds); ++round)
       Update(state_, stage, round).run(rounds[static_cast<size_t>(round)]);
   }
-}
-
-bool Stepper::suits_channels_last(const std::string& work) {
-  const auto [known, is_new] = suits_channels_last_.try_emplace(work, true);
-  if (!is_new) return known->second;
-  state_.channels_last = true;
-  try {
-    state_.trial(current_pass().step, [this] { run_stages(); });
-  } catch (const std::exception& error) {
-    if (describe(error).find(out_of_memory_advice) != std::string::npos) throw;
-    log::record("convolutions keep their layout, because channels-last fails: ", describe(error));
-    known->second = false;
-  }
-  return known->second;
 }
 
 bool Stepper::may_have_failed() const {

@@ -66,9 +66,6 @@ class Stepper {
   /// Eagerly, or by a replay.
   void queue_step(int64_t step);
   void run_stages();
-  /// Whether the model works in channels-last, which it may not if it calls `view`. It is tried once for each
-  /// combination of stages and terms.
-  bool suits_channels_last(const std::string& work);
   /// Reads back all but the newest `left` steps.
   void read_back(size_t left);
   /// Whether the updates that are not yet read back could complete a streak of train.max_skips.
@@ -77,7 +74,9 @@ class Stepper {
 
   StepState state_;
   StepGraphs graphs_{state_};
-  std::map<std::string, bool> suits_channels_last_;
+  std::string active_terms_;
+  std::map<std::string, bool>
+      channels_last_;                   ///< Whether it works with those terms, by the stages that are due.
   std::map<std::string, Skips> skips_;  ///< By stage.
   std::deque<QueuedStep> queued_;
   std::vector<StepMetrics> metrics_;

@@ -226,12 +226,7 @@ std::vector<Rollback::Saved> Update::after_update(const Tensor& skip) const {
     if (backup) backup->before_write(tensor);
     reduce_for_plugin(state_->group, tensor, reduction);
   };
-  try {
-    experiment.model().after_update(call);
-  } catch (const std::exception&) {
-    for (size_t i = 0; backup && i < backup->copies.size(); ++i) state_->rollback.add(backup->copies[i]);
-    throw;
-  }
+  experiment.model().after_update(call);
   return backup ? backup->copies : std::vector<Rollback::Saved>();
 }
 

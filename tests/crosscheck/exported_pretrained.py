@@ -84,23 +84,33 @@ def fine_tune(model: Any, images: Any, labels: Any) -> None:
         schedule.step()
 
 
+def compare_logits(name: str, data: Path, folder: Path) -> bool:
+    """At the model's own size."""
+    export(f"timm:{name}", folder)
+    model = timm.create_model(name, pretrained=True).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    images = read_cifar([data / "test_batch.bin"], transform)[0][:100].contiguous()
+    save_file({"image": images}, folder / "batch.safetensors")
+    inputs: list[str | Path] = ["--input", folder / "batch.safetensors", "--out", folder / "out"]
+    output_of(GRAFT, "sample", folder / "model-classes.yaml", "sample.logits=true", *inputs)
+    (logits,) = load_file(folder / "out/batch-logits.safetensors").values()
+    with torch.no_grad():
+        error = (logits - model(images)).abs().max().item()
+    return check(error <= 1e-4, f"the logits of 100 pictures differ by at most {error:.1e}")
+
+
 def resnet18(data: Path, folder: Path) -> list[bool]:
     name = "resnet18.a1_in1k"
+    results = [compare_logits(name, data, folder)]
     export(f"timm:{name}", folder, "--size", str(SIDE))
     model = timm.create_model(name, pretrained=True).eval()
-    settings = timm.data.resolve_model_data_config(model) | {"input_size": (3, SIDE, SIDE)}
+    # Without a crop, since torchvision would round its odd margin the other way.
+    settings = timm.data.resolve_model_data_config(model) | {"input_size": (3, SIDE, SIDE), "crop_pct": 1}
     transform = timm.data.create_transform(**settings)
     train = read_cifar(sorted(data.glob("data_batch_*.bin")), transform)
     test = read_cifar([data / "test_batch.bin"], transform)
 
-    save_file({"image": test[0][:100]}, folder / "batch.safetensors")
-    inputs: list[str | Path] = ["--input", folder / "batch.safetensors", "--out", folder / "out"]
-    output_of(GRAFT, "sample", folder / "model-classes.yaml", "sample.logits=true", *inputs)
-    (logits,) = load_file(folder / "out/batch-logits.safetensors").values()
-    error = (logits - model(test[0][:100])).abs().max().item()
-    results = [check(error <= 1e-4, f"the logits of 100 pictures differ by at most {error:.1e}")]
-
-    source = {"source": "cifar10", "path": str(data)}
+    source = {"source": "cifar10", "path": str(data), "resize": SIDE}
     config = write_config(
         folder,
         data={"train": source | {"split": "train"}, "val": source | {"split": "test"}, "shuffle": False},

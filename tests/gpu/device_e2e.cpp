@@ -67,12 +67,21 @@ TEST_F(Device, ConvolutionsRunInChannelsLastUnderMixedPrecision) {
   EXPECT_GT(converted(smoke_config(), {"train.precision=bf16"}), 10);
   EXPECT_EQ(converted(smoke_config(), {"train.precision=bf16", "train.channels_last=false"}), 0);
   EXPECT_EQ(converted(smoke_config(), {}), 0);
+}
 
-  const std::string viewing = here.write(
-      "viewing.yaml", "model: {plugin: broken_model, fault: view}\ndata: {train: {source: synthetic}}");
-  EXPECT_EQ(converted(viewing, {"train.precision=bf16"}), 1);  // That of the trial.
-  EXPECT_THAT(read_file(folder("run").log(0)),
-              HasSubstr("channels-last fails: [broken_model] forward: aten::view"));
+TEST_F(Device, AModelThatChannelsLastWouldChangeKeepsItsLayout) {
+  const std::string config =
+      here.write("config.yaml", "model: {plugin: broken_model}\ndata: {train: {source: synthetic, size: 4}}");
+  for (const auto& [fault, cause] : std::map<std::string, std::string>{
+           {"view", "aten::view"}, {"strides", "aten::as_strided"}, {"write_through", "aten::zero_"}}) {
+    const Words overrides = silent_steps(2) + Words{"train.precision=bf16", "model.fault=" + fault};
+    ASSERT_TRUE(succeeds(train_on_gpu(config, fault, overrides)));
+    ASSERT_TRUE(
+        succeeds(train_on_gpu(config, fault + "-plain", overrides + Words{"train.channels_last=false"})));
+    EXPECT_THAT(read_file(folder(fault).log(0)),
+                HasSubstr("channels-last fails: [broken_model] forward: " + cause));
+    EXPECT_EQ(newest_hash(fault), newest_hash(fault + "-plain"));
+  }
 }
 
 TEST_F(Device, ResizingPoolingAndPaddingHaveABackwardPassThatRepeats) {

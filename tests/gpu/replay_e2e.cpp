@@ -62,13 +62,15 @@ class Replay : public Workspace {
     return outcome;
   }
 
+  std::string broken() const {
+    return here.write("broken.yaml",
+                      "model: {plugin: broken_model}\ndata: {train: {source: synthetic, size: 4}}\n"
+                      "optim: {model: {ema: {decay: 0.9}}}");
+  }
+
   void expect_refusal(const std::string& fault, const std::string& reason,
                       const std::string& mode = "on") const {
-    const std::string config =
-        here.write("broken.yaml",
-                   "model: {plugin: broken_model}\ndata: {train: {source: synthetic, size: 4}}\n"
-                   "optim: {model: {ema: {decay: 0.9}}}");
-    const Outcome outcome = expect_as_eager(config, {"model.fault=" + fault}, mode);
+    const Outcome outcome = expect_as_eager(broken(), {"model.fault=" + fault}, mode);
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("the step runs eagerly, because"), HasSubstr(reason))) << fault;
     EXPECT_EQ(replayed_steps(outcome), 0) << fault;
   }
@@ -88,6 +90,10 @@ TEST_F(Replay, AStepThatChangesIsRefused) {
 
 TEST_F(Replay, OnTheCpuAutoFindsWorkThatBypassesOperators) {
   expect_refusal("raw", "a replay gave other losses", "auto");
+}
+
+TEST_F(Replay, TrialsLeaveAParameterThatForwardWritesTo) {
+  EXPECT_EQ(replayed_steps(expect_as_eager(broken(), {"model.fault=teacher"}, "auto")), 21);
 }
 
 TEST_F(Replay, HasAGraphForEachKindOfStep) {

@@ -81,6 +81,17 @@ class Broken {
   /// These are no mistakes, but each is hard for a GPU or for a replay.
   Tensor reworked(const Tensor& x) {
     if (fault_ == "view") return x.view({x.size(0), -1}).view(x.shape());
+    if (fault_ == "strides")
+      return Op("aten::as_strided").tensor({x, Shape{x.numel()}, Shape{1}}).view(x.shape());
+    if (fault_ == "write_through") {
+      const Tensor y = x * 1;
+      y.flatten(1).narrow(1, 0, 5).zero_();
+      return y;
+    }
+    if (fault_ == "teacher") {
+      const GradMode off(false);
+      second_.bias.add_(0.125);
+    }
     if (fault_ == "pool3d") return Op("aten::avg_pool3d").tensor({x, Shape{1, 1, 1}});
     if (fault_ == "constant")
       return x * Tensor::from(std::vector{1 + (0.01F * static_cast<float>(++passes_))});

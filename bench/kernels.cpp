@@ -87,7 +87,7 @@ std::string time_layer(const Layer& layer, int repeats) {
 }  // namespace graft::core
 
 int main(int argc, char** argv) try {
-  locate_installation();
+  graft::core::locate_installation();
   using namespace graft::core;
   const std::vector<std::string> words(argv + 1, argv + argc);
   at::set_num_threads(1);

@@ -337,8 +337,8 @@ std::optional<PackedPixels> Dataset::pack_pixels(const std::vector<Sample>& samp
                                                  const ArrayAllocator& allocate) const {
   if (!images_ || samples.empty() || !samples[0].image) return std::nullopt;
   const Shape shape = description_["shape.image"];
-  const PackedPixels packed{allocate(DType::u8, {std::ssize(samples), shape[1], shape[2], shape[0]}),
-                            images_->levels(shape[0])};
+  PackedPixels packed{allocate(DType::u8, {std::ssize(samples), shape[1], shape[2], shape[0]}),
+                      images_->levels(shape[0])};
   auto next = packed.bytes.as<uint8_t>().begin();
   for (const Sample& sample : samples)
     next = std::ranges::copy(sample.image.value_or(Image()).pixels.as<uint8_t>(), next).out;

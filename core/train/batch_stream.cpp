@@ -35,7 +35,7 @@ void BatchStream::start(int64_t step) {
   prefetcher_.reset();
   prefetcher_ = std::make_unique<Prefetcher>(make, count, hardware.workers,
                                              hardware.workers * experiment_->data.loader.prefetch,
-                                             /*trivial_seconds=*/hardware.device == "cpu" ? 1e-3 : 0);
+                                             /*trivial_seconds=*/hardware.device == "cpu" ? 5e-4 : 0);
 }
 
 StepBatches BatchStream::next() {

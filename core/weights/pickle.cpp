@@ -4,7 +4,6 @@
 
 #include "base/bounds.h"
 #include "base/bytes.h"
-#include "weights/pickle_opcodes.h"
 
 namespace graft::core::pickle {
 namespace {
@@ -23,9 +22,7 @@ class Unpickler {
         throw InputError("its pickle is past the limit of ", with_commas(bounds::pickle_steps),
                          " instructions");
       }
-      if (!control(op) && !plain_value(op) && !container(op) && !object(op)) {
-        damaged("an instruction is not of protocols 2 to 5");
-      }
+      execute(op);
     }
     document_.root = pop();
     document_.bytes = bytes_.substr(0, in_.position());
@@ -33,14 +30,11 @@ class Unpickler {
   }
 
  private:
-  // Each of these four carries out one family of instructions, and returns false for the others.
-  bool control(Op op) {
+  void execute(Op op) {
     switch (op) {
       case Op::proto:
-        in_.take(1);
-        break;
       case Op::frame:
-        in_.take(8);
+        in_.take(op == Op::proto ? 1 : 8);
         break;
       case Op::mark:
         marks_.push_back(stack_.size());
@@ -51,171 +45,109 @@ class Unpickler {
       case Op::pop_mark:
         pop_to_mark();
         break;
-      case Op::dup:
-        push(top());
-        break;
       case Op::binput:
-        remember(in_.u8());
-        break;
       case Op::long_binput:
-        remember(in_.u32());
+        remember(op == Op::binput ? in_.u8() : in_.u32());
         break;
       case Op::memoize:
         remember(memo_.size());
         break;
-      case Op::binget:
-        recall(in_.u8());
+      case Op::append:
+      case Op::appends:
+      case Op::additems:
+        add_items(op == Op::append ? pop_some(1) : pop_to_mark());
         break;
-      case Op::long_binget:
-        recall(in_.u32());
+      case Op::setitem:
+      case Op::setitems:
+        add_entries(op == Op::setitem ? pop_some(2) : pop_to_mark());
+        break;
+      case Op::build:
+        top_object().state = pop();  // The right side comes first.
         break;
       default:
-        return false;
+        push(new_value(op));
     }
-    return true;
   }
 
-  bool plain_value(Op op) {
+  Value new_value(Op op) {
     switch (op) {
+      case Op::dup:
+        return top();
+      case Op::binget:
+      case Op::long_binget:
+        return recall(op == Op::binget ? in_.u8() : in_.u32());
       case Op::none:
-        push({});
-        break;
+        return {};
       case Op::newtrue:
-        push(integer(1));
-        break;
       case Op::newfalse:
-        push(integer(0));
-        break;
+        return integer(op == Op::newtrue ? 1 : 0);
       case Op::int_line:
-        push(decimal());
-        break;
+        return decimal();
       case Op::binint:
-        push(integer(in_.i32()));
-        break;
+        return integer(in_.i32());
       case Op::binint1:
-        push(integer(in_.u8()));
-        break;
+        return integer(in_.u8());
       case Op::binint2:
-        push(integer(in_.u16()));
-        break;
+        return integer(in_.u16());
       case Op::long1:
-        push(twos_complement(in_.u8()));
-        break;
       case Op::long4:
-        push(twos_complement(in_.u32()));
-        break;
+        return twos_complement(op == Op::long1 ? in_.u8() : in_.u32());
       case Op::binfloat:
-        push(skipped(8));
-        break;
+        return skipped(8);
       case Op::short_binstring:
       case Op::short_binunicode:
-        push(text(in_.u8()));
-        break;
+        return text(in_.u8());
       case Op::binstring:
       case Op::binunicode:
-        push(text(in_.u32()));
-        break;
+        return text(in_.u32());
       case Op::binunicode8:
-        push(text(in_.u64()));
-        break;
+        return text(in_.u64());
       case Op::short_binbytes:
-        push(skipped(in_.u8()));
-        break;
+        return skipped(in_.u8());
       case Op::binbytes:
-        push(skipped(in_.u32()));
-        break;
+        return skipped(in_.u32());
       case Op::binbytes8:
       case Op::bytearray8:
-        push(skipped(in_.u64()));
-        break;
-      default:
-        return false;
-    }
-    return true;
-  }
-
-  bool container(Op op) {
-    switch (op) {
+        return skipped(in_.u64());
       case Op::empty_tuple:
       case Op::empty_list:
       case Op::empty_set:
-        push(sequence({}));
-        break;
+        return sequence({});
       case Op::tuple:
       case Op::frozenset:
-        push(sequence(pop_to_mark()));
-        break;
+        return sequence(pop_to_mark());
       case Op::tuple1:
-        push(sequence(pop_some(1)));
-        break;
       case Op::tuple2:
-        push(sequence(pop_some(2)));
-        break;
       case Op::tuple3:
-        push(sequence(pop_some(3)));
-        break;
-      case Op::append:
-        add_items(pop_some(1));
-        break;
-      case Op::appends:
-      case Op::additems:
-        add_items(pop_to_mark());
-        break;
+        return sequence(pop_some(1 + distance(Op::tuple1, op)));
       case Op::empty_dict:
-        push(make(Kind::dict, {}));
-        break;
-      case Op::setitem:
-        add_entries(pop_some(2));
-        break;
-      case Op::setitems:
-        add_entries(pop_to_mark());
-        break;
-      default:
-        return false;
-    }
-    return true;
-  }
-
-  bool object(Op op) {
-    switch (op) {
+        return make(Kind::dict, {});
       case Op::global:
-        push(make(Kind::global, {.head = line(), .arguments = line()}));
-        break;
+        return make(Kind::global, {.head = line(), .arguments = line()});
       case Op::stack_global:
-        apply(Kind::global, pop_some(2));
-        break;
-      case Op::ext1:
-        push(skipped(1));
-        break;
-      case Op::ext2:
-        push(skipped(2));
-        break;
-      case Op::ext4:
-        push(skipped(4));
-        break;
       case Op::reduce:
       case Op::newobj:
-        apply(Kind::call, pop_some(2));
-        break;
-      case Op::newobj_ex:
-        apply(Kind::call, pop_some(3));
-        break;
-      case Op::obj:
+      case Op::newobj_ex: {
+        const std::vector<Value> parts = pop_some(op == Op::newobj_ex ? 3 : 2);
+        return make(op == Op::stack_global ? Kind::global : Kind::call,
+                    {.head = parts[0], .arguments = parts[1]});
+      }
+      case Op::ext1:
+      case Op::ext2:
+      case Op::ext4:
+        return skipped(size_t{1} << distance(Op::ext1, op));
+      case Op::obj:  // An old-style class of Python 2.
         pop_to_mark();
-        push(make(Kind::call, {}));
-        break;  // An old-style class of Python 2.
-      case Op::build:
-        set_state(pop());
-        break;
+        return make(Kind::call, {});
       case Op::binpersid:
         document_.persistent_ids.push_back(top());
-        push(make(Kind::persistent, {.head = pop()}));
-        break;
+        return make(Kind::persistent, {.head = pop()});
       default:
-        return false;
+        damaged("an instruction is not of protocols 2 to 5");
     }
-    return true;
   }
+
+  static size_t distance(Op from, Op to) { return static_cast<size_t>(to) - static_cast<size_t>(from); }
 
   [[noreturn]] void damaged(std::string_view cause) const {
     throw InputError("its pickle is damaged at byte ", in_.position(), ": ", cause);
@@ -267,9 +199,9 @@ class Unpickler {
     memo_[index] = top();
   }
 
-  void recall(size_t index) {
+  Value recall(size_t index) const {
     if (index >= memo_.size()) damaged("a reference leads nowhere");
-    push(memo_[index]);
+    return memo_[index];
   }
 
   Value skipped(uint64_t length) {
@@ -314,10 +246,6 @@ class Unpickler {
 
   Value sequence(std::vector<Value> items) { return make(Kind::sequence, {.items = std::move(items)}); }
 
-  void apply(Kind kind, const std::vector<Value>& operands) {
-    push(make(kind, {.head = operands[0], .arguments = operands[1]}));
-  }
-
   Object& top_object() {
     if (!top().has_object()) damaged("a plain value is used as a container");
     return document_.objects[top().number];
@@ -333,8 +261,6 @@ class Unpickler {
     Object& dict = top_object();
     for (size_t i = 0; i < values.size(); i += 2) dict.entries.emplace_back(values[i], values[i + 1]);
   }
-
-  void set_state(Value state) { top_object().state = state; }
 
   std::string_view bytes_;
   ByteReader in_;

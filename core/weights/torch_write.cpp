@@ -1,7 +1,7 @@
 // Writes what torch.save would for a dict of contiguous CPU tensors.
 #include "archive/zip.h"
 #include "base/bytes.h"
-#include "weights/pickle_opcodes.h"
+#include "weights/pickle.h"
 #include "weights/torch_tensors.h"
 #include "weights/weights.h"
 

@@ -20,8 +20,8 @@ STEPS = 3
 TOLERANCES = {"loss/objective": 1e-4, "grad_norm/model": 1e-3}
 # PyTorch rounds these weights to 8 bits after each update, where graft trains on float32 master weights.
 KNOWN_TO_DIFFER = {"bfloat16"}
-# On some processors PyTorch's own float32 and float64 differ by more than the tolerance here, so these must agree
-# only with the same arithmetic.
+# On some processors PyTorch's own float32 and float64 differ by more than the tolerance here, so
+# these must agree only with the same arithmetic.
 SENSITIVE = {"shufflenet_v2"}
 
 sys.path.insert(0, str(ROOT / "python"))

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import timm
@@ -30,6 +31,7 @@ SIDE = 64
 BATCH_SIZE = 32
 LEARNING_RATE = 1e-3
 CONTEXT = 64
+SEEDS = 3  # Rounding alone moves one run's accuracy on 1,000 pictures by about a point.
 
 
 def output_of(*command: str | Path) -> str:
@@ -117,22 +119,24 @@ def resnet18(data: Path, folder: Path) -> list[bool]:
         optim={"model": {"lr": LEARNING_RATE, "schedule": {"warmup": 0}}},
         train={"steps": "1 epoch", "batch_size": BATCH_SIZE},
     )
-    # PyTorch starts from graft's new head, so that only arithmetic tells the two runs apart.
-    output_of(GRAFT, "export", config, "--out", folder / "start.safetensors")
-    output_of(GRAFT, "train", config, "--run-dir", folder / "run")
-    output_of(GRAFT, "export", folder / "run", "--out", folder / "tuned.safetensors")
-    ours = validations(folder / "run", "val/top1")[-1]
-    model.reset_classifier(10)
-    model.load_state_dict(load_file(folder / "tuned.safetensors"), strict=True)
-    exported = accuracy(model, *test)
-    model.load_state_dict(load_file(folder / "start.safetensors"), strict=True)
-    fine_tune(model, *train)
-    theirs = accuracy(model, *test)
-    return [
-        *results,
-        check(abs(ours - theirs) <= 0.01, f"top-1 is {ours:.1%} in graft and {theirs:.1%} in PyTorch"),
-        check(abs(ours - exported) <= 0.002, f"graft's weights score {exported:.1%} in timm"),
-    ]
+    ours, theirs = [], []
+    for seed in range(SEEDS):
+        # PyTorch starts from graft's new head, so that only arithmetic tells the two runs apart.
+        start, tuned, run = (folder / f"{seed}-{each}" for each in ("0.safetensors", "1.safetensors", "run"))
+        output_of(GRAFT, "export", config, f"seed={seed}", "--out", start)
+        output_of(GRAFT, "train", config, f"seed={seed}", "--run-dir", run)
+        output_of(GRAFT, "export", run, "--out", tuned)
+        ours.append(validations(run, "val/top1")[-1])
+        model.reset_classifier(10)
+        model.load_state_dict(load_file(tuned), strict=True)
+        exported = accuracy(model, *test)
+        model.load_state_dict(load_file(start), strict=True)
+        fine_tune(model, *train)
+        theirs.append(accuracy(model, *test))
+        text = f"graft {ours[-1]:.1%}, its weights in timm {exported:.1%}, PyTorch {theirs[-1]:.1%}"
+        results.append(check(abs(ours[-1] - exported) <= 0.002, text))
+    text = f"the mean top-1 is {mean(ours):.1%} in graft and {mean(theirs):.1%} in PyTorch"
+    return [*results, check(abs(mean(ours) - mean(theirs)) <= 0.01, text)]
 
 
 def perplexity(model: Any, tokens: Any) -> float:

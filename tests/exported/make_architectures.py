@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes tiny archives of a ResNet, a ViT and GPT-2 as their libraries define them, for the tests in tests/gpu.
+"""Writes tiny archives of a ResNet, a ViT and GPT-2 as their libraries define them, for tests/gpu.
 
 It runs in tests/crosscheck/environment.yml. What it writes is committed.
 """

@@ -1,33 +1,18 @@
 #include "data/transforms/mel.h"
 
-#include <ATen/Parallel.h>
-#include <ATen/ops/fft_rfft.h>
-#include <ATen/ops/stft.h>
-#include <ATen/ops/view_as_real.h>
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cmath>
-#include <complex>
 #include <numbers>
 #include <numeric>
 
 #include "base/error.h"
-#include "tensor/tensor.h"
 
 namespace graft::core {
-
-/// A triangle of area 1, read at the bins that it covers.
-struct MelBand {  // NOLINT(misc-use-internal-linkage): the Plan, which the header declares, holds some.
-  int64_t first_bin = 0;
-  std::vector<double> weights;
-};
-
 namespace {
 
 constexpr int64_t largest_fft = 1 << 16;
 
-void check(const MelSettings& settings) {
+MelSettings checked(const MelSettings& settings) {
   const auto require = [](bool holds, const auto&... rule) {
     if (!holds) throw InputError("a mel spectrogram needs ", rule...);
   };
@@ -44,6 +29,7 @@ void check(const MelSettings& settings) {
   require(high <= nyquist, "a highest frequency of at most half the sample rate, ", nyquist, " Hz, not ",
           high);
   require(least > 0 && std::isfinite(least), "a positive floor, not ", least);
+  return settings;
 }
 
 // Slaney's scale is linear up to 1000 Hz, which is 15 mel, and logarithmic above.
@@ -77,16 +63,14 @@ std::vector<MelBand> make_bands(const MelSettings& settings) {
   return bands;
 }
 
-Tensor make_window(const MelSettings& settings) {
-  const Array array(DType::f64, {settings.fft});
-  const std::span window = array.as<double>();
-  std::ranges::fill(window, 0);
+std::vector<double> make_window(const MelSettings& settings) {
+  std::vector<double> window(settings.fft);
   const int64_t start = (settings.fft - settings.window) / 2;
   for (int64_t j = 0; j < settings.window; ++j) {
     window[start + j] = 0.5 - (0.5 * std::cos(2 * std::numbers::pi * static_cast<double>(j) /
                                               static_cast<double>(settings.window)));
   }
-  return to_tensor(array);
+  return window;
 }
 
 /// The clip mirrored at both ends, again and again if it is shorter than the padding.
@@ -99,79 +83,29 @@ double reflected(std::span<const float> samples, int64_t index) {
   return samples[std::min(phase, period - phase)];
 }
 
-/// MKL would start a team of threads for each small FFT, beside each of the loader's own. LibTorch has no
-/// switch for one thread alone, and may be built without MKL.
-class OneFftThread {
- public:
-  OneFftThread() = default;
-  OneFftThread(const OneFftThread&) = delete;
-  OneFftThread& operator=(const OneFftThread&) = delete;
-  ~OneFftThread() { exchange_threads(before_); }
-
- private:
-  static int exchange_threads(int count) {
-    static const auto set = reinterpret_cast<int (*)(int)>(dlsym(RTLD_DEFAULT, "MKL_Set_Num_Threads_Local"));
-    at::internal::lazy_init_num_threads();  // Or that would set it again.
-    return set == nullptr ? 0 : set(count);
-  }
-
-  int before_ = exchange_threads(1);
-};
-
 }  // namespace
 
-struct MelSpectrogram::Plan {
-  /// Of each frame, with real and imaginary parts in turn.
-  Tensor spectra(const Tensor& samples) const {
-    if (matrix.defined()) return samples.unfold(0, settings.fft, settings.hop).mm(matrix);
-    return at::stft(samples, settings.fft, settings.hop, settings.fft, window, /*normalized=*/false,
-                    /*onesided=*/true, /*return_complex=*/true)
-        .t();
-  }
-
-  MelSettings settings;
-  Tensor window;
-  std::vector<MelBand> bands;
-  /// The window and the transform in one, if the FFT is so short that planning it would take longer than this
-  /// product.
-  Tensor matrix;
-};
-
-MelSpectrogram::MelSpectrogram(const MelSettings& settings) {
-  check(settings);
-  Plan plan{settings, make_window(settings), make_bands(settings)};
-  const OneFftThread alone;
-  if (settings.fft <= 128) plan.matrix = at::view_as_real(at::fft_rfft(plan.window.diag())).flatten(1);
-  plan_ = std::make_shared<const Plan>(std::move(plan));
-}
+MelSpectrogram::MelSpectrogram(const MelSettings& settings)
+    : settings_(checked(settings)),
+      fourier_(settings.fft),
+      window_(make_window(settings)),
+      bands_(make_bands(settings)) {}
 
 Array MelSpectrogram::operator()(std::span<const float> samples) const {
-  const MelSettings& settings = plan_->settings;
-  const int64_t frames = 1 + (std::ssize(samples) / settings.hop);
-  Array mel(DType::f32, {settings.bands, frames});
-  std::vector<double> bins((settings.fft / 2) + 1);
-  const OneFftThread alone;
-  // Pieces this short bound the memory, and LibTorch leaves them to the loader's own thread.
-  const int64_t frames_per_piece = std::max<int64_t>((1 << 14) / settings.fft, 1);
-  for (int64_t first = 0; first < frames; first += frames_per_piece) {
-    const int64_t count = std::min(frames_per_piece, frames - first);
-    const Array piece(DType::f64, {((count - 1) * settings.hop) + settings.fft});
-    for (int64_t at = (first * settings.hop) - (settings.fft / 2); double& value : piece.as<double>())
-      value = reflected(samples, at++);
-    const Array values = to_array(plan_->spectra(to_tensor(piece)));
-    for (int64_t frame = 0; frame < count; ++frame) {
-      // Without the guard against overflow that makes abs() slow; samples are floats.
-      std::ranges::transform(
-          values[frame].as<std::complex<double>>(), bins.begin(), [](std::complex<double> value) {
-            return std::sqrt((value.real() * value.real()) + (value.imag() * value.imag()));
-          });
-      for (int64_t b = 0; b < settings.bands; ++b) {
-        const MelBand& band = plan_->bands[b];
-        const double value =
-            std::inner_product(band.weights.begin(), band.weights.end(), bins.begin() + band.first_bin, 0.0);
-        mel.as<float>()[(b * frames) + first + frame] =
-            static_cast<float>(std::log(std::max(value, settings.floor)));
-      }
+  const int64_t frames = 1 + (std::ssize(samples) / settings_.hop);
+  Array mel(DType::f32, {settings_.bands, frames});
+  Fourier::Values values(settings_.fft);
+  std::vector<double> magnitudes((settings_.fft / 2) + 1);
+  for (int64_t frame = 0; frame < frames; ++frame) {
+    const int64_t start = (frame * settings_.hop) - (settings_.fft / 2);
+    for (int64_t j = 0; j < settings_.fft; ++j) values[j] = window_[j] * reflected(samples, start + j);
+    fourier_(values);
+    for (size_t bin = 0; bin < magnitudes.size(); ++bin) magnitudes[bin] = std::sqrt(std::norm(values[bin]));
+    for (int64_t b = 0; b < settings_.bands; ++b) {
+      const MelBand& band = bands_[b];
+      const double value = std::inner_product(band.weights.begin(), band.weights.end(),
+                                              magnitudes.begin() + band.first_bin, 0.0);
+      mel.as<float>()[(b * frames) + frame] = static_cast<float>(std::log(std::max(value, settings_.floor)));
     }
   }
   return mel;

@@ -1,6 +1,7 @@
 // Log-mel spectrograms: reflect padding, a periodic Hann window, magnitudes, Slaney's filters.
 #pragma once
 
+#include "data/transforms/fourier.h"
 #include "tensor/array.h"
 
 namespace graft::core {
@@ -16,6 +17,12 @@ struct MelSettings {
   double floor = 1e-5;
 };
 
+/// A triangle of area 1, read at the bins that it covers.
+struct MelBand {
+  int64_t first_bin = 0;
+  std::vector<double> weights;
+};
+
 /// Threads may share one.
 class MelSpectrogram {
  public:
@@ -25,8 +32,10 @@ class MelSpectrogram {
   Array operator()(std::span<const float> samples) const;
 
  private:
-  struct Plan;
-  std::shared_ptr<const Plan> plan_;
+  MelSettings settings_;
+  Fourier fourier_;
+  std::vector<double> window_;
+  std::vector<MelBand> bands_;
 };
 
 }  // namespace graft::core

@@ -36,6 +36,7 @@ bool reads_values(const OperatorCall& call) {
   return call.op.hasTag(at::Tag::data_dependent_output) || call.op.hasTag(at::Tag::dynamic_output_shape);
 }
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): each base is an interface that installs itself.
 class Recorder final : OperatorWatch, HostWorkListener {
  public:
   Recording finish() {

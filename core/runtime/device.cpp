@@ -43,9 +43,10 @@ at::Device choose_device(const std::string& wanted, const Placement& placement) 
   const bool shown_one = gpus == 1 && (restricted || !environment("SLURM_LOCALID").empty());
   int index = shown_one ? 0 : placement.local_rank;
   if (wanted.starts_with("cuda:")) index += std::stoi(wanted.substr(5));
-  if (index >= gpus)
+  if (index >= gpus) {
     throw InputError("rank ", placement.rank, " needs cuda:", index, ", but this machine shows ", gpus,
                      " GPUs");
+  }
   return {at::kCUDA, static_cast<c10::DeviceIndex>(index)};
 }
 

@@ -53,7 +53,7 @@ void OperatorWatch::proceed(const OperatorCall& call) {
 c10::IValue map_tensors(const c10::IValue& value, const std::function<Tensor(const Tensor&)>& change) {
   if (value.isTensor()) return value.toTensor().defined() ? change(value.toTensor()) : value;
   if (!value.isTensorList() && !value.isOptionalTensorList()) return value;
-  c10::impl::GenericList list(value.toList().elementType());
+  const c10::impl::GenericList list(value.toList().elementType());
   for (const c10::IValue& item : value.toListRef()) list.push_back(map_tensors(item, change));
   return list;
 }

@@ -18,9 +18,10 @@ class LostViews final : OperatorWatch {
       return tensor.has_storage() && storage._unsafe_get_target() == tensor.storage().unsafeGetStorageImpl();
     };
     for (const auto& [original, copy] : copies_) {
-      if ((is_written(original) && !copy.expired()) || (is_written(copy) && !original.expired()))
+      if ((is_written(original) && !copy.expired()) || (is_written(copy) && !original.expired())) {
         throw Error(call.op.operator_name(),
                     " writes to a tensor that would have shared its memory with another");
+      }
     }
   }
 
@@ -33,9 +34,10 @@ class LostViews final : OperatorWatch {
     proceed(call);
     if (original.defined() && !original.is_contiguous() &&
         original.is_contiguous(at::MemoryFormat::ChannelsLast) &&
-        call.stack.back().toTensor().is_contiguous())
+        call.stack.back().toTensor().is_contiguous()) {
       copies_.emplace_back(original.storage().getWeakStorageImpl(),
                            call.stack.back().toTensor().storage().getWeakStorageImpl());
+    }
   }
 
   std::vector<std::pair<Weak, Weak>> copies_;
@@ -47,7 +49,7 @@ bool works_in_channels_last(StepState& state, const std::function<void()>& step)
   const ScopedValue trying(state.channels_last, true);
   try {
     state.trial(current_pass().step, [&] {
-      LostViews watch;
+      LostViews watch;  // NOLINT(misc-const-correctness): the dispatcher changes it.
       step();
     });
     return true;

@@ -59,9 +59,10 @@ std::string shapes_of(const std::vector<std::vector<MicroBatch>>& rounds) {
 Stepper::Stepper(const Experiment& experiment, const Group& group)
     : state_{.experiment = experiment, .group = group, .buffers = experiment.buffers()} {
   const Settings& settings = experiment.settings();
-  for (const auto& [network, optimizer] : experiment.active.optimizers)
+  for (const auto& [network, optimizer] : experiment.active.optimizers) {
     state_.networks.try_emplace(network, optimizer, experiment.variables(network), group,
                                 settings.bucket_bytes);
+  }
   for (const Stage& stage : experiment.structure().stages) {
     skips_[stage.name] = {};
     if (settings.train.precision == "fp16")
@@ -139,9 +140,11 @@ void Stepper::run_stages() {
   std::vector<std::vector<MicroBatch>> rounds = state_.rounds;
   for (size_t round = 0; round < rounds.size() && is_recording(); ++round) {
     for (size_t part = 0; part < rounds[round].size(); ++part) {
-      for (auto& [name, value] : rounds[round][part].tensors.entries)
-        value =
-            host_input([this, round, part, name] { return state_.rounds[round][part].tensors.tensor(name); });
+      for (auto& field : rounds[round][part].tensors.entries) {
+        field.second = host_input([this, round, part, name = field.first] {
+          return state_.rounds[round][part].tensors.tensor(name);
+        });
+      }
     }
   }
   for (const Stage& stage : state_.experiment.structure().stages) {

@@ -14,9 +14,10 @@ namespace graft::core {
 namespace {
 
 void reduce_for_plugin(const Group& group, const Tensor& tensor, uint32_t reduction) {
-  if (group.size() > 1)
+  if (group.size() > 1) {
     on_host_unless_trial(
         [&group, values = tensor.variable_data(), reduction] { group.all_reduce(values, reduction); });
+  }
 }
 
 }  // namespace

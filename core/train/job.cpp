@@ -14,7 +14,7 @@
 namespace graft::core {
 
 /// What rank 0 has decided, for all ranks.
-struct RunChoice {
+struct RunChoice {  // NOLINT(misc-use-internal-linkage): its JSON conversions are found by its namespace.
   std::string folder;
   std::string checkpoint;            ///< "" for a fresh run.
   std::vector<int64_t> saved_steps;  ///< The folder's checkpoints, if its run is resumed.

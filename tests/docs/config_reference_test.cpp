@@ -101,8 +101,8 @@ std::string table_text(const Table& table, const std::vector<Table>& tables) {
           str(key, option.type_text(), " | ", default_of(option), " | ", option.help, " |");
       auto row = std::ranges::find(rows, cells, &Row::first);
       if (row == rows.end()) {  // Beside another meaning of the same key, if there is one.
-        const auto same_key = std::find_if(rows.rbegin(), rows.rend(),
-                                           [&](const Row& other) { return other.first.starts_with(key); });
+        const auto same_key = std::ranges::find_if(
+            rows.rbegin(), rows.rend(), [&](const Row& other) { return other.first.starts_with(key); });
         row = rows.insert(same_key == rows.rend() ? rows.end() : same_key.base(), {cells, {}});
       }
       row->second.push_back(variant.name);
@@ -112,11 +112,12 @@ std::string table_text(const Table& table, const std::vector<Table>& tables) {
   std::string text =
       str("\n## ", table.title, "\n\n| Key | Type | Default | Meaning |", has_variants ? " For |" : "",
           "\n|---|---|---|---|", has_variants ? "---|" : "", '\n');
-  for (const auto& [cells, names] : rows)
+  for (const auto& [cells, names] : rows) {
     text +=
         str(cells,
             has_variants ? str(' ', names.size() == table.variants.size() ? "all" : join(names), " |") : "",
             '\n');
+  }
   return text;
 }
 

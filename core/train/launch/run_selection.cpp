@@ -79,9 +79,10 @@ void move_later_entries(const fs::path& folder, int64_t step, const fs::path& ba
 }  // namespace
 
 RunSelection::RunSelection(const TrainArguments& arguments, const LaunchCommand& command) {
-  if (arguments.archive && is_keyword(arguments.resume))
+  if (arguments.archive && is_keyword(arguments.resume)) {
     throw InputError("--archive starts afresh, and --resume ", arguments.resume,
                      " goes on; give one of them");
+  }
   if (!arguments.resume.empty() && !is_keyword(arguments.resume)) {
     if (!fs::exists(arguments.resume)) {
       throw InputError("--resume takes auto, latest, best or a path, but ", arguments.resume,

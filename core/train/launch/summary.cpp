@@ -66,9 +66,10 @@ void log_summary(const RunFolder& run, Experiment& experiment, const Json& chang
   log::info("run      ", run.path);
   log_experiment(experiment);
   if (experiment.loaded.checkpoint) log_resume(experiment, *experiment.loaded.checkpoint, changed_keys);
-  if (!experiment.data.has_val() && experiment.settings().eval_every.amount > 0)
+  if (!experiment.data.has_val() && experiment.settings().eval_every.amount > 0) {
     log::warn(
         "the config has no data.val, so the run is not validated; eval.every=0 says that this is meant.");
+  }
 }
 
 }  // namespace graft::core

@@ -55,10 +55,11 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
 
   void record(void** event, const Stream& stream, DeviceIndex /*index*/,
               c10::EventFlag /*flag*/) const override {
-    if (events_on.at(stream.id()) == 10 && std::getenv("SIMULATED_CUDA_WATCHDOG") != nullptr)
+    if (events_on.at(stream.id()) == 10 && std::getenv("SIMULATED_CUDA_WATCHDOG") != nullptr) {
       std::thread([] {
         C10_THROW_ERROR(DistBackendError, "Watchdog caught collective operation timeout");
       }).join();
+    }
     delete static_cast<Event*>(*event);
     *event = new Event{stream.id(), ++events_on.at(stream.id()), waits_so_far()};
   }

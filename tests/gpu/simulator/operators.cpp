@@ -26,7 +26,7 @@ bool is_among(std::string_view name, std::initializer_list<std::string_view> nam
 IValue map_tensors(const IValue& value, const std::function<Tensor(const Tensor&)>& change) {
   if (value.isTensor()) return value.toTensor().defined() ? change(value.toTensor()) : value;
   if (!value.isTensorList() && !value.isOptionalTensorList()) return value;
-  c10::impl::GenericList list(value.toList().elementType());
+  const c10::impl::GenericList list(value.toList().elementType());
   for (const IValue& element : value.toListRef()) list.push_back(map_tensors(element, change));
   return list;
 }
@@ -78,7 +78,7 @@ class Launch {
       if (!host.storage().is_alias_of(twin_of(device))) {
         impl.set_storage_keep_dtype(storage_for(host));
       } else if (host.storage().nbytes() != device.storage().nbytes()) {
-        device.storage().set_data_ptr_noswap(device_pointer(host.storage(), *device_));
+        device.storage().set_data_ptr_noswap(device_pointer(host.storage(), device.device()));
         device.storage().set_nbytes(host.storage().nbytes());
       }
       if (host.sizes() != device.sizes() || host.strides() != device.strides() ||
@@ -110,7 +110,7 @@ class Launch {
   void use(Device device, const c10::Argument& parameter) {
     TORCH_CHECK(device == device_.value_or(device), "Expected all tensors to be on the same device, but ",
                 name_, " has '", parameter.name(), "' on ", device, " and an argument before it on ",
-                *device_);
+                device_.value_or(device));
     device_ = device;
   }
 
@@ -120,7 +120,7 @@ class Launch {
     }
     return {{},
             host.storage().nbytes(),
-            device_pointer(host.storage(), device_.value()),
+            device_pointer(host.storage(), device_.value_or(numbered(at::kCUDA))),
             device_allocator(),
             true};
   }
@@ -158,7 +158,7 @@ void follow_cuda_rules(const std::string& name, std::span<IValue> args) {
         at::native::check_fast_path_restrictions({args[0].toTensorVector(), args[1].toTensorVector()}), name,
         " on CUDA needs dense weights and gradients of one type and layout");
   } else if (adds_in_any_order(name, args)) {
-    at::globalContext().alertNotDeterministic(name);
+    at::Context::alertNotDeterministic(name);
   } else if (is_among(name, {"_softmax", "_log_softmax"}) && args[2].toBool()) {  // half_to_float
     args[0] = args[0].toTensor().to(at::kFloat);
     args[2] = false;
@@ -215,9 +215,10 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
   std::optional<Tensor> bias = mask && mask->defined() ? mask : std::nullopt;
   if (bias && bias->scalar_type() == at::kBool) bias = bias->to(query.scalar_type()).log();
   if (query.dim() == 4 && (!bias || !bias->requires_grad()) && dropout == 0 && !grouped &&
-      query.size(3) == value.size(3) && query.stride(3) == 1 && key.stride(3) == 1 && value.stride(3) == 1)
+      query.size(3) == value.size(3) && query.stride(3) == 1 && key.stride(3) == 1 && value.stride(3) == 1) {
     return std::get<0>(
         at::_scaled_dot_product_flash_attention_for_cpu(query, key, value, 0, causal, bias, scale));
+  }
   return std::get<0>(
       at::_scaled_dot_product_attention_math(query, key, value, bias, dropout, causal, {}, scale, grouped));
 }

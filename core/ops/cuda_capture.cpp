@@ -1,8 +1,8 @@
 // All that a replay needs of CUDA's own interface. Only a CUDA build has this file.
 #include <ATen/cuda/CUDAGraph.h>
+#include <c10/core/StreamGuard.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
-#include <c10/cuda/CUDAGuard.h>
 
 #include "ops/replay.h"
 
@@ -18,7 +18,7 @@ class CudaCapture {
     c10::cuda::device_synchronize();
     c10::cuda::CUDACachingAllocator::emptyCache();
     const Graph graph = std::make_shared<at::cuda::CUDAGraph>();
-    const c10::cuda::CUDAStreamGuard not_the_default(stream_);
+    const c10::StreamGuard not_the_default(stream_);
     // In the global mode, a loader's thread could not allocate pinned memory meanwhile.
     graph->capture_begin(pool_, cudaStreamCaptureModeThreadLocal);
     try {

@@ -110,7 +110,7 @@ std::string check_device(const CheckTarget& target) {
 
 std::string check_capture(const CheckTarget& target) {
   return target.isolated([&] {
-    constexpr int64_t most_steps = 60;
+    constexpr int64_t most_steps = 12;
     Harness harness(target, {"train.graph=auto", str("train.steps=", most_steps)});
     const StepGraphs& graphs = harness.graphs();
     for (int64_t step = 0; step < most_steps && graphs.replayed_steps() == 0 && graphs.obstacles().empty();

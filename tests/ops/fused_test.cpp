@@ -2,6 +2,7 @@
 #include "ops/fused.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/csrc/autograd/function.h>
 
 #include "fixture.h"
 

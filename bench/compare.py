@@ -24,7 +24,9 @@ from typing import Any
 BENCH = Path(__file__).resolve().parent
 GRAFT = os.environ.get("GRAFT_UNDER_TEST") or str(BENCH.parent / "build/bin/graft")
 FAMILIES = ["dcgan", "vqgan", "diffwave", "mae", "averaging"]
-EXPORTED = ["resnet50", "vit_small", "distilgpt2"]  # PyTorch's models in the plugin `exported`, at full size.
+# Other people's models, in the plugin `exported`. They have only the full size, and need their libraries.
+EXPORTED = ["resnet50", "efficientnet_b0", "convnext_tiny", "vit_small", "unet", "distilgpt2", "llama"]
+MODELS_PYTHON = os.environ.get("GRAFT_BENCH_MODELS_PYTHON") or sys.executable
 VARIANTS = ["eager", "tuned", "compile", "reduce-overhead"]  # The last is for GPUs.
 STEPS_A_TURN = {"full": 1, "smoke": 50}
 STEPS_A_TURN_ON_A_GPU = {"full": 20, "smoke": 100}  # Each turn ends with a wait for the device.
@@ -95,11 +97,13 @@ def graft_losses(config: Path, folder: Path, overrides: list[str]) -> dict[str, 
 def exported_losses(config: Path, overrides: list[str]) -> dict[str, float]:
     """Those of the first weights in evaluation mode, since no two programs share dropout's masks."""
     metrics = json.loads(subprocess.check_output([GRAFT, "eval", str(config), *overrides, "--json"]))
-    return {"cross_entropy": metrics["val/loss"]}
+    return {"loss": metrics["val/loss"]}
 
 
-def check_losses(ours: dict[str, float], line: str, variant: str, device: str) -> None:
-    tolerance = 1e-3 if device == "cpu" else 1e-2  # A GPU's convolutions round to TF32.
+def check_losses(ours: dict[str, float], line: str, variant: str, args: argparse.Namespace) -> None:
+    tolerance = 1e-3 if args.device == "cpu" else 1e-2  # A GPU's convolutions round to TF32.
+    if args.precision == "bf16":
+        tolerance = 3e-2  # It has 8 bits.
     for name, theirs in json.loads(line.removeprefix("step ")).items():
         if not math.isclose(ours[name], theirs, rel_tol=tolerance, abs_tol=tolerance / 10):
             sys.exit(
@@ -109,7 +113,7 @@ def check_losses(ours: dict[str, float], line: str, variant: str, device: str) -
 
 def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
     every = (STEPS_A_TURN if args.device == "cpu" else STEPS_A_TURN_ON_A_GPU)[case]
-    overrides = [f"train.device={args.device}", *args.set]
+    overrides = [f"train.device={args.device}", f"train.precision={args.precision}", *args.set]
     if family == "vqgan":
         overrides.append("losses.adversarial.start=1")
     if family == "averaging":
@@ -125,7 +129,7 @@ def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
             )
 
         if family in EXPORTED:
-            peer = [sys.executable, str(BENCH / "exported_peer.py"), family]
+            peer = [MODELS_PYTHON, str(BENCH / "exported_peer.py"), family]
             flop = int(subprocess.check_output([*peer, "--export", str(folder)]))
             config = folder / "model.yaml"
             first = start_graft("first", 1)
@@ -140,8 +144,11 @@ def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
         field = {"graft": first if every == 1 else start_graft("timed", every)}
         for variant in args.variants:
             command = [*peer, "--variant", variant, "--device", args.device, "--every", str(every)]
+            command += ["--precision", args.precision]
+            if variant != "eager" and (case, args.device, args.precision) == ("full", "cpu", "fp32"):
+                command.append("--faster-products")
             field[variant] = stack.enter_context(started(command, None if variant == "eager" else KEPT_HEAP))
-            check_losses(losses, field[variant].first_line, variant, args.device)
+            check_losses(losses, field[variant].first_line, variant, args)
 
         # The first round is for warming up.
         count = 1 + (args.rounds or ROUNDS[case])
@@ -164,10 +171,12 @@ def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
         "family": family,
         "case": case,
         "speedup": figures[fastest]["seconds"] / ours["seconds"],
+        "stock_speedup": figures["eager"]["seconds"] / ours["seconds"] if "eager" in figures else None,
         "memory_ratio": ours["peak_mb"] / figures[fastest]["peak_mb"],
         "startup_speedup": soonest / ours["first_step_seconds"],
         "peer": fastest,
         "device": args.device,
+        "precision": args.precision,
         "threads": args.threads,
         "gflop": flop / 1e9,
         "figures": figures,
@@ -179,6 +188,8 @@ def describe(result: dict[str, Any]) -> str:
         "{family} {case}: {speedup:.2f}x the speed of {peer}, with {memory_ratio:.2f}x its memory;"
         " the first step {startup_speedup:.1f}x sooner".format(**result)
     ]
+    if result["stock_speedup"]:
+        lines[0] += f"; {result['stock_speedup']:.2f}x stock PyTorch"
     for name, each in result["figures"].items():
         spread = f"{1e3 * min(each['turns']):.2f} to {1e3 * max(each['turns']):.2f}"
         lines.append(
@@ -195,12 +206,13 @@ def main() -> None:
         "families",
         nargs="*",
         metavar="FAMILY",
-        help=f"by default {', '.join(FAMILIES)}; or {', '.join(EXPORTED)}",
+        help=f"by default all: {', '.join(FAMILIES + EXPORTED)}",
     )
     parser.add_argument("--json", action="store_true", help="print a list of results with all figures")
     parser.add_argument("--case", choices=list(STEPS_A_TURN), help="only the full or the smoke sizes")
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS[:3], help="of PyTorch")
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
+    parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32", help="bf16 is autocast's")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument(
         "--rounds", type=int, help="timed turns of each; by default 11, and 31 at smoke sizes"
@@ -218,7 +230,7 @@ def main() -> None:
     os.environ["OMP_NUM_THREADS"] = str(args.threads)
 
     results = []
-    for family in args.families or FAMILIES:
+    for family in args.families or FAMILIES + ([] if args.case == "smoke" else EXPORTED):
         cases = ["full"] if family in EXPORTED else list(STEPS_A_TURN)
         for case in [args.case] if args.case else cases:
             results.append(measure(family, case, args))

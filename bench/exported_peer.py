@@ -8,112 +8,84 @@ of a step. compare.py runs it.
 import argparse
 import itertools
 import json
+import math
 import sys
 from pathlib import Path
 from typing import Any
 
 import torch
-from peers.base import COMPILE_MODES
-from peers.exported import DistilGpt2, VitSmall, resnet50
+from peers.base import COMPILE_MODES, Tensors
+from peers.exported import CASES, Case
+from peers.options import parse_options, precision_of
 from safetensors.torch import save_file
-from torch.nn import functional as F
 
 BATCHES = 4
 LEARNING_RATE = 1e-4
-Batch = dict[str, Any]
 
 
-def pictures() -> Batch:
-    return {"image": torch.randn(8, 3, 224, 224), "label": torch.randint(1000, (8,))}
+def convolution_backward_flop(gradient: Any, _input: Any, weight: Any, *rest: Any, **_: Any) -> int:
+    """PyTorch's own count overlooks groups. None of these models has a transposed convolution."""
+    return int(2 * math.prod(gradient) * math.prod(weight[1:]) * sum(rest[-1][:2]))
 
 
-def text() -> Batch:
-    return {"tokens": torch.randint(50257, (4, 128))}
-
-
-MODELS = {
-    "resnet50": (resnet50, pictures),
-    "vit_small": (VitSmall, pictures),
-    "distilgpt2": (DistilGpt2, text),
-}
-
-
-def loss_of(model: Any, batch: Batch) -> Any:
-    if "image" in batch:
-        return F.cross_entropy(model(batch["image"]), batch["label"])
-    # Shifting the labels, as transformers does, spares a copy of the logits.
-    labels = F.pad(batch["tokens"][:, 1:], (0, 1), value=-100)
-    return F.cross_entropy(model(batch["tokens"]).flatten(0, 1), labels.flatten())
-
-
-def export(model: Any, batches: list[Batch], folder: Path) -> None:
+def export(case: Case, model: Any, batches: list[Tensors], folder: Path) -> None:
+    from torch.nn.attention import SDPBackend, sdpa_kernel
     from torch.utils.flop_counter import FlopCounterMode
 
     sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
     import graft
 
     first = batches[0]
-    example = next(iter(first.values()))
-    task: graft.Task = "classification" if "image" in first else "causal_lm"
-    files = graft.export(model, example, folder / "model.pt2", task=task)
+    example = tuple(first[name] for name in case.options["inputs"])
+    files = graft.export(model, example, folder / "model.pt2", task=case.options["task"])
     save_file(
         {name: torch.cat([each[name] for each in batches]) for name in first}, folder / "train.safetensors"
     )
     save_file(first, folder / "val.safetensors")
-    head = {"classes": 1000} if "image" in first else {}
+    paths = {"path": files.path.name, "eval_path": files.eval_path.name}
     config = {
-        "model": {
-            "plugin": "exported",
-            "path": files.path.name,
-            "eval_path": files.eval_path.name,
-            "task": task,
-            **head,
-        },
+        "model": {"plugin": "exported", **paths, **case.options},
         "data": {name: {"source": "tensors", "path": f"{name}.safetensors"} for name in ("train", "val")},
         "optim": {"model": {"use": "adamw", "lr": LEARNING_RATE}},
-        "train": {"steps": 1, "batch_size": len(example)},
+        "train": {"steps": 1, "batch_size": len(example[0])},
     }
     files.config.write_text(json.dumps(config))
-    with FlopCounterMode(display=False) as counter:
-        loss_of(model.to("meta"), {name: each.to("meta") for name, each in first.items()}).backward()
+    grouped = {torch.ops.aten.convolution_backward: convolution_backward_flop}
+    with FlopCounterMode(display=False, custom_mapping=grouped) as counter, sdpa_kernel(SDPBackend.MATH):
+        case.loss(model, first).backward()
     print(counter.get_total_flops())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=MODELS)
-    parser.add_argument("--variant", choices=["eager", "tuned", *COMPILE_MODES], default="eager")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--every", type=int, default=1, help="steps from line to line, after the first")
-    parser.add_argument("--export", type=Path, metavar="FOLDER")
-    args = parser.parse_args()
-    torch.backends.cudnn.benchmark = True
-    torch.manual_seed(0)
-    build, draw = MODELS[args.model]
-    model, batches = build().to(args.device), [draw() for _ in range(BATCHES)]
+    parser.add_argument("model", choices=CASES)
+    args = parse_options(parser)
+    case = CASES[args.model]
+    model, batches = case.build().to(args.device), [case.draw() for _ in range(BATCHES)]
     if args.export:
-        export(model, batches, args.export)
+        export(case, model, batches, args.export)
         return
 
     batches = [{name: each.to(args.device) for name, each in batch.items()} for batch in batches]
-    with torch.no_grad():
-        checked = {"cross_entropy": loss_of(model.eval(), batches[0]).item()}
+    with torch.no_grad(), precision_of(args):
+        checked = {"loss": case.loss(model.eval(), batches[0]).item()}
     model.train()
     if args.variant != "eager":
         model.to(memory_format=torch.channels_last)
-    if args.variant in COMPILE_MODES:
-        model.compile(mode=COMPILE_MODES[args.variant])
+    mode = COMPILE_MODES.get(args.variant)
+    loss_of = torch.compile(case.loss, mode=mode) if mode else case.loss
     fused = None if args.variant == "eager" else True
     optimizer = torch.optim.AdamW(model.parameters(), lr=LEARNING_RATE, fused=fused)
     for step, batch in enumerate(itertools.cycle(batches), 1):
         if args.variant == "reduce-overhead":
             torch.compiler.cudagraph_mark_step_begin()
-        loss = loss_of(model, batch)
+        with precision_of(args):
+            loss = loss_of(model, batch)
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
         if step == 1 or step % args.every == 0:
-            print("step", json.dumps(checked if step == 1 else {"cross_entropy": loss.item()}), flush=True)
+            print("step", json.dumps(checked if step == 1 else {"loss": loss.item()}), flush=True)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ import yaml
 from peers.base import COMPILE_MODES, Peer, Tensors
 from peers.dcgan import Dcgan
 from peers.diffwave import DiffWave
+from peers.options import parse_options, precision_of
 from peers.vit import Classifier, Mae
 from peers.vqgan import Vqgan
 
@@ -38,20 +39,14 @@ def placed(batch: Tensors, peer: Peer, device: str) -> Tensors:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("config", type=Path, help="a run's resolved config.yaml")
-    parser.add_argument("--variant", choices=["eager", "tuned", *COMPILE_MODES], default="eager")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--every", type=int, default=1, help="steps from line to line, after the first")
-    parser.add_argument("--export", type=Path, metavar="FOLDER")
-    args = parser.parse_args()
+    args = parse_options(parser)
     config = yaml.safe_load(args.config.read_text())
-    torch.backends.cudnn.benchmark = True
     if (tf32 := config["train"].get("tf32")) is not None:  # Otherwise graft's defaults are PyTorch's.
         torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
     if args.variant in COMPILE_MODES:
         from torch._functorch import config as compiler
 
         compiler.donated_buffer = False  # VQGAN goes through a graph twice.
-    torch.manual_seed(0)
     peer = PEERS[config["model"]["plugin"]](config, args.variant, args.device)
     batches = [placed(peer.draw_batch(), peer, args.device) for _ in range(4)]
 
@@ -68,7 +63,8 @@ def main() -> None:
     for step, batch in enumerate(itertools.cycle(batches), 1):
         if args.variant == "reduce-overhead":
             torch.compiler.cudagraph_mark_step_begin()
-        losses = peer.step(batch)
+        with precision_of(args):
+            losses = peer.step(batch)
         if step == 1 or step % args.every == 0:
             print("step", json.dumps({name: loss.item() for name, loss in losses.items()}), flush=True)
 

@@ -38,9 +38,11 @@ class Peer:
         return result
 
     def update(self, network: str, loss: torch.Tensor) -> None:
-        loss.backward()
-        self.optimizers[network].step()
+        with torch.autocast("cuda" if loss.is_cuda else "cpu", enabled=False):
+            loss.backward()
+            self.optimizers[network].step()
         self.optimizers[network].zero_grad()
+        torch.clear_autocast_cache()  # It holds casts of the old weights.
 
     def images(self) -> torch.Tensor:
         side = self.config["data"]["train"]["size"][0]

@@ -1,4 +1,4 @@
-# The libraries whose models exported.py and exported_pretrained.py compare graft with.
+# The libraries whose models exported.py and exported_pretrained.py compare graft with, and `./run bench` too.
 # PyTorch is the newest for which conda-forge has torchvision.
 channels:
   - conda-forge

@@ -8,6 +8,7 @@
 #include "common/program.h"
 #include "distributed/ranks.h"
 #include "launcher.h"
+#include "runtime/device.h"
 #include "tensor/errors.h"
 
 namespace graft::core {
@@ -68,6 +69,7 @@ void exit_quickly(int status, void* /*argument*/ = nullptr) {
 int main(int argc, char** argv) {
   using namespace graft::core;
   if (environment("LD_PRELOAD").empty()) on_exit(exit_quickly, nullptr);  // Preloaded tools report at exit.
+  limit_spinning();
   std::set_terminate(report_uncaught);
   const log::Subscription printing = console::attach();
   try {

@@ -71,6 +71,14 @@ void keep_heap() {
 
 }  // namespace
 
+// By default, a thread of LLVM's OpenMP waits for 200 ms and yields all the while. Beside other busy
+// processes, each yield gives a time slice away, and a step takes twenty times as long.
+void limit_spinning() {
+  if (!environment("OMP_WAIT_POLICY").empty()) return;
+  setenv("KMP_BLOCKTIME", "1", /*overwrite=*/0);
+  setenv("KMP_USE_YIELD", "2", /*overwrite=*/0);  // Only with more threads than cores.
+}
+
 Hardware set_up_device(const DeviceSettings& settings, const Placement& placement) {
   const at::Device device = choose_device(settings.device, placement);
   set_run_device(device);

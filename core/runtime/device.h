@@ -45,4 +45,7 @@ void seed_generator(Key key);
 /// grants them. A step then asks the system for nothing and faults no page in.
 void use_caching_allocator();
 
+/// Sets how idle threads wait, unless the environment says so. OpenMP reads that once, at its first use.
+void limit_spinning();
+
 }  // namespace graft::core

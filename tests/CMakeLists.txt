@@ -55,7 +55,7 @@ graft_add_test(abi SOURCES abi/*_test.cpp plugin/*_test.cpp LIBRARIES graft::plu
 set_source_files_properties(abi/sdk_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # It has the SDK's names.
 
 graft_add_test(kernels SOURCES runtime/*_test.cpp ops/*_test.cpp LIBRARIES graft::plugin DEPENDS cpu_kernels
-  QUICK Kernels.Activations FusedKernels.*)
+  QUICK Kernels.Activations FusedKernels.* ChainKernels.Mlps)
 # A processor with AVX-512 would not otherwise run the narrower build.
 gtest_discover_tests(kernels_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER *Kernels.* TEST_PREFIX Avx2.
                      PROPERTIES LABELS kernels TIMEOUT 600 ENVIRONMENT ATEN_CPU_CAPABILITY=avx2)

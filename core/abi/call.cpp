@@ -64,6 +64,10 @@ Artefact to_artefact(const graft_artefact& theirs) {
 
 }  // namespace
 
+bool has_factors(const Map& fields) {
+  return fields.tensor("features").defined() && fields.tensor("projection").defined();
+}
+
 void check_slot(const Slot& slot, const Map& fields) {
   static const std::map<std::string, std::vector<std::string>> needed = {
       {GRAFT_SLOT_PAIR, {"prediction", "target"}},
@@ -74,7 +78,7 @@ void check_slot(const Slot& slot, const Map& fields) {
   const auto standard = needed.find(slot.kind);
   if (standard == needed.end()) return;
   for (const std::string& field : standard->second) {
-    if (!fields.tensor(field).defined())
+    if (!fields.tensor(field).defined() && (field != "logits" || !has_factors(fields)))
       throw Error("forward left the ", slot.kind, " slot '", slot.name, "' without the tensor '", field, "'");
   }
   if (slot.kind != GRAFT_SLOT_PAIR) return;

@@ -57,6 +57,9 @@ struct Call : graft_context {
   std::function<const Map&()> input;
 };
 
+/// Whether a classification slot has the operands of the linear layer that would give its logits.
+bool has_factors(const Map& fields);
+
 /// Checks that a slot of a standard kind has its fields, and that their shapes agree.
 void check_slot(const Slot& slot, const Map& fields);
 

@@ -27,9 +27,12 @@ graft_error* parallel_for(int64_t count, int64_t grain, graft_error* (*body)(voi
 }
 
 const void* find_extension(const char* name) {
-  static constexpr graft_kernel_host kernels{.struct_size = sizeof kernels, .threads = []() -> int64_t {
-                                               return at::in_parallel_region() ? 1 : at::get_num_threads();
-                                             }};
+  static constexpr graft_kernel_host kernels{
+      .struct_size = sizeof kernels,
+      .threads = []() -> int64_t { return at::in_parallel_region() ? 1 : at::get_num_threads(); },
+      .is_replaced = [](const char* op) -> uint32_t {
+        return replaced_operators().contains(read_string(op));
+      }};
   static constexpr graft_replay_host replay{
       .struct_size = sizeof replay, .forbid = [](const char* reason) { forbid_replay(read_string(reason)); }};
   if (read_string(name) == GRAFT_REPLAY_EXTENSION) return &replay;
@@ -53,6 +56,11 @@ graft_host make_table() {
 }
 
 }  // namespace
+
+std::set<std::string>& replaced_operators() {
+  static std::set<std::string> names;
+  return names;
+}
 
 const graft_host& host_table() {
   static const graft_host table = make_table();

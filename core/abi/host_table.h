@@ -3,6 +3,7 @@
 
 #include <graft/graft.h>
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ int64_t live_handles();
 
 /// The operators that plugins have looked up.
 std::vector<std::string> operators_in_use();
+
+/// Those that have a kernel plugin's replacement now. ops/kernels.h keeps it.
+std::set<std::string>& replaced_operators();
 
 void add_autograd(graft_host& host);
 void add_calls(graft_host& host);

@@ -1,8 +1,30 @@
 #include "experiment/calls.h"
 
+#include <ATen/ops/linear.h>
+#include <graft/abi/kernel.h>
+
 #include "base/scoped_value.h"
 
 namespace graft::core {
+namespace {
+
+/// The kind as which the term's loss gets its slot. Logits that the model has left as their factors are
+/// computed only if that loss or a probe needs them.
+std::string prepare_slot(const Term& term, Call& call) {
+  Map& fields = call.slots[term.slot.name];
+  if (term.slot.kind != GRAFT_SLOT_CLASSIFICATION || !has_factors(fields)) return term.slot.kind;
+  const bool takes_factors =
+      std::ranges::count(term.loss->slot_kinds(), GRAFT_SLOT_LINEAR_CLASSIFICATION) > 0;
+  if (!fields.tensor("logits").defined() && (!takes_factors || call.on_output)) {
+    const Tensor logits =
+        at::linear(fields.tensor("features"), fields.tensor("projection"), fields.tensor("bias"));
+    fields.set("logits", logits.flatten(0, -2));
+    if (call.on_output) call.on_output("logits", logits);
+  }
+  return takes_factors ? GRAFT_SLOT_LINEAR_CLASSIFICATION : term.slot.kind;
+}
+
+}  // namespace
 
 Call make_call(const Experiment& experiment, int64_t step) {
   Call call;
@@ -43,7 +65,7 @@ std::vector<TermValue> compute_terms(const Experiment& experiment, Call& call, c
     if (term.slot.phase != phase.name || !counts(term)) continue;
     const std::string name = str(call.training != 0 ? "" : "val/", "loss/", term.name);
     const ScopedValue below_term(call.metric_prefix, name + '/');
-    const Tensor value = term.loss->compute(call, term.slot.kind, call.slots[term.slot.name]);
+    const Tensor value = term.loss->compute(call, prepare_slot(term, call), call.slots[term.slot.name]);
     if (call.metrics != nullptr) call.metrics->push_back({name, value.detach(), call.share});
     values.push_back({term.name, term.slot.name, term.weight, value, &term.options});
   }

@@ -7,11 +7,13 @@
 namespace graft::core {
 
 /// Each adds its operators to LibTorch's dispatcher, the first time that it is called.
-void define_transformer_block();
+void define_chains();
+void define_loss_operators();
 void define_update_operators();
 
 inline void define_fused_operators() {
-  define_transformer_block();
+  define_chains();
+  define_loss_operators();
   define_update_operators();
 }
 

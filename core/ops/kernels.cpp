@@ -6,6 +6,7 @@
 
 #include "abi/boundary.h"
 #include "abi/handles.h"
+#include "abi/host_table.h"
 #include "ops/fused.h"
 
 namespace graft::core {
@@ -122,13 +123,8 @@ class ReplacedKernel : public c10::OperatorKernel {
 /// A library takes the operators of one namespace.
 using Libraries = std::map<std::string, torch::Library>;
 
-struct Installed {
-  Libraries libraries;
-  std::set<std::string> operators;
-};
-
-Installed& installed() {
-  static Installed now;
+Libraries& installed() {
+  static Libraries now;
   return now;
 }
 
@@ -155,16 +151,15 @@ void install(Libraries& libraries, const graft_replacement& replacement) {
 
 void use_replacements(const std::vector<graft_replacement>& replacements) {
   define_fused_operators();
-  installed() = {};
+  installed().clear();
+  replaced_operators().clear();
   const QuietOverrides quiet;
-  Installed next;
-  for (const graft_replacement& replacement : replacements) {
-    install(next.libraries, replacement);
-    next.operators.insert(replacement.op);
-  }
+  Libraries next;
+  for (const graft_replacement& replacement : replacements) install(next, replacement);
   installed() = std::move(next);
+  for (const graft_replacement& replacement : replacements) replaced_operators().insert(replacement.op);
 }
 
-bool is_replaced(const std::string& op) { return installed().operators.contains(op); }
+bool is_replaced(const std::string& op) { return replaced_operators().contains(op); }
 
 }  // namespace graft::core

@@ -10,6 +10,8 @@ Operand::Operand(Tensor from) : tensor(std::move(from)) {
   graft::detail::check(graft::host().tensor_describe(tensor.handle(), &info));
   shape = {info.shape, info.rank};
   strides = {info.strides, info.rank};
+  dtype = info.dtype;
+  memory = info.data;
   if (info.dtype == GRAFT_DTYPE_F32 && count() > 0) data = static_cast<float*>(info.data);
 }
 
@@ -18,8 +20,16 @@ Operand::Operand(const graft_value& argument)
 
 Operand Operand::make(std::span<const Index> shape, graft::Format format) {
   static const graft::Op empty("aten::empty.memory_format");
-  const Shape sizes(shape.begin(), shape.end());
+  Shape sizes(shape.begin(), shape.end());
+  if (format == graft::Format::channels_last && shape.size() != 4) {
+    std::rotate(sizes.begin() + 1, sizes.begin() + 2, sizes.end());
+    return Operand(make(sizes).tensor.movedim(-1, 1));
+  }
   return Operand(empty.tensor({sizes, graft::DType::f32, {}, graft::Device::cpu, {}, format}));
+}
+
+Operand Operand::like(const Operand& other, bool wanted) {
+  return wanted ? Operand(empty_like(other.tensor)) : Operand();
 }
 
 Index Operand::count() const { return std::reduce(shape.begin(), shape.end(), Index{1}, std::multiplies()); }
@@ -36,10 +46,13 @@ bool Operand::is_contiguous() const {
   return true;
 }
 
-bool Operand::is_channels_last() const {
-  if (rank() != 4) return false;
-  Index expected = 1;
-  for (const size_t axis : {1, 3, 2, 0}) {
+bool Operand::is_channels_last() const { return rank() == 4 && has_channels_inside(); }
+
+bool Operand::has_channels_inside() const {
+  if (rank() < 2 || (shape[1] > 1 && strides[1] != 1)) return false;
+  Index expected = shape[1];
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (axis == 1) continue;
     if (shape[axis] > 1 && strides[axis] != expected) return false;
     expected *= shape[axis];
   }
@@ -47,9 +60,11 @@ bool Operand::is_channels_last() const {
 }
 
 Operand Operand::in_format(graft::Format format) const {
-  if (format == graft::Format::channels_last ? is_channels_last() : is_contiguous()) return *this;
+  const bool inside = format == graft::Format::channels_last;
+  if (!present() || (inside ? has_channels_inside() : is_contiguous())) return *this;
   static const graft::Op clone("aten::clone");
-  return Operand(clone.tensor({tensor, format}));
+  if (!inside || rank() == 4) return Operand(clone.tensor({tensor, format}));
+  return Operand(clone.tensor({tensor.movedim(1, -1), graft::Format::contiguous}).movedim(-1, 1));
 }
 
 std::vector<Operand> operands(const graft_value& list) {

@@ -21,6 +21,8 @@ struct Operand {
   /// A new float32 tensor with undefined contents.
   static Operand make(std::span<const Index> shape, graft::Format format = graft::Format::contiguous);
   static Operand make(std::initializer_list<Index> shape) { return make(std::span(shape)); }
+  /// The same with the shape of `other`, and its axes in the same order in memory. Absent unless `wanted`.
+  static Operand like(const Operand& other, bool wanted = true);
 
   bool present() const { return tensor.defined(); }
   /// Whether it is float32 and has elements. Kernels decline all other tensors.
@@ -31,21 +33,39 @@ struct Operand {
   }
   /// Whether it is absent, or a usable vector of this length with no gaps.
   bool is_optional_vector(Index length) const;
+  /// Whether it is absent, or usable and of this shape.
+  bool is_optional(std::span<const Index> wanted) const { return !present() || has_shape(wanted); }
   Index rank() const { return std::ssize(shape); }
   Index count() const;
   bool is_contiguous() const;
   /// Whether it has rank 4, no gaps, and its channels side by side.
   bool is_channels_last() const;
-  /// Itself if it has that format, or else a copy that has.
+  /// The same for any rank from 2 on.
+  bool has_channels_inside() const;
+  /// Itself if it has that format, or else a copy that has. Channels-last also applies to rank 3.
   Operand in_format(graft::Format format) const;
 
   Tensor tensor;
   float* data = nullptr;
+  uint32_t dtype = 0;
+  void* memory = nullptr;  ///< Whatever the dtype.
   std::span<const Index> shape;
   std::span<const Index> strides;
 };
 
 inline std::span<const Index> integers(const graft_value& list) { return {list.as.integers, list.count}; }
+
+/// The last three arguments of a chain's backward operator.
+struct Backward {
+  explicit Backward(Arguments args)
+      : kept(args[args.size() - 3]), gradient(args[args.size() - 2]), flags(integers(args.back())) {}
+
+  bool wants(size_t argument) const { return flags[argument] != 0; }
+
+  Operand kept;
+  Operand gradient;
+  std::span<const Index> flags;
+};
 
 /// The tensors of a list argument.
 std::vector<Operand> operands(const graft_value& list);

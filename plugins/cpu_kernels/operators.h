@@ -11,11 +11,19 @@ Results convolution_backward(Arguments args);
 
 Results mm(Arguments args);
 Results addmm(Arguments args);
+Results addmm_in_place(Arguments args);
 Results bmm(Arguments args);
 
 /// _scaled_dot_product_flash_attention_for_cpu
-Results attention(Arguments args);
-Results attention_backward(Arguments args);
+Results flash_attention(Arguments args);
+Results flash_attention_backward(Arguments args);
+
+/// max_pool2d_with_indices and upsample_nearest2d
+Results max_pool(Arguments args);
+Results upsample_nearest(Arguments args);
+Results upsample_nearest_backward(Arguments args);
+
+Results embedding_dense_backward(Arguments args);
 
 Results clone(Arguments args);
 Results tanh(Arguments args);
@@ -34,6 +42,28 @@ Results native_layer_norm_backward(Arguments args);
 // graft's own operators, whose schemas are in abi/kernel.h.
 Results transformer_block_forward(Arguments args);
 Results transformer_block_backward(Arguments args);
+Results linear_forward(Arguments args);
+Results linear_backward(Arguments args);
+Results mlp_forward(Arguments args);
+Results mlp_backward(Arguments args);
+Results batch_norm_forward(Arguments args);
+Results batch_norm_backward(Arguments args);
+Results group_norm_forward(Arguments args);
+Results group_norm_backward(Arguments args);
+Results rms_norm_forward(Arguments args);
+Results rms_norm_backward(Arguments args);
+Results rotary_forward(Arguments args);
+Results rotary_backward(Arguments args);
+Results attention_forward(Arguments args);
+Results attention_backward(Arguments args);
+Results gated_tanh_forward(Arguments args);
+Results gated_tanh_backward(Arguments args);
+Results pixel_mean_forward(Arguments args);
+Results pixel_mean_backward(Arguments args);
+Results scale_channels_forward(Arguments args);
+Results scale_channels_backward(Arguments args);
+Results dropout_factors(Arguments args);
+Results logits_to_gradient(Arguments args);
 Results total_norm(Arguments args);
 /// It has no results, and returns whether it accepted.
 bool adam_step(Arguments args);

@@ -115,6 +115,23 @@ inline void add_to(float* sums, const float* values, Index length) {
   });
 }
 
+inline void scale_by(float* values, float factor, Index length) {
+  for_vectors(length, [=](Index i, Index count) {
+    store(values + i, load(values + i, count) * splat(factor), count);
+  });
+}
+
+inline void multiply_by(float* values, const float* factors, Index length) {
+  for_vectors(length, [=](Index i, Index count) {
+    store(values + i, load(values + i, count) * load(factors + i, count), count);
+  });
+}
+
+/// For stretches too short to pay for a call of memcpy.
+HWY_INLINE void copy(float* to, const float* from, Index length) {
+  for_vectors(length, [=](Index i, Index count) { store(to + i, load(from + i, count), count); });
+}
+
 /// Four neighbouring columns of `lanes` rows, a column in each vector.
 using Columns = std::array<Vec, 4>;
 

@@ -36,7 +36,7 @@ void run_ranges(Index count, Index work_each, const std::function<void(Range)>& 
   // Long work comes in more pieces, so that no thread waits long for one that is held up.
   const Index work = count * work_each;
   const Index threads = threads_for(work);
-  const Split split({0, count}, threads * std::clamp<Index>(work / threads >> 22, 1, 4));
+  const Split split({0, count}, threads * std::clamp<Index>(work / threads >> 20, 1, 8));
   run_tasks(split.count(), [&](Index part) { body(split[part]); });
 }
 

@@ -23,6 +23,12 @@ Conv normal_conv(const Scope& scope, int64_t in, int64_t out, const nn::ConvOpti
   return conv;
 }
 
+// They work in place, on what the layer before them has just made.
+graft::Tensor rectify(const graft::Tensor& x) { return x.relu_(); }
+auto leaky(double slope) {
+  return [slope](const graft::Tensor& x) { return x.leaky_relu_(slope); };
+}
+
 nn::BatchNorm normal_norm(const Scope& scope, int64_t channels) {
   nn::BatchNorm norm(scope, channels);
   norm.weight.normal_(1, 0.02);
@@ -36,7 +42,7 @@ nn::Sequential standard_generator(const Scope& main, const Sizes& sizes) {
   for (int64_t out = widest(sizes.generator_width, sizes.side); out >= sizes.generator_width; out /= 2) {
     net.add(normal_conv<nn::ConvTranspose2d>(main / net.size(), in, out, options));
     net.add(normal_norm(main / net.size(), out));
-    net.add(nn::ReLU{});
+    net.add(rectify);
     in = out;
     options = strided(false);
   }
@@ -52,7 +58,7 @@ nn::Sequential standard_discriminator(const Scope& main, const Sizes& sizes) {
        out *= 2) {
     net.add(normal_conv<nn::Conv2d>(main / net.size(), in, out, strided(false)));
     if (out != sizes.discriminator_width) net.add(normal_norm(main / net.size(), out));
-    net.add(nn::LeakyReLU{0.2});
+    net.add(leaky(0.2));
     in = out;
   }
   net.add(normal_conv<nn::Conv2d>(main / net.size(), in, 1, {.bias = false}));
@@ -71,7 +77,7 @@ nn::Sequential original_generator(const Scope& root, const Sizes& sizes) {
     const Scope scope = root / graft::str("conv", block);
     net.add(nn::ConvTranspose2d(scope / 0, in, in / 2, kernel, strided(true)));
     net.add(nn::BatchNorm(scope / 1, in / 2));
-    net.add(nn::ReLU{});
+    net.add(rectify);
   }
   net.add(
       nn::ConvTranspose2d(root / graft::str("conv", block) / 0, in, sizes.channels, kernel, strided(true)));
@@ -88,7 +94,7 @@ nn::Sequential original_discriminator(const Scope& root, const Sizes& sizes) {
     const Scope scope = root / graft::str("conv", block);
     net.add(nn::Conv2d(scope / 0, in, out, kernel, strided(true)));
     net.add(nn::BatchNorm(scope / 1, out));
-    net.add(nn::LeakyReLU{0.01});
+    net.add(leaky(0.01));
     net.add(nn::Dropout{0.3});
     in = out;
   }

@@ -23,8 +23,8 @@ class GatedBlock {
     const Tensor with_step = x + step_(embedding).unsqueeze(2);
     const Tensor both = dilated_(with_step, pass);
     if (conditioner_) both.add_((*conditioner_)(pass));
-    const std::vector<Tensor> halves = both.chunk(2, 1);
-    const Tensor gated = tanh(halves[0]) * sigmoid(halves[1]);
+    static const graft::Op gated_tanh("graft::gated_tanh");
+    const Tensor gated = gated_tanh.tensor({both});
     if (!last_) x = residual_(gated, pass).add_(step_in_residual_ ? with_step : x).mul_(std::sqrt(0.5));
     return skip_(gated, pass);
   }

@@ -1,4 +1,5 @@
-# archive/ reads and writes a .pt2, graph/ runs its graph, model/ adds the weights, and tasks/ the objectives.
+# archive/ reads and writes a .pt2, graph/ runs its graph, fusion/ makes it faster,
+# model/ adds the weights, and tasks/ the objectives.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 graft_add_plugin(exported ABI_MINOR 1 SOURCES ${sources})
 target_include_directories(exported PRIVATE .)

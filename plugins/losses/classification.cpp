@@ -1,4 +1,6 @@
 // Losses on logits, against labels or probabilities.
+#include <graft/abi/kernel.h>
+
 #include "common.h"
 
 namespace losses {
@@ -30,29 +32,43 @@ Tensor logits_of(const Slot& slot) {
   return logits;
 }
 
-/// The mean over the labels that are not ignored, by the slot's weights.
-Tensor mean_over_labels(const Slot& slot, const Tensor& each) {
+/// The slot's weights in the shape of `like`, with 0 for the labels that are ignored. It may be undefined.
+Tensor counted_weights(const Slot& slot, const Tensor& like) {
   const Tensor labels = slot["labels"];
-  const Tensor weights = weights_of(slot, each);
-  if (!are_numbers(labels)) return weighted_mean(each, weights);
+  Tensor weights = weights_of(slot, like);
+  if (!are_numbers(labels)) return weights;
   const Tensor counted = (labels != ignored_label).to(DType::f32);
-  return weighted_mean(each, weights.defined() ? weights * counted : counted);
+  return weights.defined() ? weights * counted : counted;
+}
+
+Tensor mean_over_labels(const Slot& slot, const Tensor& each) {
+  return weighted_mean(each, counted_weights(slot, each));
 }
 
 class CrossEntropy {
  public:
-  static constexpr std::array kinds{GRAFT_SLOT_CLASSIFICATION};
+  static constexpr std::array kinds{GRAFT_SLOT_CLASSIFICATION, GRAFT_SLOT_LINEAR_CLASSIFICATION};
 
   explicit CrossEntropy(const graft::Options& options)
       : smoothing_(options.real("label_smoothing", 0, {0, 1},
                                 "Share of the target that is spread evenly over all classes.")) {}
 
   Tensor loss(const Context& /*context*/, const Slot& slot) const {
+    if (slot.kind() == GRAFT_SLOT_LINEAR_CLASSIFICATION) return from_factors(slot);
     return mean_over_labels(slot, cross_entropy_loss(logits_of(slot), slot["labels"], {}, no_reduction,
                                                      ignored_label, smoothing_));
   }
 
  private:
+  Tensor from_factors(const Slot& slot) const {
+    static const graft::Op fused("graft::linear_cross_entropy");
+    const Tensor labels = slot["labels"];
+    if (!are_numbers(labels)) throw InputError("with features in place of logits, it needs int64 labels.");
+    const Tensor weights = counted_weights(slot, labels);
+    return fused.tensor({slot["features"].flatten(0, -2), slot["projection"], slot.find("bias"), labels,
+                         ratio(weights, weights.sum()), smoothing_});
+  }
+
   double smoothing_;
 };
 

@@ -1,4 +1,5 @@
 // The least model that fills a slot of each standard kind, so that a loss can be checked on its own.
+#include <graft/abi/kernel.h>
 #include <graft/graft.hpp>
 
 namespace {
@@ -16,7 +17,7 @@ class StandIn {
                                             GRAFT_SLOT_CRITIC, GRAFT_SLOT_VALUE};
     if (slots_.empty()) slots_ = standard;
     for (const std::string& kind : slots_) {
-      if (std::ranges::count(standard, kind) == 0)
+      if (std::ranges::count(standard, kind) == 0 && kind != GRAFT_SLOT_LINEAR_CLASSIFICATION)
         throw InputError("it cannot fill a slot of the kind '", kind, "'");
       spec.slot(kind.c_str(), kind.c_str(), "Made from the batch's images or clips.");
     }
@@ -46,6 +47,13 @@ class StandIn {
           GRAFT_SLOT_CLASSIFICATION,
           {{"logits", logits(real)}, {"labels", context.integers("class", {context.batch_size()}, classes)}});
     }
+    if (context.wants(GRAFT_SLOT_LINEAR_CLASSIFICATION)) {
+      context.fill(GRAFT_SLOT_LINEAR_CLASSIFICATION,
+                   {{"features", features_of(real)},
+                    {"projection", head_.weight},
+                    {"bias", head_.bias},
+                    {"labels", context.integers("class", {context.batch_size()}, classes)}});
+    }
     if (context.wants(GRAFT_SLOT_CRITIC)) {
       context.fill(GRAFT_SLOT_CRITIC, {{"real", critic(real)},
                                        {"fake", critic(fake)},
@@ -56,9 +64,10 @@ class StandIn {
   }
 
  private:
-  Tensor logits(const Tensor& input) const {
-    return head_(tanh(hidden_(adaptive_avg_pool1d(input.flatten(1), features))));
+  Tensor features_of(const Tensor& input) const {
+    return tanh(hidden_(adaptive_avg_pool1d(input.flatten(1), features)));
   }
+  Tensor logits(const Tensor& input) const { return head_(features_of(input)); }
 
   std::vector<std::string> slots_;
   std::string field_;

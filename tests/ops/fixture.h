@@ -4,11 +4,13 @@
 
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include <atomic>
 #include <random>
 
+#include "ops/fused.h"
 #include "plugin/kernel.h"
 #include "support/support.h"
 
@@ -17,6 +19,18 @@ namespace graft::core {
 using at::Tensor;
 using Tensors = std::vector<Tensor>;
 using Function = std::function<Tensor(const Tensors&)>;
+
+/// graft::NAME, called as a plugin would call it. Undefined tensors stand for None.
+inline Tensor call_fused(const std::string& name, torch::jit::Stack arguments) {
+  define_fused_operators();
+  for (c10::IValue& argument : arguments) {
+    if (argument.isTensor() && !argument.toTensor().defined()) argument = c10::IValue();
+  }
+  c10::Dispatcher::singleton().findSchemaOrThrow(("graft::" + name).c_str(), "").callBoxed(arguments);
+  return arguments[0].toTensor();
+}
+
+inline Tensor channels_last(const Tensor& x) { return x.movedim(1, -1).contiguous().movedim(-1, 1); }
 
 class KernelTest : public ::testing::Test {
  protected:
@@ -38,9 +52,13 @@ class KernelTest : public ::testing::Test {
   }
   bool one_in(int64_t count) { return between(1, count) == 1; }
 
+  /// At times undefined.
+  Tensor perhaps(const Tensor& tensor) { return one_in(3) ? Tensor() : tensor; }
+
   /// Normal values, at times transposed, channels-last or with gaps.
   Tensor any_layout(const std::vector<int64_t>& shape) {
-    const Tensor plain = at::randn(shape);
+    Tensor plain = at::randn(shape);
+    if (shape.empty()) return plain;
     if (one_in(8)) return at::stack({plain, plain}, -1).select(-1, 0);
     if (one_in(8)) return at::cat({plain, plain}, -1).narrow(-1, 1, shape.back());
     if (plain.dim() == 4 && one_in(4)) return plain.contiguous(at::MemoryFormat::ChannelsLast);
@@ -48,9 +66,10 @@ class KernelTest : public ::testing::Test {
   }
 
   /// The result and its gradients are within 1e-5 of float64's, repeat bit for bit, and the result has
-  /// the strides that LibTorch gives it.
-  void agrees(const Function& function, const Tensors& inputs) {
-    at::set_num_threads(one_in(3) ? static_cast<int>(between(2, 5)) : 1);
+  /// the strides that LibTorch gives it, unless they are `free`.
+  enum class Strides : uint8_t { libtorchs, free };
+  void agrees(const Function& function, const Tensors& inputs, Strides strides = Strides::libtorchs) {
+    at::set_num_threads(one_in(3) ? static_cast<int>(between(2, 5) * (++shared_ % 4 == 0 ? 5 : 1)) : 1);
     use_replacements({});
     const Tensor theirs = function(inputs);
     const Tensor cotangent = any_layout(theirs.sizes().vec());
@@ -67,7 +86,7 @@ class KernelTest : public ::testing::Test {
           << "result " << i;
       EXPECT_TRUE(ours[i].equal(again[i])) << "result " << i;
     }
-    for (int64_t axis = 0; axis < theirs.dim(); ++axis)
+    for (int64_t axis = 0; strides == Strides::libtorchs && axis < theirs.dim(); ++axis)
       EXPECT_TRUE(theirs.size(axis) == 1 || ours[0].stride(axis) == theirs.stride(axis)) << "axis " << axis;
     replaced += ours[0].equal(theirs) ? 0 : 1;
   }
@@ -111,13 +130,17 @@ class KernelTest : public ::testing::Test {
 
   static Tensors with_gradients(const Function& function, Tensors inputs, const Tensor& cotangent,
                                 at::ScalarType type) {
-    for (Tensor& input : inputs) input = input.to(type).detach().requires_grad_();
+    Tensors present;
+    for (Tensor& input : inputs) {
+      if (input.defined()) present.push_back(input = input.to(type).detach().requires_grad_());
+    }
     const Tensor result = function(inputs);
-    Tensors all = torch::autograd::grad({result}, inputs, {cotangent.to(type)});
+    Tensors all = torch::autograd::grad({result}, present, {cotangent.to(type)});
     all.insert(all.begin(), result.detach());
     return all;
   }
 
+  int shared_ = 0;  ///< Calls on several threads. Every fourth gets many.
   std::map<std::string, Counter> counters_;
   std::vector<graft_replacement> counted_;
   std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): the tests must repeat.

@@ -12,13 +12,8 @@ namespace {
 /// Called as a plugin would call it, so this also holds its arguments to their released order.
 Tensor transformer_block(const Tensors& inputs, int64_t heads, bool causal = false,
                          const Tensor& gates = {}) {
-  define_fused_operators();
-  torch::jit::Stack stack{inputs[0], at::TensorList(inputs).slice(1),
-                          heads,     1e-5,
-                          causal,    gates.defined() ? c10::IValue(gates) : c10::IValue(),
-                          0.0};
-  c10::Dispatcher::singleton().findSchemaOrThrow("graft::transformer_block", "").callBoxed(stack);
-  return stack[0].toTensor();
+  return call_fused("transformer_block",
+                    {inputs[0], at::TensorList(inputs).slice(1), heads, 1e-5, causal, gates, 0.0});
 }
 
 Tensors copies(Tensors tensors, at::ScalarType type) {
@@ -69,7 +64,7 @@ TEST_F(FusedKernels, ATransformerBlockIsOneNodeThatKeepsAutogradsRules) {
   const Tensor theirs = gradient(transformer_block(inputs, 2), x);
   switch_on();
   const Tensor y = transformer_block(inputs, 2);
-  EXPECT_THAT(y.grad_fn()->name(), ::testing::HasSubstr("FusedBlock"));
+  EXPECT_THAT(y.grad_fn()->name(), ::testing::HasSubstr("FusedChain"));
   const Tensor ours = gradient(y, x);  // All weights are frozen.
   EXPECT_LE(ours.sub(theirs).norm().item<double>(), 1e-5 * theirs.norm().item<double>());
   EXPECT_TRUE(gradient(y, x).equal(ours)) << "a retained graph must serve twice";

@@ -6,99 +6,7 @@
 namespace graft::core {
 namespace {
 
-class Kernels : public KernelTest {
- protected:
-  struct Geometry {
-    std::vector<int64_t> kernel, stride, padding, dilation, extra;
-    bool transposed = false;
-  };
-
-  /// Returns the shortest input that the new axis can take.
-  int64_t add_axis(Geometry& g, bool pointwise, int64_t most_stride) {
-    g.kernel.push_back(pointwise ? 1 : between(1, 5));
-    g.dilation.push_back(!pointwise && one_in(3) ? between(2, 6) : 1);
-    const int64_t reach = (g.dilation.back() * (g.kernel.back() - 1)) + 1;
-    g.stride.push_back(between(1, most_stride));
-    g.padding.push_back(between(0, g.transposed || pointwise ? (reach - 1) / 2 : reach));
-    g.extra.push_back(g.transposed ? between(0, g.stride.back() - 1) : 0);
-    return g.transposed ? 1 : reach;
-  }
-
-  void convolution_agrees(const std::vector<int64_t>& shape, int64_t outputs, const Geometry& g) {
-    std::vector<int64_t> weight{g.transposed ? shape[1] : outputs, g.transposed ? outputs : shape[1]};
-    weight.insert(weight.end(), g.kernel.begin(), g.kernel.end());
-    Tensors inputs{any_layout(shape), one_in(6) ? any_layout(weight) : at::randn(weight)};
-    if (one_in(2)) inputs.push_back(at::randn(outputs));
-    SCOPED_TRACE(str(inputs[0].sizes(), inputs[0].strides(), " * ", inputs[1].sizes(), inputs[1].strides(),
-                     " stride ", join(g.stride), " padding ", join(g.padding), " dilation ", join(g.dilation),
-                     g.transposed ? " transposed" : ""));
-    agrees(
-        [&](const Tensors& t) {
-          return at::convolution(t[0], t[1], t.size() > 2 ? t[2] : Tensor(), g.stride, g.padding, g.dilation,
-                                 g.transposed, g.extra, 1);
-        },
-        inputs);
-  }
-};
-
-TEST_F(Kernels, ConvolutionsOfAnyGeometry) {
-  for (int round = 0; round < 300; ++round) {
-    const int64_t axes = between(1, 2);
-    const int64_t longest = axes == 1 ? 700 : 24;
-    const auto channels = [&] { return one_in(3) ? between(1, 4) : between(5, 40); };
-    std::vector<int64_t> shape{between(1, 5), channels()};
-    Geometry g{.transposed = one_in(3)};
-    const bool pointwise = one_in(6);
-    const int64_t most_stride = !pointwise && one_in(2) ? 3 : 1;
-    for (int64_t axis = 0; axis < axes; ++axis)
-      shape.push_back(add_axis(g, pointwise, most_stride) + between(0, one_in(4) ? 2 : longest));
-    convolution_agrees(shape, channels(), g);
-  }
-  EXPECT_TRUE(took(0.9, {"aten::convolution", "aten::convolution_backward"}));
-}
-
-TEST_F(Kernels, ConvolutionsByMinimalFiltering) {
-  for (int round = 0; round < 120; ++round) {
-    const int64_t stride = between(1, 2);
-    const bool transposed = one_in(3);
-    const int64_t scale = transposed ? 1 : stride;
-    const int64_t most = one_in(4) ? 40 : 12;
-    convolution_agrees(
-        {between(1, 6), between(16, 50), between(6 * scale, most * scale), between(6 * scale, most * scale)},
-        between(16, 70),
-        {{stride + 2, stride + 2},
-         {stride, stride},
-         {between(0, 2), between(0, 2)},
-         {1, 1},
-         {transposed ? between(0, stride - 1) : 0, 0},
-         transposed});
-  }
-  EXPECT_GT(replaced, 60);
-  EXPECT_TRUE(took(0.9, {"aten::convolution", "aten::convolution_backward"}));
-}
-
-// These are cut into several batches, bands and blocks, or have long sums.
-TEST_F(Kernels, LargeConvolutions) {
-  const Geometry three{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {0, 0}};
-  const Geometry four{{4, 4}, {2, 2}, {1, 1}, {1, 1}, {0, 0}};
-  // Some layouts are declined, so it draws again until the kernel has taken this shape.
-  const auto kernel_agrees = [&](const std::vector<int64_t>& shape, int64_t outputs, const Geometry& g) {
-    const int64_t before = taken("aten::convolution");
-    for (int draw = 0; draw < 4 && taken("aten::convolution") == before; ++draw)
-      convolution_agrees(shape, outputs, g);
-    EXPECT_GT(taken("aten::convolution"), before) << join(shape);
-  };
-  kernel_agrees({3, 16, 130, 150}, 16, three);
-  kernel_agrees({4, 512, 4, 4}, 512, three);
-  kernel_agrees({1, 272, 68, 60}, 260, three);
-  kernel_agrees({3, 160, 52, 56}, 300, four);
-  kernel_agrees({2, 100, 40, 40}, 3, three);
-  kernel_agrees({1, 90, 9000}, 40, {{3}, {1}, {512}, {512}, {0}});
-  kernel_agrees({3, 3, 48, 32}, 50, {{16, 16}, {16, 16}, {0, 0}, {1, 1}, {0, 0}});
-  kernel_agrees({9, 70, 4, 4}, 1, {{4, 4}, {1, 1}, {0, 0}, {1, 1}, {0, 0}});
-  kernel_agrees({9, 30, 1, 1}, 70, {{4, 4}, {1, 1}, {0, 0}, {1, 1}, {0, 0}, true});
-  EXPECT_TRUE(took(0.5, {"aten::convolution", "aten::convolution_backward"}));
-}
+using Kernels = KernelTest;
 
 TEST_F(Kernels, MatrixProducts) {
   for (int round = 0; round < 100; ++round) {
@@ -118,6 +26,29 @@ TEST_F(Kernels, MatrixProducts) {
   }
   EXPECT_TRUE(took(0.8, {"aten::mm", "aten::bmm"}));
   EXPECT_TRUE(took(0.3, {"aten::addmm"}));
+}
+
+// The threads share the depth of these, and one is summed in place.
+TEST_F(Kernels, LongProducts) {
+  for (int round = 0; round < 12; ++round) {
+    const int64_t m = between(4, 70);
+    const int64_t k = between(5000, 30000);
+    const int64_t n = between(4, 70);
+    agrees([](const Tensors& t) { return t[2].clone().addmm_(t[0], t[1]); },
+           {any_layout({m, k}), any_layout({k, n}), at::randn({m, n})});
+  }
+  EXPECT_TRUE(took(1, {"aten::addmm_"}));
+}
+
+TEST_F(Kernels, Embeddings) {
+  for (int round = 0; round < 20; ++round) {
+    const int64_t rows = between(2, one_in(2) ? 5000 : 20);
+    const Tensor tokens = at::randint(rows, {between(1, 60), between(1, 5)}, at::kLong).t();
+    const int64_t padding = one_in(2) ? tokens[0][0].item<int64_t>() : -1;
+    agrees([&](const Tensors& t) { return at::embedding(t[0], tokens, padding); },
+           {at::randn({rows, between(1, 90)})});
+  }
+  EXPECT_TRUE(took(1, {"aten::embedding_dense_backward"}));
 }
 
 TEST_F(Kernels, CopiesOfPermutedTensors) {
@@ -207,32 +138,6 @@ TEST_F(Kernels, LayerNorm) {
   }
   EXPECT_GT(replaced, 20);
   EXPECT_TRUE(took(0.5, {"aten::native_layer_norm", "aten::native_layer_norm_backward"}));
-}
-
-TEST_F(Kernels, Attention) {
-  for (int round = 0; round < 40; ++round) {
-    const int64_t batch = between(1, 3);
-    const int64_t heads = between(1, 4);
-    const int64_t width = between(2, 70);
-    const int64_t queries = between(2, one_in(3) ? 300 : 40);
-    const bool causal = one_in(3);
-    const int64_t keys = one_in(3) ? between(2, 300) : queries;
-    const auto draw = [&](int64_t length) {
-      return one_in(2) ? at::randn({batch, length, 3, heads, width}).select(2, 1).transpose(1, 2)
-                       : at::randn({batch, heads, length, width});
-    };
-    const std::optional<double> scale = one_in(3) ? std::optional(0.4) : std::nullopt;
-    const Tensor mask = !causal && one_in(6) ? at::randn({queries, keys}) : Tensor();
-    SCOPED_TRACE(str(queries, " by ", keys, " of ", width, causal ? " causal" : ""));
-    agrees(
-        [&](const Tensors& t) {
-          const auto added = mask.defined() ? std::optional(mask.to(t[0].dtype())) : std::nullopt;
-          return at::scaled_dot_product_attention(t[0], t[1], t[2], added, 0, causal, scale);
-        },
-        {draw(queries), draw(keys), draw(keys)});
-  }
-  EXPECT_TRUE(took(0.7, {"aten::_scaled_dot_product_flash_attention_for_cpu",
-                         "aten::_scaled_dot_product_flash_attention_for_cpu_backward"}));
 }
 
 TEST_F(Kernels, SecondDerivativesPassThrough) {

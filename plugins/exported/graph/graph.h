@@ -65,6 +65,10 @@ struct Argument {
     return {std::move(name), {}, {{no_value, literal}}, ""};
   }
 
+  static Argument of_text(std::string name, std::string text) {
+    return {std::move(name), GRAFT_VALUE_STRING, {}, std::move(text)};
+  }
+
   /// Empty unless it is a single item.
   Operand single() const { return form == GRAFT_VALUE_DEFAULT ? items.at(0) : Operand(); }
 };

@@ -57,15 +57,6 @@ bool is_allowed(const Node& node) {
 }
 
 graft::Op find_operator(const Node& node) {
-  if (!node.target.starts_with("aten::") || node.target.find('\0') != std::string::npos) {
-    throw InputError(
-        "it calls the unknown operator ", node.target, node.where(),
-        ". graft has only ATen's, so write that part with PyTorch's own functions and export it again");
-  }
-  if (!is_allowed(node)) {
-    throw InputError("it calls ", node.target, node.where(),
-                     ", which is not allowed: a graph may compute on dense tensors, and do nothing else");
-  }
   try {
     return graft::Op(node.target.c_str());
   } catch (const graft::Error&) {
@@ -75,6 +66,18 @@ graft::Op find_operator(const Node& node) {
 }
 
 }  // namespace
+
+void require_allowed(const Node& node) {
+  if (!node.target.starts_with("aten::") || node.target.find('\0') != std::string::npos) {
+    throw InputError(
+        "it calls the unknown operator ", node.target, node.where(),
+        ". graft has only ATen's, so write that part with PyTorch's own functions and export it again");
+  }
+  if (!is_allowed(node)) {
+    throw InputError("it calls ", node.target, node.where(),
+                     ", which is not allowed: a graph may compute on dense tensors, and do nothing else");
+  }
+}
 
 size_t Schema::position(std::string_view name) const {
   return static_cast<size_t>(std::ranges::find(parameters, name, &Parameter::name) - parameters.begin());

@@ -23,7 +23,10 @@ struct Schema {
   size_t position(std::string_view name) const;
 };
 
-/// Of a call. An operator that is unknown or not allowed is an InputError.
+/// It is an InputError if an archive may not make this call.
+void require_allowed(const Node& node);
+
+/// Of a call. An unknown operator is an InputError.
 const Schema& schema_of(const Node& node);
 
 }  // namespace exported

@@ -22,15 +22,6 @@ void for_each_with(const Node& node, bool Schema::Parameter::* property, const V
   }
 }
 
-std::vector<ValueId> written_by(const Node& node) {
-  std::vector<ValueId> values;
-  for_each_with(node, &Schema::Parameter::written, [&](ValueId value) { values.push_back(value); });
-  if (updates_statistics(node))
-    values.insert(values.end(), {node.value_of("running_mean"), node.value_of("running_var")});
-  std::erase(values, no_value);
-  return values;
-}
-
 /// The value whose memory a call's results may share.
 ValueId aliased_by(const Node& node) {
   ValueId base = no_value;
@@ -59,6 +50,7 @@ void substitute(Node& node) {
 }
 
 void check_call(const Node& node) {
+  require_allowed(node);
   const Schema& schema = schema_of(node);
   for (const Argument& argument : node.arguments) {
     if (schema.position(argument.name) < schema.parameters.size()) continue;
@@ -92,14 +84,15 @@ void match_types(Node& node, Graph& graph, std::vector<Node>& nodes) {
 }
 
 /// A view that was possible while tracing may not be with another device's or kernel's strides. Where nothing
-/// writes to it, a copy serves as well.
+/// writes to it afterwards, a copy serves as well.
 void relax_views(Graph& graph) {
-  const std::vector<bool> written = find_written(graph);
-  for (Node& node : graph.nodes) {
+  const Writes writes(graph);
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    Node& node = graph.nodes[index];
     const ValueId self = node.value_of("self");
-    if ((node.target != "aten::view" && node.target != "aten::_unsafe_view") || self == no_value ||
-        written[self])
-      continue;
+    if (self == no_value || writes.after(index, self)) continue;
+    if (node.target == "aten::view_as") node.target = "aten::reshape_as";
+    if (node.target != "aten::view" && node.target != "aten::_unsafe_view") continue;
     node.target = "aten::reshape";
     rename_argument(node, "size", "shape");
   }
@@ -123,18 +116,24 @@ void make_portable(Graph& graph) {
   relax_views(graph);
 }
 
-std::vector<bool> find_written(const Graph& graph) {
-  std::vector<ValueId> owner(graph.values.size());
-  std::iota(owner.begin(), owner.end(), 0);
-  std::vector<bool> written(owner.size());
-  for (const Node& node : graph.nodes) {
+std::vector<ValueId> written_by(const Node& node) {
+  std::vector<ValueId> values;
+  for_each_with(node, &Schema::Parameter::written, [&](ValueId value) { values.push_back(value); });
+  if (updates_statistics(node))
+    values.insert(values.end(), {node.value_of("running_mean"), node.value_of("running_var")});
+  std::erase(values, no_value);
+  return values;
+}
+
+Writes::Writes(const Graph& graph) : owners_(graph.values.size()), ends_(graph.values.size()) {
+  std::iota(owners_.begin(), owners_.end(), 0);
+  for (size_t count = 0; const Node& node : graph.nodes) {
+    ++count;
     if (node.kind != Node::Kind::call) continue;
-    for (const ValueId value : written_by(node)) written[owner[value]] = true;
+    for (const ValueId value : written_by(node)) ends_[owners_[value]] = count;
     if (const ValueId base = aliased_by(node); base != no_value)
-      node.for_each_result([&](ValueId result) { owner[result] = owner[base]; });
+      node.for_each_result([&](ValueId result) { owners_[result] = owners_[base]; });
   }
-  for (ValueId value = 0; value < owner.size(); ++value) written[value] = written[owner[value]];
-  return written;
 }
 
 void remove_dead_nodes(Graph& graph) {

@@ -28,18 +28,18 @@ std::vector<ValueId> BoundGraph::given_values(const Graph& graph) {
 
 BoundGraph::BoundGraph(const Graph& graph, const Weights& weights, const Archive& archive, Options options)
     : options_(std::move(options)), program_(graph, given_values(graph)), guards_(graph.guards) {
-  const std::vector<bool> written = find_written(graph);
+  const Writes writes(graph);
   for (const State& state : graph.state) {
     const Weight* weight = weights.find(state.name);
     const Tensor tensor =
         weight != nullptr ? weight->live : archive.constant(state.name).to(graft::Device::run);
     const DType dtype = graph.values[state.value].dtype;
     state_.push_back({tensor, tensor.dtype() == dtype ? std::nullopt : std::optional(dtype),
-                      written[state.value], state.kind != State::Kind::parameter});
+                      writes.ever(state.value), state.kind != State::Kind::parameter});
   }
   for (const ValueId input : graph.inputs) {
     const Value& value = inputs_.emplace_back(graph.values[input]);
-    input_is_written_.push_back(written[input]);
+    input_is_written_.push_back(writes.ever(input));
     if (value.shape.empty())
       throw InputError("its input '", value.name, "' is a scalar, but each input needs a batch axis");
     if (value.dtype == no_dtype)

@@ -1,5 +1,6 @@
 #include "model/network.h"
 
+#include "fusion/fusion.h"
 #include "graph/modes.h"
 #include "graph/passes.h"
 #include "model/head.h"
@@ -125,6 +126,8 @@ void Network::build(const graft::Builder& builder, const Demands& demands) {
   const auto bind = [&](Graph& graph, const Archive& archive, bool trains) {
     return archive.blaming([&] {
       if (lora_.is_on()) lora_.apply(graph);
+      if (trains && demands.open_head) head_is_open_ = open_head(graph);
+      fuse(graph);
       auto bound = std::make_unique<BoundGraph>(
           graph, *weights_, archive, BoundGraph::Options{demands.labels, trains, demands.own_loss});
       bound->check_shapes(demands.shapes);
@@ -133,6 +136,18 @@ void Network::build(const graft::Builder& builder, const Demands& demands) {
   };
   training_ = bind(training, *archive_, true);
   evaluation_ = bind(evaluation, eval_archive ? *eval_archive : *archive_, false);
+}
+
+std::vector<Tensor> Network::operator()(const std::vector<Tensor>& batch) const {
+  if (!has_factors()) return graph()(batch);
+  const auto [input, weight, bias] = factors(batch);
+  return {linear(input, weight, bias)};
+}
+
+std::array<Tensor, 3> Network::factors(const std::vector<Tensor>& batch) const {
+  std::array<Tensor, 3> all;
+  std::ranges::move(graph()(batch), all.begin());
+  return all;
 }
 
 const BoundGraph& Network::graph() const {

@@ -20,6 +20,7 @@ struct Demands {
   std::optional<size_t> class_axis;
   int64_t classes = 0;  ///< 0 leaves them as they are.
   bool new_head = false;
+  bool open_head = false;  ///< See Network::factors.
 };
 
 class Network {
@@ -29,7 +30,10 @@ class Network {
   void build(const graft::Builder& builder, const Demands& demands);
 
   /// The outputs, in the mode that graft::is_training() says.
-  std::vector<Tensor> operator()(const std::vector<Tensor>& batch) const { return graph()(batch); }
+  std::vector<Tensor> operator()(const std::vector<Tensor>& batch) const;
+  /// Whether, in this mode, it can give the input, weight and bias of the linear layer that makes its output.
+  bool has_factors() const { return head_is_open_ && graft::is_training(); }
+  std::array<Tensor, 3> factors(const std::vector<Tensor>& batch) const;
   /// Of the graph that runs in this mode.
   const std::vector<Value>& inputs() const { return graph().inputs(); }
   const std::vector<std::string>& output_names() const { return output_names_[graft::is_training() ? 0 : 1]; }
@@ -61,6 +65,7 @@ class Network {
   std::unique_ptr<BoundGraph> evaluation_;
   std::array<std::vector<std::string>, 2> output_names_;
   std::string evaluation_obstacle_;
+  bool head_is_open_ = false;
   int64_t classes_ = 0;
   std::vector<Resized> resized_;  ///< By a new head.
 };

@@ -29,10 +29,10 @@ Weights::Weights(const Archive& archive, Graph& graph) {
   }
   for (const auto& [name, payload] : archive.weights())
     add_stored(name, State::Kind::buffer, archive.weights());
-  const std::vector<bool> written = find_written(graph);
+  const Writes writes(graph);
   for (const State& state : graph.state) {
     const Value& value = graph.values[state.value];
-    if (state.kind == State::Kind::constant && written[state.value])
+    if (state.kind == State::Kind::constant && writes.ever(state.value))
       add({state.kind, {state.name}, value.dtype, static_shape(value)});
   }
   match(graph);

@@ -55,11 +55,12 @@ class CausalLm : public Task {
   void build(const graft::Builder& builder) override {
     Demands demands = demands_on(builder);
     for (Shape& shape : demands.shapes) {
-      if (shape.size() == 2) shape[1] = -1;  // logits_of() pads a short one.
+      if (shape.size() == 2) shape[1] = -1;  // padded() lengthens a short one.
     }
     demands.least_axes = demands.most_axes = 3;
     demands.output_text = "logits [N, tokens, vocabulary]";
     demands.class_axis = 2;
+    demands.open_head = true;
     if (demands.shapes[0].size() != 2)
       throw InputError("the first of model.inputs must be tokens [N, T], but '", fields_[0], "' is not.");
     network_.build(builder, demands);
@@ -71,11 +72,21 @@ class CausalLm : public Task {
   }
 
   void forward(const Context& context) const override {
-    const Tensor all = logits_of(inputs_of(context.batch()));
-    context.publish("logits", all);
+    const std::vector<Tensor> inputs = padded(inputs_of(context.batch()));
     // The labels are shifted and padded, since cutting the logits would copy them.
     const Tensor given = next_tokens(context.batch());
-    const Tensor labels = given.pad({0, all.size(1) - given.size(1)}, "constant", ignored_label).flatten();
+    const Tensor labels =
+        given.pad({0, inputs[0].size(1) - given.size(1)}, "constant", ignored_label).flatten();
+    if (network_.has_factors()) {
+      const auto [features, projection, bias] = network_.factors(inputs);
+      check_length(features, inputs);
+      context.fill("classification",
+                   {{"features", features}, {"projection", projection}, {"labels", labels}});
+      if (bias.defined()) context.fill("classification", {{"bias", bias}});
+      return;
+    }
+    const Tensor all = logits_of(inputs);
+    context.publish("logits", all);
     const Tensor logits = all.flatten(0, 1);
     context.fill("classification", {{"logits", logits}, {"labels", labels}});
     if (context.training()) return;
@@ -99,7 +110,8 @@ class CausalLm : public Task {
     for (int64_t place = 0; place < length_; ++place) {
       context.progress(place, length_);
       const Tensor recent = tokens.slice(1, -window);
-      const Tensor logits = logits_of(inputs_for(recent, given)).select(1, recent.size(1) - 1).to(DType::f32);
+      const Tensor logits =
+          logits_of(padded(inputs_for(recent, given))).select(1, recent.size(1) - 1).to(DType::f32);
       // With Gumbel noise added, the greatest logit is a draw from their softmax.
       const Tensor noise = -log(-log(context.uniform("choice", logits.shape(), place).clamp_min(1e-20)));
       tokens = graft::cat({tokens, (logits + temperature_ * noise).argmax(1, /*keepdim=*/true)}, 1);
@@ -121,17 +133,25 @@ class CausalLm : public Task {
   }
 
   /// Sequences that are shorter than the graph takes get zeros at their end, which no earlier place sees.
-  Tensor logits_of(std::vector<Tensor> inputs) const {
+  std::vector<Tensor> padded(std::vector<Tensor> inputs) const {
     const int64_t length = inputs[0].size(1);
     const int64_t missing = network_.inputs()[0].shape[1].least - length;
     for (Tensor& input : inputs) {
       if (missing > 0 && input.dim() == 2 && input.size(1) == length) input = input.pad({0, missing});
     }
-    Tensor logits = network_(inputs)[0];
-    if (logits.size(1) != inputs[0].size(1)) {
-      throw InputError("the graph gives logits for ", logits.size(1), " of ", inputs[0].size(1),
+    return inputs;
+  }
+
+  static void check_length(const Tensor& output, const std::vector<Tensor>& inputs) {
+    if (output.size(1) != inputs[0].size(1)) {
+      throw InputError("the graph gives logits for ", output.size(1), " of ", inputs[0].size(1),
                        " tokens, but must for each.");
     }
+  }
+
+  Tensor logits_of(const std::vector<Tensor>& inputs) const {
+    Tensor logits = network_(inputs)[0];
+    check_length(logits, inputs);
     return logits;
   }
 

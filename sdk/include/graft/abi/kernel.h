@@ -9,15 +9,18 @@
  *
  * Dtypes and memory formats among the arguments come as GRAFT_VALUE_DTYPE and GRAFT_VALUE_FORMAT.
  *
- * Resuming a run is exact, so the same inputs and number of threads must give the same bits.
+ * Resuming a run is exact, so the same inputs and number of threads must give the same bits. Random
+ * numbers must follow from a draw of LibTorch's.
  *
  * Besides ATen's operators, it may replace these of the host, each of which does the work of many:
  *
- *   graft::_transformer_block_forward(x, weights, heads, eps, causal, gates) -> (y, kept)
- *     graft::transformer_block without dropout. `kept` is any tensor that the next one needs.
- *   graft::_transformer_block_backward(x, weights, heads, eps, causal, gates, kept, gradient, of_weights)
- *     The gradient of x, and those of the 12 weights, or NULLs if `of_weights` is false. It must accept
- *     what the forward operator accepted.
+ *   graft::_NAME_forward(arguments...) -> (y, kept)
+ *     For each chain graft::NAME of docs/abi.md. y may have any strides, and `kept` is NULL or any tensor
+ * that the next one needs. graft::_NAME_backward(arguments..., kept, gradient, wanted) -> a gradient or NULL
+ * for each flag of `wanted` The flags are for the first arguments, a list counting by its tensors. It must
+ * accept what the forward operator accepted. graft::_dropout_factors(like, p) -> 0 with the probability p,
+ * and else 1 / (1 - p) graft::_logits_to_gradient(logits, labels, shares, smoothing) -> each row's
+ * cross-entropy times its share It overwrites the logits with the gradient of their sum.
  *   graft::_total_norm(tensors) -> the L2 norm of all their elements
  *   graft::_adam_step(weights, gradients, first_moments, second_moments, averages, counts, rate, beta1,
  *                     beta2, eps, weight_decay, decoupled, gradient_factor, average_share)
@@ -59,7 +62,14 @@ typedef struct graft_kernel_host {
   uint32_t flags;       /* None is defined; 0. */
   /* How many threads a `parallel_for` from this thread would use. */
   int64_t (*threads)(void);
+  /* 1 if the operator of this name has a replacement now. */
+  uint32_t (*is_replaced)(const char* op);
 } graft_kernel_host;
+
+/* A model may fill a "classification" slot with `features` [..., D], `projection` [classes, D] and perhaps
+ * `bias`, in place of the logits that this linear layer gives. A loss that lists this kind gets them so. For
+ * any other, the host computes `logits` [N, classes]. */
+#define GRAFT_SLOT_LINEAR_CLASSIFICATION "linear_classification"
 
 /* NOLINTEND(modernize-*) */
 #endif

@@ -1,0 +1,79 @@
+// A convolution as three arrays, each of which an algorithm can compute from the other two.
+#pragma once
+
+#include "product/product.h"
+
+namespace cpu_kernels {
+
+/// [count, channels, height, width]. Either its pixels or its channels lie side by side.
+struct Images {
+  float* data;
+  Index count;
+  Index channels;
+  Index height;
+  Index width;
+  Index image_stride;
+  Index channel_stride;
+  Index pixel_stride = 1;
+
+  Index pixels() const { return height * width; }
+  float* at(Index image, Index channel, Index pixel = 0) const {
+    return data + (image * image_stride) + (channel * channel_stride) + (pixel * pixel_stride);
+  }
+};
+
+/// Position i of y meets position i·stride + tap·dilation - padding of x.
+struct Axis {
+  Index kernel = 1;
+  Index stride = 1;
+  Index padding = 0;
+  Index dilation = 1;
+
+  bool operator==(const Axis&) const = default;
+};
+
+/// y = x ⋆ weight. A transposed convolution has its input in y and its output in x.
+struct Convolution {
+  Images x;
+  Images y;
+  float* weight;  ///< Contiguous [y.channels, x.channels, vertical.kernel, horizontal.kernel].
+  Axis vertical;
+  Axis horizontal;
+
+  Index taps() const { return vertical.kernel * horizontal.kernel; }
+  bool has_channels_inside() const { return x.pixel_stride > 1 || y.pixel_stride > 1; }
+  Index work() const { return y.count * y.pixels() * y.channels * x.channels * taps(); }
+  Matrix weight_matrix() const { return {weight, y.channels, x.channels * taps(), x.channels * taps()}; }
+};
+
+/// Whether unfolding `wide` would cost more than the products with the few channels of `thin`.
+inline bool is_thin(const Convolution& conv, const Images& thin, const Images& wide) {
+  return conv.taps() > 1 && thin.channels < line && 2 * thin.channels <= wide.channels;
+}
+
+/// `bias` has an entry for each channel of the result, or is null.
+struct Algorithm {
+  bool (*suits)(const Convolution& conv);
+  void (*compute_y)(const Convolution& conv, const float* bias);
+  /// The adjoint: the gradient of x, where y holds a gradient.
+  void (*compute_x)(const Convolution& conv, const float* bias);
+  /// Likewise, the gradient of the weight.
+  void (*compute_weight)(const Convolution& conv);
+};
+
+/// Minimal filtering, for 3 x 3 kernels and for 4 x 4 ones of stride 2.
+extern const Algorithm winograd;
+/// The same for a 3 x 3 kernel of stride 2, as one of 4 x 4 with a row and a column of zeros.
+extern const Algorithm winograd_widened;
+/// The same for three taps along one axis.
+extern const Algorithm winograd_1d;
+/// One matrix product, for a kernel as large as the image, or of 1 x 1 on channels-last images.
+extern const Algorithm dense;
+/// Matrix products with cache-sized pieces of the unfolded image, for any geometry.
+extern const Algorithm unfolded;
+/// The same for channels-last images.
+extern const Algorithm windows;
+/// For a group to each channel. Its weight is [channels, 1, vertical.kernel, horizontal.kernel].
+extern const Algorithm depthwise;
+
+}  // namespace cpu_kernels

@@ -1,0 +1,213 @@
+// Depthwise convolution of channels-last images. Vectors run along the channels, and taps that would meet
+// padding are left out.
+#include "convolution/reach.h"
+
+namespace cpu_kernels {
+namespace {
+
+/// Calls `body(channel, vectors, count)` for blocks of a compile-time number of vectors, each of `count`
+/// lanes.
+template <class Body>
+HWY_INLINE void for_channel_blocks(Index channels, const Body& body) {
+  Index c = 0;
+  for (; c + (4 * lanes) <= channels; c += 4 * lanes) body(c, std::integral_constant<Index, 4>(), lanes);
+  for (; c + (2 * lanes) <= channels; c += 2 * lanes) body(c, std::integral_constant<Index, 2>(), lanes);
+  for (; c < channels; c += lanes) body(c, std::integral_constant<Index, 1>(), channels - c);
+}
+
+/// Computes one of x and y from the other, each pixel as a sum over the taps that reach it.
+class DepthwiseFilter {
+ public:
+  DepthwiseFilter(const Convolution& conv, bool to_y, const float* bias)
+      : source_(to_y ? conv.x : conv.y),
+        result_(to_y ? conv.y : conv.x),
+        rows_((to_y ? Reach::into_x : Reach::into_y)(conv.vertical, result_.height, source_.height)),
+        columns_((to_y ? Reach::into_x : Reach::into_y)(conv.horizontal, result_.width, source_.width)),
+        result_step_(to_y ? 1 : conv.horizontal.stride),
+        source_step_(to_y ? conv.horizontal.stride : 1),
+        kernel_width_(conv.horizontal.kernel),
+        taps_(conv.taps()),
+        stride_(skewed(result_.channels)),
+        weight_(Operand::make({taps_, stride_})),
+        bias_(bias) {
+    for (Index c = 0; c < result_.channels; ++c) {
+      for (Index tap = 0; tap < taps_; ++tap)
+        weight_.data[(tap * stride_) + c] = conv.weight[(c * taps_) + tap];
+    }
+    std::vector<bool> taken(result_.width);
+    for (Index first = 0; first < result_.width; ++first) {
+      if (taken[first]) continue;
+      const Index last = first + ((together - 1) * result_step_);
+      const bool alike = last < result_.width && columns_[last].count == columns_[first].count &&
+                         columns_[last].tap == columns_[first].tap && columns_[first].count > 0;
+      runs_.push_back({first, alike});
+      for (Index column = first; alike && column <= last; column += result_step_) taken[column] = true;
+    }
+  }
+
+  void run() const {
+    const Split parts = Split::at_most({0, std::ssize(runs_)}, 64);
+    const Index work = 4 * taps_ * result_.channels * divide_up(result_.width, parts.count());
+    run_ranges(result_.count * result_.height * parts.count(), work, [&](Range some) {
+      for (Index i = some.begin; i < some.end; ++i) {
+        const Index row = i / parts.count();
+        filter_row(row / result_.height, row % result_.height, parts[i % parts.count()]);
+      }
+    });
+  }
+
+ private:
+  /// Pixels of a row that have the same taps share the loads of the weight.
+  static constexpr Index together = 3;
+
+  struct Run {
+    Index column;
+    bool is_several;
+  };
+
+  HWY_FLATTEN void filter_row(Index image, Index row, Range runs) const {
+    for_channel_blocks(result_.channels, [&](Index channel, auto vectors, Index count) {
+      for (const auto& [column, is_several] : std::span(runs_).subspan(runs.begin, runs.size())) {
+        const Reach& down = rows_[row];
+        const Reach& across = columns_[column];
+        const float* from = source_.at(image, channel, (down.other * source_.width) + across.other);
+        float* to = result_.at(image, channel, (row * result_.width) + column);
+        is_several ? filter<together, vectors>(from, to, down, across, channel, count)
+                   : filter<1, vectors>(from, to, down, across, channel, count);
+      }
+    });
+  }
+
+  template <Index Pixels, Index Vectors>
+  HWY_INLINE void filter(const float* from, float* to, const Reach down, const Reach across, Index channel,
+                         Index count) const {
+    const Index pixel = source_.pixel_stride;
+    const Index apart = source_step_ * pixel;
+    std::array<std::array<Vec, Vectors>, Pixels> sums;
+    unrolled<Vectors>([&](auto v) {
+      const Vec start = bias_ == nullptr ? splat(0) : load(bias_ + channel + (v * lanes), count);
+      unrolled<Pixels>([&](auto p) { sums[p][v] = start; });
+    });
+    const float* weights = weight_.data + (((down.tap * kernel_width_) + across.tap) * stride_) + channel;
+    const std::array steps{down.other_step * source_.width * pixel, down.tap_step * kernel_width_ * stride_,
+                           across.other_step * pixel, across.tap_step * stride_};
+    for (Index i = 0; i < down.count; ++i) {
+      for (Index j = 0, x = i * steps[0], w = i * steps[1]; j < across.count;
+           ++j, x += steps[2], w += steps[3]) {
+        unrolled<Vectors>([&](auto v) {
+          const Vec factor = load(weights + w + (v * lanes), count);
+          unrolled<Pixels>([&](auto p) {
+            sums[p][v] = hn::MulAdd(load(from + x + (p * apart) + (v * lanes), count), factor, sums[p][v]);
+          });
+        });
+      }
+    }
+    unrolled<Pixels>([&](auto p) {
+      unrolled<Vectors>(
+          [&](auto v) { store(to + (p * result_step_ * pixel) + (v * lanes), sums[p][v], count); });
+    });
+  }
+
+  Images source_;
+  Images result_;
+  std::vector<Reach> rows_;
+  std::vector<Reach> columns_;
+  std::vector<Run> runs_;
+  Index result_step_;  ///< Between the pixels of a run.
+  Index source_step_;
+  Index kernel_width_;
+  Index taps_;
+  Index stride_;
+  Operand weight_;  ///< A row for each tap.
+  const float* bias_;
+};
+
+/// The positions of y at which this tap meets no padding.
+Range under_tap(const Axis& axis, Index tap, Index x_length, Range within) {
+  const Index start = (tap * axis.dilation) - axis.padding;
+  return {std::max(divide_up(std::max<Index>(-start, 0), axis.stride), within.begin),
+          std::min(divide_up(std::max<Index>(x_length - start, 0), axis.stride), within.end)};
+}
+
+/// Adds the products of a patch of y with x to `sums`, which has a row for each tap.
+HWY_FLATTEN void correlate_patch(const Convolution& conv, Index image, Range rows, Range columns,
+                                 const Matrix sums) {
+  struct Meeting {
+    Index x;
+    Index y;
+    Index rows;
+    Index columns;
+  };
+  thread_local std::vector<Meeting> meetings;
+  meetings.clear();
+  const auto& [x, y, weight, down, across] = conv;
+  for (Index i = 0; i < down.kernel; ++i) {
+    const Range high = under_tap(down, i, x.height, rows);
+    for (Index j = 0; j < across.kernel; ++j) {
+      const Range wide = under_tap(across, j, x.width, columns);
+      meetings.push_back({(((high.begin * down.stride) + (i * down.dilation) - down.padding) * x.width) +
+                              (wide.begin * across.stride) + (j * across.dilation) - across.padding,
+                          (high.begin * y.width) + wide.begin, wide.size() > 0 ? high.size() : 0,
+                          wide.size()});
+    }
+  }
+  const Index pixel = x.pixel_stride;
+  const Index x_step = across.stride * pixel;
+  for_channel_blocks(x.channels, [&](Index channel, auto vectors, Index count) {
+    for (Index tap = 0; const Meeting meeting : meetings) {
+      std::array<Vec, vectors> total;
+      total.fill(splat(0));
+      for (Index row = 0; row < meeting.rows; ++row) {
+        const float* from = x.at(image, channel, meeting.x + (row * down.stride * x.width));
+        const float* g = y.at(image, channel, meeting.y + (row * y.width));
+        for (Index i = 0, j = 0; i < meeting.columns * pixel; i += pixel, j += x_step) {
+          unrolled<vectors>([&](auto v) {
+            total[v] =
+                hn::MulAdd(load(from + j + (v * lanes), count), load(g + i + (v * lanes), count), total[v]);
+          });
+        }
+      }
+      float* sum = sums.row(tap++) + channel;
+      unrolled<vectors>([&](auto v) { store(sum + (v * lanes), load(sum + (v * lanes)) + total[v]); });
+    }
+  });
+}
+
+void depthwise_weight(const Convolution& conv) {
+  const Images& y = conv.y;
+  // A block of channels of a patch stays in the first-level cache while all taps go over it.
+  const Split columns = Split::at_most({0, y.width}, y.height == 1 ? 64 : 16);
+  const Split rows = Split::at_most({0, y.height}, 64 / columns.longest());
+  const Index patches = y.count * rows.count() * columns.count();
+  const Index work = 4 * y.count * y.pixels() * y.channels * conv.taps();
+  const Split shares({0, patches}, std::max(2 * threads_for(work), patches / 512));
+  const Index stride = skewed(y.channels);
+  const Operand all = Operand::make({shares.count(), conv.taps(), stride});
+  run_tasks_for(work, shares.count(), [&](Index share) {
+    const Matrix sums{all.data + (share * conv.taps() * stride), conv.taps(), y.channels, stride};
+    std::fill_n(sums.data, conv.taps() * stride, 0.0F);
+    for (Index i = shares[share].begin; i < shares[share].end; ++i) {
+      const Index band = i / columns.count();
+      correlate_patch(conv, band / rows.count(), rows[band % rows.count()], columns[i % columns.count()],
+                      sums);
+    }
+  });
+  run_ranges(conv.taps(), 16 * shares.count() * y.channels, [&](Range taps) {
+    for (Index tap = taps.begin; tap < taps.end; ++tap) {
+      float* total = all.data + (tap * stride);
+      for (Index share = 1; share < shares.count(); ++share)
+        add_to(total, total + (share * conv.taps() * stride), y.channels);
+      for (Index c = 0; c < y.channels; ++c) conv.weight[(c * conv.taps()) + tap] = total[c];
+    }
+  });
+}
+
+}  // namespace
+
+constexpr Algorithm depthwise{
+    .suits = [](const Convolution& conv) { return conv.has_channels_inside(); },
+    .compute_y = [](const Convolution& conv, const float* bias) { DepthwiseFilter(conv, true, bias).run(); },
+    .compute_x = [](const Convolution& conv, const float* bias) { DepthwiseFilter(conv, false, bias).run(); },
+    .compute_weight = depthwise_weight};
+
+}  // namespace cpu_kernels

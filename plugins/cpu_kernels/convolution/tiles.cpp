@@ -1,0 +1,212 @@
+#include "convolution/tiles.h"
+
+namespace cpu_kernels {
+namespace {
+
+/// The buffer, and the band of an image that it stands for: some rows of tiles.
+class Staging {
+ public:
+  Staging(const Tiles& tiles, Range rows)
+      : tiles_(tiles), row_(covered(tiles.columns) * line), end_(rows.end), next_(rows.begin) {
+    constexpr Index budget = 4 << 10;
+    most_ = std::clamp<Index>(budget / (row_ * tile_side * tiles.stride), 1, tiles.rows);
+    thread_local Scratch scratch;
+    buffer_ = scratch.reserve(covered(most_) * row_);
+    thread_local std::vector<Index> places;
+    places.clear();
+    for (Index row = 0; row < covered(most_); ++row) {
+      for (Index column = 0; column < tiles.images.width; ++column)
+        places.push_back((row * row_) + ((tiles.left + column) * line));
+    }
+    places_ = places.data();
+    image_ = rows.begin / tiles.rows;
+    band_.end = rows.begin % tiles.rows;
+
+    // The next group's pixels, or for the tiny planes of a weight those of some images on.
+    const Images& images = tiles.images;
+    ahead_ = images.pixels() > line ? line * images.channel_stride
+                                    : std::max<Index>(2 * images.image_stride, 6 * line);
+  }
+
+  /// Moves on to the next band; false after the last.
+  bool advance() {
+    if (next_ == end_) return false;
+    tiles_before_ += band_size_ * tiles_.columns;
+    if (band_.end == tiles_.rows) {
+      ++image_;
+      band_.end = 0;
+    }
+    band_size_ = std::min({most_, tiles_.rows - band_.end, end_ - next_});
+    band_ = {band_.end, band_.end + band_size_};
+    next_ += band_size_;
+    top_ = (band_.begin * tile_side * tiles_.stride) - tiles_.top;
+    return true;
+  }
+
+  Index height() const { return covered(band_size_); }
+  bool begins_image() const { return band_.begin == 0; }
+  bool ends_image() const { return band_.end == tiles_.rows; }
+  bool is_first() const { return tiles_before_ == 0; }
+  bool is_last() const { return next_ == end_; }
+
+  void clear() const { std::fill_n(buffer_, height() * row_, 0.0F); }
+
+  /// Zeroes the padding, unless it lies where the last band's did.
+  void clear_padding() {
+    const Range rows = inside({0, height()});
+    const std::array now{rows.begin, rows.end, height()};
+    if (std::exchange(cleared_for_, now) != now) clear();
+  }
+
+  void for_tiles(const Domain& domain, Index channel, void (*move)(TilePlace)) const {
+    const Index stride = tiles_.stride;
+    const Index ahead =
+        band_size_ * tiles_.columns == 1 && domain.first.row_stride > line ? line : domain.first.row_stride;
+    for (Index phase = 0; phase < stride * stride; ++phase) {
+      float* place = domain.plane(phase).from(tiles_before_, channel).data;
+      float* origin = buffer_ + ((phase >> 1) * row_) + ((phase & 1) * line);
+      for (Index row = 0; row < band_size_; ++row) {
+        for (Index column = 0; column < tiles_.columns; ++column, place += domain.first.row_stride) {
+          move({origin + (((row * row_) + (column * line)) * tile_side * stride), row_, place,
+                domain.plane_stride * stride * stride, ahead});
+        }
+      }
+    }
+  }
+
+  /// Fills the buffer with the group that begins at `channel`.
+  HWY_FLATTEN void read(Index channel) const {
+    for_vectors_of({0, height()}, channel, [&](const Stretch s) {
+      Index pixel = 0;
+      for (; s.transposes && pixel < s.pixels; pixel += 4) {
+        const Index first = std::min(pixel, s.pixels - 4);
+        fetch_ahead(s, pixel);
+        const Columns four = load_columns(s.image + first, s.channel_stride);
+        unrolled<4>([&](auto i) { store(s.staged + s.places[first + i], four[i]); });
+      }
+      for (; pixel < s.pixels; ++pixel) store(s.staged + s.places[pixel], s.load_pixel(pixel));
+    });
+  }
+
+  /// Writes these rows of the buffer to the image, with the bias; or adds them, without it.
+  HWY_FLATTEN void write(Range rows, Index channel, const float* bias, bool add) const {
+    for_vectors_of(rows, channel, [&](const Stretch s) {
+      const Vec offset = bias == nullptr || add ? splat(0) : load(bias + s.channel, s.channels);
+      Index pixel = 0;
+      for (; s.transposes && pixel + 4 <= s.pixels; pixel += 4) {
+        fetch_ahead(s, pixel);
+        Columns four;
+        unrolled<4>([&](auto i) { four[i] = load(s.staged + s.places[pixel + i]) + offset; });
+        store_columns(s.image + pixel, s.channel_stride, four, add);
+      }
+      for (; pixel < s.pixels; ++pixel) s.store_pixel(pixel, load(s.staged + s.places[pixel]) + offset, add);
+    });
+  }
+
+ private:
+  /// Consecutive pixels of one vector's channels, of which the last may be missing.
+  struct Stretch {
+    float* image;
+    float* staged;
+    const Index* places;
+    Index pixels;
+    Index channel;
+    Index channels;
+    Index channel_stride;
+    Index pixel_stride;
+    bool transposes;
+
+    Vec load_pixel(Index pixel) const {
+      const float* from = image + (pixel * pixel_stride);
+      if (channel_stride == 1) return load(from, channels);
+      std::array<float, lanes> values{};
+      for (Index i = 0; i < channels; ++i) values[i] = from[i * channel_stride];
+      return load(values.data());
+    }
+    void store_pixel(Index pixel, Vec value, bool add) const {
+      float* to = image + (pixel * pixel_stride);
+      if (channel_stride == 1) {
+        store(to, add ? value + load(to, channels) : value, channels);
+        return;
+      }
+      std::array<float, lanes> values{};
+      store(values.data(), value);
+      for (Index i = 0; i < channels; ++i)
+        to[i * channel_stride] = add ? to[i * channel_stride] + values[i] : values[i];
+    }
+  };
+
+  /// The pixels under this many tiles, along one axis.
+  Index covered(Index count) const { return (((count - 1) * tile_side) + tiles_.side) * tiles_.stride; }
+
+  /// Those of the buffer's rows that are not padding.
+  Range inside(Range rows) const {
+    return {std::max(rows.begin, -top_), std::min(rows.end, tiles_.images.height - top_)};
+  }
+
+  void fetch_ahead(const Stretch& s, Index pixel) const {
+    if (pixel % line == 0)
+      unrolled<lanes>([&](auto i) { prefetch(s.image, ahead_ + (i * s.channel_stride) + pixel); });
+  }
+
+  template <class Body>
+  void for_vectors_of(Range all_rows, Index channel, const Body& body) const {
+    const Images& images = tiles_.images;
+    const Range rows = inside(all_rows);
+    const Index pixels = rows.size() * images.width;
+    for (Index lane = 0; pixels > 0 && lane < line; lane += lanes) {
+      const Index channels = std::clamp<Index>(images.channels - channel - lane, 0, lanes);
+      const Index first = channels == 0 ? 0 : channel + lane;
+      body({images.at(image_, first, (top_ + rows.begin) * images.width),
+            buffer_ + (rows.begin * row_) + lane, places_, pixels, first, channels, images.channel_stride,
+            images.pixel_stride, images.pixel_stride == 1 && channels == lanes && pixels >= 4});
+    }
+  }
+
+  Tiles tiles_;
+  Index row_;
+  Index end_;
+  Index next_;
+  Index most_ = 0;
+  float* buffer_ = nullptr;
+  const Index* places_ = nullptr;  ///< Where consecutive pixels lie in the buffer.
+  Index ahead_ = 0;
+  Index image_ = 0;
+  Range band_;
+  Index band_size_ = 0;
+  Index tiles_before_ = 0;
+  Index top_ = 0;  ///< The image's row at the top of the buffer.
+  std::array<Index, 3> cleared_for_{};
+};
+
+}  // namespace
+
+void to_domain(const Tiles& tiles, Range rows, Range channels, const Domain& domain) {
+  for (Staging staging(tiles, rows); staging.advance();) {
+    staging.clear_padding();
+    for (Index channel = channels.begin; channel < channels.end; channel += line) {
+      staging.read(channel);
+      staging.for_tiles(domain, channel - channels.begin, tiles.enter);
+    }
+  }
+}
+
+void from_domain(const Tiles& tiles, Range rows, Range channels, const Domain& domain,
+                 const Landing& landing) {
+  const Index shared = tiles.overlap() ? (tiles.side - tile_side) * tiles.stride : 0;
+  for (Staging staging(tiles, rows); staging.advance();) {
+    // Of two bands that share rows of pixels, the later adds to what the earlier wrote.
+    const Index head = !staging.begins_image() && (landing.after_rows || !staging.is_first()) ? shared : 0;
+    const Index tail = !staging.ends_image() && landing.before_rows && staging.is_last() ? shared : 0;
+    const Index height = staging.height();
+    for (Index channel = channels.begin; channel < channels.end; channel += line) {
+      if (tiles.overlap()) staging.clear();
+      staging.for_tiles(domain, channel - channels.begin, tiles.leave);
+      if (head > 0) staging.write({0, head}, channel, nullptr, true);
+      staging.write({head, height - tail}, channel, landing.bias, landing.add);
+      if (tail > 0) staging.write({height - tail, height}, channel, nullptr, true);
+    }
+  }
+}
+
+}  // namespace cpu_kernels

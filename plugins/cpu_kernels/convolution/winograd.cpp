@@ -1,0 +1,371 @@
+// Convolution by minimal filtering. A tile of 4 x 4 outputs takes 36 multiplications for each pair of
+// channels instead of 144 with a 3 x 3 kernel. A 4 x 4 kernel of stride 2 is a 2 x 2 kernel on each
+// of four phases, and takes 100 instead of 256. Over tiles and channels they form matrix products.
+//
+// Both gradients are the adjoints of the same three transforms, so all passes use the same tiles.
+#include "convolution/tiles.h"
+
+namespace cpu_kernels {
+namespace {
+
+/// The floats that a thread should work on at a time, and those that all threads may share.
+constexpr Index own_floats = (wide_vectors ? 128 : 64) << 10;
+constexpr Index shared_floats = 2 << 20;
+
+/// The three arrays under their tiles. A weight is a stack of tiny images of one tile each.
+struct Tiling {
+  /// The weight's vectors run along the channels of y, or else along those of x.
+  Tiling(const Convolution& conv, bool along_y) {
+    y = {conv.y, divide_up(conv.y.height, tile_side), divide_up(conv.y.width, tile_side)};
+    x = {conv.x, y.rows, y.columns, conv.vertical.padding, conv.horizontal.padding};
+    const Index side = conv.vertical.kernel;
+    Images& w = weight.images;
+    w = {conv.weight, conv.y.channels, conv.x.channels, side, side, conv.x.channels * conv.taps(),
+         conv.taps()};
+    if (along_y) {
+      std::swap(w.count, w.channels);
+      std::swap(w.image_stride, w.channel_stride);
+    }
+    conv.vertical.stride == 1 ? use<three_taps, 1>() : use<two_taps, 2>();
+  }
+
+  template <Transforms T, Index Stride>
+  void use() {
+    x.use<T.x, Stride>();
+    y.use<T.y, 1>();
+    weight.use<T.weight, Stride>();
+    points = T.x.outputs * T.x.outputs;
+  }
+
+  Tiles x;
+  Tiles y;
+  Tiles weight;
+  Index points = 0;
+};
+
+/// The strides of a Domain, before it has memory.
+struct Layout {
+  /// For the left operand of a product.
+  static Layout by_rows(Index planes, Index tiles, Index channels) {
+    return {planes, skewed(channels), line, skewed(tiles * skewed(channels))};
+  }
+  static Layout by_panels(Index planes, Index tiles, Index channels) {
+    return {planes, line, tiles * line, skewed(tiles * round_up(channels, line))};
+  }
+
+  Index size() const { return planes * plane_stride; }
+  Domain at(float* data) const { return {{data, row_stride, panel_stride}, plane_stride}; }
+  Domain in(Scratch& scratch) const { return at(scratch.reserve(size())); }
+
+  Index planes;
+  Index row_stride;
+  Index panel_stride;
+  Index plane_stride;
+};
+
+/// A Domain that all threads use.
+struct SharedDomain {
+  explicit SharedDomain(const Layout& layout)
+      : memory(Operand::make({layout.size()})), domain(layout.at(memory.data)) {}
+
+  Operand memory;
+  Domain domain;
+};
+
+/// What one thread keeps of each array in the domain.
+struct DomainScratch {
+  Scratch source;
+  Scratch weight;
+  Scratch result;
+
+  static DomainScratch& mine() {
+    thread_local DomainScratch scratch;
+    return scratch;
+  }
+};
+
+void to_domain_in_parallel(const Tiles& tiles, Range rows, const Domain& domain) {
+  const Split parts(rows, thread_count());
+  const Split blocks = Split::at_most({0, tiles.images.channels}, 4 * line, line);
+  run_tasks(parts.count() * blocks.count(), [&](Index task) {
+    const Range some = parts[task / blocks.count()];
+    const Range channels = blocks[task % blocks.count()];
+    to_domain(tiles, some, channels, domain.from((some.begin - rows.begin) * tiles.columns, channels.begin));
+  });
+}
+
+/// Computes one of x and y from the other and the weight. Whichever of the two operands is smaller in
+/// the domain is transformed once for all threads; the other piece by piece, just before its use.
+class Filtering {
+ public:
+  Filtering(const Convolution& conv, bool to_y, const float* bias)
+      : tiling_(conv, to_y),
+        source_(to_y ? tiling_.x : tiling_.y),
+        result_(to_y ? tiling_.y : tiling_.x),
+        inputs_(source_.images.channels),
+        outputs_(result_.images.channels),
+        bias_(bias) {}
+
+  void run() const {
+    const Index weight_size = planes(tiling_.weight) * inputs_ * outputs_;
+    const Index source_size = planes(source_) * inputs_ * source_.all_rows() * source_.columns;
+    weight_size <= std::min(source_size, shared_floats) ? share_weight() : share_source();
+  }
+
+ private:
+  Index planes(const Tiles& tiles) const { return tiling_.points * tiles.phases(); }
+
+  void multiply_planes(const Domain& a, const Domain& b, const Domain& c, Index tiles, Index depth,
+                       Index columns, bool add) const {
+    for (Index plane = 0; plane < planes(result_); ++plane) {
+      const Panels left = a.plane(plane / result_.phases() * source_.phases());
+      compute({.a = {left.data, tiles, depth, left.row_stride},
+               .b = b.plane(plane * source_.phases()),
+               .c = c.plane(plane),
+               .columns = columns,
+               .addend = add ? c.plane(plane) : Panels(),
+               .pairs = source_.phases(),
+               .a_stride = a.plane_stride,
+               .b_stride = b.plane_stride,
+               .upcoming = {b.plane((plane + 1) % planes(result_) * source_.phases()).data,
+                            static_cast<size_t>(source_.phases() * b.plane_stride)}});
+    }
+  }
+
+  void share_weight() const {
+    const SharedDomain weight(Layout::by_panels(planes(tiling_.weight), inputs_, outputs_));
+    to_domain_in_parallel(tiling_.weight, {0, inputs_}, weight.domain);
+
+    // Tasks with overlapping results take turns: first the even ones, then the odd ones.
+    const Index rounds = result_.overlap() ? 2 : 1;
+    const Index all = source_.all_rows();
+    const Split blocks({0, all}, round_up(divide_up(all * source_.columns, 48), rounds * thread_count()));
+    for (Index round = 0; round < rounds; ++round) {
+      run_tasks(divide_up(blocks.count() - round, rounds), [&](Index task) {
+        const Range rows = blocks[(task * rounds) + round];
+        const Index tiles = rows.size() * source_.columns;
+        DomainScratch& scratch = DomainScratch::mine();
+        const Domain a = Layout::by_rows(planes(source_), tiles, inputs_).in(scratch.source);
+        const Domain c = Layout::by_panels(planes(result_), tiles, outputs_).in(scratch.result);
+        to_domain(source_, rows, {0, inputs_}, a);
+        multiply_planes(a, weight.domain, c, tiles, inputs_, round_up(outputs_, line), false);
+        from_domain(result_, rows, {0, outputs_}, c,
+                    {.bias = bias_, .after_rows = round == 1, .before_rows = round == 1});
+      });
+    }
+  }
+
+  void share_source() const {
+    const Index most_tiles = std::max<Index>(shared_floats / (planes(source_) * inputs_), 64);
+    const Split batches = Split::at_most({0, source_.all_rows()}, most_tiles / source_.columns);
+    const SharedDomain source(Layout::by_rows(planes(source_), batches.longest() * source_.columns, inputs_));
+    const bool few_tiles = batches.longest() * source_.columns < 64;
+    const Split blocks =
+        Split::at_most({0, outputs_}, std::min(outputs_ / thread_count(), (few_tiles ? 2 : 4) * line), line);
+    for (Index batch = 0; batch < batches.count(); ++batch) {
+      const Range rows = batches[batch];
+      to_domain_in_parallel(source_, rows, source.domain);
+      // Where the blocks are too few for the threads, each comes again for other images.
+      const Split images({rows.begin / source_.rows, divide_up(rows.end, source_.rows)},
+                         thread_count() / blocks.count());
+      run_tasks(images.count() * blocks.count(), [&](Index task) {
+        const Range own = images[task / blocks.count()];
+        const Range some{std::max(own.begin * source_.rows, rows.begin),
+                         std::min(own.end * source_.rows, rows.end)};
+        filter_channels(source.domain.from((some.begin - rows.begin) * source_.columns, 0), some,
+                        blocks[task % blocks.count()]);
+      });
+    }
+  }
+
+  void filter_channels(const Domain& source, Range rows, Range channels) const {
+    const Index tiles = rows.size() * source_.columns;
+    const Index columns = round_up(channels.size(), line);
+    DomainScratch& scratch = DomainScratch::mine();
+    const Layout result = Layout::by_panels(planes(result_), tiles, columns);
+    const Domain c = result.in(scratch.result);
+    // Each piece of the weight goes through the whole result, so it should not be much smaller.
+    const Index room = std::max(own_floats, result.size());
+    const Split pieces = Split::at_most({0, inputs_}, room / (planes(tiling_.weight) * columns), line);
+    for (Index piece = 0; piece < pieces.count(); ++piece) {
+      const Range depth = pieces[piece];
+      const Domain b = Layout::by_panels(planes(tiling_.weight), depth.size(), columns).in(scratch.weight);
+      to_domain(tiling_.weight, depth, channels, b);
+      multiply_planes(source.from(0, depth.begin), b, c, tiles, depth.size(), columns, piece > 0);
+    }
+    from_domain(result_, rows, channels, c, {.bias = bias_, .after_rows = true});
+  }
+
+  Tiling tiling_;
+  Tiles source_;
+  Tiles result_;
+  Index inputs_;
+  Index outputs_;
+  const float* bias_;
+};
+
+/// Both images go to the domain in batches of tiles. A task sums one block of the weight over a batch. Where
+/// the blocks are too few for the threads, several batches go at a time, each to a copy of the weight.
+class Correlation {
+ public:
+  explicit Correlation(const Convolution& conv)
+      : tiling_(conv, false),
+        planes_(tiling_.points * tiling_.x.phases()),
+        batches_(Split::at_most({0, tiling_.y.all_rows()}, 128 / tiling_.y.columns)),
+        longest_(batches_.longest() * tiling_.y.columns),
+        outputs_(Split::at_most({0, conv.y.channels}, 3 * line, line)),
+        inputs_(Split::at_most({0, conv.x.channels}, (tiling_.x.phases() == 1 || wide_vectors ? 4 : 2) * line,
+                               line)),
+        copies_(std::min(divide_up((2 * thread_count()) - 1, outputs_.count() * inputs_.count()),
+                         batches_.count())),
+        size_(conv.y.channels * conv.x.channels * conv.taps()),
+        others_(copies_ > 1 ? Operand::make({copies_ - 1, size_}) : Operand()),
+        x_(Layout::by_panels(copies_ * planes_, longest_, conv.x.channels)),
+        y_(Layout::by_rows(copies_ * outputs_.count() * tiling_.points, longest_, outputs_.longest())) {}
+
+  void run() const {
+    const Index blocks = outputs_.count() * inputs_.count();
+    for (Index first = 0; first < batches_.count(); first += copies_) {
+      const Index together = std::min(copies_, batches_.count() - first);
+      enter(first, together);
+      run_tasks(together * blocks, [&](Index task) {
+        correlate(first, task / blocks, task % blocks / inputs_.count(), inputs_[task % inputs_.count()]);
+      });
+    }
+    run_ranges(size_, 8 * copies_, [&](Range part) {
+      for (Index copy = 1; copy < copies_; ++copy)
+        add_to(weight(0) + part.begin, weight(copy) + part.begin, part.size());
+    });
+  }
+
+ private:
+  float* weight(Index copy) const {
+    return copy == 0 ? tiling_.weight.images.data : rows_of(others_).row(copy - 1);
+  }
+  Domain x_of(Index copy) const { return {x_.domain.plane(copy * planes_), x_.domain.plane_stride}; }
+  /// Each block of y's channels lies by itself, so that a product reads it in one stream.
+  Domain y_of(Index copy, Index block) const {
+    return {y_.domain.plane(((copy * outputs_.count()) + block) * tiling_.points), y_.domain.plane_stride};
+  }
+
+  void enter(Index first, Index together) const {
+    const Index blocks = inputs_.count() + outputs_.count();
+    const Index parts = divide_up(thread_count(), together);
+    run_tasks(together * parts * blocks, [&](Index task) {
+      const Index copy = task / blocks / parts;
+      const Range rows = batches_[first + copy];
+      const Split split(rows, parts);
+      if (task / blocks % parts >= split.count()) return;
+      const Range some = split[task / blocks % parts];
+      const Index tile = (some.begin - rows.begin) * tiling_.y.columns;
+      if (const Index block = task % blocks - inputs_.count(); block >= 0) {
+        to_domain(tiling_.y, some, outputs_[block], y_of(copy, block).from(tile, 0));
+      } else {
+        to_domain(tiling_.x, some, inputs_[task % blocks],
+                  x_of(copy).from(tile, inputs_[task % blocks].begin));
+      }
+    });
+  }
+
+  void correlate(Index first, Index copy, Index block, Range channels) const {
+    const Index height = outputs_[block].size();
+    const Index columns = round_up(channels.size(), line);
+    const Domain x = x_of(copy).from(0, channels.begin);
+    const Domain c = Layout::by_panels(planes_, height, columns).in(DomainScratch::mine().weight);
+    for (Index plane = 0; plane < planes_; ++plane) {
+      const Panels left = y_of(copy, block).plane(plane / tiling_.x.phases());
+      compute(
+          {.a = {left.data, height, batches_[first + copy].size() * tiling_.y.columns, 1, left.row_stride},
+           .b = x.plane(plane),
+           .c = c.plane(plane),
+           .columns = columns,
+           .upcoming = {x.plane((plane + 1) % planes_).data, static_cast<size_t>(columns * longest_)}});
+    }
+    Tiles sums = tiling_.weight;
+    sums.images.data = weight(copy);
+    from_domain(sums, outputs_[block], channels, c, {.add = first > 0});
+  }
+
+  Tiling tiling_;
+  Index planes_;
+  Split batches_;
+  Index longest_;
+  Split outputs_;
+  Split inputs_;
+  Index copies_;
+  Index size_;
+  Operand others_;
+  SharedDomain x_;
+  SharedDomain y_;
+};
+
+/// `taps` are those that a plain convolution would have.
+bool winograd_pays(const Convolution& conv, Index taps) {
+  const Index stride = conv.vertical.stride;
+  if (stride > 2 || std::min(conv.x.channels, conv.y.channels) < line) return false;
+  Index tiles = conv.y.count;
+  const Index side = stride == 1 ? 6 : 5;
+  for (const auto& [axis, x_length, y_length] : {std::tuple(conv.vertical, conv.x.height, conv.y.height),
+                                                 std::tuple(conv.horizontal, conv.x.width, conv.y.width)}) {
+    const Index count = divide_up(y_length, tile_side);
+    const bool covers_x = (((count - 1) * tile_side) + side) * stride >= axis.padding + x_length;
+    if (axis != Axis{stride + 2, stride, axis.padding} || !covers_x || y_length < 3) return false;
+    tiles *= count;
+  }
+  // Transforming the weight takes as long as its products with about eight tiles.
+  return (tiles + 8) * side * side * stride * stride < conv.y.count * conv.y.pixels() * taps;
+}
+
+Convolution widened(Convolution conv, float* weight) {
+  conv.vertical.kernel = conv.horizontal.kernel = 4;
+  conv.weight = weight;
+  return conv;
+}
+
+/// Calls `pass` with the weight widened. That is an input, or else the result.
+void on_widened(const Convolution& conv, bool reads_weight,
+                const std::function<void(const Convolution&)>& pass) {
+  const Operand wide = Operand::make({conv.y.channels * conv.x.channels, 4, 4});
+  const auto move = [&] {
+    run_ranges(wide.shape[0], 256, [&](Range kernels) {
+      for (Index i = kernels.begin; i < kernels.end; ++i) {
+        if (reads_weight) std::fill_n(wide.data + (16 * i), 16, 0.0F);
+        unrolled<9>([&](auto tap) {
+          float& own = conv.weight[(9 * i) + tap];
+          float& other = wide.data[(16 * i) + tap + (tap / 3)];
+          reads_weight ? other = own : own = other;
+        });
+      }
+    });
+  };
+  if (reads_weight) move();
+  pass(widened(conv, wide.data));
+  if (!reads_weight) move();
+}
+
+}  // namespace
+
+constexpr Algorithm winograd{
+    .suits = [](const Convolution& conv) { return winograd_pays(conv, conv.taps()); },
+    .compute_y = [](const Convolution& conv, const float* bias) { Filtering(conv, true, bias).run(); },
+    .compute_x = [](const Convolution& conv, const float* bias) { Filtering(conv, false, bias).run(); },
+    .compute_weight = [](const Convolution& conv) { Correlation(conv).run(); }};
+
+constexpr Algorithm winograd_widened{
+    .suits =
+        [](const Convolution& conv) {
+          // It saves so little that one tap's worth must be left to pay for the transforms.
+          return conv.vertical.kernel == 3 && conv.horizontal.kernel == 3 && conv.vertical.stride == 2 &&
+                 winograd_pays(widened(conv, nullptr), 8);
+        },
+    .compute_y =
+        [](const Convolution& conv, const float* bias) {
+          on_widened(conv, true, [&](const Convolution& wide) { winograd.compute_y(wide, bias); });
+        },
+    .compute_x =
+        [](const Convolution& conv, const float* bias) {
+          on_widened(conv, true, [&](const Convolution& wide) { winograd.compute_x(wide, bias); });
+        },
+    .compute_weight = [](const Convolution& conv) { on_widened(conv, false, winograd.compute_weight); }};
+
+}  // namespace cpu_kernels

@@ -1,0 +1,31 @@
+// The gradient of an embedding. Each task owns some rows of the table, and adds to them in the order of the
+// tokens.
+#include "operators.h"
+#include "tasks.h"
+
+namespace cpu_kernels {
+
+Results embedding_dense_backward(Arguments args) {
+  const Operand given(args[0]);
+  const Operand indices(args[1]);
+  const Index rows = args[2].as.integer;
+  if (!given.usable() || indices.dtype != GRAFT_DTYPE_I64 || given.rank() != indices.rank() + 1 ||
+      given.count() != indices.count() * given.shape.back() || rows <= 0 || args[4].as.integer != 0)
+    return {};
+  const Operand gradient = given.in_format(graft::Format::contiguous);
+  const Operand in_order = indices.in_format(graft::Format::contiguous);
+  const std::span tokens(static_cast<const Index*>(in_order.memory), in_order.count());
+  const Index width = gradient.shape.back();
+  const Operand table = Operand::make({rows, width});
+  run_ranges(rows, 8 * width * divide_up(rows + std::ssize(tokens), rows), [&](Range part) {
+    std::fill_n(table.data + (part.begin * width), part.size() * width, 0.0F);
+    for (Index place = 0; const Index token : tokens) {
+      if (token >= part.begin && token < part.end && token != args[3].as.integer)
+        add_to(table.data + (token * width), gradient.data + (place * width), width);
+      ++place;
+    }
+  });
+  return {table.tensor};
+}
+
+}  // namespace cpu_kernels

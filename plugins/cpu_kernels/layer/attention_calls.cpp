@@ -1,0 +1,120 @@
+// LibTorch's attention operators and graft::attention: reading their arguments.
+#include <cmath>
+#include <cstring>
+
+#include "layer/attention.h"
+#include "operators.h"
+
+namespace cpu_kernels {
+namespace {
+
+/// None if it does not broadcast to the scores.
+std::optional<AttentionMask> read_mask(const Operand& mask, const std::array<Index, 4>& scores) {
+  if (!mask.present()) return AttentionMask();
+  if ((!mask.usable() && mask.dtype != GRAFT_DTYPE_BOOL) || mask.rank() > 4) return std::nullopt;
+  AttentionMask result{mask.memory, !mask.usable()};
+  for (Index axis = 0; axis < mask.rank(); ++axis) {
+    const Index place = axis + 4 - mask.rank();
+    if (mask.shape[axis] != 1 && mask.shape[axis] != scores.at(place)) return std::nullopt;
+    result.strides.at(place) = mask.shape[axis] == 1 ? 0 : mask.strides[axis];
+  }
+  return result;
+}
+
+class AttentionCall {
+ public:
+  /// `tensors` are the queries, keys and values.
+  AttentionCall(Arguments tensors, const graft_value& its_mask, const graft_value& causal,
+                const graft_value& its_scale)
+      : q_(tensors[0]), k_(tensors[1]), v_(tensors[2]) {
+    if (!plain_products_pay() || !is_heads(q_) || !is_heads(k_) || !is_heads(v_) ||
+        k_.shape[0] != q_.shape[0] || q_.shape[1] % k_.shape[1] != 0 || k_.shape[3] != q_.shape[3] ||
+        !std::ranges::equal(k_.shape.first(3), v_.shape.first(3)))
+      return;
+    const auto mask = read_mask(Operand(its_mask), {q_.shape[0], q_.shape[1], q_.shape[2], k_.shape[2]});
+    if (!mask) return;
+    const double scale = its_scale.kind == GRAFT_VALUE_NONE ? 1 / std::sqrt(q_.shape[3]) : number(its_scale);
+    attention = {heads_of(q_),           heads_of(k_), heads_of(v_), {}, static_cast<float>(scale),
+                 causal.as.integer != 0, *mask};
+    suits = true;
+  }
+
+  std::array<Index, 4> result_shape() const { return {q_.shape[0], q_.shape[1], q_.shape[2], v_.shape[3]}; }
+
+  Results backward(const Operand& given) const {
+    const Operand gradient = as_heads(given);
+    const std::array of{with_heads_inside(q_.shape), with_heads_inside(k_.shape),
+                        with_heads_inside(v_.shape)};
+    attention.backward(heads_of(gradient), heads_of(of[0]), heads_of(of[1]), heads_of(of[2]));
+    return {of[0].tensor, of[1].tensor, of[2].tensor};
+  }
+
+  bool suits = false;
+  Attention attention{};
+
+ private:
+  Operand q_;
+  Operand k_;
+  Operand v_;
+};
+
+/// graft::attention keeps dropout's seed, and then the log-sums.
+constexpr Index seed_floats = sizeof(uint64_t) / sizeof(float);
+
+void use_kept(Attention& attention, const Operand& kept, double dropout) {
+  const Heads& q = attention.q;
+  attention.log_sums = {{kept.data + seed_floats, q.first.rows, 1, 1},
+                        q.samples,
+                        q.heads,
+                        q.heads * q.first.rows,
+                        q.first.rows};
+  uint64_t seed = 0;
+  std::memcpy(&seed, kept.data, sizeof seed);
+  if (dropout != 0) attention.dropout = Dropout(dropout, seed);
+}
+
+}  // namespace
+
+Results flash_attention(Arguments args) {
+  AttentionCall call(args, args[5], args[4], args[6]);
+  if (!call.suits || number(args[3]) != 0) return {};
+  const Operand out = Operand::like(Operand(args[0]));
+  if (!is_heads(out) || !out.has_shape(call.result_shape())) return {};
+  const Operand log_sums = with_heads_inside(out.shape.first(3));
+  call.attention.log_sums = heads_of(log_sums);
+  call.attention.forward(heads_of(out));
+  return {out.tensor, log_sums.tensor};
+}
+
+Results flash_attention_backward(Arguments args) {
+  AttentionCall call(args.subspan(1), args[8], args[7], args[9]);
+  const Operand gradient(args[0]);
+  const Operand log_sums(args[5]);
+  if (!call.suits || number(args[6]) != 0 || !gradient.has_shape(call.result_shape()) ||
+      !log_sums.has_shape(gradient.shape.first(3)))
+    return {};
+  call.attention.log_sums = heads_of(log_sums);
+  return call.backward(gradient);
+}
+
+Results attention_forward(Arguments args) {
+  AttentionCall call(args, args[3], args[5], args[6]);
+  const double dropout = number(args[4]);
+  if (!call.suits || (dropout != 0 && !Dropout::takes(dropout))) return {};
+  const Operand out = with_heads_inside(call.result_shape());
+  const Operand kept = Operand::make({seed_floats + (out.count() / out.shape[3])});
+  const uint64_t seed = dropout == 0 ? 0 : Dropout::draw_seed();
+  std::memcpy(kept.data, &seed, sizeof seed);
+  use_kept(call.attention, kept, dropout);
+  call.attention.forward(heads_of(out));
+  return {out.tensor, kept.tensor};
+}
+
+Results attention_backward(Arguments args) {
+  AttentionCall call(args, args[3], args[5], args[6]);
+  const Backward back(args);
+  use_kept(call.attention, back.kept, number(args[4]));
+  return call.backward(back.gradient);
+}
+
+}  // namespace cpu_kernels

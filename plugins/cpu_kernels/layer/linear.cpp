@@ -1,0 +1,194 @@
+// graft::linear and graft::mlp. Biases, activations, gates and residual sums happen during the products. An
+// MLP keeps only what its activation was given, and computes the rest again with the derivative.
+#include "layer/linear.h"
+
+#include "elements/activations.h"
+#include "operators.h"
+
+namespace cpu_kernels {
+namespace {
+
+/// The tensors of a layer, which may be absent.
+struct LinearTensors {
+  /// From the arguments at `first`.
+  LinearTensors(Arguments args, size_t first) : weight(args[first]), bias(args[first + 1]) {}
+  /// For the gradients of another. The bias's is a by-product of the weight's.
+  LinearTensors(const LinearTensors& of, const Backward& back, size_t first)
+      : weight(Operand::like(of.weight, back.wants(first) || back.wants(first + 1))),
+        bias(Operand::like(of.bias, back.wants(first + 1))) {}
+
+  bool takes(Index inputs) const {
+    return weight.usable() && weight.rank() == 2 && weight.shape[1] == inputs && outputs() >= 4 &&
+           bias.is_optional_vector(outputs());
+  }
+  Index outputs() const { return weight.shape[0]; }
+  Linear layer() const {
+    if (!weight.present()) return {{nullptr, 0, 0, 0}, nullptr};
+    return {{weight.data, outputs(), weight.shape[1], weight.strides[0],
+             weight.shape[1] == 1 ? 1 : weight.strides[1]},
+            bias.data};
+  }
+
+  Operand weight;
+  Operand bias;
+};
+
+Operand contiguous(const graft_value& argument) {
+  return Operand(argument).in_format(graft::Format::contiguous);
+}
+
+/// A product with a few rows would spend its time on packing.
+bool has_rows(const Operand& x) {
+  return plain_products_pay() && x.usable() && x.rank() >= 2 && x.count() >= 4 * x.shape.back();
+}
+
+Shape with_last(const Operand& x, Index length) {
+  Shape shape(x.shape.begin(), x.shape.end());
+  shape.back() = length;
+  return shape;
+}
+
+/// Calls `body(row..., length)` with the rows of a block in each of the matrices.
+template <class Body, class... Matrices>
+Finish for_rows_of(Body body, Matrices... matrices) {
+  return [=](Range rows, Range columns) {
+    for (Index i = rows.begin; i < rows.end; ++i) body((matrices.row(i) + columns.begin)..., columns.size());
+  };
+}
+
+/// layer(x) + residual
+Tensor last_layer(const Linear& layer, const Matrix& x, const Shape& shape, const Operand& residual) {
+  const Operand y = Operand::make(shape);
+  Multiplication product = layer.forward(x, rows_of(y));
+  if (residual.present() && layer.bias == nullptr) {
+    product.addend = panels_of(rows_of(residual));
+  } else if (residual.present()) {
+    product.extras.finish = for_rows_of(add_to, rows_of(y), rows_of(residual));
+  }
+  multiply_in_parallel({product});
+  return y.tensor;
+}
+
+/// Absent matrices have no memory.
+Matrix rows_or_none(const Operand& x) { return x.present() ? rows_of(x) : Matrix{nullptr, 0, 0, 0}; }
+
+struct Mlp {
+  explicit Mlp(Arguments args)
+      : first(args, 1), up(args, 3), down(args, 5), activation(Activation::named(args[8].as.string)) {}
+
+  bool is_gated() const { return up.weight.present(); }
+  Index branches() const { return is_gated() ? 2 : 1; }
+  /// New matrices with a row for each of x, and a column for each hidden unit.
+  Operand make(Index count, const Matrix& x) const {
+    return Operand::make({count, x.rows, skewed(first.outputs())});
+  }
+  Matrix in(const Operand& matrices, Index index) const {
+    return {matrices.data + (index * matrices.strides[0]), matrices.shape[1], first.outputs(),
+            matrices.shape[2]};
+  }
+
+  /// `kept` gets the results of the first layer, and of the one that the activation gates.
+  void hidden_units(const Matrix& x, const Operand& kept, const Matrix& hidden) const {
+    if (!is_gated()) {
+      multiply_in_parallel(
+          {first.layer().forward(x, in(kept, 0), for_rows_of(activation->apply, hidden, in(kept, 0)))});
+      return;
+    }
+    const auto gate = [apply = activation->apply](float* y, const float* opening, const float* value,
+                                                  Index length) {
+      apply(y, opening, length);
+      multiply_by(y, value, length);
+    };
+    multiply_in_parallel({first.layer().forward(x, in(kept, 0))});
+    multiply_in_parallel(
+        {up.layer().forward(x, in(kept, 1), for_rows_of(gate, hidden, in(kept, 0), in(kept, 1)))});
+  }
+
+  /// `work` has the hidden units' gradient as its second matrix. It gets those units, and the gradients of
+  /// what is kept.
+  Finish through_activation(const Operand& kept, const Operand& work) const {
+    const auto both = activation->apply_and_differentiate;
+    if (!is_gated()) return for_rows_of(both, in(work, 0), in(work, 1), in(work, 1), in(kept, 0));
+    const auto gate = [both](float* hidden, float* of_opening, float* of_value, const float* opening,
+                             const float* value, Index length) {
+      copy(of_value, of_opening, length);
+      multiply_by(of_opening, value, length);
+      both(hidden, of_opening, of_opening, opening, length);
+      multiply_by(of_value, hidden, length);
+      multiply_by(hidden, value, length);
+    };
+    return for_rows_of(gate, in(work, 0), in(work, 1), in(work, 2), in(kept, 0), in(kept, 1));
+  }
+
+  LinearTensors first;
+  LinearTensors up;
+  LinearTensors down;
+  const Activation* activation;
+};
+
+}  // namespace
+
+Results linear_forward(Arguments args) {
+  const LinearTensors linear(args, 1);
+  if (const Operand x(args[0]); !has_rows(x) || !linear.takes(x.shape.back()) ||
+                                !Operand(args[3]).is_optional(with_last(x, linear.outputs())))
+    return {};
+  const Operand x = contiguous(args[0]);
+  return {last_layer(linear.layer(), rows_of(x), with_last(x, linear.outputs()), contiguous(args[3])),
+          Tensor()};
+}
+
+Results linear_backward(Arguments args) {
+  const Backward back(args);
+  const LinearTensors linear(args, 1);
+  const LinearTensors of(linear, back, 1);
+  const Operand x = contiguous(args[0]);
+  const Operand gradient = back.gradient.in_format(graft::Format::contiguous);
+  const Operand of_x = back.wants(0) ? Operand::make(x.shape) : Operand();
+  multiply_in_parallel({of.layer().from(rows_of(x), rows_of(gradient)),
+                        linear.layer().to_input(rows_of(gradient), rows_or_none(of_x))});
+  return {of_x.tensor, of.weight.tensor, of.bias.tensor, gradient.tensor};
+}
+
+Results mlp_forward(Arguments args) {
+  const Mlp mlp(args);
+  if (const Operand x(args[0]);
+      !has_rows(x) || mlp.activation == nullptr || !mlp.first.takes(x.shape.back()) ||
+      (mlp.is_gated() && (!mlp.up.takes(x.shape.back()) || mlp.up.outputs() != mlp.first.outputs())) ||
+      !mlp.down.takes(mlp.first.outputs()) || !Operand(args[7]).is_optional(with_last(x, mlp.down.outputs())))
+    return {};
+  const Operand x = contiguous(args[0]);
+  const Operand kept = mlp.make(mlp.branches(), rows_of(x));
+  const Operand hidden = mlp.make(1, rows_of(x));
+  mlp.hidden_units(rows_of(x), kept, mlp.in(hidden, 0));
+  return {
+      last_layer(mlp.down.layer(), mlp.in(hidden, 0), with_last(x, mlp.down.outputs()), contiguous(args[7])),
+      kept.tensor};
+}
+
+Results mlp_backward(Arguments args) {
+  const Backward back(args);
+  const Mlp mlp(args);
+  const std::array of{LinearTensors(mlp.first, back, 1), LinearTensors(mlp.up, back, 3),
+                      LinearTensors(mlp.down, back, 5)};
+  const Operand input = contiguous(args[0]);
+  const Operand gradient = back.gradient.in_format(graft::Format::contiguous);
+  const Operand of_input = back.wants(0) ? Operand::make(input.shape) : Operand();
+  const Matrix x = rows_of(input);
+  const Matrix of_x = rows_or_none(of_input);
+  const Operand work = mlp.make(1 + mlp.branches(), x);
+  multiply_in_parallel({mlp.down.layer().to_input(rows_of(gradient), mlp.in(work, 1),
+                                                  mlp.through_activation(back.kept, work))});
+  multiply_in_parallel({of[2].layer().from(mlp.in(work, 0), rows_of(gradient)),
+                        of[0].layer().from(x, mlp.in(work, 1)),
+                        mlp.first.layer().to_input(mlp.in(work, 1), of_x)});
+  if (mlp.is_gated()) {
+    Multiplication second = mlp.up.layer().to_input(mlp.in(work, 2), of_x);
+    second.addend = second.c;
+    multiply_in_parallel({of[1].layer().from(x, mlp.in(work, 2)), second});
+  }
+  return {of_input.tensor,   of[0].weight.tensor, of[0].bias.tensor, of[1].weight.tensor,
+          of[1].bias.tensor, of[2].weight.tensor, of[2].bias.tensor, gradient.tensor};
+}
+
+}  // namespace cpu_kernels

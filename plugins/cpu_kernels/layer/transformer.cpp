@@ -1,0 +1,361 @@
+// A whole Transformer block. GELU, the residual sums and the biases' gradients are computed during the
+// matrix products, and attention works on the queries, keys and values where their layer left them.
+#include <cmath>
+
+#include "elements/exponential.h"
+#include "layer/attention.h"
+#include "layer/linear.h"
+#include "norm/layer_norm.h"
+#include "operators.h"
+
+namespace cpu_kernels {
+namespace {
+
+/// The block's layers, in the order of their weights. Each has a weight and a bias.
+enum Layer : uint8_t { norm1, qkv, proj, norm2, fc1, fc2, layer_count };
+
+/// Lays matrices of equally many rows out, one after the other. Without memory it only measures.
+class Shelf {
+ public:
+  Shelf(float* memory, Index rows) : memory_(memory), rows_(rows) {}
+
+  static Index stride_for(Index columns) { return columns < 8 * line ? columns : skewed(columns); }
+  static Index size_of(Index rows, Index columns) { return skewed(rows * stride_for(columns)); }
+
+  Matrix take(Index columns) {
+    const Index start = std::exchange(size_, size_ + size_of(rows_, columns));
+    return {memory_ == nullptr ? nullptr : memory_ + start, rows_, columns, stride_for(columns)};
+  }
+  Index size() const { return size_; }
+
+ private:
+  float* memory_;
+  Index rows_;
+  Index size_ = 0;
+};
+
+/// What the forward pass keeps for the backward pass. Each has a row for each token.
+struct Kept {
+  Kept(Shelf shelf, Index width, Index hidden, Index heads)
+      : means{shelf.take(1), shelf.take(1)},
+        inverses{shelf.take(1), shelf.take(1)},
+        normed{shelf.take(width), shelf.take(width)},
+        projected(shelf.take(3 * width)),
+        log_sums(shelf.take(heads)),
+        mixed(shelf.take(width)),
+        attended(shelf.take(width)),
+        activations(shelf.take(hidden)),
+        slopes(shelf.take(hidden)),
+        size(shelf.size()) {}
+
+  std::array<Matrix, 2> means;  ///< These three are those of the two norms.
+  std::array<Matrix, 2> inverses;
+  std::array<Matrix, 2> normed;
+  Matrix projected;  ///< Queries, keys and values.
+  Matrix log_sums;
+  Matrix mixed;     ///< The attention's result.
+  Matrix attended;  ///< The input plus the first branch.
+  Matrix activations;
+  Matrix slopes;  ///< GELU's derivative.
+  Index size;
+};
+
+/// to = function(from...) within one block.
+template <class Function, class... From>
+HWY_INLINE void map_block(Range rows, Range columns, const Function& function, const Matrix to,
+                          const From... from) {
+  for (Index i = rows.begin; i < rows.end; ++i) {
+    for_vectors(columns.size(), [&](Index j, Index n) {
+      store(to.row(i) + columns.begin + j, function(load(from.row(i) + columns.begin + j, n)...), n);
+    });
+  }
+}
+
+/// Writes GELU of `x` to `y`, and then its derivative over `x`.
+HWY_FLATTEN void activate(Range rows, Range columns, const Matrix x, const Matrix y) {
+  for (Index i = rows.begin; i < rows.end; ++i) {
+    float* from = x.row(i) + columns.begin;
+    float* to = y.row(i) + columns.begin;
+    for_vectors(columns.size(), [&](Index j, Index n) {
+      prefetch(to, y.row_stride + j);
+      const Vec value = load(from + j, n);
+      const Normal normal(value);
+      store(to + j, value * normal.below, n);
+      store(from + j, hn::MulAdd(value, normal.density, normal.below), n);
+    });
+  }
+}
+
+/// Both operators begin with the arguments x, weights, heads, eps, causal, gates and dropout.
+struct BlockTensors {
+  explicit BlockTensors(Arguments args)
+      : x(Operand(args[0]).in_format(graft::Format::contiguous)),
+        weights(operands(args[1])),
+        gates(args[5]) {}
+
+  Operand x;
+  std::vector<Operand> weights;
+  Operand gates;
+};
+
+class Block {
+ public:
+  /// It borrows the tensors, so that a slab's copy retains none.
+  Block(const BlockTensors& tensors, Arguments args)
+      : x(tensors.x),
+        weights(tensors.weights),
+        heads_(args[2].as.integer),
+        eps_(number(args[3])),
+        causal_(args[4].as.integer != 0),
+        gates_(tensors.gates) {
+    if (!x.usable() || x.rank() != 3 || weights.size() != size_t{2} * layer_count ||
+        weights[size_t{2} * fc1].rank() != 2)
+      return;
+    samples_ = {0, x.shape[0]};
+    tokens_ = x.shape[1];
+    width_ = x.shape[2];
+    hidden_ = weights[size_t{2} * fc1].shape[0];
+    suits = heads_ > 0 && width_ % heads_ == 0 && has_layer(norm1, {width_}) &&
+            has_layer(qkv, {3 * width_, width_}) && has_layer(proj, {width_, width_}) &&
+            has_layer(norm2, {width_}) && has_layer(fc1, {hidden_, width_}) &&
+            has_layer(fc2, {width_, hidden_}) &&
+            (!gates_.present() || gates_.has_shape(std::array<Index, 2>{x.shape[0], 2})) &&
+            plain_products_pay() && number(args[6]) == 0;
+  }
+
+  /// Where the weights fit a core's cache, each thread takes some of the samples through the whole block.
+  /// Otherwise this is the whole batch, and the threads share each layer.
+  Split slabs() const {
+    const Index parameters = width_ * ((4 * width_) + (2 * hidden_));
+    return {samples_, parameters <= 64 << 10 ? threads_for(samples_.size() * tokens_ * parameters / 2) : 1};
+  }
+  Block on(Range samples) const {
+    Block slab = *this;
+    slab.samples_ = samples;
+    return slab;
+  }
+  /// Its samples' tokens in a contiguous tensor like x.
+  Matrix tokens_in(const Operand& all) const {
+    return rows_of(all).block({samples_.begin * tokens_, samples_.end * tokens_}, {0, width_});
+  }
+
+  Kept kept_in(float* memory) const {
+    return {Shelf(memory, samples_.size() * tokens_), width_, hidden_, heads_};
+  }
+  /// The floats that `kept_in` needs for the largest slab.
+  Index room() const { return on({0, slabs().longest()}).kept_in(nullptr).size; }
+
+  void forward(const Kept& kept, const Matrix& y) const {
+    norm(0, kept).forward(bias(norm1), eps_, kept.normed[0]);
+    apply(qkv, kept.normed[0], kept.projected, {});
+    attention(kept).forward(split(kept.mixed));
+    join(0, proj, kept.mixed, tokens_in(x), kept.attended);
+
+    norm(1, kept).forward(bias(norm2), eps_, kept.normed[1]);
+    apply(fc1, kept.normed[1], kept.slopes,
+          [&](Range rows, Range columns) { activate(rows, columns, kept.slopes, kept.activations); });
+    join(1, fc2, kept.activations, kept.attended, y);
+  }
+
+  /// The floats that `backward` needs as `work`, for the largest slab.
+  Index work_room() const {
+    const Index rows = slabs().longest() * tokens_;
+    return Shelf::size_of(rows, width_) + Shelf::size_of(rows, widest());
+  }
+
+  /// `of_weights` are all null if their gradients are not wanted.
+  void backward(const Kept& kept, const Matrix& gradient, const Matrix& of_x,
+                std::span<float* const> of_weights, float* work) const {
+    const Matrix narrow = Shelf(work, gradient.rows).take(width_);
+    const Matrix wide = Shelf(work + Shelf::size_of(gradient.rows, width_), gradient.rows).take(widest());
+    const Matrix of_hidden = wide.block({0, wide.rows}, {0, hidden_});
+    const Matrix of_projected = wide.block({0, wide.rows}, {0, 3 * width_});
+    const auto through = [&](Layer layer, const Matrix& input, const Matrix& of_output,
+                             const Matrix& of_input, Finish finish = {}) {
+      Linear of{weight(layer), of_weights[(size_t{2} * layer) + 1]};
+      of.weight.data = of_weights[size_t{2} * layer];
+      multiply_in_parallel(
+          {of.from(input, of_output), linear(layer).to_input(of_output, of_input, std::move(finish))});
+    };
+    const auto through_norm = [&](Index branch, Layer layer, const Matrix& addend) {
+      norm(branch, kept)
+          .backward(narrow, addend, of_x, of_weights[size_t{2} * layer], of_weights[(size_t{2} * layer) + 1]);
+    };
+
+    through(fc2, kept.activations, gated(1, gradient, narrow), of_hidden, [&](Range rows, Range columns) {
+      map_block(rows, columns, [](Vec g, Vec slope) { return g * slope; }, of_hidden, of_hidden, kept.slopes);
+    });
+    through(fc1, kept.normed[1], of_hidden, narrow);
+    through_norm(1, norm2, gradient);
+
+    through(proj, kept.mixed, gated(0, of_x, wide.block({0, wide.rows}, {0, width_})), narrow);
+    attention(kept).backward(split(narrow), split(of_projected, 0), split(of_projected, 1),
+                             split(of_projected, 2));
+    through(qkv, kept.normed[0], of_projected, narrow);
+    through_norm(0, norm1, of_x);
+  }
+
+  const Operand& x;
+  const std::vector<Operand>& weights;
+  bool suits = false;
+
+ private:
+  Index widest() const { return std::max(hidden_, 3 * width_); }
+  bool has_layer(Layer layer, std::initializer_list<Index> shape) const {
+    const std::span pair = std::span(weights).subspan(size_t{2} * layer, 2);
+    return pair[0].has_shape(shape) && pair[1].has_shape({shape.begin(), 1}) && pair[0].is_contiguous() &&
+           pair[1].is_contiguous();
+  }
+  Matrix weight(Layer layer) const { return rows_of(weights[size_t{2} * layer]); }
+  float* bias(Layer layer) const { return weights[(size_t{2} * layer) + 1].data; }
+  Linear linear(Layer layer) const { return {weight(layer), bias(layer)}; }
+  float gate(Index branch, Index row) const {
+    return gates_.present() ? gates_.data[((samples_.begin + (row / tokens_)) * gates_.strides[0]) +
+                                          (branch * gates_.strides[1])]
+                            : 1;
+  }
+
+  LayerNorm norm(Index branch, const Kept& kept) const {
+    return {branch == 0 ? tokens_in(x) : kept.attended, weight(branch == 0 ? norm1 : norm2).data,
+            kept.means[branch].data, kept.inverses[branch].data};
+  }
+
+  /// The heads in the `part`-th `width` columns of a matrix, or in all if they are fewer.
+  Heads split(const Matrix& all, Index part = 0) const {
+    const Index each = std::min(all.columns, width_) / heads_;
+    return {{all.data == nullptr ? nullptr : all.data + (part * width_), tokens_, each, all.row_stride},
+            samples_.size(),
+            heads_,
+            tokens_ * all.row_stride,
+            each};
+  }
+
+  Attention attention(const Kept& kept) const {
+    const Heads queries = split(kept.projected, 0);
+    return {queries,
+            split(kept.projected, 1),
+            split(kept.projected, 2),
+            split(kept.log_sums),
+            static_cast<float>(1 / std::sqrt(queries.first.columns)),
+            causal_};
+  }
+
+  void apply(Layer layer, const Matrix& input, const Matrix& output, Finish finish) const {
+    multiply_in_parallel({linear(layer).forward(input, output, std::move(finish))});
+  }
+
+  /// output = trunk + gate·layer(input)
+  void join(Index branch, Layer layer, const Matrix& input, const Matrix& trunk, const Matrix& output) const {
+    apply(layer, input, output, [&](Range rows, Range columns) {
+      for (Index i = rows.begin; i < rows.end; ++i) {
+        const Vec factor = splat(gate(branch, i));
+        map_block(
+            {i, i + 1}, columns, [&](Vec own, Vec start) { return hn::MulAdd(own, factor, start); }, output,
+            output, trunk);
+      }
+    });
+  }
+
+  /// The gradient that reaches a branch. With gates it lies in `room`.
+  Matrix gated(Index branch, const Matrix& gradient, const Matrix& room) const {
+    if (!gates_.present()) return gradient;
+    run_ranges(gradient.rows, 16 * width_, [&](Range rows) {
+      for (Index i = rows.begin; i < rows.end; ++i) {
+        const Vec factor = splat(gate(branch, i));
+        map_block({i, i + 1}, {0, width_}, [&](Vec g) { return g * factor; }, room, gradient);
+      }
+    });
+    return room;
+  }
+
+  Index heads_;
+  double eps_;
+  bool causal_;
+  const Operand& gates_;
+  Range samples_;
+  Index tokens_ = 0;
+  Index width_ = 0;
+  Index hidden_ = 0;
+};
+
+void for_slabs(const Block& block, const std::function<void(Index, const Block&)>& body) {
+  const Split slabs = block.slabs();
+  if (slabs.count() == 1) {
+    body(0, block);
+  } else {
+    run_tasks(slabs.count(), [&](Index index) { body(index, block.on(slabs[index])); });
+  }
+}
+
+/// The first slab writes its gradients where they will stay, and each of the others into a row of its own.
+class WeightGradients {
+ public:
+  WeightGradients(std::span<const Operand> weights, bool wanted, Index slabs) : totals_(weights.size()) {
+    if (!wanted) return;
+    Index size = 0;
+    for (size_t i = 0; i < weights.size(); ++i) {
+      totals_[i] = Operand::make(weights[i].shape);
+      starts_.push_back(std::exchange(size, size + round_up(weights[i].count(), line)));
+    }
+    if (slabs > 1) others_ = Operand::make({slabs - 1, size});
+  }
+
+  std::vector<float*> of_slab(Index slab) const {
+    std::vector<float*> places(totals_.size());
+    for (size_t i = 0; i < starts_.size(); ++i)
+      places[i] = slab == 0 ? totals_[i].data : rows_of(others_).row(slab - 1) + starts_[i];
+    return places;
+  }
+
+  Results summed() const {
+    for (Index other = 0; others_.present() && other < others_.shape[0]; ++other) {
+      for (size_t i = 0; i < totals_.size(); ++i)
+        add_to(totals_[i].data, rows_of(others_).row(other) + starts_[i], totals_[i].count());
+    }
+    Results results(totals_.size());
+    std::ranges::transform(totals_, results.begin(), &Operand::tensor);
+    return results;
+  }
+
+ private:
+  std::vector<Operand> totals_;
+  std::vector<Index> starts_;
+  Operand others_;
+};
+
+}  // namespace
+
+Results transformer_block_forward(Arguments args) {
+  const BlockTensors tensors(args);
+  const Block block(tensors, args);
+  if (!block.suits) return {};
+  const Split slabs = block.slabs();
+  const Operand y = Operand::make(block.x.shape);
+  const Operand kept = Operand::make({slabs.count(), block.room()});
+  for_slabs(block, [&](Index index, const Block& slab) {
+    slab.forward(slab.kept_in(rows_of(kept).row(index)), slab.tokens_in(y));
+  });
+  return {y.tensor, kept.tensor};
+}
+
+Results transformer_block_backward(Arguments args) {
+  const BlockTensors tensors(args);
+  const Block block(tensors, args);
+  const Backward back(args);
+  const Index slabs = block.slabs().count();
+  const Operand& kept = back.kept;
+  if (!kept.has_shape(std::array{slabs, block.room()})) return {};
+  const Operand gradient = back.gradient.in_format(graft::Format::contiguous);
+  const Operand of_x = Operand::make(block.x.shape);
+  const Operand work = Operand::make({slabs, block.work_room()});
+  const WeightGradients of_weights(block.weights, std::ranges::count(back.flags.subspan(1), 1) > 0, slabs);
+  for_slabs(block, [&](Index index, const Block& slab) {
+    slab.backward(slab.kept_in(rows_of(kept).row(index)), slab.tokens_in(gradient), slab.tokens_in(of_x),
+                  of_weights.of_slab(index), rows_of(work).row(index));
+  });
+  Results results = of_weights.summed();
+  results.insert(results.begin(), of_x.tensor);
+  return results;
+}
+
+}  // namespace cpu_kernels

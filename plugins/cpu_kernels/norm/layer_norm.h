@@ -1,0 +1,22 @@
+// LayerNorm over the rows of a matrix. All matrices here have their columns side by side.
+#pragma once
+
+#include "product/product.h"
+
+namespace cpu_kernels {
+
+struct LayerNorm {
+  Matrix x;
+  const float* gain;
+  /// Of each row. `forward` writes them.
+  float* mean;
+  float* inverse_deviation;
+
+  void forward(const float* shift, double eps, const Matrix& y) const;
+  /// of_x = addend + the gradient of x. It may lie where `gradient` does. The addend's data, `of_gain`
+  /// and `of_shift` may be null.
+  void backward(const Matrix& gradient, const Matrix& addend, const Matrix& of_x, float* of_gain,
+                float* of_shift) const;
+};
+
+}  // namespace cpu_kernels

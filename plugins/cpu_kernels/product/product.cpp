@@ -1,0 +1,54 @@
+#include "product/product.h"
+
+#include "product/blocks.h"
+
+namespace cpu_kernels {
+namespace {
+
+void sum_rows(const Matrix& matrix, float* sums, bool add) {
+  for (Index i = 0; i < matrix.rows; ++i)
+    sums[i] = (add ? sums[i] : 0) + static_cast<float>(sum(matrix.row(i), matrix.columns));
+}
+
+void sum_columns(const Panels& panels, Index rows, Index columns, float* sums, bool add) {
+  for_vectors(columns, [&](Index j, Index n) {
+    const float* column = panels.from(0, j / line * line).data + (j % line);
+    Vec total = splat(0);
+    for (Index i = 0; i < rows; ++i) total += load(column + (i * panels.row_stride));
+    store(sums + j, add ? total + load(sums + j, n) : total, n);
+  });
+}
+
+}  // namespace
+
+void multiply(const Multiplication& product) {
+  const auto& [a, b, c, addend, extras] = product;
+  thread_local Scratch for_a;
+  thread_local Scratch for_b;
+  const Blocks blocks(a, b.columns);
+  const auto& [packs_a, depths, columns] = blocks;
+  const Split rows = Split::at_most({0, a.rows}, packs_a || extras.finish ? 48 : a.rows + row_unit, row_unit);
+  for (Index j = 0; j < columns.count(); ++j) {
+    for (Index k = 0; k < depths.count(); ++k) {
+      const Index depth = depths[k].size();
+      const Panels right = packed(b.block(depths[k], columns[j]), for_b);
+      if (extras.column_sums != nullptr)
+        sum_columns(right, depth, columns[j].size(), extras.column_sums + columns[j].begin, k > 0);
+      for (Index i = 0; i < rows.count(); ++i) {
+        Matrix left = a.block(rows[i], depths[k]);
+        if (packs_a) {
+          const Panels copy{for_a.reserve(left.rows * skewed(depth)), skewed(depth)};
+          pack(left, copy);
+          left = {copy.data, left.rows, depth, copy.row_stride};
+        }
+        if (j == 0 && extras.row_sums != nullptr) sum_rows(left, extras.row_sums + rows[i].begin, k > 0);
+        const Panels target = c.from(rows[i].begin, columns[j].begin);
+        compute({left, right, target, columns[j].size(),
+                 k == 0 ? addend.from(rows[i].begin, columns[j].begin) : target});
+        if (k + 1 == depths.count() && extras.finish) extras.finish(rows[i], columns[j]);
+      }
+    }
+  }
+}
+
+}  // namespace cpu_kernels

@@ -1,0 +1,41 @@
+// The innermost loops of a matrix product, on operands that are in the cache.
+#pragma once
+
+#include "product/matrix.h"
+
+namespace cpu_kernels {
+
+/// A tile is six rows of some panels. It takes 12 of AVX2's 16 registers, and 24 of NEON's or AVX-512's 32.
+constexpr Index tile_rows = 6;
+constexpr Index tile_panels = wide_vectors ? 4 : 1;
+
+/// On AVX2, the bulk of a product goes in other tiles, two of which cover three panels.
+constexpr bool has_broad_tiles = lanes == 8;
+constexpr Index broad_rows = 4;
+
+/// Products are best cut at multiples of these.
+constexpr Index row_unit = has_broad_tiles ? broad_rows : tile_rows;
+constexpr Index column_unit = (has_broad_tiles ? 3 : tile_panels) * line;
+
+/// c = addend + a·b, for operands that are ready to be streamed through the registers.
+struct Product {
+  Matrix a;
+  Panels b;  ///< It should fit the second-level cache. Its last panel is read in full.
+  Panels c;
+  Index columns;
+  Panels addend;  ///< It may be absent, or c itself.
+  /// The product is summed over this many pairs of a and b, which lie these strides apart.
+  Index pairs = 1;
+  Index a_stride = 0;
+  Index b_stride = 0;
+  /// What the next product will read. It is fetched, little by little, during this one.
+  std::span<const float> upcoming;
+};
+
+void compute(const Product& product);
+
+/// For `compute`: these first rows and panels, of which there are at least two. It takes one pair, whose a
+/// has its columns side by side.
+void compute_in_broad_tiles(const Product& product, Index rows, Index panels);
+
+}  // namespace cpu_kernels

@@ -1,0 +1,116 @@
+#include <cmath>
+#include <numbers>
+
+#include "fusion/chain.h"
+#include "fusion/fusion.h"
+
+namespace exported {
+namespace {
+
+/// Dropout of nothing, and a factor of 1.
+void drop_idle_calls(Graph& graph) {
+  const Writes writes(graph);
+  std::vector<ValueId> replacements(graph.values.size(), no_value);
+  std::erase_if(graph.nodes, [&](const Node& node) {
+    if (node.results.size() != 1 || node.results[0].size() != 1 || node.results[0][0] == no_value)
+      return false;
+    const ValueId result = node.results[0][0];
+    ValueId same = no_value;
+    if (node.target == "aten::dropout" && (number_in(node, "p") == 0 || number_in(node, "train") == 0))
+      same = node.value_of("input");
+    if ((node.target == "aten::div.Tensor" || node.target == "aten::mul.Tensor") &&
+        number_in(node, "other") == 1) {
+      same = node.value_of("self");
+      if (same == no_value || !graph.values[same].is_floating_tensor() || writes.ever(same) ||
+          writes.ever(result))
+        return false;
+    }
+    if (same != no_value) replacements[result] = replacements[same] == no_value ? same : replacements[same];
+    return same != no_value;
+  });
+  graph.redirect(replacements);
+}
+
+bool as_linear(Chain& chain, const Node& product, ValueId input) {
+  const std::vector<Extent>& bias = chain.traced(product.value_of("self")).shape;
+  const std::vector<Extent>& weight = chain.traced(product.value_of("mat2")).shape;
+  if (number_in(product, "alpha", 1) != 1 || number_in(product, "beta", 1) != 1 || bias.size() != 1 ||
+      weight.size() != 2 || !are_equal(bias[0], weight[1]))
+    return false;
+  const ValueId transposed = chain.prepare("aten::t", {Argument::of_value("self", product.value_of("mat2"))});
+  return chain.replace_by("aten::linear",
+                          {Argument::of_value("input", input), Argument::of_value("weight", transposed),
+                           Argument::of_value("bias", product.value_of("self"))});
+}
+
+bool plain_product(Chain& chain) {
+  const Node* product = chain.take(chain.result(), {"aten::addmm"});
+  return product != nullptr && as_linear(chain, *product, product->value_of("mat1"));
+}
+
+/// A product of rows that were flattened for it, and get their axes back.
+bool flattened_product(Chain& chain) {
+  const Node* back = chain.take(chain.result(), {"aten::reshape"});
+  const Node* product = back == nullptr ? nullptr : chain.take(back->value_of("self"), {"aten::addmm"});
+  const Node* flat = product == nullptr ? nullptr : chain.take(product->value_of("mat1"), {"aten::reshape"});
+  if (flat == nullptr) return false;
+  const std::vector<Extent>& before = chain.traced(flat->value_of("self")).shape;
+  const std::vector<Extent>& rows = chain.traced(product->value_of("mat1")).shape;
+  const std::vector<Extent>& after = chain.traced(chain.result()).shape;
+  return !before.empty() && rows.size() == 2 && after.size() == before.size() &&
+         are_equal(before.back(), rows[1]) &&
+         std::equal(before.begin(), before.end() - 1, after.begin(), are_equal) &&
+         as_linear(chain, *product, flat->value_of("self"));
+}
+
+/// ½x · (1 + tanh(√(2/π) · (x + 0.044715x³)))
+bool written_out_gelu(Chain& whole) {
+  return whole.take_product(whole.result(), [](Chain& outer, ValueId half, ValueId gate) {
+    const ValueId x = outer.take_product_with(half, 0.5);
+    const Node* tanh = outer.take(outer.take_sum_with(gate, 1), {"aten::tanh"});
+    if (x == no_value || tanh == nullptr) return false;
+    const ValueId sum =
+        outer.take_product_with(tanh->value_of("self"), std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+    return outer.take_sum(sum, [x](Chain& chain, ValueId plain, ValueId scaled) {
+      const Node* cube = chain.take(chain.take_product_with(scaled, 0.044715), {"aten::pow.Tensor_Scalar"});
+      return plain == x && cube != nullptr && cube->value_of("self") == x &&
+             number_in(*cube, "exponent") == 3 && chain.traced(x).is_floating_tensor() &&
+             chain.replace_by("aten::gelu",
+                              {Argument::of_value("self", x), Argument::of_text("approximate", "tanh")});
+    });
+  });
+}
+
+/// x · σ(x)
+bool written_out_silu(Chain& whole) {
+  return whole.take_product(whole.result(), [](Chain& chain, ValueId x, ValueId gate) {
+    const Node* sigmoid = chain.take(gate, {"aten::sigmoid"});
+    return sigmoid != nullptr && sigmoid->value_of("self") == x && chain.traced(x).is_floating_tensor() &&
+           chain.replace_by("aten::silu", {Argument::of_value("self", x)});
+  });
+}
+
+}  // namespace
+
+void simplify(Graph& graph) {
+  drop_idle_calls(graph);
+  replace_chains(graph, {flattened_product, plain_product, written_out_gelu, written_out_silu});
+}
+
+bool open_head(Graph& graph) {
+  if (graph.outputs.size() != 1 || graph.nodes.empty()) return false;
+  const Node& last = graph.nodes.back();
+  const ValueId input = last.value_of("input");
+  const ValueId weight = last.value_of("weight");
+  const ValueId bias = last.value_of("bias");
+  if (last.target != "aten::linear" || last.results.size() != 1 ||
+      last.results[0] != std::vector{graph.outputs[0].value} || input == no_value || weight == no_value ||
+      graph.values[weight].shape.size() != 2 || (bias != no_value && graph.values[bias].shape.size() != 1))
+    return false;
+  graph.outputs = {{"features", input}, {"projection", weight}};
+  if (bias != no_value) graph.outputs.push_back({"bias", bias});
+  graph.nodes.pop_back();
+  return true;
+}
+
+}  // namespace exported

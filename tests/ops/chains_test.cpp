@@ -1,0 +1,211 @@
+// The chains of operators that a kernel takes as a whole, and the loss that holds few logits.
+#include "fixture.h"
+
+namespace graft::core {
+namespace {
+
+class ChainKernels : public KernelTest {
+ protected:
+  std::string any_activation() {
+    constexpr std::array names{"identity", "relu", "relu6", "hardswish", "silu", "gelu", "gelu_tanh"};
+    return names.at(static_cast<size_t>(between(0, names.size() - 1)));
+  }
+  Tensor weight_for(int64_t outputs, int64_t inputs) {
+    return any_layout({outputs, inputs}).div_(std::sqrt(inputs));
+  }
+  /// Images or signals, of a size at which no activation's input is likely to lie within rounding of a kink.
+  Tensor channels_inside(int64_t channels) {
+    std::vector<int64_t> shape{between(2, 4), channels, between(2, 24)};
+    if (!one_in(4)) shape.push_back(between(2, 24));
+    return channels_last(at::randn(shape));
+  }
+  ::testing::AssertionResult took_all(const std::string& name) {
+    return took(1, {"graft::_" + name + "_forward", "graft::_" + name + "_backward"});
+  }
+};
+
+TEST_F(ChainKernels, LinearLayers) {
+  for (int round = 0; round < 60; ++round) {
+    const int64_t rows = between(4, one_in(4) ? 5000 : 60);
+    const int64_t inputs = between(1, one_in(4) && rows < 60 ? 900 : 60);
+    const int64_t outputs = between(4, one_in(4) && rows < 60 ? 900 : 60);
+    SCOPED_TRACE(str(rows, " x ", inputs, " x ", outputs));
+    agrees([](const Tensors& t) { return call_fused("linear", {t[0], t[1], t[2], t[3]}); },
+           {any_layout({2, rows, inputs}), weight_for(outputs, inputs), perhaps(at::randn(outputs)),
+            perhaps(any_layout({2, rows, outputs}))},
+           Strides::free);
+  }
+  EXPECT_TRUE(took_all("linear"));
+}
+
+TEST_F(ChainKernels, Mlps) {
+  for (int round = 0; round < 60; ++round) {
+    const int64_t rows = between(4, one_in(4) ? 400 : 40);
+    const int64_t width = between(4, 70);
+    const int64_t hidden = between(4, one_in(4) ? 600 : 60);
+    const bool gated = one_in(2);
+    const std::string activation = any_activation();
+    SCOPED_TRACE(str(rows, " x ", width, " x ", hidden, ' ', activation));
+    agrees(
+        [&](const Tensors& t) {
+          return call_fused("mlp", {t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7], activation});
+        },
+        {any_layout({rows, width}).mul_(3), weight_for(hidden, width), perhaps(at::randn(hidden)),
+         gated ? weight_for(hidden, width) : Tensor(), gated ? perhaps(at::randn(hidden)) : Tensor(),
+         weight_for(width, hidden), perhaps(at::randn(width)), perhaps(any_layout({rows, width}))},
+        Strides::free);
+  }
+  EXPECT_TRUE(took_all("mlp"));
+}
+
+TEST_F(ChainKernels, NormsWithResidualsAndActivations) {
+  for (int round = 0; round < 60; ++round) {
+    const int64_t groups = between(1, 6);
+    const int64_t channels = groups * between(4, 12);
+    const Tensor x = channels_inside(channels).add_(between(0, 3));
+    const Tensors inputs{x, perhaps(at::randn(channels) * 3), perhaps(at::randn(channels)),
+                         perhaps(any_layout(x.sizes().vec()))};
+    const std::string activation = any_activation();
+    SCOPED_TRACE(str(x.sizes(), " in ", groups, ' ', activation));
+    agrees(
+        [&](const Tensors& t) {
+          return call_fused("group_norm", {t[0], t[1], t[2], t[3], groups, 1e-5, activation});
+        },
+        inputs, Strides::free);
+
+    const bool training = !one_in(4);
+    const Tensor before = at::rand({2, channels}) + 1;
+    Tensors running;  // As each call left them: LibTorch's, float64's and twice ours.
+    agrees(
+        [&](const Tensors& t) {
+          const Tensor& both = running.emplace_back(before.to(t[0].dtype()).clone());
+          return call_fused("batch_norm",
+                            {t[0], t[1], t[2], t[3], both[0], both[1], training, 0.3, 1e-3, activation});
+        },
+        inputs, Strides::free);
+    EXPECT_TRUE(running[2].to(at::kDouble).allclose(running[1], 1e-5));
+  }
+  EXPECT_TRUE(took_all("group_norm"));
+  EXPECT_TRUE(took_all("batch_norm"));
+}
+
+TEST_F(ChainKernels, StatisticsSurviveALargeMeanAndLongSums) {
+  const Tensor x = channels_last(at::randn({4, 12, 150, 150})).add_(30);
+  x.select(2, 0).select(2, 0).add_(40);
+  agrees(
+      [](const Tensors& t) {
+        return call_fused("batch_norm",
+                          {t[0], t[1], Tensor(), Tensor(), Tensor(), Tensor(), true, 0.1, 1e-5, "identity"});
+      },
+      {x, at::randn(12)}, Strides::free);
+  EXPECT_TRUE(took_all("batch_norm"));
+}
+
+TEST_F(ChainKernels, RmsNormsGatesMeansAndScales) {
+  for (int round = 0; round < 30; ++round) {
+    const int64_t width = between(4, one_in(4) ? 900 : 60);
+    agrees([](const Tensors& t) { return call_fused("rms_norm", {t[0], t[1], 1e-3}); },
+           {any_layout({between(1, 3), between(1, 300), width}), at::randn(width)}, Strides::free);
+    agrees([](const Tensors& t) { return call_fused("gated_tanh", {t[0]}); },
+           {at::randn({between(1, 3), 2 * between(1, 20), between(1, 900)}) * 2});
+    const Tensor x =
+        channels_last(at::randn({between(1, 4), between(4, 70), between(1, 40), between(2, 40)}));
+    agrees([](const Tensors& t) { return call_fused("pixel_mean", {t[0]}); }, {x}, Strides::free);
+    agrees([](const Tensors& t) { return call_fused("scale_channels", {t[0], t[1], t[2]}); },
+           {x, at::randn({one_in(2) ? 1 : x.size(0), x.size(1), 1, 1}), perhaps(any_layout(x.sizes().vec()))},
+           Strides::free);
+  }
+  for (const char* name : {"rms_norm", "gated_tanh", "pixel_mean", "scale_channels"})
+    EXPECT_TRUE(took_all(name));
+}
+
+TEST_F(ChainKernels, DropoutFollowsTheSeedAndNotTheThreads) {
+  switch_on();
+  const auto drop = [](uint64_t seed, int threads) {
+    at::manual_seed(seed);
+    at::set_num_threads(threads);
+    return call_fused("dropout", {at::ones({700, 1001}), 0.25});
+  };
+  const Tensor y = drop(1, 1);
+  EXPECT_TRUE(y.equal(drop(1, 3)));
+  EXPECT_TRUE(y.eq(0).logical_or(y.eq(1 / 0.75F)).all().item<bool>());
+  EXPECT_NEAR(y.mean().item<double>(), 1, 0.003);
+  for (const Tensor& other : {drop(2, 1), y.roll(1), y.roll(8), y.roll(16), y.roll(1024), y.roll(2048)})
+    EXPECT_NEAR(y.mul(other).mean().item<double>(), 1, 0.005);
+  EXPECT_TRUE(took(1, {"graft::_dropout_factors"}));
+}
+
+TEST_F(ChainKernels, SecondDerivativesGoByTheDefinitionAndLeaveStatisticsAlone) {
+  Tensors means;
+  const auto penalty = [&](Tensors t) {
+    for (Tensor& input : t) input = input.requires_grad() ? input : input.detach().requires_grad_();
+    const Tensor& mean = means.emplace_back(at::zeros(8, t[0].dtype()));
+    // The input is also the residual, and each must get its own share.
+    const Tensor normed = call_fused(
+        "batch_norm", {t[0], t[1], Tensor(), t[0], mean, at::ones_like(mean), true, 0.5, 1e-5, "silu"});
+    const Tensor y = call_fused(
+        "mlp", {normed.movedim(1, -1), t[2], Tensor(), Tensor(), Tensor(), t[2], t[1], Tensor(), "gelu"});
+    return torch::autograd::grad({y.square().sum()}, {t[0]}, {}, true, /*create_graph=*/true)[0];
+  };
+  agrees(penalty, {channels_last(at::randn({3, 8, 5, 5})), at::randn(8), weight_for(8, 8)}, Strides::free);
+  EXPECT_TRUE(means[2].to(at::kDouble).allclose(means[1], 1e-4));
+  EXPECT_TRUE(took(1, {"graft::_batch_norm_forward", "graft::_mlp_forward"}));
+}
+
+TEST_F(ChainKernels, FrozenWeightsLeaveTheOtherGradientsAsTheyAre) {
+  switch_on();
+  const Tensors all{at::randn({9, 8}), weight_for(12, 8), at::randn(12), weight_for(12, 8),
+                    at::randn(12),     weight_for(8, 12), at::randn(8),  at::randn({9, 8})};
+  const auto gradient = [&](size_t of, bool alone) {
+    Tensors t;
+    for (const Tensor& each : all) t.push_back(each.detach().requires_grad_(!alone || t.size() == of));
+    const Tensor y = call_fused("mlp", {t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7], "silu"});
+    return torch::autograd::grad({y.square().sum()}, {t[of]})[0];
+  };
+  for (size_t of = 0; of < all.size(); ++of) EXPECT_TRUE(gradient(of, true).equal(gradient(of, false))) << of;
+  EXPECT_TRUE(took_all("mlp"));
+}
+
+// In float64 the reference is ATen's own loss, and not the pieces of the definition.
+TEST_F(ChainKernels, CrossEntropyOfALinearLayer) {
+  for (int round = 0; round < 16; ++round) {
+    const bool has_pieces = round < 3;
+    const int64_t rows = has_pieces ? between(1100, 1300) : between(4, 60);
+    const int64_t classes = has_pieces ? between(8200, 8300) : between(4, 300);
+    const Tensor labels = at::randint(classes, {rows}, at::kLong).masked_fill(at::rand(rows).lt(0.2), -100);
+    const Tensor shares = at::rand(rows) / rows;
+    const double smoothing = one_in(2) ? 0.1 : 0;
+    const auto plainly = [&](const Tensors& t) {
+      return at::cross_entropy_loss(at::linear(t[0], t[1], t[2]), labels, {}, at::Reduction::None, -100,
+                                    smoothing)
+          .mul(shares)
+          .sum();
+    };
+    const auto fused = [&](const Tensors& t) {
+      return call_fused("linear_cross_entropy", {t[0], t[1], t[2], labels, shares, smoothing});
+    };
+    Tensors inputs{any_layout({rows, 8}), at::randn({classes, 8}), perhaps(at::randn(classes))};
+    agrees([&](const Tensors& t) { return t[0].dtype() == at::kDouble ? plainly(t) : fused(t); }, inputs);
+
+    use_replacements({});
+    const Tensor& weight = inputs[1].requires_grad_();
+    const auto gradient = [&](const Tensor& loss, bool again = false) {
+      return torch::autograd::grad({3 * loss}, {weight}, {}, true, again)[0];
+    };
+    const auto is_close = [](const Tensor& ours, const Tensor& theirs) {
+      return ours.dist(theirs).le(1e-4 * theirs.norm()).item<bool>();
+    };
+    const Tensor loss = fused(inputs);
+    for (int time = 0; time < 2; ++time) EXPECT_TRUE(is_close(gradient(loss), gradient(plainly(inputs))));
+    if (has_pieces) continue;
+    EXPECT_TRUE(is_close(gradient(gradient(loss, true).square().sum()),
+                         gradient(gradient(plainly(inputs), true).square().sum())));
+  }
+  EXPECT_TRUE(took(1, {"graft::_logits_to_gradient", "aten::addmm_"}));
+  const Tensor x = at::randn({5, 4}).requires_grad_();
+  EXPECT_THROW(call_fused("linear_cross_entropy", {x, x, Tensor(), at::full({5}, 5), at::ones(5), 0.0}),
+               c10::Error);
+}
+
+}  // namespace
+}  // namespace graft::core

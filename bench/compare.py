@@ -122,8 +122,8 @@ def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
 
-        def start_graft(run: str, log_every: int) -> Contestant:
-            options = [*overrides, *ONLY_TRAINING, "train.steps=1000000", f"log.every={log_every}"]
+        def start_graft(run: str, log_every: int, *more: str) -> Contestant:
+            options = [*overrides, *ONLY_TRAINING, "train.steps=1000000", f"log.every={log_every}", *more]
             return stack.enter_context(
                 started([GRAFT, "train", str(config), *options, "--run-dir", str(folder / run)])
             )
@@ -149,6 +149,11 @@ def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
                 command.append("--faster-products")
             field[variant] = stack.enter_context(started(command, None if variant == "eager" else KEPT_HEAP))
             check_losses(losses, field[variant].first_line, variant, args)
+            if args.scaling and variant == "tuned":
+                field["tuned, 1 thread"] = stack.enter_context(
+                    started(command, KEPT_HEAP | {"OMP_NUM_THREADS": "1"})
+                )
+                field["graft, 1 thread"] = start_graft("alone", every, "train.threads=1")
 
         # The first round is for warming up.
         count = 1 + (args.rounds or ROUNDS[case])
@@ -172,6 +177,11 @@ def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
         "case": case,
         "speedup": figures[fastest]["seconds"] / ours["seconds"],
         "stock_speedup": figures["eager"]["seconds"] / ours["seconds"] if "eager" in figures else None,
+        "gain_over_one_thread": {
+            name: figures[f"{name}, 1 thread"]["seconds"] / figures[name]["seconds"]
+            for name in ("graft", "tuned")
+            if args.scaling
+        },
         "memory_ratio": ours["peak_mb"] / figures[fastest]["peak_mb"],
         "startup_speedup": soonest / ours["first_step_seconds"],
         "peer": fastest,
@@ -190,6 +200,8 @@ def describe(result: dict[str, Any]) -> str:
     ]
     if result["stock_speedup"]:
         lines[0] += f"; {result['stock_speedup']:.2f}x stock PyTorch"
+    for name, gain in result["gain_over_one_thread"].items():
+        lines[0] += f"; {name} gains {gain:.2f}x from its threads"
     for name, each in result["figures"].items():
         spread = f"{1e3 * min(each['turns']):.2f} to {1e3 * max(each['turns']):.2f}"
         lines.append(
@@ -214,6 +226,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32", help="bf16 is autocast's")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--scaling", action="store_true", help="also time graft and tuned on one thread")
     parser.add_argument(
         "--rounds", type=int, help="timed turns of each; by default 11, and 31 at smoke sizes"
     )
@@ -227,6 +240,8 @@ def main() -> None:
         parser.error(f"{', '.join(EXPORTED)} have no smoke size")
     if args.threads < 1 or (args.rounds is not None and args.rounds < 1):
         parser.error("--threads and --rounds must be at least 1")
+    if args.scaling and "tuned" not in args.variants:
+        parser.error("--scaling needs the variant tuned")
     os.environ["OMP_NUM_THREADS"] = str(args.threads)
 
     results = []

@@ -1,12 +1,24 @@
 """What compare.py tells each of its PyTorch programs."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from .base import COMPILE_MODES
+
+
+def _set_up_compiler() -> None:
+    from torch._inductor import config, cpu_vec_isa
+
+    if (own := Path(sys.executable).with_name("g++")).exists():
+        config.cpp.cxx = (str(own),)
+    if not cpu_vec_isa.pick_vec_isa():
+        sys.exit(
+            "bench: torch.compile would use no vector instructions with this compiler; set CXX to another"
+        )
 
 
 def parse_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
@@ -20,6 +32,8 @@ def parse_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
     options = parser.parse_args()
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
+    if options.variant in COMPILE_MODES and options.device == "cpu":
+        _set_up_compiler()
     if options.faster_products:
         from .products import use_faster_products
 

@@ -82,7 +82,7 @@ Tensor group_norm(ChainArguments a) {
 }
 
 Tensor rms_norm(ChainArguments a) {
-  const Tensor& x = a[0].toTensor();
+  const Tensor x = a[0].toTensor().to(c10::promoteTypes(a[0].toTensor().scalar_type(), at::kFloat));
   return a[1].toTensor().mul(x.mul(x.square().mean(-1, /*keepdim=*/true).add(a[2].toDouble()).rsqrt()));
 }
 

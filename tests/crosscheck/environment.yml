@@ -11,3 +11,4 @@ dependencies:
   - transformers=5.17
   - diffusers=0.35
   - pytest=9.1
+  - gxx=14.4 # For torch.compile. That of another environment would link that one's LibTorch.

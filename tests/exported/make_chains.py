@@ -92,6 +92,11 @@ class NearMisses(nn.Module):
         trunk = x + 1
         view = trunk[:, 1]
         trunk += g(x)  # The view sees this.
+        with torch.no_grad():
+            fixed = trunk / 1.0
+        copy = torch.cond(image.sum() < 1e9, lambda y: y * 1, lambda y: y * 2, (trunk,))
+        view = view + (copy.relu_() + functional.linear(fixed, h.weight, self.gain.expand(8, 8).tril()))[:, 3]
+        view = view + functional.linear(fixed, h.weight, self.gain.expand(8, 8).triu())[:, 3]
         x = h(trunk)
         return (x[:, 0] * x[:, 2] + view).square().mean() / 100
 

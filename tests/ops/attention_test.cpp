@@ -67,6 +67,18 @@ TEST_F(AttentionKernels, WithMasksGroupsAndAnyLength) {
   EXPECT_TRUE(took(0.6, {"graft::_attention_forward", "graft::_attention_backward"}));
 }
 
+// A query from which the lowest float hides every key takes the mean of the values.
+TEST_F(AttentionKernels, AFiniteMaskMayHideEveryKey) {
+  switch_on();
+  const Tensor v = heads(1, 2, 20, 8).detach().requires_grad_();
+  const Tensor mask = at::full({20, 20}, std::numeric_limits<float>::lowest());
+  const Tensor y =
+      call_fused("attention", {heads(1, 2, 20, 8), heads(1, 2, 20, 8), v, mask, 0.0, false, 1.0});
+  EXPECT_TRUE(y.allclose(v.mean(2, /*keepdim=*/true), 1e-5, 1e-6));
+  EXPECT_TRUE(torch::autograd::grad({y.sum()}, {v})[0].allclose(at::ones_like(v)));
+  EXPECT_TRUE(took(1, {"graft::_attention_backward"}));
+}
+
 // With the identity for values, the result is the weights themselves, which shows what was dropped.
 TEST_F(AttentionKernels, DropoutIsTheSameInBothPasses) {
   switch_on();

@@ -119,6 +119,11 @@ TEST_F(ChainKernels, RmsNormsGatesMeansAndScales) {
     EXPECT_TRUE(took_all(name));
 }
 
+TEST_F(ChainKernels, AnRmsNormSquaresHalvesInFloat32) {
+  EXPECT_TRUE(call_fused("rms_norm", {at::full({2, 8}, 300, at::kHalf), at::ones(8), 1e-6})
+                  .allclose(at::ones({2, 8})));
+}
+
 TEST_F(ChainKernels, DropoutFollowsTheSeedAndNotTheThreads) {
   switch_on();
   const auto drop = [](uint64_t seed, int threads) {

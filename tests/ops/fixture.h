@@ -79,8 +79,9 @@ class KernelTest : public ::testing::Test {
     const Tensors again = with_gradients(function, inputs, cotangent, at::kFloat);
     for (size_t i = 0; i < ours.size(); ++i) {
       ASSERT_EQ(ours[i].sizes(), exact[i].sizes());
-      // A few sums can cancel by chance, so those are held to the size of their terms.
-      const double least = exact[i].numel() < 4 ? cotangent.norm().item<double>() : 0;
+      // A few sums can cancel by chance, so those are held to the size of their terms. A true zero is
+      // one in float64 only up to rounding.
+      const double least = exact[i].numel() < 4 ? cotangent.norm().item<double>() : 1e-8;
       EXPECT_LE(ours[i].sub(exact[i]).norm().item<double>(),
                 1e-5 * std::max(exact[i].norm().item<double>(), least))
           << "result " << i;

@@ -45,9 +45,10 @@ HWY_FLATTEN void pool_pixel(const float* image, Index width, Index channels, con
     const hn::Repartition<Index, Floats> longs;
     const auto whole = hn::ConvertTo(hn::RebindToSigned<Floats>(), place);
     hn::StoreN(hn::PromoteLowerTo(longs, whole), longs, places + c, static_cast<size_t>(n));
-    if (n > lanes / 2)
+    if (n > lanes / 2) {
       hn::StoreN(hn::PromoteUpperTo(longs, whole), longs, places + c + (lanes / 2),
                  static_cast<size_t>(n - (lanes / 2)));
+    }
   });
 }
 

@@ -44,9 +44,10 @@ class Windows {
 
   void compute_weight() const {
     const Panels sums = panels_of(rows_of(weight_));
-    for (Index band = 0; band < bands_.count(); ++band)
+    for (Index band = 0; band < bands_.count(); ++band) {
       multiply_in_parallel(
           {{y_in(bands_[band]).transposed(), gather(bands_[band]), sums, band == 0 ? Panels() : sums}});
+    }
     reorder_weight(true);
   }
 

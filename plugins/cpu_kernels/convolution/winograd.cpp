@@ -213,9 +213,8 @@ class Correlation {
         planes_(tiling_.points * tiling_.x.phases()),
         batches_(Split::at_most({0, tiling_.y.all_rows()}, 128 / tiling_.y.columns)),
         longest_(batches_.longest() * tiling_.y.columns),
-        outputs_(Split::at_most({0, conv.y.channels}, 3 * line, line)),
-        inputs_(Split::at_most({0, conv.x.channels}, (tiling_.x.phases() == 1 || wide_vectors ? 4 : 2) * line,
-                               line)),
+        outputs_(blocks_of(conv.y, 3, conv)),
+        inputs_(blocks_of(conv.x, tiling_.x.phases() == 1 || wide_vectors ? 4 : 2, conv)),
         copies_(std::min(divide_up((2 * thread_count()) - 1, outputs_.count() * inputs_.count()),
                          batches_.count())),
         size_(conv.y.channels * conv.x.channels * conv.taps()),
@@ -239,6 +238,13 @@ class Correlation {
   }
 
  private:
+  /// Of this many panels, or of one if there would be too few for the threads.
+  Split blocks_of(const Images& images, Index panels, const Convolution& conv) const {
+    const Index tasks =
+        batches_.count() * divide_up(conv.y.channels, 3 * line) * divide_up(conv.x.channels, 4 * line);
+    return Split::at_most({0, images.channels}, 2 * tasks < thread_count() ? line : panels * line, line);
+  }
+
   float* weight(Index copy) const {
     return copy == 0 ? tiling_.weight.images.data : rows_of(others_).row(copy - 1);
   }

@@ -197,17 +197,22 @@ HWY_FLATTEN void softmax_backward(const Attention& call, const Queries& queries,
     for (Index i = 0; i < std::min(lanes, logs.rows - column); ++i) offsets[i] = *logs.row(column + i);
     const Vec offset = load(offsets.data());
     Vec mean = splat(0);
+    Vec total = splat(0);
     for (Index key = 0; key < of_scores.rows; ++key) {
       const Vec weight = quick_exp(load(scores.values.row(key) + column) - offset);
       store(scores.values.row(key) + column, weight);
       mean += weight * factors(key) * load(of_scores.row(key) + column);
+      total += weight;
     }
-    const bool drops = call.dropout.is_on();
+    // The total is 1, unless a mask has added so much to all the scores that their log-sum has no digits
+    // left.
+    const Vec inverse = hn::IfThenZeroElse(total == splat(0), splat(1) / total);
+    mean *= inverse;
     for (Index key = 0; key < of_scores.rows; ++key) {
       float* entry = of_scores.row(key) + column;
-      const Vec weight = load(scores.values.row(key) + column);
+      const Vec weight = load(scores.values.row(key) + column) * inverse;
       store(entry, weight * scale * hn::MulSub(load(entry), factors(key), mean));
-      if (drops) store(scores.values.row(key) + column, weight * factors(key));
+      store(scores.values.row(key) + column, weight * factors(key));
     }
   });
 }

@@ -12,7 +12,7 @@ class RowTasks {
       : sets_(sets),
         length_(matrix.rows / sets),
         work_(16 * matrix.rows * matrix.columns),
-        parts_({0, length_}, threads_for(work_) == 1 ? 1 : divide_up(8 * threads_for(work_), sets), 4) {}
+        parts_({0, length_}, divide_up(count_for(matrix.rows, threads_for(work_)), sets), 4) {}
 
   Index sets() const { return sets_; }
   Index parts() const { return parts_.count(); }
@@ -29,6 +29,11 @@ class RowTasks {
   std::vector<double> sum(Index width, const std::function<void(Index, Range, double*)>& add) const;
 
  private:
+  /// Several for each thread, if each still has enough rows to pay for its own totals.
+  static Index count_for(Index rows, Index threads) {
+    return threads == 1 ? 1 : threads * std::clamp<Index>(rows / threads / 128, 1, 8);
+  }
+
   Index sets_;
   Index length_;
   Index work_;

@@ -57,9 +57,11 @@ class BroadTiles {
     const Index a_row = p_.a.row_stride;
     const Index b_step = Packed ? line : p_.b.row_stride;
     // Each tile fetches its share of the next rows of a.
-    for (const Index end = std::min(fetched_a_ + share_, p_.a.columns); fetched_a_ < end; fetched_a_ += line)
+    for (const Index end = std::min(fetched_a_ + share_, p_.a.columns); fetched_a_ < end;
+         fetched_a_ += line) {
       unrolled<broad_rows>(
           [&](auto i) { prefetch(p_.a.data, ((row + broad_rows + i) * a_row) + fetched_a_); });
+    }
 
     const float* a = p_.a.data + (row * a_row);
     const float* b = place(p_.b, 0, -First);

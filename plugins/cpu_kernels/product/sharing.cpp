@@ -59,9 +59,10 @@ Grid grid_for(const Multiplication& product) {
 class SharedProduct {
  public:
   explicit SharedProduct(const Multiplication& product) : whole_(&product), grid_(grid_for(product)) {
-    if (grid_.depths.count() > 1)
+    if (grid_.depths.count() > 1) {
       others_ = Operand::make(
           {grid_.depths.count() - 1, product.a.rows + 1, round_up(product.b.columns + 1, line)});
+    }
   }
 
   Index count() const { return grid_.count(); }

@@ -32,7 +32,10 @@ std::vector<std::string_view> tokenwise_arguments(const Node& node, const Graph&
   const auto is_one_of = [&](std::initializer_list<std::string_view> targets) {
     return std::ranges::count(targets, node.target) > 0;
   };
-  if (is_one_of({"aten::linear", "aten::dropout"}) ||
+  const auto is_by_width = [&](const char* name) {
+    return node.value_of(name) == no_value || graph.values[node.value_of(name)].shape.size() == 1;
+  };
+  if (node.target == "aten::dropout" || (node.target == "aten::linear" && is_by_width("bias")) ||
       (node.target == "aten::layer_norm" && integers_in(node, "normalized_shape").size() == 1))
     return {"input"};
   if (is_one_of({"aten::gelu", "aten::relu", "aten::silu"}) ||
@@ -40,9 +43,8 @@ std::vector<std::string_view> tokenwise_arguments(const Node& node, const Graph&
     return {"self"};
   if (!is_one_of({"aten::add.Tensor", "aten::mul.Tensor"}) || !has_all_tokens("self")) return {};
   if (has_all_tokens("other")) return {"self", "other"};
-  const ValueId other = node.value_of("other");
-  return other == no_value || graph.values[other].shape.size() == 1 ? std::vector<std::string_view>{"self"}
-                                                                    : std::vector<std::string_view>();
+  if (is_by_width("other")) return {"self"};
+  return {};
 }
 
 class Narrowing {

@@ -11,7 +11,13 @@ namespace {
 void drop_idle_calls(Graph& graph) {
   const Writes writes(graph);
   std::vector<ValueId> replacements(graph.values.size(), no_value);
+  // In a region, such a product may be what stops a gradient, or makes a branch's result a tensor of its own.
+  int64_t depth = 0;
   std::erase_if(graph.nodes, [&](const Node& node) {
+    using enum Node::Kind;
+    if (node.kind == grad_mode || node.kind == autocast || node.kind == branch) ++depth;
+    if (node.kind == end_mode || node.kind == end_branch) --depth;
+    if (depth > 0) return false;
     if (node.results.size() != 1 || node.results[0].size() != 1 || node.results[0][0] == no_value)
       return false;
     const ValueId result = node.results[0][0];

@@ -53,6 +53,8 @@ void check_call(const Node& node) {
   require_allowed(node);
   const Schema& schema = schema_of(node);
   for (const Argument& argument : node.arguments) {
+    if (node.find(argument.name) != &argument)
+      throw InputError("it gives ", node.target, " the argument '", argument.name, "' twice", node.where());
     if (schema.position(argument.name) < schema.parameters.size()) continue;
     throw InputError("it gives ", node.target, " the unknown argument '", argument.name, "'", node.where(),
                      ". Export it with the PyTorch version that `graft --version` names");

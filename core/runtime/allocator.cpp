@@ -2,6 +2,7 @@
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/alloc_cpu.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <map>
 #include <mutex>
@@ -59,8 +60,10 @@ class Arena {
 
   static constexpr size_t line = 64;
   static constexpr size_t huge_page = size_t{2} << 20;
-  /// Pages cost nothing until they are touched, and long mappings leave few ends unused.
-  static constexpr size_t least_mapping = size_t{256} << 20;
+  /// Pages cost nothing until they are touched, and free blocks merge only within a mapping. A small machine
+  /// refuses the long one, and a limit on addresses would count it.
+  static constexpr size_t long_mapping = size_t{4} << 30;
+  static constexpr size_t short_mapping = size_t{256} << 20;
 
   static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
@@ -84,7 +87,13 @@ class Arena {
         ++block;
       }
     }
-    const size_t length = std::max(round_up(size, huge_page), least_mapping);
+    rlimit addresses{};
+    const bool is_unlimited = getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur == RLIM_INFINITY;
+    const size_t needed = round_up(size, huge_page);
+    return (is_unlimited && map(std::max(needed, long_mapping))) || map(std::max(needed, short_mapping));
+  }
+
+  bool map(size_t length) {
     void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) return false;
     madvise(start, length, MADV_HUGEPAGE);

@@ -15,12 +15,14 @@
  * Besides ATen's operators, it may replace these of the host, each of which does the work of many:
  *
  *   graft::_NAME_forward(arguments...) -> (y, kept)
- *     For each chain graft::NAME of docs/abi.md. y may have any strides, and `kept` is NULL or any tensor
- * that the next one needs. graft::_NAME_backward(arguments..., kept, gradient, wanted) -> a gradient or NULL
- * for each flag of `wanted` The flags are for the first arguments, a list counting by its tensors. It must
- * accept what the forward operator accepted. graft::_dropout_factors(like, p) -> 0 with the probability p,
- * and else 1 / (1 - p) graft::_logits_to_gradient(logits, labels, shares, smoothing) -> each row's
- * cross-entropy times its share It overwrites the logits with the gradient of their sum.
+ *     NAME is transformer_block, or one of docs/abi.md from `linear` to `scale_channels`. y may have any
+ *     strides, and `kept` is NULL or any tensor that the next operator needs.
+ *   graft::_NAME_backward(arguments..., kept, gradient, wanted) -> a gradient or NULL for each flag
+ *     The flags of `wanted` are for the first arguments, a list counting by its tensors. It must accept
+ *     what the forward operator accepted.
+ *   graft::_dropout_factors(like, p) -> 0 with the probability p, and else 1 / (1 - p)
+ *   graft::_logits_to_gradient(logits, labels, shares, smoothing) -> each row's share of the loss
+ *     It overwrites the logits with the gradient of the sum of those cross-entropies.
  *   graft::_total_norm(tensors) -> the L2 norm of all their elements
  *   graft::_adam_step(weights, gradients, first_moments, second_moments, averages, counts, rate, beta1,
  *                     beta2, eps, weight_decay, decoupled, gradient_factor, average_share)

@@ -35,7 +35,8 @@ TEST_F(ExportedRefusal, NamesAnOperatorWithItsModuleAndLine) {
   EXPECT_TRUE(
       is_refused(edited("aten.relu_.", "aten.from_file."), "aten::from_file (in the module blocks.1"));
   EXPECT_TRUE(is_refused(edited("aten.relu_.", "aten._print."), "which is not allowed"));
-  EXPECT_TRUE(is_refused(edited("torch.ops.aten.relu_.default", "torch.ops.graft.pixel_mean.default"), "unknown operator graft::"));
+  EXPECT_TRUE(is_refused(edited("torch.ops.aten.relu_.default", "torch.ops.graft.pixel_mean.default"),
+                         "unknown operator graft::"));
   EXPECT_TRUE(is_refused(edited(R"("name": "weight")", R"("name": "input")"), "the argument 'input' twice"));
   EXPECT_TRUE(is_refused(edited("torch.ops.aten.relu_.default", "os.system"), "graft runs no Python"));
   EXPECT_TRUE(is_refused(edited(R"("as_ints": [2, 2])", R"("as_ints": [1, 1])"),

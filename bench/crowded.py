@@ -46,9 +46,7 @@ def main() -> None:
         ]
     for name, own in zip(SETTINGS, zip(*turns, strict=True), strict=True):
         alone, crowded = (sum(seconds) / rounds / STEPS_A_TURN for seconds in zip(*own, strict=True))
-        print(
-            f"{name} settings: {1e3 * alone:.1f} ms a step alone; beside busy processes, {alone / crowded:.2f} of that rate"
-        )
+        print(f"{name} settings: {1e3 * alone:.1f} ms alone; {alone / crowded:.2f} of that rate if busy")
 
 
 if __name__ == "__main__":

@@ -126,7 +126,7 @@ Tensor dropout(const Tensor& x, double share) {
   static const auto factors = c10::Dispatcher::singleton()
                                   .findSchemaOrThrow("graft::_dropout_factors", "")
                                   .typed<decltype(dropout_factors_by_aten)>();
-  if (!x.is_cpu() || !(share > 0 && share < 1)) return at::dropout(x, share, /*train=*/true);
+  if (!x.is_cpu() || share <= 0 || share >= 1) return at::dropout(x, share, /*train=*/true);
   return x.mul(factors.call(x.detach(), share));
 }
 

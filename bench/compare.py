@@ -51,9 +51,9 @@ class Contestant:
         start = time.perf_counter()
         self.process.send_signal(signal.SIGCONT)
         self.line = next((line for line in self.process.stdout if line.startswith("step ")), "")
-        self.process.send_signal(signal.SIGSTOP)
         if not self.line:
-            sys.exit(f"bench: this ended early: {self.process.args!r}")
+            sys.exit(f"bench: this ended early, with status {self.process.wait()}: {self.process.args!r}")
+        self.process.send_signal(signal.SIGSTOP)
         seconds = time.perf_counter() - start
         user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
         self.cpu_clock.append((int(user) + int(system)) / os.sysconf("SC_CLK_TCK"))

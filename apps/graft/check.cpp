@@ -43,9 +43,10 @@ void define_check(Command& command) {
   auto& arguments = command.make<CheckArguments>();
   auto& json = command.make<bool>();
   command.required("PLUGIN", arguments.plugin,
-                   "A plugin's file, or the name of a library, model, loss or source");
-  command.optional("CONFIG", arguments.from,
-                   "A config that uses it; by default generated data, and for a loss a stand-in model");
+                   "A plugin's file, or the name of a library or of one of its components");
+  command.optional(
+      "CONFIG", arguments.from,
+      "A config that uses it; by default generated data, and unless it is a model a stand-in for one");
   command.overrides(arguments);
   command.optional("--only A,B", arguments.only, "Run only these checks");
   command.count("--timeout SECONDS", arguments.timeout, "When a check counts as hung; by default 120");

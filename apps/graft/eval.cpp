@@ -1,20 +1,27 @@
 #include "command.h"
 #include "common/progress_bar.h"
 #include "eval/inference.h"
+#include "output_guard.h"
+#include "report/artefacts.h"
 #include "trained_model.h"
 
 namespace graft::core {
 namespace {
 
 /// The validation metrics, after "step".
-Json evaluate(const InferenceArguments& arguments) {
+Json evaluate(const InferenceArguments& arguments, const std::optional<Destination>& out) {
   TrainedModel trained(arguments, true);
   std::vector<std::string> terms;
   terms.reserve(trained.experiment.terms().size());
   for (const Term& term : trained.experiment.terms()) terms.push_back("losses." + term.name);
   ProgressBar bar;
-  const SampleSinks sinks{
-      .progress = [&](int64_t done, int64_t total) { bar.show("validate", done, total, ""); }};
+  const auto write = [&](const Artefact& artefact, const std::string& part) {
+    if (!out) return;
+    for (const ArtefactFile& file :
+         write_artefact(artefact, {out->folder, part.empty() ? "" : '-' + part, out->before_write}))
+      log::info("wrote ", file.path);
+  };
+  const SampleSinks sinks{write, [&](int64_t done, int64_t total) { bar.show("validate", done, total, ""); }};
   Json result = {{"step", trained.step()}};
   result.update(
       trained.use(str(", or give the terms that need it (among ", join(terms), ") the weight 0"),
@@ -27,11 +34,16 @@ Json evaluate(const InferenceArguments& arguments) {
 void define_eval(Command& command) {
   auto& arguments = command.make<InferenceArguments>();
   auto& json = command.make<bool>();
+  auto& out = command.make<fs::path>();
   command.trained(arguments);
+  command.optional("--out DIR", out, "A folder for the validation's pictures and tables");
   command.flag("--json", json, "Print one JSON object");
   command.action([&] {
     console::reserve_stdout();
-    const Json metrics = evaluate(arguments);
+    std::optional<Destination> destination;
+    if (!out.empty())
+      destination = {.folder = out, .before_write = guard_output_folder(out, arguments, {arguments.weights})};
+    const Json metrics = evaluate(arguments, destination);
     if (json) {
       print(to_text(metrics) + '\n');
     } else {

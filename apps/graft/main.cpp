@@ -8,6 +8,8 @@
 #include "common/program.h"
 #include "distributed/ranks.h"
 #include "launcher.h"
+#include "relay.h"
+#include "report/relay.h"
 #include "runtime/device.h"
 #include "tensor/errors.h"
 
@@ -22,10 +24,10 @@ int run(std::vector<std::string> arguments) {
        {"eval", define_eval, "Print validation metrics"},
        {"average", define_average, "Average checkpoints of a run"},
        {"export", define_export, "Write one network's weights for PyTorch"},
-       {"set", define_set, "Change losses, rates or intervals of a running job"},
+       {"set", define_set, "Change losses, rates, transforms or reporters of a running job"},
        {"status", define_status, "Show how a run is doing"},
        {"plugins", define_plugins, "List, show, install or remove plugins"},
-       {"new", define_new, "Write a project for a new model, loss or source"},
+       {"new", define_new, "Write a project for a new model, loss or other plugin"},
        {"check", define_check, "Run the conformance checks on a plugin"},
        {"probe", define_probe, "Train on one given batch and write all that is computed"},
        {"inspect", define_inspect, "Show what graft reads from a file, or from a config's data"},
@@ -71,6 +73,7 @@ int main(int argc, char** argv) {
   if (environment("LD_PRELOAD").empty()) on_exit(exit_quickly, nullptr);  // Preloaded tools report at exit.
   limit_spinning();
   std::set_terminate(report_uncaught);
+  if (argc == 2 && argv[1] == relay_argument) return relay_reports();
   const log::Subscription printing = console::attach();
   try {
     locate_installation();

@@ -3,6 +3,7 @@
 #include "command.h"
 #include "common/program.h"
 #include "data/sources/source.h"
+#include "optim/settings.h"
 
 namespace graft::core {
 namespace {
@@ -11,7 +12,16 @@ struct Project {
   std::string kind;
   std::string name;
   std::string language = "c++";
+
+  bool is_of_abi_1_0() const { return kind == "model" || kind == "loss" || kind == "source"; }
 };
+
+/// The host's own components of a kind, which come before any plugin's.
+std::vector<std::string> own_names(const std::string& kind) {
+  if (kind == "optimizer") return built_in_optimizers();
+  if (kind == "schedule") return built_in_schedules();
+  return kind == "source" ? built_in_sources() : std::vector<std::string>();
+}
 
 void check_project_name(const std::string& name) {
   std::string tidy = name;
@@ -33,7 +43,8 @@ std::map<std::string, std::string> project_files(const Project& project) {
   const std::vector<std::pair<std::string, std::string>> blanks = {
       {"my_plugin", project.name},
       {"@LANGUAGE@", in_c ? "C" : "CXX"},
-      {"@SOURCES@", str(project.language == "torch" ? "NATIVE " : "", "SOURCES ", source)},
+      {"@SOURCES@", str(project.language == "torch" ? "NATIVE " : "",
+                        project.is_of_abi_1_0() ? "" : "ABI_MINOR 1 ", "SOURCES ", source)},
       {"@PREFIX@", install_prefix()}};
   const auto filled = [&](const std::string& name) {
     std::string text = read_file(share_folder() / "templates" / name);
@@ -57,8 +68,9 @@ std::map<std::string, std::string> project_files(const Project& project) {
 
 void define_new(Command& command) {
   auto& project = command.make<Project>();
-  command.choice("KIND", project.kind, {"model", "loss", "source"},
-                 "What the plugin provides: model, loss or source");
+  command.choice(
+      "KIND", project.kind, split("model loss source optimizer schedule transform metric reporter", ' '),
+      "What the plugin provides: model, loss, source, optimizer, schedule, transform, metric or reporter");
   command.required("NAME", project.name, "Its name in configs, and the folder to create");
   command.choice("--lang LANGUAGE", project.language, {"c++", "c", "torch"},
                  "c++ (the default) for the SDK's C++ layer, c for the bare ABI, or torch for a native "
@@ -66,8 +78,10 @@ void define_new(Command& command) {
   command.action([&] {
     const fs::path folder = project.name;
     check_project_name(project.name);
-    if (project.kind == "source" && std::ranges::count(built_in_sources(), project.name) > 0)
-      throw InputError("'", project.name, "' is one of graft's own sources; choose another name");
+    if (std::ranges::count(own_names(project.kind), project.name) > 0)
+      throw InputError("'", project.name, "' is one of graft's own ", project.kind, "s; choose another name");
+    if (project.language == "torch" && !project.is_of_abi_1_0())
+      throw InputError("--lang torch is for a model, a loss or a source");
     if (fs::exists(folder) && (!fs::is_directory(folder) || !fs::is_empty(folder)))
       throw InputError(normal_path(folder), " exists already; choose another name");
     const auto files = project_files(project);

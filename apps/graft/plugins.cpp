@@ -94,6 +94,13 @@ std::string component_text(const Json& component) {
     text +=
         str("fits slots of kind: ", join(component["slot_kinds"].get<std::vector<std::string>>()), "\n\n");
   }
+  if (component.contains("input_kinds"))
+    text += str("reads: ", join(component["input_kinds"].get<std::vector<std::string>>(), " or "), "\n\n");
+  if (component.contains("works_on")) {
+    text += str(component["preprocessing"] == true ? "preprocesses " : "augments ",
+                text_of(component["works_on"]), "\n\n");
+  }
+  if (component["kind"] == "optimizer") text += str("defaults: ", component["defaults"], "\n\n");
   return component["kind"] == "model" ? text + model_text(component) : text;
 }
 
@@ -123,8 +130,9 @@ void define_plugins(Command& command) {
   define_remove(command.subcommand("remove", "Remove a plugin from that folder"));
   auto& arguments = command.make<ConfigArguments>();
   auto& json = command.make<bool>();
-  command.optional("NAME", arguments.from,
-                   "A model, loss, source, library or file to show; without it, all are listed");
+  command.optional(
+      "NAME", arguments.from,
+      "A model, loss or other component, a library or a file to show; without it, all are listed");
   command.overrides(arguments);
   command.flag("--json", json, "Print a JSON list");
   command.action([&] {

@@ -5,11 +5,10 @@
 #include "abi/boundary.h"
 #include "abi/draws.h"
 #include "abi/host_table.h"
+#include "runtime/recompute.h"
 
 namespace graft::core {
 namespace {
-
-Call& call_of(graft_context* context) { return *static_cast<Call*>(given(context, "the context")); }
 
 void set_slot(Call& call, const std::string& name, const std::string& field, const graft_value& value) {
   if (call.structure == nullptr) throw Error("slots can be filled only in forward");
@@ -64,6 +63,12 @@ Artefact to_artefact(const graft_artefact& theirs) {
 
 }  // namespace
 
+Call& call_of(graft_context* context) {
+  if (is_in_region())
+    throw Error("a region may outlive its hook, so it must use no context; pass draws as inputs");
+  return *static_cast<Call*>(given(context, "the context"));
+}
+
 bool has_factors(const Map& fields) {
   return fields.tensor("features").defined() && fields.tensor("projection").defined();
 }
@@ -95,7 +100,8 @@ void check_slot(const Slot& slot, const Map& fields) {
 
 void add_calls(graft_host& host) {
   host.slot_wanted = [](graft_context* context, const char* slot) -> uint32_t {
-    return context != nullptr && call_of(context).wanted.contains(read_string(slot)) ? 1 : 0;
+    return context != nullptr && !is_in_region() && call_of(context).wanted.contains(read_string(slot)) ? 1
+                                                                                                        : 0;
   };
   host.slot_set = [](graft_context* context, const char* slot, const char* field, const graft_value* value) {
     return guarded([&] {
@@ -115,13 +121,6 @@ void add_calls(graft_host& host) {
   host.metric = [](graft_context* context, const char* name, graft_tensor* value, uint32_t flags) {
     return guarded([&] {
       add_metric(call_of(context), given(name, "the metric's name"), borrow(value, "the metric"), flags);
-    });
-  };
-  host.all_reduce = [](graft_context* context, graft_tensor* tensor, uint32_t reduction) {
-    return guarded([&] {
-      if (reduction > GRAFT_REDUCE_MAX) throw Error(reduction, " is no GRAFT_REDUCE_* code");
-      if (const auto& reduce = call_of(context).on_all_reduce)
-        reduce(borrow(tensor, "the tensor"), reduction);
     });
   };
   host.emit = [](graft_context* context, const graft_artefact* artefact) {

@@ -7,6 +7,7 @@
 #include "abi/map.h"
 #include "abi/structure.h"
 #include "base/random.h"
+#include "runtime/sync_batch_norm.h"
 #include "tensor/artefact.h"
 
 namespace graft::core {
@@ -46,6 +47,8 @@ struct Call : graft_context {
   const Structure* structure = nullptr;
   std::set<std::string> wanted;
   std::map<std::string, Map> slots;
+  /// The slots that are wanted whether or not a term reads them. They are left here.
+  std::map<std::string, Map> kept_slots;
 
   std::string metric_prefix;
   std::vector<Metric>* metrics = nullptr;
@@ -53,9 +56,18 @@ struct Call : graft_context {
   std::function<void(const std::string& name, const Tensor& tensor)> on_output;
   std::function<void(const Artefact& artefact)> on_artefact;
   std::function<void(const Tensor& tensor, uint32_t reduction)> on_all_reduce;
+  SumOverRanks sum_over_ranks;
+  /// With `sum_over_ranks`: the samples that the ranks before this one have in this call, and that all have.
+  int64_t gathered_before = 0;
+  int64_t gathered_size = 0;
+  /// Runs `action` with the network's moving average in the place of its parameters.
+  std::function<void(const std::string& network, const std::function<void()>& action)> with_average;
   std::function<void(int64_t done, int64_t total)> on_progress;
   std::function<const Map&()> input;
 };
+
+/// The Call behind a plugin's context. Inside a region that is an Error.
+Call& call_of(graft_context* context);
 
 /// Whether a classification slot has the operands of the linear layer that would give its logits.
 bool has_factors(const Map& fields);

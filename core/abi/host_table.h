@@ -22,6 +22,8 @@ std::set<std::string>& replaced_operators();
 
 void add_autograd(graft_host& host);
 void add_calls(graft_host& host);
+void add_collectives(graft_host& host);
+void add_functions(graft_host& host);
 void add_maps(graft_host& host);
 void add_modes(graft_host& host);
 void add_operators(graft_host& host);

@@ -196,6 +196,16 @@ Map invoke(const graft_function& function, const Map& inputs) {
   return outputs;
 }
 
+void add_all(Map from, Map* to) {
+  for (auto& [key, value] : from.entries) given(to, "the map")->set(key, std::move(value));
+}
+
+Json to_object(const Map& map) {
+  Json object = Json::object();
+  for (const auto& [key, value] : map.entries) append_member(object, key, json_of(value.view()));
+  return object;
+}
+
 Map to_map(const Json& object) {
   Map map;
   for (const auto& [key, value] : object.items()) {
@@ -212,13 +222,19 @@ Map to_map(const NamedTensors& tensors) {
 
 Map to_map(const Arrays& arrays) { return to_map(to_tensors(arrays)); }
 
-Arrays to_arrays(const Map& map) {
-  Arrays arrays;
+NamedTensors to_tensors(const Map& map) {
+  NamedTensors tensors;
   for (const auto& [name, value] : map.entries) {
     if (value.kind() != GRAFT_VALUE_TENSOR)
       throw Error("'", name, "' must be a tensor, but it is ", kind_name(value.kind()));
-    arrays.emplace(name, to_array(value.tensor()));
+    tensors.emplace(name, value.tensor());
   }
+  return tensors;
+}
+
+Arrays to_arrays(const Map& map) {
+  Arrays arrays;
+  for (const auto& [name, tensor] : to_tensors(map)) arrays.emplace(name, to_array(tensor));
   return arrays;
 }
 
@@ -240,14 +256,6 @@ void add_maps(graft_host& host) {
     if (function != nullptr) ++function->references;
   };
   host.function_release = function_release;
-  host.function_call = [](graft_function* function, const graft_map* inputs, graft_map* outputs) {
-    return guarded([&] {
-      for (auto& [key, value] :
-           invoke(*given(function, "the function"), *given(inputs, "the map of inputs")).entries) {
-        given(outputs, "the map of outputs")->set(key, std::move(value));
-      }
-    });
-  };
 }
 
 }  // namespace graft::core

@@ -75,12 +75,18 @@ std::shared_ptr<graft_function> retain(graft_function* function);
 /// Calls it; a failure is thrown.
 Map invoke(const graft_function& function, const Map& inputs);
 
+/// Sets all the entries of `from` in a plugin's map.
+void add_all(Map from, Map* to);
+
+/// The entries, which must all be numbers, strings or lists of them.
+Json to_object(const Map& map);
 /// From a flat JSON object.
 Map to_map(const Json& object);
 Map to_map(const NamedTensors& tensors);
 /// Tensors that share the arrays' memory.
 Map to_map(const Arrays& arrays);
 /// The entries, which must all be tensors.
+NamedTensors to_tensors(const Map& map);
 Arrays to_arrays(const Map& map);
 
 }  // namespace graft::core

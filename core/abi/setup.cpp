@@ -59,7 +59,15 @@ Option to_option(const graft_option& theirs) {
 graft_value read_option(graft_setup& setup, const graft_option& theirs) {
   const Option option = to_option(theirs);
   Json value;
-  if (theirs.scope == GRAFT_SCOPE_OWN) {
+  if ((theirs.flags & GRAFT_OPTION_LENGTH) != 0) {
+    if (!setup.takes_lengths)
+      throw Error("the option '", option.name, "' is a length, and those are for schedules only");
+    const std::optional<std::string> fallback =
+        option.fallback.is_string() ? option.fallback.get<std::string>() : "";
+    const Length length =
+        setup.options.length(option.name, option.required ? std::nullopt : fallback, option.help);
+    if (fallback != "" || setup.options.has(option.name)) setup.lengths[option.name] = length;
+  } else if (theirs.scope == GRAFT_SCOPE_OWN) {
     value = setup.options.read(option);
   } else if (!setup.sample_options) {
     throw Error("the option '", option.name, "' must have GRAFT_SCOPE_OWN: other scopes are for models only");
@@ -139,11 +147,11 @@ Tensor declare_state(graft_setup& setup, const graft_state& state) {
   if (transient && !variable.is_buffer())
     throw Error("'", variable.full_name(), "' is transient, and so must be a buffer");
   if (state.role == GRAFT_ROLE_PARAMETER && !is_model)
-    throw Error("a loss has no optimizer, so '", variable.name, "' must be frozen or a buffer");
+    throw Error("only a model has an optimizer, so '", variable.name, "' must be frozen or a buffer");
   if (state.role == GRAFT_ROLE_PARAMETER && initial.scalar_type() != at::kFloat) {
     throw Error("the parameter '", variable.full_name(), "' must be float32, but it is ", summary(initial));
   }
-  if (const uint32_t code = dtype_code(initial.scalar_type()); code == 0 || code == GRAFT_DTYPE_C128) {
+  if (!fits_a_checkpoint(initial)) {
     throw Error("'", variable.full_name(), "' is ", summary(initial), ", which a checkpoint cannot hold");
   }
 
@@ -180,10 +188,6 @@ void keep_file(graft_setup& setup, const std::string& name, const Tensor& bytes)
   if (bytes.scalar_type() != at::kByte || bytes.dim() != 1)
     throw Error("the kept file '", name, "' must be a uint8 vector, but it is ", summary(bytes));
   setup.kept_files[name] = to_array(bytes);
-}
-
-void add_all(Map from, graft_map* to) {
-  for (auto& [key, value] : from.entries) given(to, "the map")->set(key, std::move(value));
 }
 
 }  // namespace
@@ -237,7 +241,16 @@ void add_setup(graft_host& host) {
   };
   host.model_open = [](graft_setup* setup, const char* path, graft_map* methods) {
     return guarded([&] {
-      add_all(during(Hook::build, setup, "model_open").open_model(given(path, "the path")), methods);
+      add_all(during(Hook::build, setup, "model_open").models.open(given(path, "the path")), methods);
+    });
+  };
+  host.model_create = [](graft_setup* setup, const graft_map* options, const graft_map* data,
+                         graft_map* methods) {
+    return guarded([&] {
+      add_all(
+          during(Hook::build, setup, "model_create")
+              .models.create(to_object(*given(options, "the options")), to_object(*given(data, "the data"))),
+          methods);
     });
   };
   host.zip_open = [](graft_setup* setup, const char* path, graft_map* archive) {

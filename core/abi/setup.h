@@ -11,8 +11,13 @@
 
 namespace graft::core {
 
-/// Loads the model of another run or checkpoint, frozen, and returns its methods.
-using ModelOpener = std::function<Map(const fs::path&)>;
+/// Each gives the methods of a frozen model.
+struct ModelOpener {
+  /// That of another run or checkpoint.
+  std::function<Map(const fs::path&)> open;
+  /// A new one, from the keys of a `model` section and a description of data.
+  std::function<Map(const Json& options, const Json& data)> create;
+};
 
 }  // namespace graft::core
 
@@ -34,7 +39,10 @@ struct graft_setup {
   /// Those of the checkpoint that is being opened, while `build` runs.
   graft::core::Arrays earlier_files;
 
-  graft::core::ModelOpener open_model;
+  graft::core::ModelOpener models;
+  /// Only a schedule may have GRAFT_OPTION_LENGTH options. These are their values.
+  bool takes_lengths = false;
+  std::map<std::string, graft::core::Length> lengths;
   /// The options' values, which the instance borrows.
   std::vector<graft::core::Value> lent;
 };

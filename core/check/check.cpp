@@ -13,28 +13,54 @@ struct Check {
   std::string (*run)(const CheckTarget&);
   /// If it fails, so would the rest, for the same reason.
   bool stops_on_failure = false;
-  bool models_only = false;
 };
 
 const std::vector<Check> library_checks = {{"manifest", check_manifest, true}, {"exports", check_exports}};
 const std::vector<Check> creation_checks = {{"options", check_options}};
-const std::vector<Check> training_checks = {{"forward", check_forward, true},
-                                            {.name = "sample", .run = check_sample, .models_only = true},
-                                            {"gradients", check_gradients},
-                                            {"finite_differences", check_finite_differences},
-                                            {"repeatable", check_repeatable},
-                                            {"resume", check_resume},
-                                            {"bf16", check_bf16},
-                                            {"leaks", check_leaks},
-                                            {"device", check_device},
-                                            {"capture", check_capture},
-                                            {"ranks", check_ranks}};
-const std::vector<Check> source_checks = {
-    {"items", check_items, true}, {"repeatable", check_source_repeatable}, {"leaks", check_source_leaks}};
+
+/// By kind of component.
+const std::map<std::string, std::vector<Check>>& checks_by_kind() {
+  static const std::map<std::string, std::vector<Check>> table = [] {
+    const Check forward{"forward", check_forward, true};
+    const Check repeatable{"repeatable", check_repeatable};
+    const Check resume{"resume", check_resume};
+    const Check leaks{"leaks", check_leaks};
+    const Check device{"device", check_device};
+    const Check ranks{"ranks", check_ranks};
+    const std::vector<Check> loss{forward,
+                                  {"gradients", check_gradients},
+                                  {"finite_differences", check_finite_differences},
+                                  repeatable,
+                                  resume,
+                                  {"bf16", check_bf16},
+                                  leaks,
+                                  device,
+                                  {"capture", check_capture},
+                                  ranks};
+    std::vector<Check> model = loss;
+    model.insert(model.begin() + 1, {"sample", check_sample});
+    model.push_back({"recompute", check_recompute});
+    return std::map<std::string, std::vector<Check>>{
+        {"model", model},
+        {"loss", loss},
+        {"source",
+         {{"items", check_items, true},
+          {"repeatable", check_source_repeatable},
+          {"leaks", check_source_leaks}}},
+        {"optimizer", {forward, repeatable, resume, leaks, device, {"shards", check_shards}}},
+        {"schedule", {{"rates", check_rates, true}, resume}},
+        {"transform", {forward, {"batches", check_batches}, resume, leaks, device}},
+        {"metric", {{"scores", check_scores, true}, leaks}},
+        {"reporter", {{"reports", check_reports}}}};
+  }();
+  return table;
+}
 
 std::set<std::string> wanted_checks(const std::string& only) {
   std::vector<std::string> known;
-  for (const auto* list : {&library_checks, &creation_checks, &training_checks, &source_checks}) {
+  std::vector lists{&library_checks, &creation_checks};
+  for (const auto& [kind, checks] : checks_by_kind()) lists.push_back(&checks);
+  for (const auto* list : lists) {
     for (const Check& check : *list) {
       if (std::ranges::count(known, check.name) == 0) known.push_back(check.name);
     }
@@ -57,7 +83,7 @@ class CheckRunner {
   /// Returns false if a check with `stops_on_failure` has failed.
   bool run(const std::vector<Check>& checks, const CheckTarget& target, const std::string& title) const {
     for (const Check& check : checks) {
-      if (!wanted_.contains(check.name) || (check.models_only && target.kind != "model")) continue;
+      if (!wanted_.contains(check.name)) continue;
       CheckResult outcome{title, check.name};
       try {
         outcome.note = check.run(target);
@@ -74,10 +100,10 @@ class CheckRunner {
   }
 
   void check_component(CheckTarget& target) const {
-    if (target.kind != "model" && target.kind != "loss" && target.kind != "source") return;
+    if (!checks_by_kind().contains(target.kind)) return;
     const std::string title = str(target.kind, ' ', target.name);
     run(creation_checks, target, title);
-    const std::vector<Check>& checks = target.kind == "source" ? source_checks : training_checks;
+    const std::vector<Check>& checks = checks_by_kind().at(target.kind);
     if (std::ranges::none_of(checks, [&](const Check& check) { return wanted_.contains(check.name); }))
       return;
     try {
@@ -127,7 +153,7 @@ void check_plugin(const CheckArguments& arguments, const std::function<void(cons
         return target.user_config.has_value();
       })) {
     throw InputError(arguments.from, " names nothing of ", arguments.plugin,
-                     " as model.plugin, losses.<term>.use or data.train.source");
+                     " as a `plugin`, `source` or `use`");
   }
 
   catch_signals();

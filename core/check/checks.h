@@ -23,11 +23,19 @@ std::string check_finite_differences(const CheckTarget& target);
 // repeat_checks.cpp
 std::string check_repeatable(const CheckTarget& target);
 std::string check_resume(const CheckTarget& target);
+std::string check_recompute(const CheckTarget& target);
 std::string check_ranks(const CheckTarget& target);
+std::string check_shards(const CheckTarget& target);
 
 // device_check.cpp
 std::string check_device(const CheckTarget& target);
 std::string check_capture(const CheckTarget& target);
+
+// kind_checks.cpp
+std::string check_rates(const CheckTarget& target);
+std::string check_batches(const CheckTarget& target);
+std::string check_scores(const CheckTarget& target);
+std::string check_reports(const CheckTarget& target);
 
 // source_checks.cpp
 void open_source(const CheckTarget& target);

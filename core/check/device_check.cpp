@@ -41,7 +41,9 @@ struct DeviceObserver {
     if (depth++ > 0) return;
     const std::string_view hook = running_hook();
     result_on_host = false;
-    if (hook.empty() || hook == "weigh" || hook == "get" || call.scope() != at::RecordScope::FUNCTION) return;
+    if (hook.empty() || hook == "weigh" || hook == "get" || hook == "on_sample" || hook == "open" ||
+        call.scope() != at::RecordScope::FUNCTION)
+      return;
     const auto inputs = call.inputs();
     const auto* const device = std::ranges::find_if(inputs, &c10::IValue::isDevice);
     result_on_host =

@@ -20,7 +20,10 @@ double l2_norm(const Tensor& tensor) {
 class PhaseLoss {
  public:
   PhaseLoss(Harness& harness, const Phase& phase)
-      : experiment_(&harness.experiment), phase_(&phase), batch_(harness.batch(0)) {}
+      : experiment_(&harness.experiment),
+        networks_(&harness.networks()),
+        phase_(&phase),
+        batch_(harness.batch(0)) {}
 
   /// None if the phase has no terms.
   std::vector<std::pair<Variable, Tensor>> gradients() const {
@@ -44,12 +47,13 @@ class PhaseLoss {
 
  private:
   void visit(const std::function<void(const Tensor&)>& action) const {
-    dry_run(*experiment_, batch_, 1, [&](const PhaseOutcome& outcome) {
+    dry_run(*experiment_, *networks_, batch_, 1, [&](const PhaseOutcome& outcome) {
       if (outcome.phase == phase_) action(weighted_sum(outcome.terms));
     });
   }
 
   const Experiment* experiment_;
+  TrainedNetworks* networks_;
   const Phase* phase_;
   Batch batch_;
 };
@@ -83,11 +87,13 @@ std::string check_gradients(const CheckTarget& target) {
     Harness harness(target);
     std::map<std::string, bool> reached;
     for (int64_t step = 1; step <= check_steps; ++step) {
-      dry_run(harness.experiment, harness.batch(step), step, [&](const PhaseOutcome& outcome) {
-        for (const auto& [parameter, gradient] :
-             phase_gradients(harness.experiment, *outcome.phase, outcome.total))
-          reached[parameter.full_name()] |= gradient.defined() || (parameter.flags & GRAFT_STATE_UNUSED) != 0;
-      });
+      dry_run(harness.experiment, harness.networks(), harness.batch(step), step,
+              [&](const PhaseOutcome& outcome) {
+                for (const auto& [parameter, gradient] :
+                     phase_gradients(harness.experiment, *outcome.phase, outcome.total))
+                  reached[parameter.full_name()] |=
+                      gradient.defined() || (parameter.flags & GRAFT_STATE_UNUSED) != 0;
+              });
     }
     const size_t count = reached.size();
     std::erase_if(reached, [](const auto& entry) { return entry.second; });

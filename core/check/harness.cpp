@@ -1,7 +1,11 @@
 #include "check/harness.h"
 
+#include <unistd.h>
+
 #include "abi/host_table.h"
 #include "base/hash.h"
+#include "check/subprocess.h"
+#include "distributed/network.h"
 #include "experiment/bring_up.h"
 #include "experiment/weights/load.h"
 
@@ -64,6 +68,34 @@ Json Harness::fingerprint() const {
   for (const Variable& variable : experiment.variables())
     arrays[variable.full_name()] = to_array(variable.tensor);
   return fingerprint_of(arrays);
+}
+
+Json on_two_ranks(const CheckTarget& target, const std::function<Json(const Ranks&)>& body) {
+  const File store = listen_on_loopback(0);
+  const auto as_rank = [&](int rank) {
+    return [&, rank] {
+      return body({.rank = rank,
+                   .size = 2,
+                   .local_rank = rank,
+                   .local_size = 2,
+                   .address = "127.0.0.1",
+                   .port = port_of(store),
+                   .store_socket = rank == 0 ? dup(store.descriptor()) : -1});
+    };
+  };
+  Subprocess first(as_rank(0));
+  Subprocess second(as_rank(1));
+  const auto timeout = static_cast<double>(target.arguments->timeout);
+  Json result;
+  try {
+    result = first.result(timeout);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("lost the other ranks") != std::string::npos)
+      second.result(timeout);  // Throws rank 1's error, which is the cause.
+    throw;
+  }
+  second.result(timeout);
+  return result;
 }
 
 Json fingerprint_of(const Arrays& arrays) {

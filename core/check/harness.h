@@ -23,6 +23,8 @@ class Harness {
   /// The hash of every parameter and buffer, by name.
   Json fingerprint() const;
 
+  bool has_regions() const { return stepper_->has_regions(); }
+  TrainedNetworks& networks() { return stepper_->networks(); }
   const StepGraphs& graphs() const { return stepper_->graphs(); }
 
   Experiment experiment;
@@ -32,6 +34,9 @@ class Harness {
   std::unique_ptr<Stepper> stepper_;
   int64_t step_ = 0;
 };
+
+/// Runs `body` in two child processes, as the two ranks of a group, and returns what rank 0 does.
+Json on_two_ranks(const CheckTarget& target, const std::function<Json(const Ranks&)>& body);
 
 /// The hash of each array, by name.
 Json fingerprint_of(const Arrays& arrays);

@@ -1,10 +1,6 @@
 // That the weights do not depend on the process: on when it runs, where it began, or its rank.
-#include <unistd.h>
-
 #include "check/checks.h"
 #include "check/harness.h"
-#include "check/subprocess.h"
-#include "distributed/network.h"
 #include "train/job.h"
 
 namespace graft::core {
@@ -33,9 +29,7 @@ std::string check_resume(const CheckTarget& target) {
   const RunFolder whole{target.scratch / "whole"};
   const auto trained = [&](const RunFolder& run, const std::string& resume) {
     return target.isolated([&] {
-      const fs::path config = target.scratch / "resume.yaml";
-      write_file(config, to_yaml(Experiment(target.loaded()).saved_config()), /*durable=*/false);
-      run_training({{.from = config, .plugin_path = target.plugin_path}, run.path, resume});
+      run_training({{.from = target.write_config(), .plugin_path = target.plugin_path}, run.path, resume});
       return fingerprint_of(open_checkpoint(run.path).read(model_file));
     });
   };
@@ -47,36 +41,47 @@ std::string check_resume(const CheckTarget& target) {
   return "";
 }
 
-std::string check_ranks(const CheckTarget& target) {
-  const File store = listen_on_loopback(0);
-  const auto as_rank = [&](int rank) {
-    return [&, rank] {
-      const Ranks ranks{.rank = rank,
-                        .size = 2,
-                        .local_rank = rank,
-                        .local_size = 2,
-                        .address = "127.0.0.1",
-                        .port = port_of(store),
-                        .store_socket = rank == 0 ? dup(store.descriptor()) : -1};
-      Harness harness(target, {"train.device=cpu"}, ranks);
-      harness.train(check_steps);
-      harness.validate();
-      return Json(harness.group.gather(harness.fingerprint()));
-    };
+std::string check_recompute(const CheckTarget& target) {
+  const auto trained = [&](const char* setting) {
+    return target.isolated([&] {
+      Harness harness(target, {setting});
+      harness.train(2);
+      return Json{{"has_regions", harness.has_regions()}, {"weights", harness.fingerprint()}};
+    });
   };
-  Subprocess first(as_rank(0));
-  Subprocess second(as_rank(1));
-  const auto timeout = static_cast<double>(target.arguments->timeout);
-  Json both;
-  try {
-    both = first.result(timeout);
-  } catch (const Error& error) {
-    if (std::string_view(error.what()).find("lost the other ranks") != std::string::npos)
-      second.result(timeout);  // Throws rank 1's error, which is the cause.
-    throw;
-  }
-  second.result(timeout);
+  const Json recomputed = trained("train.recompute=true");
+  if (recomputed["has_regions"] == false) return "it marks no regions";
+  expect_same(trained("train.recompute=false")["weights"], recomputed["weights"],
+              "train.recompute changes what is learnt, so a region depends on more than its inputs, "
+              "parameters and buffers");
+  return "";
+}
+
+namespace {
+
+/// Each rank's fingerprint.
+Json trained_on_two_ranks(const CheckTarget& target, const std::string& setting) {
+  return on_two_ranks(target, [&](const Ranks& ranks) {
+    Harness harness(target, {"train.device=cpu", setting}, ranks);
+    harness.train(check_steps);
+    harness.validate();
+    return Json(harness.group.gather(harness.fingerprint()));
+  });
+}
+
+}  // namespace
+
+std::string check_ranks(const CheckTarget& target) {
+  const Json both = trained_on_two_ranks(target, "distributed.shard_optimizer=false");
   expect_same(both[0], both[1], "the ranks end with different weights");
+  return "";
+}
+
+std::string check_shards(const CheckTarget& target) {
+  expect_same(
+      trained_on_two_ranks(target, "distributed.shard_optimizer=false")[0],
+      trained_on_two_ranks(target, "distributed.shard_optimizer=true")[0],
+      "distributed.shard_optimizer changes what is learnt, so a parameter's update depends on the others");
   return "";
 }
 

@@ -3,6 +3,7 @@
 #include "check/checks.h"
 #include "check/harness.h"
 #include "check/subprocess.h"
+#include "config/edits.h"
 #include "step/dry_run.h"
 
 namespace graft::core {
@@ -23,7 +24,7 @@ std::vector<Node> on_generated_data(Json config) {
 }
 
 /// The stand-in, with the loss on a slot of each kind that it fits.
-Json stand_in_config(const CheckTarget& loss) {
+Json stand_in_for_loss(const CheckTarget& loss) {
   const Json kinds = loss.isolated([&] {
     return Json(read_strings(read_sized(static_cast<const graft_loss*>(loss.load().hooks)).slot_kinds));
   });
@@ -32,9 +33,29 @@ Json stand_in_config(const CheckTarget& loss) {
   return config;
 }
 
+/// Where the generated config has a component of the kinds that any model can have.
+std::string generated_section(const std::string& kind) {
+  static const std::map<std::string, std::string> keys{{"optimizer", "optim.model"},
+                                                       {"schedule", "optim.model.schedule"},
+                                                       {"transform", "data.train.transforms.0"},
+                                                       {"metric", "metrics.checked"},
+                                                       {"reporter", "log.reporters.0"}};
+  return keys.contains(kind) ? keys.at(kind) : "";
+}
+
+/// The stand-in with its usual losses, and the component beside it.
+std::vector<Node> stand_in_with(const CheckTarget& target) {
+  std::vector<Node> configs =
+      on_generated_data({{"model", {{"plugin", "stand_in"}, {"trains_alone", true}}}});
+  for (Node& config : configs)
+    merge(config, nested(generated_section(target.kind), generated_config({{"use", target.name}})));
+  return configs;
+}
+
 std::vector<Node> default_configs(const CheckTarget& target) {
   if (target.kind == "source") return {generated_config({{"data", {{"train", {{"source", target.name}}}}}})};
-  if (target.kind == "loss") return on_generated_data(stand_in_config(target));
+  if (target.kind == "loss") return on_generated_data(stand_in_for_loss(target));
+  if (target.kind != "model") return stand_in_with(target);
   const fs::path recipe = share_folder() / "configs" / without_version(target.name) / "smoke.yaml";
   const bool bundled = target.file.path.parent_path() == bundled_plugin_folder();
   if (bundled && fs::exists(recipe)) return {load_config_file(recipe)};
@@ -54,6 +75,9 @@ Node shrink_for_checks(Node config, const CheckTarget& target) {
     if (const Node* val = config.at("data.val"); val != nullptr && val->is_map())
       small.emplace_back("data.val.limit=4");
     apply_overrides(config, small);
+    // A check of anything else must not report to the user's server, or wait for a score.
+    if (target.kind != "reporter") subtract(config, nested("log.reporters", {}));
+    if (target.kind != "metric") subtract(config, nested("metrics", {}));
   }
   Node overrides = parse_overrides(target.arguments->overrides, fs::current_path());
   if (const Node* options = overrides.find("loss");
@@ -64,8 +88,12 @@ Node shrink_for_checks(Node config, const CheckTarget& target) {
       merge(term, own);
     }
   }
+  if (const Node* options = overrides.find(target.kind);
+      options != nullptr && !generated_section(target.kind).empty() && !target.user_config)
+    merge(config, nested(generated_section(target.kind), *options));
   std::erase_if(overrides.children, [&](const Node& child) {
-    return child.key == "loss" || (target.kind == "source" && child.key != "data");
+    return child.key == "loss" || !generated_section(child.key).empty() ||
+           (target.kind == "source" && child.key != "data");
   });
   merge(config, overrides);
   return config;
@@ -87,7 +115,9 @@ void try_config(const CheckTarget& target) {
         open_source(target);
       } else {
         Harness harness(target);
-        dry_run(harness.experiment, harness.batch(0), 1, [](const PhaseOutcome& /*outcome*/) {});
+        dry_run(harness.experiment, harness.networks(), harness.batch(0), 1,
+                [](const PhaseOutcome& /*outcome*/) {});
+        if (target.kind == "metric") harness.validate();
       }
       return Json();
     });
@@ -107,6 +137,12 @@ Json CheckTarget::isolated(const std::function<Json()>& body) const {
 }
 
 Component CheckTarget::load() const { return Registry(plugin_search_path(plugin_path)).load(kind, name); }
+
+fs::path CheckTarget::write_config() const {
+  fs::path path = scratch / "config.yaml";
+  write_file(path, to_yaml(Experiment(loaded()).saved_config()), /*durable=*/false);
+  return path;
+}
 
 void CheckTarget::choose_config() {
   std::string first_reason;

@@ -17,9 +17,11 @@ struct CheckTarget {
   Component load() const;
 
   /// Chooses `config`, and makes its run small. It tries the user's config if that uses the component,
-  /// and else the model's smoke recipe, generated images and generated clips; a loss gets the model
+  /// and else the model's smoke recipe, generated images and generated clips; what is no model gets
   /// `stand_in`. If the component accepts none of the generated ones, that is an InputError.
   void choose_config();
+  /// For a child: writes `config` as a file in the scratch folder, and returns its path.
+  fs::path write_config() const;
   LoadedConfig loaded() const { return {.config = config, .plugin_path = plugin_path}; }
 
   const CheckArguments* arguments;

@@ -97,7 +97,34 @@ const Node* Config::child_of(const Node& map, const std::string& name) const {
   return found == by_name.end() ? nullptr : found->second;
 }
 
+size_t Config::open_list(const Path& path) {
+  Node* list = const_cast<Node*>(find(path));
+  const bool is_new = lists_.insert(path).second;
+  if (list == nullptr || read_.contains(path)) return 0;
+  if (!is_new) return list->children.size();
+
+  Node entries{.kind = Node::Kind::list, .key = join(path, ".")};
+  if (is_by_index(*list)) {
+    merge(entries, *list);
+  } else {
+    entries.children = list->kind == Node::Kind::list ? list->children : std::vector{*list};
+  }
+  constexpr size_t most_entries = 100;
+  if (entries.children.size() > most_entries)
+    throw InputError(list->origin, ": ", entries.key, " may have at most ", most_entries, " entries.");
+  for (size_t index = 0; Node& entry : entries.children) {
+    entry = as_component(std::move(entry));
+    entry.key = str(index++);
+  }
+  children_.erase(list);
+  list->kind = Node::Kind::map;
+  list->children = std::move(entries.children);
+  record(path, Json::array());
+  return list->children.size();
+}
+
 Json& Config::resolved_entry(Json& section, const Path& path) {
+  if (section.is_array()) return section[std::stoul(path.back())];
   const auto [place, is_new] = resolved_places_.try_emplace(path, std::ssize(section));
   if (is_new) return append_member(section, path.back(), nullptr);
   return section.get_ref<Json::object_t&>().begin()[place->second].second;
@@ -220,6 +247,16 @@ std::vector<std::string> Section::names() const {
     if (child.kind != Node::Kind::null) names.push_back(child.key);
   }
   return names;
+}
+
+std::vector<Section> Section::items(const std::string& name, const std::string& help) const {
+  const Section list = (*this)[name];
+  if (!config_->lists_.contains(list.path_))
+    config_->options_.push_back({.name = list.key(), .type = Type::components, .help = help});
+  std::vector<Section> entries;
+  for (const size_t count = config_->open_list(list.path_); entries.size() < count;)
+    entries.push_back(list[str(entries.size())]);
+  return entries;
 }
 
 std::string Section::key(const std::string& name) const {

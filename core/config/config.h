@@ -39,6 +39,8 @@ class Config {
 
   const Node* find(const Path& path) const;
   const Node* child_of(const Node& map, const std::string& name) const;
+  /// Turns a list of components into a map by index, and returns how many they are.
+  size_t open_list(const Path& path);
   void record(const Path& path, Json value);
   Json& resolved_entry(Json& section, const Path& path);
   void record_removed(const Node& defaults, const Node& given, const Path& path);
@@ -51,6 +53,7 @@ class Config {
   std::vector<Option> options_;
   std::set<Path> read_;
   std::set<Path> sections_;
+  std::set<Path> lists_;          ///< Those that open_list() has seen.
   std::set<Path> listed_;         ///< The sections whose names() were asked for.
   std::map<Path, Node> removed_;  ///< The defaults that a null has removed.
   /// These two find an entry without a search through its section.
@@ -74,6 +77,9 @@ class Section {
   bool has_section(const std::string& name) const;
   /// The names of its entries, without those that are null.
   std::vector<std::string> names() const;
+  /// The entries of a list of components, each as a section under its index. One alone counts as a list of
+  /// one. There are none if the section's plugin has read an option of this name.
+  std::vector<Section> items(const std::string& name, const std::string& help) const;
   /// The full key of the section, or of an entry.
   std::string key(const std::string& name = "") const;
   /// Throws an InputError that says where the entry was given: "file:3: a.b <complaint>".

@@ -95,7 +95,8 @@ std::string Option::type_text() const {
                              "a path",
                              "a length such as 500 or '2 epochs'",
                              "an interval such as 500, '2 epochs' or '30 minutes'",
-                             "a time such as '90 minutes', '12h' or '11:30:00'"};
+                             "a time such as '90 minutes', '12h' or '11:30:00'",
+                             "a list of entries like {use: NAME}"};
   std::string text = choices.empty() ? nouns.at(static_cast<size_t>(type)) : "one of " + join(choices);
   if (!range.text().empty()) text += ", " + range.text();
   return list ? "a list, each entry " + text : text;

@@ -38,6 +38,7 @@ struct Option {
     length,    ///< In steps or epochs.
     interval,  ///< In steps, epochs or time.
     time,
+    components,  ///< Only declared by it; see Section::items().
   };
 
   std::string name;

@@ -46,7 +46,36 @@ Node override_value(const std::string& key, const std::string& text, const fs::p
   return value;
 }
 
+void merge_by_index(Node& list, const Node& over) {
+  for (const Node& entry : over.children) {
+    const size_t index = std::stoul(entry.key);
+    if (entry.kind == Node::Kind::null)
+      throw InputError(entry.origin, ": to remove an entry of ", list.key,
+                       ", give the whole list without it.");
+    if (index > list.children.size()) {
+      throw InputError(entry.origin, ": ", list.key, " has ", list.children.size(),
+                       " entries, counted from 0, so ", index, " is neither one of them nor the next.");
+    }
+    if (index == list.children.size()) list.children.emplace_back();
+    Node& item = list.children[index];
+    if (entry.is_map()) item = as_component(std::move(item));
+    merge(item, entry);
+    item.key.clear();
+  }
+}
+
 }  // namespace
+
+bool is_by_index(const Node& node) {
+  return node.is_map() && !node.children.empty() && std::ranges::all_of(node.children, [](const Node& child) {
+           return !child.key.empty() && child.key.size() < 9 &&
+                  child.key.find_first_not_of("0123456789") == std::string::npos;
+         });
+}
+
+Node as_component(Node entry) {
+  return entry.kind == Node::Kind::scalar ? nested("use", std::move(entry)) : entry;
+}
 
 const Node* Node::find(std::string_view name) const {
   const auto found = std::ranges::find(children, name, &Node::key);
@@ -62,6 +91,10 @@ const Node* Node::at(std::string_view dotted) const {
 }
 
 void merge(Node& base, const Node& over) {
+  if (base.kind == Node::Kind::list && is_by_index(over)) {
+    merge_by_index(base, over);
+    return;
+  }
   if (!base.is_map() || !over.is_map()) {
     const bool removes =
         over.kind == Node::Kind::null && (base.kind != Node::Kind::null || base.may_be_unused);

@@ -46,8 +46,15 @@ Node load_config_file(const fs::path& path);
 /// "name@1.2" -> "name"
 inline std::string without_version(const std::string& name) { return name.substr(0, name.find('@')); }
 
-/// Merges `over` into `base`: maps key by key, anything else by replacement.
+/// Merges `over` into `base`: maps key by key, a map of numbers into those entries of a list, and anything
+/// else by replacement.
 void merge(Node& base, const Node& over);
+
+/// Whether it is a map whose keys all count entries, as `list.0.key=value` gives one.
+bool is_by_index(const Node& node);
+
+/// In a list of components, `name` stands for {use: name}.
+Node as_component(Node entry);
 
 /// `value` under a dotted key, inside as many maps as that takes.
 Node nested(const std::string& dotted, Node value);

@@ -71,6 +71,11 @@ DataSets::DataSets(const Section& data, Registry& registry, DataHistory history)
   val_.emplace(data["val"], registry, role_of(true), followed);
 }
 
+void DataSets::use_transforms(const DataTransforms& transforms) {
+  if (train_) train_->use_transforms(transforms.train);
+  if (val_) val_->use_transforms(transforms.val);
+}
+
 DataRole DataSets::role_of(bool validates) const {
   const Section own = section_[validates ? "val" : "train"];
   const Section other = section_[validates ? "train" : "val"];
@@ -271,7 +276,7 @@ void DataSets::check_changes(const Arrays& before) {
   std::vector<std::string> changed;
   const Json found = differences(history_.description, train().description());
   for (const auto& [key, change] : found.items()) {
-    if (change["from"].is_null() || key.starts_with("split.")) continue;
+    if (change["from"].is_null() || key.starts_with("split.") || key.starts_with("untransformed.")) continue;
     changed.push_back(key);
     const bool follows_config = key == "size" || key == "classes" || key == "mean" || key == "std" ||
                                 key == "sample_rate" || key.starts_with("shape.") || key.starts_with("mel.");

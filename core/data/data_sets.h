@@ -29,6 +29,8 @@ class DataSets {
 
   bool has_train() const { return train_.has_value(); }
   bool has_val() const { return val_.has_value(); }
+  /// As Dataset::use_transforms(), for both.
+  void use_transforms(const DataTransforms& transforms);
   /// Each opens its data set on first use. Without one in the config, it is an InputError.
   const Dataset& train();
   const Dataset& val();

@@ -78,7 +78,7 @@ void Dataset::with_first_good(const std::function<void(int64_t)>& action) const 
 }
 
 void Dataset::open(const PriorData& prior, const ClassRule& rule) {
-  const Json& known = prior.known;
+  const Json known = untransformed(prior.known);
   moves_arrays_ = !prior.rules_of_1_0;
   if (images_ && !prior.rules_of_1_0) images_->check_effect();
   if (images_ && validates_) images_->follow(known);
@@ -98,11 +98,20 @@ void Dataset::open(const PriorData& prior, const ClassRule& rule) {
     audio_->describe(description_);
   }
   Sample first;
-  with_first_good([&](int64_t index) { first = get(index, Key(0)); });
+  with_first_good([&](int64_t index) { first = get_untransformed(index, Key(0)); });
   if (first.image) description_["shape.image"] = planar_shape(*first.image);
   for (const auto& [field, array] : first.fields)
     description_.emplace(str(shape_prefix, field), array.shape());
   if (images_) describe_pictures(*images_, first, known);
+  own_description_ = description_;
+  use_transforms(chain_);
+}
+
+void Dataset::use_transforms(std::shared_ptr<TransformChain> chain) {
+  if (is_open() && !chain->empty())
+    with_first_good([&](int64_t index) { chain->open(own_description_, get_untransformed(index, Key(0))); });
+  chain_ = std::move(chain);
+  if (is_open()) description_ = chain_->empty() ? own_description_ : chain_->description();
 }
 
 void Dataset::settle_classes(const Json& known, const ClassRule& rule) {
@@ -195,6 +204,16 @@ int64_t Dataset::stored_index(int64_t index) const {
 }
 
 Sample Dataset::get(int64_t index, Key key) const {
+  Sample sample = get_untransformed(index, key);
+  try {
+    chain_->apply(sample, key, !validates_);
+  } catch (const InputError& error) {
+    throw InputError(source_->name_of(sample.index), ": ", error.what());
+  }
+  return sample;
+}
+
+Sample Dataset::get_untransformed(int64_t index, Key key) const {
   const int64_t stored = stored_index(index);
   if (images_) return get_image(stored, key, *images_);
   if (audio_) return get_audio(stored, key, *audio_);
@@ -292,7 +311,8 @@ void Dataset::check_shape(const Sample& sample, const std::string& field, const 
 
 void Dataset::collate_field(const std::vector<Sample>& samples, const std::string& field,
                             const ArrayAllocator& allocate, Arrays& batch) const {
-  const Shape expected = description_.value(str(shape_prefix, field), samples[0].fields.at(field).shape());
+  const Shape expected =
+      sample_description().value(str(shape_prefix, field), samples[0].fields.at(field).shape());
   const DType dtype = samples[0].fields.at(field).dtype();
   const bool varies = !expected.empty() && expected.back() < 0;
   Shape longest = expected;
@@ -321,7 +341,7 @@ Arrays Dataset::collate(const std::vector<Sample>& samples, const ArrayAllocator
   Arrays batch;
   if (samples.empty()) return batch;
   if (images_ && samples[0].image) {
-    const Shape shape = description_["shape.image"];
+    const Shape shape = sample_description()["shape.image"];
     const Array& stacked = batch["image"] = Array(DType::f32, with_sample_axis(samples.size(), shape));
     for (int64_t i = 0; const Sample& sample : samples) {
       const Image image = sample.image.value_or(Image());
@@ -336,7 +356,7 @@ Arrays Dataset::collate(const std::vector<Sample>& samples, const ArrayAllocator
 std::optional<PackedPixels> Dataset::pack_pixels(const std::vector<Sample>& samples,
                                                  const ArrayAllocator& allocate) const {
   if (!images_ || samples.empty() || !samples[0].image) return std::nullopt;
-  const Shape shape = description_["shape.image"];
+  const Shape shape = sample_description()["shape.image"];
   PackedPixels packed{allocate(DType::u8, {std::ssize(samples), shape[1], shape[2], shape[0]}),
                       images_->levels(shape[0])};
   auto next = packed.bytes.as<uint8_t>().begin();

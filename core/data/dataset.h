@@ -6,15 +6,10 @@
 #include "data/sample_cache.h"
 #include "data/sources/source.h"
 #include "data/transforms/audio_pipeline.h"
+#include "data/transforms/chain.h"
 #include "data/transforms/image_pipeline.h"
 
 namespace graft::core {
-
-struct Sample {
-  int64_t index = 0;           ///< In the source.
-  std::optional<Image> image;  ///< Transformed, but still 8-bit.
-  Arrays fields;
-};
 
 /// Decides how a source's own classes are numbered. `stores_numbers` is as for match_classes().
 using ClassRule = std::function<ClassMap(const ClassNames& own, bool stores_numbers)>;
@@ -27,12 +22,18 @@ class Dataset {
 
   /// Finds the data. Without a rule, the classes are those of `prior.known`, or else its own.
   void open(const PriorData& prior = {}, const ClassRule& rule = {});
+  /// Puts other plugins behind its own transforms. No thread may be reading samples. If it throws, it has no
+  /// effect.
+  void use_transforms(std::shared_ptr<TransformChain> chain);
+  const TransformChain& transforms() const { return *chain_; }
   bool is_open() const { return size_ > 0; }
 
   int64_t size() const { return size_; }
   /// As abi/components.h specifies it.
   const Json& description() const { return description_; }
-  void note(const std::string& member, Json value) { description_[member] = std::move(value); }
+  void note(const std::string& member, Json value) {
+    own_description_[member] = description_[member] = std::move(value);
+  }
   std::string key() const { return section_.key(); }
   /// "60,000 samples, 10 classes, image [1, 32, 32], label []"
   std::string summary() const;
@@ -60,6 +61,12 @@ class Dataset {
  private:
   /// The source's own number for a sample; they differ under `limit`.
   int64_t stored_index(int64_t index) const;
+  /// Before the plugins' transforms.
+  Sample get_untransformed(int64_t index, Key key) const;
+  /// Of what collate() gets.
+  const Json& sample_description() const {
+    return chain_->empty() ? description_ : chain_->sample_description();
+  }
   /// With the model's class numbers.
   RawSample read(int64_t index, Key key) const;
   /// A picture that the source holds as an array, and the fields that move with it.
@@ -88,6 +95,8 @@ class Dataset {
   bool moves_arrays_ = true;  ///< Whether the transforms reach pictures of floats, and other fields.
   int64_t size_ = 0;
   int64_t source_size_ = 0;
+  std::shared_ptr<TransformChain> chain_ = std::make_shared<TransformChain>();
+  Json own_description_;  ///< Before the plugins' transforms.
   Json description_;
 };
 

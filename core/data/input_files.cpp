@@ -10,8 +10,21 @@
 namespace graft::core {
 namespace {
 
-Arrays read_input_picture(const fs::path& path, const ImagePipeline& like, const Json& description,
-                          bool fit) {
+/// The sample's fields after the transforms on samples, as a batch of one.
+Arrays transformed_alone(Sample& sample, TransformChain& chain, const Json& description) {
+  if (!chain.empty()) chain.open(description, sample);
+  chain.apply(sample, Key(0), /*training=*/false);
+  Arrays batch;
+  for (const auto& [field, one] : sample.fields) {
+    Shape shape = one.shape();
+    shape.insert(shape.begin(), 1);
+    std::ranges::copy(one.as<char>(), (batch[field] = Array(one.dtype(), shape)).as<char>().begin());
+  }
+  return batch;
+}
+
+Arrays read_input_picture(const fs::path& path, const ImagePipeline& like, TransformChain& chain,
+                          const Json& description, bool fit) {
   const Shape shape = description["shape.image"];
   ImagePipeline pipeline = like.for_input(fit ? std::optional(Size{shape.at(2), shape.at(1)}) : std::nullopt);
   pipeline.follow(description);
@@ -20,23 +33,24 @@ Arrays read_input_picture(const fs::path& path, const ImagePipeline& like, const
     plan = pipeline.plan(full, Key(0));
     return plan.decode_scale;
   });
-  const Image image = pipeline.apply(decoded, plan, shape[0]);
-  const Array batch(DType::f32, {1, image.channels(), image.height(), image.width()});
-  pipeline.normalise(image, batch[0]);
-  return {{"image", batch}};
+  Sample sample{.image = pipeline.apply(decoded, plan, shape[0])};
+  Arrays batch = transformed_alone(sample, chain, description);
+  const Image image = sample.image.value_or(Image());
+  pipeline.normalise(
+      image, (batch["image"] = Array(DType::f32, {1, image.channels(), image.height(), image.width()}))[0]);
+  return batch;
 }
 
-Arrays read_input_clip(const fs::path& path, const AudioPipeline& like, const Json& description, bool fit) {
+Arrays read_input_clip(const fs::path& path, const AudioPipeline& like, TransformChain& chain,
+                       const Json& description, bool fit) {
   const int64_t length = description.value("shape.audio", Shape{-1}).back();
   const AudioPipeline pipeline =
       like.for_input(description.at("sample_rate"), fit && length > 0 ? std::optional(length) : std::nullopt);
-  Arrays batch;
-  for (const auto& [field, one] :
-       pipeline.apply(pipeline.at_rate(decode_audio(read_file(path), path)), Key(0))) {
-    const Array& stacked = batch[field] = Array(DType::f32, {1, one.shape()[0], one.shape()[1]});
-    std::ranges::copy(one.as<float>(), stacked.as<float>().begin());
-    if (length > 0) continue;
-    (batch[field + "_length"] = Array(DType::i64, {1})).as<int64_t>()[0] = one.shape()[1];
+  Sample sample{.fields = pipeline.apply(pipeline.at_rate(decode_audio(read_file(path), path)), Key(0))};
+  Arrays batch = transformed_alone(sample, chain, description);
+  for (const auto& [field, one] : sample.fields) {
+    if (length <= 0 && !one.shape().empty())
+      (batch[field + "_length"] = Array(DType::i64, {1})).as<int64_t>()[0] = one.shape().back();
   }
   return batch;
 }
@@ -115,16 +129,18 @@ std::vector<InputFile> list_input(const fs::path& path) {
   return files;
 }
 
-Arrays read_input(const fs::path& path, const Dataset* data, const Json& description, bool fit) {
+Arrays read_input(const fs::path& path, const Dataset* data, TransformChain& chain, const Json& built_for,
+                  bool fit) {
+  const Json description = untransformed(built_for);
   const Content content = content_of(path);
   if (content == Content::tensors) return read_input_tensors(path);
   if (data != nullptr && content == Content::images && description.contains("shape.image")) {
     if (const std::optional<ImagePipeline>& pipeline = data->image_pipeline())
-      return read_input_picture(path, *pipeline, description, fit);
+      return read_input_picture(path, *pipeline, chain, description, fit);
   }
   if (data != nullptr && content == Content::audio && description.contains("sample_rate")) {
     if (const std::optional<AudioPipeline>& pipeline = data->audio_pipeline())
-      return read_input_clip(path, *pipeline, description, fit);
+      return read_input_clip(path, *pipeline, chain, description, fit);
   }
   if (content == Content::audio && !has_extension_of(content, path.string()))
     throw InputError(path, " is not a picture, a clip or a tensor file");

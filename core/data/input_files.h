@@ -22,8 +22,10 @@ struct InputFile {
 /// The file, or a folder's pictures, clips and tensor files. To find none is an InputError.
 std::vector<InputFile> list_input(const fs::path& path);
 
-/// A picture or a clip as a batch of one, by the transforms of `data`, which need not be open. Or a
-/// tensor file's tensors, as they are stored. `description` is the one that the model was built for.
-Arrays read_input(const fs::path& path, const Dataset* data, const Json& description, bool fit);
+/// A picture or a clip as a batch of one, by the transforms of `data`, which need not be open, and those on
+/// samples in `chain`. Or a tensor file's tensors, as they are stored. `built_for` is the model's description
+/// of its data.
+Arrays read_input(const fs::path& path, const Dataset* data, TransformChain& chain, const Json& built_for,
+                  bool fit);
 
 }  // namespace graft::core

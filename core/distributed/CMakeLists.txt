@@ -1,5 +1,5 @@
 graft_add_library(distributed
-  SOURCES gloo.cpp group.cpp network.cpp ranks.cpp reducer.cpp rendezvous.cpp
+  SOURCES gloo.cpp group.cpp network.cpp ranks.cpp reducer.cpp rendezvous.cpp sum.cpp
   PUBLIC graft::tensor PRIVATE graft::runtime)
 target_compile_definitions(graft_distributed PRIVATE USE_DISTRIBUTED USE_C10D_GLOO)
 

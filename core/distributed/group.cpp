@@ -1,6 +1,7 @@
 #include "distributed/group.h"
 
 #include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
 #include <nlohmann/json.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
@@ -105,10 +106,12 @@ double Group::all_reduce(double number, uint32_t reduction) const {
   return tensor.item<double>();
 }
 
-void Group::broadcast(at::TensorList tensors) const {
+void Group::broadcast(at::TensorList tensors, int root) const {
   if (!backends_) return;
   // As bytes, so that tensors of all types can share a message.
   constexpr int64_t message_size = 64 << 20;
+  c10d::BroadcastOptions options;
+  options.rootRank = root;
   std::vector<Tensor> parts;
   std::vector<int64_t> sizes;
   int64_t bytes = 0;
@@ -118,13 +121,38 @@ void Group::broadcast(at::TensorList tensors) const {
     if (bytes < message_size && &tensor != &tensors.back()) continue;
 
     std::vector message{at::cat(parts)};
-    run_collective([&] { backends_->for_tensor(message[0]).broadcast(message)->wait(); });
+    run_collective([&] { backends_->for_tensor(message[0]).broadcast(message, options)->wait(); });
     for (size_t i = 0; const Tensor& received : message[0].split_with_sizes(sizes))
       parts[i++].copy_(received);
     parts.clear();
     sizes.clear();
     bytes = 0;
   }
+}
+
+std::vector<NamedTensors> Group::collect(const NamedTensors& tensors) const {
+  Json own = Json::array();
+  for (const auto& [name, tensor] : tensors)
+    own.push_back({name, dtype_code(tensor.scalar_type()), tensor.sizes().vec()});
+  const std::vector<Json> layouts = gather(own);
+  if (!is_main()) {
+    for (const auto& [name, tensor] : tensors) {
+      std::vector message{tensor.detach().cpu().contiguous()};
+      if (tensor.numel() > 0) run_collective([&] { backends_->cpu->send(message, 0, /*tag=*/0)->wait(); });
+    }
+    return {};
+  }
+  std::vector<NamedTensors> all{tensors};
+  for (int other = 1; other < size(); ++other) {
+    NamedTensors& theirs = all.emplace_back();
+    for (const Json& entry : layouts[static_cast<size_t>(other)]) {
+      std::vector message{at::empty(entry[2].get<Shape>(), scalar_type(entry[1]))};
+      if (message[0].numel() > 0)
+        run_collective([&] { backends_->cpu->recv(message, other, /*tag=*/0)->wait(); });
+      theirs[entry[0]] = message[0];
+    }
+  }
+  return all;
 }
 
 std::vector<Json> Group::gather(const Json& value) const {
@@ -157,10 +185,13 @@ std::vector<Json> Group::run_and_gather(const std::function<Json()>& action) con
   }
   std::vector<Json> results;
   for (Json& theirs : gather(outcome)) {
-    if (theirs.contains("error") && std::ssize(results) == rank()) std::rethrow_exception(failure);
     if (theirs.contains("error")) {
-      throw PeerError(theirs["status"],
-                      str("rank ", results.size(), " failed: ", theirs["error"].get<std::string>()));
+      const std::string message =
+          str("rank ", results.size(), " failed: ", theirs["error"].get<std::string>());
+      shared_failure_ = std::ssize(results) == rank()
+                            ? failure
+                            : std::make_exception_ptr(PeerError(theirs["status"], message));
+      std::rethrow_exception(shared_failure_);
     }
     results.push_back(std::move(theirs["result"]));
   }

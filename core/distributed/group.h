@@ -35,8 +35,12 @@ class Group {
   /// By any GRAFT_REDUCE_*, for a tensor with any strides.
   void all_reduce(const Tensor& tensor, uint32_t reduction) const;
   double all_reduce(double number, uint32_t reduction) const;
-  /// Gives every rank the values that rank 0 has.
-  void broadcast(at::TensorList tensors) const;
+  /// Gives every rank the values that `root` has.
+  void broadcast(at::TensorList tensors, int root = 0) const;
+
+  /// On rank 0: every rank's tensors, in the order of the ranks; the others' are in main memory. The other
+  /// ranks get nothing.
+  std::vector<NamedTensors> collect(const NamedTensors& tensors) const;
   /// Every rank's value, in the order of the ranks.
   std::vector<Json> gather(const Json& value) const;
 
@@ -61,6 +65,9 @@ class Group {
     if constexpr (!std::is_void_v<Result>) return result.get<Result>();
   }
 
+  /// Whether on_all() or on_main() has thrown this, so that every rank is now handling the same failure.
+  bool is_shared(const std::exception_ptr& failure) const { return failure == shared_failure_; }
+
  private:
   struct Backends;
 
@@ -71,6 +78,7 @@ class Group {
   Ranks ranks_;
   double timeout_ = 0;
   std::unique_ptr<Backends> backends_;
+  mutable std::exception_ptr shared_failure_;
 };
 
 }  // namespace graft::core

@@ -5,7 +5,6 @@
 #include "experiment/weights/load.h"
 #include "runtime/device.h"
 #include "runtime/modes.h"
-#include "runtime/transfer.h"
 
 namespace graft::core {
 namespace {
@@ -28,7 +27,10 @@ SafetensorsReader open_model(const Checkpoint& checkpoint) {
 
 /// Runs the training phases on one batch, for the sake of their BatchNorm statistics alone.
 void forward_all_phases(const Experiment& experiment, const Batch& batch, int64_t step, Key key) {
-  const Map tensors = to_map(upload(batch.fields));
+  Call transforming = make_call(experiment, step);
+  transforming.training = 1;
+  transforming.draws = key;
+  const Map tensors = to_map(device_batch(batch, *experiment.active.transforms.train, transforming));
   Map carried;
   seed_generator(key);
   Call call = make_call(experiment, step, {true, &tensors, {0, batch.size}, &carried, key});

@@ -18,11 +18,15 @@ Call sampling_call(const Experiment& experiment, int64_t step, int64_t count, co
 /// Returns whether the model asked for the file.
 bool sample_file(const Experiment& experiment, int64_t step, const SampleSinks& sinks,
                  const InputFile& file) {
-  const Map input = to_map(upload(read_input(file.path, experiment.data.for_inference(),
-                                             experiment.data_description(), experiment.input.fit)));
+  Call call = sampling_call(experiment, step, 1, sinks);
+  TransformChain& transforms = *experiment.active.transforms.val;
+  const Batch batch{.fields = read_input(file.path, experiment.data.for_inference(), transforms,
+                                         experiment.data_description(), experiment.input.fit),
+                    .size = 1};
+  const Map input = to_map(content_of(file.path) == Content::tensors ? upload(batch.fields)
+                                                                     : device_batch(batch, transforms, call));
   const std::string name = file.path.filename();
   bool asked = false;
-  Call call = sampling_call(experiment, step, 1, sinks);
   call.input_name = name.c_str();
   call.input = [&]() -> const Map& {
     asked = true;
@@ -47,8 +51,8 @@ std::vector<std::string> sample(Experiment& experiment, int64_t step, const Samp
       if (input) return *input;
       const Dataset& data = experiment.data.has_val() ? experiment.data.val() : experiment.data.train();
       const int64_t count = std::min(call.batch_size, data.size());
-      return input.emplace(to_map(
-          upload(training_batch(data, {call.draws, data.size(), count, true}, {}, {0, count}).fields)));
+      const Batch batch = training_batch(data, {call.draws, data.size(), count, true}, {}, {0, count});
+      return input.emplace(to_map(device_batch(batch, data.transforms(), call)));
     };
     experiment.model().sample(call);
     return {};

@@ -1,6 +1,7 @@
 // Runs the model on the validation data.
 #include "eval/batch_artefacts.h"
 #include "eval/inference.h"
+#include "eval/metric_totals.h"
 #include "runtime/transfer.h"
 
 namespace graft::core {
@@ -59,15 +60,18 @@ class MetricSums {
 };
 
 std::vector<Metric> validate_batch(const Experiment& experiment, const Batch& batch, int64_t step,
-                                   const SampleSinks& sinks) {
+                                   const SampleSinks& sinks, MetricTotals& totals) {
   const Key key = Key(experiment.settings().seed) / "validate";
   seed_generator(key / batch.first);
   const double weight = weight_of(experiment, step, /*training=*/false, batch.fields, {0, batch.size});
-  const Map tensors = to_map(upload(batch.fields, batch.pixels));
+  Call transforming = make_call(experiment, step);
+  transforming.draws = key;
+  const Map tensors = to_map(device_batch(batch, *experiment.active.transforms.val, transforming));
   Map carried;
   std::vector<Metric> metrics;
   Call call = make_call(experiment, step, {false, &tensors, {batch.first, batch.size}, &carried, key});
   call.metrics = &metrics;
+  totals.want_slots(call);
 
   // Terms count whether or not they have started, so that val/loss means one thing all along.
   std::vector<TermValue> terms;
@@ -80,11 +84,13 @@ std::vector<Metric> validate_batch(const Experiment& experiment, const Batch& ba
   call.phase = "";
   sinks.connect(call, str(batch.first));
   experiment.model().evaluate(call);
+  totals.update(call);
   for (Metric& metric : metrics) metric.weight = weight;
   return metrics;
 }
 
-Json validate_part(Experiment& experiment, const Group& group, int64_t step, const SampleSinks& sinks) {
+Json validate_part(Experiment& experiment, const Group& group, int64_t step, const SampleSinks& sinks,
+                   MetricTotals& totals) {
   const Settings& settings = experiment.settings();
   const Dataset& data = experiment.data.val();
   const IndexRange part = shard_of(data.size(), group.rank(), group.size());
@@ -110,7 +116,7 @@ Json validate_part(Experiment& experiment, const Group& group, int64_t step, con
       if (sinks.progress) sinks.progress(number, count);
       const Batch batch = batches.next();
       if (const std::string reason = bad.note(batch); !reason.empty()) throw InputError(reason);
-      if (batch.size > 0) sums.add(validate_batch(experiment, batch, step, bounded));
+      if (batch.size > 0) sums.add(validate_batch(experiment, batch, step, bounded, totals));
     }
   } catch (const Interrupted&) {
     return nullptr;
@@ -124,10 +130,13 @@ Json validate_part(Experiment& experiment, const Group& group, int64_t step, con
 }  // namespace
 
 Validation validate(Experiment& experiment, const Group& group, int64_t step, const SampleSinks& sinks) {
+  if (!experiment.metrics.empty()) group.on_all([&] { experiment.build_metrics(); });
   const InferenceScope scope(experiment);
+  MetricTotals of_plugins(experiment);
   MetricSums whole;
   std::set<int64_t> bad;
-  for (const Json& part : group.on_all([&] { return validate_part(experiment, group, step, sinks); })) {
+  for (const Json& part :
+       group.on_all([&] { return validate_part(experiment, group, step, sinks, of_plugins); })) {
     if (part.is_null()) throw Interrupted();
     whole.add(part);
     bad.merge(part["bad"].get<std::set<int64_t>>());
@@ -148,7 +157,13 @@ Validation validate(Experiment& experiment, const Group& group, int64_t step, co
     experiment.model().summarize(call);
     whole.add(metrics);
   });
-  Validation result = whole.result();
+  // Where a name is both a model's and an entry's, the config has the last word.
+  Validation result = of_plugins.compute(group, step, sinks);
+  Validation of_model = whole.result();
+  std::erase_if(of_model.higher_is_better,
+                [&](const std::string& name) { return result.metrics.contains(name); });
+  result.metrics.merge(of_model.metrics);
+  result.higher_is_better.merge(of_model.higher_is_better);
   if (!bad.empty()) result.metrics["val/bad_samples"] = static_cast<double>(bad.size());
   return result;
 }

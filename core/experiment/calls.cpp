@@ -4,9 +4,16 @@
 #include <graft/abi/kernel.h>
 
 #include "base/scoped_value.h"
+#include "runtime/transfer.h"
 
 namespace graft::core {
 namespace {
+
+Tensor add_logits(Map& fields) {
+  Tensor logits = at::linear(fields.tensor("features"), fields.tensor("projection"), fields.tensor("bias"));
+  fields.set("logits", logits.flatten(0, -2));
+  return logits;
+}
 
 /// The kind as which the term's loss gets its slot. Logits that the model has left as their factors are
 /// computed only if that loss or a probe needs them.
@@ -16,9 +23,7 @@ std::string prepare_slot(const Term& term, Call& call) {
   const bool takes_factors =
       std::ranges::count(term.loss->slot_kinds(), GRAFT_SLOT_LINEAR_CLASSIFICATION) > 0;
   if (!fields.tensor("logits").defined() && (!takes_factors || call.on_output)) {
-    const Tensor logits =
-        at::linear(fields.tensor("features"), fields.tensor("projection"), fields.tensor("bias"));
-    fields.set("logits", logits.flatten(0, -2));
+    const Tensor logits = add_logits(fields);
     if (call.on_output) call.on_output("logits", logits);
   }
   return takes_factors ? GRAFT_SLOT_LINEAR_CLASSIFICATION : term.slot.kind;
@@ -54,7 +59,17 @@ void fill_slots(const Experiment& experiment, Call& call, const Phase& phase, co
   for (const Term& term : experiment.terms()) {
     if (term.slot.phase == phase.name && counts(term)) call.wanted.insert(term.slot.name);
   }
+  std::vector<const Slot*> kept;
+  for (const Slot& slot : experiment.structure().slots) {
+    if (slot.phase == phase.name && call.kept_slots.contains(slot.name))
+      call.wanted.insert(kept.emplace_back(&slot)->name);
+  }
   experiment.model().forward(call);
+  for (const Slot* slot : kept) {
+    Map& fields = call.slots[slot->name];
+    if (slot->kind == GRAFT_SLOT_CLASSIFICATION && !fields.tensor("logits").defined()) add_logits(fields);
+    call.kept_slots[slot->name] = fields;
+  }
 }
 
 std::vector<TermValue> compute_terms(const Experiment& experiment, Call& call, const Phase& phase,
@@ -71,6 +86,16 @@ std::vector<TermValue> compute_terms(const Experiment& experiment, Call& call, c
   }
   call.slots.clear();
   return values;
+}
+
+NamedTensors device_batch(const Batch& batch, const TransformChain& transforms, Call call) {
+  NamedTensors tensors = upload(batch.fields, batch.pixels);
+  if (!transforms.changes_batches()) return tensors;
+  Map fields = to_map(tensors);
+  call.batch_size = batch.size;
+  call.first_sample = batch.first;
+  transforms.apply(call, fields);
+  return to_tensors(fields);
 }
 
 Map slice_batch(const NamedTensors& batch, IndexRange part) {

@@ -26,6 +26,10 @@ void fill_slots(const Experiment& experiment, Call& call, const Phase& phase, co
 std::vector<TermValue> compute_terms(const Experiment& experiment, Call& call, const Phase& phase,
                                      const TermFilter& counts);
 
+/// Brings a batch to the device, and applies the transforms on batches. `call` has the step, the draws and
+/// the collectives.
+NamedTensors device_batch(const Batch& batch, const TransformChain& transforms, Call call);
+
 /// The samples `part` of a batch's tensors.
 Map slice_batch(const NamedTensors& batch, IndexRange part);
 

@@ -8,7 +8,7 @@ namespace graft::core {
 struct Change {
   int64_t step = 0;  ///< The first step with the new values.
   Node set;          ///< What is merged over the config.
-  /// The hashes of the libraries that it loaded, by the name of the loss.
+  /// The hashes of the libraries that it loaded, by the name of the component.
   std::map<std::string, std::string> plugins;
   /// The time at which a running job accepted it, which also identifies it; "" if it was planned.
   std::string accepted;

@@ -30,12 +30,13 @@ DataHistory history_of(const LoadedConfig& loaded, ClassNames class_names) {
 Experiment::Experiment(LoadedConfig config)
     : loaded(with_imported_options(std::move(config))),
       setup(loaded),
+      data(setup.config.root()["data"], setup.registry, history_of(loaded, class_names())),
       active(setup.config.root(), structure(),
-             [this](const std::string& /*term*/, const std::string& use) {
-               return setup.registry.load("loss", use);
+             [this](const std::string& kind, const std::string& /*key*/, const std::string& use) {
+               return setup.registry.load(kind, use);
              }),
       changes(read_changes(setup.config.root().raw("changes"))),
-      data(setup.config.root()["data"], setup.registry, history_of(loaded, class_names())),
+      metrics(read_metrics(setup.config.root()["metrics"], model(), setup.registry)),
       mismatches(setup.config.root()),
       input(setup.config.root()["sample"]),
       init(setup.config.root(), structure()) {
@@ -55,6 +56,7 @@ Experiment::Experiment(LoadedConfig config)
   const auto upcoming = std::ranges::upper_bound(changes, done, {}, &Change::step);
   active = settings_after({changes.begin(), upcoming});
   settings_after({upcoming, changes.end()});  // A change that cannot work fails now, and not days later.
+  data.use_transforms(active.transforms);
 }
 
 Json Experiment::initial_config() const {
@@ -89,10 +91,12 @@ ActiveSettings Experiment::activate(ActiveSettings other) {
 
 std::vector<PluginRecord> Experiment::plugin_records() const {
   std::vector<Component> components = setup.registry.loaded();
-  std::erase_if(components, [](const Component& component) { return component.kind == "loss"; });
-  for (const Term& term : terms()) {
-    if (std::ranges::count(components, term.loss->component()) == 0)
-      components.push_back(term.loss->component());
+  // A change may have replaced those of the other kinds.
+  std::erase_if(components, [](const Component& component) {
+    return std::ranges::count(split("model source kernel metric", ' '), component.kind) == 0;
+  });
+  for (const auto& [key, component] : active.components) {
+    if (std::ranges::count(components, component) == 0) components.push_back(component);
   }
   std::vector<PluginRecord> records;
   for (const Component& component : components) {
@@ -121,6 +125,15 @@ void Experiment::build_losses() {
     seed_generator(key);
     if (term.weight != 0 && !term.loss->is_built())
       term.loss->build(data_description_, setup.frozen.opener(key));
+  }
+}
+
+void Experiment::build_metrics() {
+  for (const MetricEntry& metric : metrics) {
+    if (metric.plugin->is_built()) continue;
+    const Key key = Key(settings().seed) / "init" / "metrics" / metric.name;
+    seed_generator(key);
+    metric.plugin->build(metric.plugin->table.build, data_description_, frozen_for_metrics_.opener(key));
   }
 }
 

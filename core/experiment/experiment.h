@@ -5,6 +5,7 @@
 #include "data/input_files.h"
 #include "experiment/active_settings.h"
 #include "experiment/buffers.h"
+#include "experiment/metrics.h"
 #include "experiment/model_setup.h"
 #include "experiment/weights/options.h"
 #include "runtime/device.h"
@@ -39,6 +40,8 @@ class Experiment {
   void build_model(Json data_description);
   /// Builds the losses that have a weight and are not built yet.
   void build_losses();
+  /// Builds the metrics, unless they are built.
+  void build_metrics();
 
   /// The parameters and buffers of the model, and of the losses that are built.
   std::vector<Variable> variables() const;
@@ -53,9 +56,10 @@ class Experiment {
 
   LoadedConfig loaded;
   ModelSetup setup;
+  DataSets data;
   ActiveSettings active;
   std::vector<Change> changes;  ///< Past and planned, by step.
-  DataSets data;
+  std::vector<MetricEntry> metrics;
   AllowedMismatches mismatches;
   InputSettings input;
   InitSettings init;
@@ -73,6 +77,7 @@ class Experiment {
   void update_timeline();
 
   Json data_description_;
+  FrozenModels frozen_for_metrics_{setup.plugin_path, std::nullopt};  ///< Checkpoints do not keep these.
 };
 
 }  // namespace graft::core

@@ -1,5 +1,6 @@
 #include "experiment/frozen_models.h"
 
+#include "base/hash.h"
 #include "experiment/model_setup.h"
 #include "runtime/device.h"
 
@@ -8,6 +9,7 @@ namespace {
 
 /// Sets a frozen model's kept files apart from its tensors.
 constexpr const char* kept_prefix = "kept/";
+constexpr int deepest_opening = 8;
 
 }  // namespace
 
@@ -97,22 +99,52 @@ std::shared_ptr<FrozenModels::Frozen> FrozenModels::open(const fs::path& path) {
   for (std::shared_ptr<Frozen>& frozen : alive()) {
     if (frozen->record.path == path.string()) return std::move(frozen);
   }
-  if (depth_ >= 8) throw InputError(path, " opens a model that opens another, without end");
+  if (depth_ >= deepest_opening) throw InputError(path, " opens a model that opens another, without end");
   const auto copy = copies_.extract(path.string());
   std::shared_ptr<Frozen> frozen = copy ? open_copy(copy.mapped()) : open_original(path);
   opened_.push_back(frozen);
   return frozen;
 }
 
+std::shared_ptr<FrozenModels::Frozen> FrozenModels::create(const Json& options, const Json& data) const {
+  if (depth_ >= deepest_opening) throw InputError("a model creates another, without end");
+  Node config{.kind = Node::Kind::map};
+  for (const auto& [key, value] : options.items())
+    merge(config, nested("model." + key, tree_of(value, "a plugin")));
+  auto frozen = std::make_shared<Frozen>(LoadedConfig{.config = config, .plugin_path = plugin_path_},
+                                         FrozenModelRecord{.data = data}, depth_ + 1);
+  const Config& read = frozen->setup.config;
+  for (const auto& [key, value] : options.items()) {
+    if (std::ranges::count(read.options(), "model." + key, &Option::name) == 0)
+      throw Error("the model '", frozen->setup.model.name(), "' has no option '", key, "'");
+  }
+  frozen->setup.build_model(data, /*seed=*/0, {});
+  std::string hashes;
+  for (const Variable& variable : frozen->setup.model.variables()) {
+    const Array values = to_array(variable.tensor.set_requires_grad(false));
+    hashes += hash_of({values.as<char>().data(), values.bytes()});
+  }
+  frozen->record.hash = hash_of(hashes);
+  return frozen;
+}
+
 ModelOpener FrozenModels::opener(Key key) {
-  return [this, key, held = std::vector<std::shared_ptr<Frozen>>()](const fs::path& path) mutable {
-    const Frozen& frozen = *held.emplace_back(open(path));
-    seed_generator(key / "after opening" / std::ssize(held));  // The other's build has used its own seed.
+  const auto offer = [key, held = std::make_shared<std::vector<std::shared_ptr<Frozen>>>()](
+                         std::shared_ptr<Frozen> model) {
+    const Frozen& frozen = *held->emplace_back(std::move(model));
+    seed_generator(key / "after opening" / std::ssize(*held));  // The other's build has used its own seed.
     Map offered = frozen.setup.model.methods();
     for (auto& [name, value] : to_map(frozen.record.data).entries)
       offered.set("data." + name, std::move(value));
     return offered;
   };
+  return {[this, offer](const fs::path& path) { return offer(open(path)); },
+          [this, offer](const Json& options, const Json& data) {
+            const std::shared_ptr<Frozen> frozen = create(options, data);
+            Map offered = offer(frozen);
+            offered.set("hash", Value::from_json(frozen->record.hash));
+            return offered;
+          }};
 }
 
 std::vector<FrozenModelRecord> FrozenModels::records() const {

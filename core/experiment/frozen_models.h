@@ -13,7 +13,7 @@ class FrozenModels {
   /// The copies in `checkpoint` stand in for their paths.
   FrozenModels(std::vector<fs::path> plugin_path, const std::optional<Checkpoint>& checkpoint);
 
-  /// For one instance's `build`, which was seeded with `key`. What it opens lives as long as the function.
+  /// For one instance's `build`, which was seeded with `key`. What it opens lives as long as the result.
   ModelOpener opener(Key key);
 
   /// Of the models that are open now: "opened" in state.json, and the contents of `opened_file`.
@@ -35,6 +35,7 @@ class FrozenModels {
   std::shared_ptr<Frozen> open(const fs::path& path);
   std::shared_ptr<Frozen> open_copy(const Copy& copy) const;
   std::shared_ptr<Frozen> open_original(const fs::path& path) const;
+  std::shared_ptr<Frozen> create(const Json& options, const Json& data) const;
 
   std::vector<fs::path> plugin_path_;
   std::map<std::string, Copy> copies_;  ///< By path.

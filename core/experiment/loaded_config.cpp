@@ -1,5 +1,7 @@
 #include "experiment/loaded_config.h"
 
+#include "config/edits.h"
+
 namespace graft::core {
 namespace {
 
@@ -63,6 +65,8 @@ LoadedConfig load_for_inference(const InferenceArguments& arguments) {
     ConfigArguments portable = arguments;
     portable.overrides.clear();
     loaded = load_at_checkpoint(portable, open_checkpoint(arguments.from));
+    // Nor need the plugins be at hand that only training uses.
+    for (const char* key : {"optim", "log.reporters"}) subtract(loaded.config, nested(key, {}));
     apply_overrides(loaded.config, split("train.device=auto train.threads=0", ' '));
     apply_overrides(loaded.config, arguments.overrides);
   } else {

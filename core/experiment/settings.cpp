@@ -45,7 +45,11 @@ TrainSettings::TrainSettings(const Section& section)
       channels_last(section.flag("channels_last", true,
                                  "On a GPU in mixed precision, run convolutions in channels-last.")),
       graph(section.choice("graph", {"off", "on", "auto"},
-                           "Replay steps as CUDA graphs; auto first compares one with an eager step.")) {
+                           "Replay steps as CUDA graphs; auto first compares one with an eager step.")),
+      recompute(section.flag(
+          "recompute", false,
+          "Compute the model's blocks again in backward, instead of keeping their activations.")),
+      sync_batch_norm(section.flag("sync_batch_norm", false, "Take BatchNorm's statistics over all ranks.")) {
   if (steps.amount == 0) section.fail("steps", "must be above 0.");
   deterministic =
       optional_flag(section, "deterministic",
@@ -109,9 +113,15 @@ Settings::Settings(const Section& root)
           "histograms", "1 epoch",
           "How often TensorBoard gets histograms of the gradients, besides at the end; 0 never.")),
       tensorboard(root["log"].flag("tensorboard", true, "Write TensorBoard event files.")),
+      reporter_timeout(root["log"]
+                           .length("reporter_timeout", "10s",
+                                   "How long a job that has ended waits for its reporters.", Type::time)
+                           .amount),
       timeout(read_timeout(root)),
       bucket_bytes(static_cast<int64_t>(
           root["distributed"].real("bucket_mb", 25, {0, 1e6}, "MiB of gradients that are sent together.") *
-          (1 << 20))) {}
+          (1 << 20))),
+      shard_optimizer(root["distributed"].flag("shard_optimizer", false,
+                                               "Keep each parameter's optimizer state on one rank only.")) {}
 
 }  // namespace graft::core

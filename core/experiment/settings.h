@@ -24,6 +24,8 @@ struct TrainSettings {
   std::optional<bool> tf32;
   bool channels_last;
   std::string graph;
+  bool recompute;
+  bool sync_batch_norm;
 };
 
 struct CheckpointSettings {
@@ -70,8 +72,10 @@ struct Settings {
   Length log_every;
   Length histograms_every;
   bool tensorboard;
-  double timeout;  ///< In seconds.
+  double reporter_timeout;  ///< In seconds.
+  double timeout;           ///< In seconds.
   int64_t bucket_bytes;
+  bool shard_optimizer;
 };
 
 }  // namespace graft::core

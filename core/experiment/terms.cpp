@@ -16,7 +16,8 @@ Slot read_slot(const Section& section, const std::string& term, const Structure&
 
 }  // namespace
 
-Term::Term(const Section& section, std::string term_name, const Structure& structure, const LossFinder& find)
+Term::Term(const Section& section, std::string term_name, const Structure& structure,
+           const ComponentFinder& find)
     : name(std::move(term_name)),
       slot(read_slot(section, name, structure)),
       weight(section.real("weight", 1, {}, "Multiplies the loss; a term of weight 0 is not even built.")),
@@ -27,7 +28,9 @@ Term::Term(const Section& section, std::string term_name, const Structure& struc
   for (const Option& option : structure.term_options)
     options.set(option.name, option_value(option, section.read(option)));
   loss = std::make_shared<Loss>(
-      find(name, section.text("use", Section::required, "The loss; `graft plugins` lists them.")), section);
+      find("loss", section.key(),
+           section.text("use", Section::required, "The loss; `graft plugins` lists them.")),
+      section);
   const std::vector<std::string> kinds = loss->slot_kinds();
   if (std::ranges::count(kinds, slot.kind) == 0) {
     section.fail("use", str("is '", loss->name(), "', which fits slots of kind ", join(kinds, " or "),
@@ -39,7 +42,7 @@ bool Term::is_active(int64_t step, const Timeline& timeline) const {
   return weight != 0 && step >= timeline.steps(start) + (start.unit == Length::Unit::epochs ? 1 : 0);
 }
 
-std::vector<Term> read_terms(const Section& losses, const Structure& structure, const LossFinder& find) {
+std::vector<Term> read_terms(const Section& losses, const Structure& structure, const ComponentFinder& find) {
   std::vector<Term> terms;
   for (const std::string& name : losses.names()) terms.emplace_back(losses[name], name, structure, find);
   // The order of a sum affects its last bits, and must not depend on how a config was put together.

@@ -5,11 +5,9 @@
 
 namespace graft::core {
 
-/// Gives the loss that a term's `use` names.
-using LossFinder = std::function<Component(const std::string& term, const std::string& use)>;
-
 struct Term {
-  Term(const Section& section, std::string term_name, const Structure& structure, const LossFinder& find);
+  Term(const Section& section, std::string term_name, const Structure& structure,
+       const ComponentFinder& find);
 
   bool has_weight() const { return weight != 0; }
   /// Whether training step `step` uses it.
@@ -27,7 +25,7 @@ struct Term {
   std::shared_ptr<Loss> loss;
 };
 
-std::vector<Term> read_terms(const Section& losses, const Structure& structure, const LossFinder& find);
+std::vector<Term> read_terms(const Section& losses, const Structure& structure, const ComponentFinder& find);
 
 /// It is an InputError if all have the weight 0.
 void require_a_term(const std::vector<Term>& terms);

@@ -154,7 +154,7 @@ void define_chains() {
         {"batch_norm",
          norm + "Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps, "
                 "str activation",
-         4, batch_norm, spare_statistics},
+         4, batch_norm, spare_statistics, /*has_batch_statistics=*/true},
         {"group_norm", norm + "int num_groups, float eps=1e-05, str activation='identity'", 4, group_norm},
         {"rms_norm", "Tensor input, Tensor weight, float eps", 2, rms_norm},
         {"rotary", "Tensor input, Tensor cos, Tensor sin", 1, rotary},

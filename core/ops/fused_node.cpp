@@ -8,6 +8,7 @@
 #include "ops/kernels.h"
 #include "runtime/modes.h"
 #include "runtime/operator_watch.h"
+#include "runtime/sync_batch_norm.h"
 
 namespace graft::core {
 namespace {
@@ -136,7 +137,9 @@ class ChainKernel : public c10::OperatorKernel {
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/, Stack* stack) const {
     const ChainArguments arguments = torch::jit::last(*stack, op.schema().arguments().size());
-    Tensor y = is_replaced(operators_->forward_name) && !autocast_is_on() ? by_kernel(arguments) : Tensor();
+    const bool needs_aten =
+        autocast_is_on() || (operators_->chain.has_batch_statistics && BatchNormSync::current());
+    Tensor y = is_replaced(operators_->forward_name) && !needs_aten ? by_kernel(arguments) : Tensor();
     if (!y.defined()) y = operators_->chain.by_aten(arguments);
     torch::jit::drop(*stack, arguments.size());
     stack->emplace_back(std::move(y));

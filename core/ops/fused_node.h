@@ -21,6 +21,7 @@ struct Chain {
   Tensor (*by_aten)(ChainArguments);
   /// A second derivative runs the definition once more. This may change the arguments for that, or throw.
   void (*before_repeating)(torch::jit::Stack&) = nullptr;
+  bool has_batch_statistics = false;  ///< A kernel knows nothing of other ranks.
 };
 
 /// Defines graft::NAME, graft::_NAME_forward and graft::_NAME_backward.

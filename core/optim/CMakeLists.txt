@@ -1,1 +1,1 @@
-graft_add_library(optim HOT PUBLIC graft::ops)
+graft_add_library(optim HOT PUBLIC graft::plugin)

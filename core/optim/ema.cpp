@@ -23,6 +23,12 @@ Ema::Move Ema::next_move(const Tensor& skip) {
   return {averages_, at::rsub(settings_.decay_at(updates_.add_(counts)), 1).mul_(counts)};
 }
 
+void Ema::follow(const Tensor& skip) {
+  const c10::AutoGradMode no_gradients(false);
+  const Tensor share = next_move(skip).share.to(at::kFloat);
+  for (size_t i = 0; i < weights_.size(); ++i) averages_[i].lerp_(weights_[i], share);
+}
+
 void Ema::swap() {
   for (size_t i = 0; i < weights_.size(); ++i)
     weights_[i].set_data(std::exchange(averages_[i], weights_[i].variable_data()));

@@ -19,6 +19,9 @@ class Ema {
   };
   /// Counts an update, and returns its Move. If the scalar `skip` is 1, it counts nothing and the share is 0.
   Move next_move(const Tensor& skip = {});
+  /// Counts an update and makes it, where no optimizer does. `skip` is as above.
+  void follow(const Tensor& skip);
+
   /// Exchanges the parameters' memory with the averages'. A second call undoes it.
   void swap();
 

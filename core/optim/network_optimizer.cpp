@@ -6,6 +6,8 @@
 #include <ATen/ops/_foreach_zero.h>
 #include <c10/core/GradMode.h>
 
+#include <numeric>
+
 #include "base/error.h"
 
 namespace graft::core {
@@ -24,10 +26,27 @@ void update_on_device(const Optimizer& rule, UpdateGroup& group, const Tensor& g
   at::_foreach_lerp_(averages, group.weights, group.gradients);
 }
 
+/// The largest parameter first, each to the rank that has the fewest elements so far.
+std::vector<int> balanced_owners(const std::vector<Variable>& parameters, int ranks) {
+  std::vector<size_t> order(parameters.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t index) { return parameters[index].tensor.numel(); });
+  std::vector<int> owners(parameters.size());
+  std::vector<int64_t> loads(static_cast<size_t>(ranks));
+  for (const size_t index : order) {
+    const auto least = std::ranges::min_element(loads);
+    *least += parameters[index].tensor.numel();
+    owners[index] = static_cast<int>(least - loads.begin());
+  }
+  return owners;
+}
+
 }  // namespace
 
-NetworkOptimizer::NetworkOptimizer(OptimizerSettings settings, const std::vector<Variable>& variables)
-    : settings_(std::move(settings)), state_specs_(settings_.rule->state()) {
+NetworkOptimizer::NetworkOptimizer(OptimizerSettings settings, const std::vector<Variable>& variables,
+                                   OptimizerShard shard)
+    : settings_(std::move(settings)), shard_(shard) {
   std::set<std::string> groups_used;
   for (const Variable& variable : variables) {
     if (variable.is_buffer()) continue;
@@ -49,6 +68,7 @@ NetworkOptimizer::NetworkOptimizer(OptimizerSettings settings, const std::vector
     parameters_.push_back(variable);
   }
   by_parameter_.resize(parameters_.size());
+  owners_ = balanced_owners(parameters_, shard.count);
 
   for (const ParameterGroup& group : settings_.groups) {
     if (groups_used.contains(group.key)) continue;
@@ -56,18 +76,18 @@ NetworkOptimizer::NetworkOptimizer(OptimizerSettings settings, const std::vector
                      variables.empty() ? "" : str(", such as '", variables[0].name, "'"),
                      "; use * for the rest.");
   }
+  settings_.rule->open(parameters_);
 }
 
-const std::vector<Tensor>& NetworkOptimizer::state_of(size_t index) {
-  std::vector<Tensor>& state = by_parameter_[index];
-  if (!state.empty()) return state;
-  const Variable& parameter = parameters_[index];
-  for (const StateSpec& spec : state_specs_) {
-    state.push_back(
-        parameter.tensor.new_zeros(spec.is_scalar ? at::IntArrayRef() : parameter.tensor.sizes()));
-    state_[parameter.full_name() + "." + spec.name] = state.back();
-  }
-  return state;
+const Map& NetworkOptimizer::state_of(size_t index) {
+  if (!by_parameter_[index]) keep_state(index, settings_.rule->first_state(parameters_[index]));
+  return *by_parameter_[index];
+}
+
+void NetworkOptimizer::keep_state(size_t index, Map state) {
+  for (const auto& [name, value] : state.entries)
+    state_[str(parameters_[index].full_name(), '.', name)] = value.tensor();
+  by_parameter_[index] = std::make_unique<Map>(std::move(state));
 }
 
 void NetworkOptimizer::step(double rate, Ema* ema, const Tensor& gradient_factor, const Tensor& skip) {
@@ -91,9 +111,9 @@ void NetworkOptimizer::step(double rate, Ema* ema, const Tensor& gradient_factor
 }
 
 UpdateGroup NetworkOptimizer::gather(const Batch& batch, const Ema::Move& averaging) {
-  UpdateGroup group{.weight_decay = batch.weight_decay};
-  group.state.resize(state_specs_.size());
+  UpdateGroup group{.weight_decay = batch.weight_decay, .forward_type = settings_.forward_type};
   for (const size_t index : batch.members) {
+    if (owners_[index] != shard_.rank) continue;
     const Tensor& weight = parameters_[index].tensor;
     if (!weight.grad().defined()) {
       if (!averaging.averages.empty())
@@ -103,20 +123,26 @@ UpdateGroup NetworkOptimizer::gather(const Batch& batch, const Ema::Move& averag
     // The kernels walk memory in step, so other strides would update the wrong elements.
     if (!weight.is_contiguous())
       throw Error("the parameter ", parameters_[index].full_name(), " has been given other strides in place");
+    group.names.push_back(parameters_[index].name.c_str());
     group.weights.push_back(weight);
     group.gradients.push_back(weight.grad().contiguous());
     if (!averaging.averages.empty()) group.averages.push_back(averaging.averages[index]);
-    for (size_t spec = 0; const Tensor& tensor : state_of(index)) group.state[spec++].push_back(tensor);
+    group.states.push_back(&state_of(index));
   }
   return group;
 }
 
 void NetworkOptimizer::restore(Arrays& saved) {
   for (size_t index = 0; index < parameters_.size(); ++index) {
-    for (size_t spec = 0; spec < state_specs_.size(); ++spec) {
-      const auto entry = saved.extract(parameters_[index].full_name() + "." + state_specs_[spec].name);
-      if (entry) assign(state_of(index)[spec], entry.mapped(), entry.key());
+    Map state = settings_.rule->first_state(parameters_[index]);
+    const bool is_own = owners_[index] == shard_.rank;
+    bool was_saved = false;
+    for (const auto& [name, value] : state.entries) {
+      const auto entry = saved.extract(str(parameters_[index].full_name(), '.', name));
+      if (entry && is_own) assign(value.tensor(), entry.mapped(), entry.key());
+      was_saved = was_saved || entry;
     }
+    if (was_saved && is_own) keep_state(index, std::move(state));
   }
 }
 

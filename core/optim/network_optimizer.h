@@ -7,10 +7,17 @@
 
 namespace graft::core {
 
+/// Under distributed.shard_optimizer, each of `count` ranks updates its own parameters and keeps their state.
+struct OptimizerShard {
+  int rank = 0;
+  int count = 1;
+};
+
 class NetworkOptimizer {
  public:
   /// Optimizes the trainable `variables`, and turns gradients off for those that a group freezes.
-  NetworkOptimizer(OptimizerSettings settings, const std::vector<Variable>& variables);
+  NetworkOptimizer(OptimizerSettings settings, const std::vector<Variable>& variables,
+                   OptimizerShard shard = {});
 
   const OptimizerSettings& settings() const { return settings_; }
   /// Takes over what a running job may change: the rates and the clipping.
@@ -21,14 +28,19 @@ class NetworkOptimizer {
   /// The parameters that it trains, in the order of their declaration.
   const std::vector<Variable>& parameters() const { return parameters_; }
 
-  /// Updates the parameters that have a gradient; the others are left alone, decay and counts included.
-  /// It also multiplies the gradients by a float64 scalar, if one is given, and updates the parameters'
-  /// average. On a GPU, `skip` is a float32 scalar that is 1 if nothing must change; the host reads neither.
+  bool is_sharded() const { return shard_.count > 1; }
+  /// For each of those, the rank that updates it.
+  const std::vector<int>& owners() const { return owners_; }
+
+  /// Updates this shard's parameters that have a gradient; the others are left alone, decay and counts
+  /// included. It also multiplies the gradients by a float64 scalar, if one is given, and updates the
+  /// parameters' average. On a GPU, `skip` is a float32 scalar that is 1 if nothing must change; the host
+  /// reads neither.
   void step(double rate, Ema* ema = nullptr, const Tensor& gradient_factor = {}, const Tensor& skip = {});
 
-  /// Moments and counts, named `<network>.<parameter>.<state>`.
+  /// This shard's moments and counts, named `<network>.<parameter>.<state>`.
   const NamedTensors& state() const { return state_; }
-  /// Takes its own entries out of `saved`.
+  /// Takes the network's entries out of `saved`, and keeps this shard's.
   void restore(Arrays& saved);
 
  private:
@@ -39,16 +51,18 @@ class NetworkOptimizer {
     std::vector<size_t> members;
   };
 
-  /// A parameter's state, which starts at zero when it is first needed.
-  const std::vector<Tensor>& state_of(size_t index);
+  /// A parameter's state, which is made when it is first needed.
+  const Map& state_of(size_t index);
+  void keep_state(size_t index, Map state);
   /// Those of the batch that have a gradient. The averages of the others are moved at once.
   UpdateGroup gather(const Batch& batch, const Ema::Move& averaging);
 
   OptimizerSettings settings_;
-  std::vector<StateSpec> state_specs_;
+  OptimizerShard shard_;
   std::vector<Variable> parameters_;
   std::vector<Batch> batches_;
-  std::vector<std::vector<Tensor>> by_parameter_;
+  std::vector<int> owners_;
+  std::vector<std::unique_ptr<Map>> by_parameter_;
   NamedTensors state_;
 };
 

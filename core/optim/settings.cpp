@@ -36,11 +36,14 @@ Tensor EmaSettings::decay_at(const Tensor& count) const {
   return count.new_full({}, decay);
 }
 
-OptimizerSettings::OptimizerSettings(const Section& section, int64_t batch_size)
-    : kind(read_optimizer_kind(section)),
-      schedule(section["schedule"],
-               section.real("lr", 1e-3, Range::at_least(0), "The learning rate, at the schedule's peak.")),
-      clip_norm(section.real("clip_norm", 0, Range::at_least(0),
+OptimizerSettings::OptimizerSettings(const Section& section, const ComponentFinder& find, int64_t batch_size,
+                                     at::ScalarType its_forward_type)
+    : rule(make_optimizer(section, find)),
+      schedule(make_schedule(
+          section["schedule"],
+          section.real("lr", 1e-3, Range::at_least(0), "The learning rate, at the schedule's peak."), find)),
+      forward_type(its_forward_type),
+      clip_norm(section.real("clip_norm", rule->defaults().clip_norm, Range::at_least(0),
                              "Scales the network's gradients down to this L2 norm; 0 does not clip.")),
       ema(section["ema"]) {
   if (const auto reference =
@@ -48,10 +51,8 @@ OptimizerSettings::OptimizerSettings(const Section& section, int64_t batch_size)
                                    "Multiplies all rates by train.batch_size over this.")) {
     batch_factor = static_cast<double>(batch_size) / static_cast<double>(*reference);
   }
-  const Section own = section.own();
-  weight_decay = own.real("weight_decay", kind.default_weight_decay, Range::at_least(0),
-                          "Decoupled for adamw; added to the gradient for adam and sgd.");
-  rule = kind.make(own);
+  weight_decay = section.own().real("weight_decay", rule->defaults().weight_decay, Range::at_least(0),
+                                    "Decoupled for adamw; added to the gradient for adam and sgd.");
   for (const std::string& name : section["groups"].names()) groups.emplace_back(section["groups"][name]);
 }
 

@@ -34,18 +34,19 @@ struct EmaSettings {
 };
 
 struct OptimizerSettings {
-  OptimizerSettings(const Section& section, int64_t batch_size);
+  OptimizerSettings(const Section& section, const ComponentFinder& find, int64_t batch_size,
+                    at::ScalarType its_forward_type = at::kFloat);
 
   /// The rate of a step, before the scales of single parameters.
   double rate(int64_t step, const Timeline& timeline) const {
-    return batch_factor * schedule.rate(step, timeline);
+    return batch_factor * schedule->rate(step, timeline);
   }
 
-  OptimizerKind kind;
-  Schedule schedule;
+  std::shared_ptr<const Optimizer> rule;
+  std::shared_ptr<const Schedule> schedule;
+  at::ScalarType forward_type;
   double batch_factor = 1;
   double weight_decay = 0;
-  std::shared_ptr<const Optimizer> rule;
   double clip_norm;
   std::vector<ParameterGroup> groups;
   EmaSettings ema;

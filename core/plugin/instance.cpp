@@ -53,7 +53,7 @@ void Instance::build(graft_error* (*hook)(void*, graft_setup*, const graft_map*)
   const ScopedValue running(setup_.running, graft_setup::Hook::build);
   const c10::AutoGradMode no_gradients(false);
   const Map description = to_map(data);
-  setup_.open_model = std::move(opener);
+  setup_.models = std::move(opener);
   if (hook != nullptr) run("build", [&] { return hook(self_, &setup_, &description); });
   built_ = true;
 }

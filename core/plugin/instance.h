@@ -52,6 +52,37 @@ class Instance {
   bool built_ = false;
 };
 
+/// An instance of a kind whose hooks its user calls one by one.
+template <class Hooks>
+class InstanceOf : public Instance {
+ public:
+  InstanceOf(Component component, const Section& options)
+      : Instance(std::move(component), options), table(hooks<Hooks>()) {
+    setup_.structure.networks = {options.key()};
+    setup_.takes_lengths = std::is_same_v<Hooks, graft_schedule>;
+    create(table.create, table.destroy);
+  }
+
+  using Instance::build;
+  using Instance::check;
+
+  std::string help() const { return read_string(table.help); }
+  const graft_setup& setup() const { return setup_; }
+
+  template <class Hook>
+  void require(const char* hook_name, Hook* hook) const {
+    check("its table of hooks", [&] { given(hook, hook_name); });
+  }
+
+  /// Runs a hook, unless it is NULL, with the instance in front of the arguments.
+  template <class Hook, class... Arguments>
+  void call(const char* hook_name, Hook* hook, Arguments... arguments) const {
+    if (hook != nullptr) run(hook_name, [&] { return hook(self_, arguments...); });
+  }
+
+  Hooks table;
+};
+
 /// The hook that this thread is in, or "".
 std::string_view running_hook();
 

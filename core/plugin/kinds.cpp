@@ -51,6 +51,41 @@ Json describe_kernel(const Component& component, const Section& /*root*/) {
   return {{"help", kernel_help(component)}};
 }
 
+Json describe_optimizer(const Component& component, const Section& root) {
+  const InstanceOf<graft_optimizer> optimizer(component, root["optim"]["<network>"]);
+  return {{"help", optimizer.help()},
+          {"defaults",
+           {{"weight_decay", optimizer.table.weight_decay}, {"clip_norm", optimizer.table.clip_norm}}}};
+}
+
+Json describe_schedule(const Component& component, const Section& root) {
+  return {{"help", InstanceOf<graft_schedule>(component, root["optim"]["<network>"]["schedule"]).help()}};
+}
+
+Json describe_transform(const Component& component, const Section& root) {
+  const InstanceOf<graft_transform> transform(component, root["data"]["train"]["transforms"]["<index>"]);
+  return {{"help", transform.help()},
+          {"works_on", transform.table.on_sample != nullptr ? "samples" : "batches"},
+          {"preprocessing", (transform.table.flags & GRAFT_TRANSFORM_PREPROCESSING) != 0}};
+}
+
+Json describe_metric(const Component& component, const Section& root) {
+  const InstanceOf<graft_metric> metric(component, root["metrics"]["<name>"]);
+  return {{"help", metric.help()}, {"input_kinds", read_strings(metric.table.input_kinds)}};
+}
+
+Json describe_reporter(const Component& component, const Section& root) {
+  return {{"help", InstanceOf<graft_reporter>(component, root["log"]["reporters"]["<index>"]).help()}};
+}
+
+/// Whether a value, or an entry of a list of components, is this name.
+bool names_component(const Node& node, const std::string& name) {
+  if (node.kind == Node::Kind::scalar) return without_version(node.text) == without_version(name);
+  return std::ranges::any_of(node.children, [&](const Node& child) {
+    return (!node.is_map() || child.key == "use") && names_component(child, name);
+  });
+}
+
 struct ComponentKind {
   std::string_view name;
   const char* selector;  ///< A pattern for the config keys that choose such a component.
@@ -60,6 +95,11 @@ struct ComponentKind {
 constexpr std::array kinds{ComponentKind{"model", "model.plugin", describe_model},
                            ComponentKind{"loss", "losses.*.use", describe_loss},
                            ComponentKind{"source", "data.train.source", describe_source},
+                           ComponentKind{"optimizer", "optim.*.use", describe_optimizer},
+                           ComponentKind{"schedule", "optim.*.schedule.use", describe_schedule},
+                           ComponentKind{"transform", "data.*.transforms*", describe_transform},
+                           ComponentKind{"metric", "metrics.*.use", describe_metric},
+                           ComponentKind{"reporter", "log.reporters*", describe_reporter},
                            ComponentKind{"kernel", "train.kernels", describe_kernel}};
 
 }  // namespace
@@ -67,9 +107,18 @@ constexpr std::array kinds{ComponentKind{"model", "model.plugin", describe_model
 bool config_uses(const Node& config, const std::string& kind, const std::string& name) {
   const auto* known = std::ranges::find(kinds, kind, &ComponentKind::name);
   return known != kinds.end() && std::ranges::any_of(leaves_of(config), [&](const auto& leaf) {
-           return matches(known->selector, leaf.first) &&
-                  without_version(leaf.second->text) == without_version(name);
+           return matches(known->selector, leaf.first) && names_component(*leaf.second, name);
          });
+}
+
+Component load_unless_own(const Section& section, const std::string& selector, const std::string& name,
+                          const std::vector<std::string>& own, const std::function<Component()>& load) {
+  try {
+    return load();
+  } catch (const InputError& error) {
+    section.fail(selector, str("is none of graft's own (", join(own), ").", did_you_mean(name, own), " And ",
+                               error.what()));
+  }
 }
 
 Json describe_component(const Component& component, const std::vector<std::string>& overrides) {

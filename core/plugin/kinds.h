@@ -10,6 +10,10 @@ namespace graft::core {
 /// on.
 bool config_uses(const Node& config, const std::string& kind, const std::string& name);
 
+/// Loads the plugin that the section's `selector` names, where that is none of the host's `own` of this kind.
+Component load_unless_own(const Section& section, const std::string& selector, const std::string& name,
+                          const std::vector<std::string>& own, const std::function<Component()>& load);
+
 /// Its options, and for a model its networks, stages and slots. It creates an instance, which is how a
 /// component declares them.
 Json describe_component(const Component& component, const std::vector<std::string>& overrides = {});

@@ -31,10 +31,14 @@ File private_copy(const std::string& bytes, const std::string& hash, const fs::p
   return copy;
 }
 
+/// By process number rather than "self", so that a debugger finds it.
+fs::path path_of(const File& file) {
+  return fs::canonical("/proc/self") / "fd" / std::to_string(file.descriptor());
+}
+
 graft_entry_function open_entry(File copy) {
-  // By process number rather than "self", so that a debugger finds it. The descriptor stays open,
-  // or the next library would get the same name, and with it this one's code.
-  const fs::path name = fs::canonical("/proc/self") / "fd" / std::to_string(copy.release());
+  const fs::path name = path_of(copy);
+  copy.release();  // It stays open, or the next library would get the same name, and with it this one's code.
   try {
     const auto mode = boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local |
                       static_cast<boost::dll::load_mode::type>(RTLD_NODELETE);
@@ -78,7 +82,7 @@ const Library& load_library(const fs::path& path) {
   if (const auto found = loaded.find(hash); found != loaded.end()) return found->second;
 
   File copy = private_copy(bytes, hash, path);
-  Library library{path, hash, read_manifest(copy), {}};
+  Library library{path, hash, read_manifest(copy), {}, path_of(copy)};
   if (const std::string reason = incompatibility(library.manifest); !reason.empty())
     throw InputError(path, ' ', reason);
   define_fused_operators();

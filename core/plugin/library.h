@@ -14,6 +14,7 @@ struct Library {
   std::string hash;
   Manifest manifest;
   graft_plugin plugin;
+  fs::path copy;  ///< The private copy, as any process of this user can open it while this one lives.
 };
 
 /// Loads a private copy of the file, so that replacing or overwriting it later does no harm, and a

@@ -1,13 +1,14 @@
 // Finding components by name on the plugin path.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "plugin/library.h"
 
 namespace graft::core {
 
-/// A model, loss or source in a loaded library.
+/// A model, a loss or the like, in a loaded library.
 struct Component {
   std::string kind;
   std::string name;
@@ -16,6 +17,10 @@ struct Component {
 
   bool operator==(const Component&) const = default;
 };
+
+/// Gives the component that `use` names in the config's section `key`.
+using ComponentFinder =
+    std::function<Component(const std::string& kind, const std::string& key, const std::string& use)>;
 
 /// A file on the plugin path.
 struct PluginFile {

@@ -28,7 +28,7 @@ std::string WeightsDescription::text() const {
 WeightsDescription describe_run(const Json& config, const Json& data) {
   return {.models = {config.at("model")},
           .classes = data.value("classes", ClassNames()),
-          .transforms = transforms_of(config.value("data", Json::object()), data),
+          .transforms = transforms_of(config.value("data", Json::object()), untransformed(data)),
           .split = split_of(data)};
 }
 

@@ -11,7 +11,15 @@ void Reporter::open_sinks(const ReportSettings& settings) {
   sinks_.push_back(make_animation_sink(*run_, settings.last_reported_step));
   sinks_.push_back(make_log_lines_sink(settings.display));
   sinks_.push_back(make_status_file_sink(*run_, progress_));
+  auto plugins = std::make_unique<PluginReporters>(*run_, settings.reporter_timeout);
+  plugins_ = plugins.get();
+  sinks_.push_back(std::move(plugins));
+  reported_step_ = settings.last_reported_step;
   since_step_.lap();
+}
+
+void Reporter::use_plugins(std::vector<ReporterSetup> setups, const Json& config, int64_t step) {
+  if (plugins_ != nullptr) plugins_->use(std::move(setups), config, step, reported_step_);
 }
 
 void Reporter::step_done(int64_t step, int64_t total_steps, const Values& values) {
@@ -28,6 +36,7 @@ void Reporter::working(const std::string& label, int64_t done, int64_t total) {
 
 void Reporter::metrics(const Values& values) {
   for (const auto& sink : sinks_) sink->metrics(progress_, values);
+  reported_step_ = progress_.step;
 }
 
 void Reporter::epoch_done(int64_t epoch, const Values& means) {

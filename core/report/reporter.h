@@ -4,7 +4,7 @@
 #include "base/progress.h"
 #include "base/system.h"
 #include "checkpoint/run_folder.h"
-#include "report/sink.h"
+#include "report/sinks/plugin_reporters.h"
 
 namespace graft::core {
 
@@ -13,6 +13,7 @@ struct ReportSettings {
   int64_t last_reported_step;  ///< An earlier job's reports of later steps are superseded.
   fs::path backup_path;        ///< For superseded lines; may be empty.
   bool tensorboard;
+  double reporter_timeout;
   ProgressDisplay* display;  ///< May be null.
 };
 
@@ -23,6 +24,9 @@ class Reporter {
 
   /// For rank 0.
   void open_sinks(const ReportSettings& settings);
+
+  /// As PluginReporters::use(), once the sinks are open.
+  void use_plugins(std::vector<ReporterSetup> setups, const Json& config, int64_t step);
 
   // These are as in Sink.
   void step_done(int64_t step, int64_t total_steps, const Values& values);
@@ -42,6 +46,8 @@ class Reporter {
  private:
   const RunFolder* run_;
   std::vector<std::unique_ptr<Sink>> sinks_;
+  PluginReporters* plugins_ = nullptr;  ///< The last of those.
+  int64_t reported_step_ = -1;          ///< Of the latest line of metrics.
   RunProgress progress_;
   std::map<std::string, fs::path> latest_samples_;
 

@@ -18,7 +18,7 @@ bool set_autocast(bool on) { return set_autocast_type(on ? precision_now.type : 
 
 at::ScalarType set_autocast_type(at::ScalarType type) {
   const at::DeviceType device = run_device().type();
-  const at::ScalarType before = autocast_is_on() ? at::autocast::get_autocast_dtype(device) : at::kFloat;
+  const at::ScalarType before = autocast_type();
   const bool mixed = type != at::kFloat;
   if (mixed) {
     at::autocast::set_autocast_dtype(device, type);
@@ -43,6 +43,10 @@ AutocastScope::AutocastScope(bool on) : before_(set_autocast(on)) {}
 AutocastScope::~AutocastScope() { set_autocast(before_); }
 
 bool autocast_is_on() { return at::autocast::is_autocast_enabled(run_device().type()); }
+
+at::ScalarType autocast_type() {
+  return autocast_is_on() ? at::autocast::get_autocast_dtype(run_device().type()) : at::kFloat;
+}
 
 const Precision& current_precision() { return precision_now; }
 

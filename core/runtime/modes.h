@@ -36,6 +36,8 @@ class AutocastScope {
 };
 
 bool autocast_is_on();
+/// float32 stands for off.
+at::ScalarType autocast_type();
 /// Returns the previous setting.
 bool set_autocast(bool on);
 /// The same with a type other than the run's; float32 stands for off.

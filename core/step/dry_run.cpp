@@ -5,21 +5,23 @@
 #include "runtime/device.h"
 #include "runtime/modes.h"
 #include "runtime/pass.h"
+#include "runtime/recompute.h"
 
 namespace graft::core {
 
-void dry_run(const Experiment& experiment, const Batch& batch, int64_t step,
+void dry_run(const Experiment& experiment, TrainedNetworks& networks, const Batch& batch, int64_t step,
              const std::function<void(const PhaseOutcome&)>& visit) {
   const PassScope pass({step, step});
   const Buffers buffers = experiment.buffers();
   const BufferGuard rollback(buffers);
-  for (MicroBatch& micro_batch : split_batch(experiment, Group(), batch, step)) {
+  for (MicroBatch& micro_batch : split_batch(experiment, Group(), batch, step, 0)) {
     for (const Stage& stage : experiment.structure().stages) {
       for (const Phase& phase : stage.phases) {
         PhaseOutcome outcome{.phase = &phase};
         {
-          Call call = training_call(experiment, micro_batch, phase, 0);
+          Call call = training_call(experiment, networks, micro_batch, phase, 0);
           const PrecisionScope precision({experiment.forward_type()});
+          const RecomputeScope regions(experiment.settings().train.recompute, buffers.all());
           outcome.terms = compute_terms(experiment, call, phase, &Term::has_weight);
           if (outcome.terms.empty()) continue;
           outcome.total = experiment.model().combine(call, outcome.terms);
@@ -45,12 +47,13 @@ std::vector<std::pair<Variable, Tensor>> phase_gradients(const Experiment& exper
   return pairs;
 }
 
-std::string find_non_finite(const Experiment& experiment, const Batch& batch, int64_t step) {
+std::string find_non_finite(const Experiment& experiment, TrainedNetworks& networks, const Batch& batch,
+                            int64_t step) {
   std::string non_finite;
   const auto check = [&](const Tensor& value, const std::string& what) {
     if (non_finite.empty() && value.defined() && !value.isfinite().all().item<bool>()) non_finite = what;
   };
-  dry_run(experiment, batch, step, [&](const PhaseOutcome& outcome) {
+  dry_run(experiment, networks, batch, step, [&](const PhaseOutcome& outcome) {
     for (const TermValue& term : outcome.terms) check(term.value, str("the loss term '", term.name, "'"));
     check(outcome.total, str("the total loss of the phase '", outcome.phase->name, "'"));
     // As in a real step, it is the norm that must be finite.

@@ -13,7 +13,7 @@ struct PhaseOutcome {
 };
 
 /// Runs the forward passes, and calls `visit` for each phase that has terms.
-void dry_run(const Experiment& experiment, const Batch& batch, int64_t step,
+void dry_run(const Experiment& experiment, TrainedNetworks& networks, const Batch& batch, int64_t step,
              const std::function<void(const PhaseOutcome&)>& visit);
 
 /// A phase's trained parameters, each with the gradient of `loss`, which is undefined where it has none.
@@ -21,6 +21,7 @@ std::vector<std::pair<Variable, Tensor>> phase_gradients(const Experiment& exper
                                                          const Tensor& loss);
 
 /// A dry run with backward passes. Returns the name of the first loss or gradient that is not finite, or "".
-std::string find_non_finite(const Experiment& experiment, const Batch& batch, int64_t step);
+std::string find_non_finite(const Experiment& experiment, TrainedNetworks& networks, const Batch& batch,
+                            int64_t step);
 
 }  // namespace graft::core

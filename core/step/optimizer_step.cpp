@@ -19,6 +19,18 @@ Tensor gradient_factor(const Tensor& norm, const Tensor& loss_scale, double clip
   return unscaled(length.new_full({}, clip_norm).div_(length).clamp_max_(1));
 }
 
+/// Each rank hands round the weights that it has updated.
+void share_weights(const Group& group, const TrainedNetwork& trained) {
+  std::vector<std::vector<Tensor>> by_owner(static_cast<size_t>(group.size()));
+  for (size_t i = 0; const int owner : trained.optimizer.owners()) {
+    const Tensor& weight = trained.weights[i++];
+    if (!weight.grad().defined()) continue;
+    by_owner[static_cast<size_t>(owner)].push_back(weight);
+    weight.unsafeGetTensorImpl()->bump_version();
+  }
+  for (int owner = 0; const std::vector<Tensor>& weights : by_owner) group.broadcast(weights, owner++);
+}
+
 }  // namespace
 
 std::vector<Gradients> collect_gradients(StepState& state,
@@ -47,8 +59,9 @@ std::vector<Gradients> collect_gradients(StepState& state,
 
 void optimizer_step(StepState& state, const Gradients& gradients, const Tensor& loss_scale,
                     const Tensor& skip) {
+  if (skip.is_cpu() && skip.item<bool>()) return;
   const auto& show = state.observer.on_gradient;
-  if ((skip.is_cpu() || show) && skip.item<bool>()) return;
+  const bool shows = show && !skip.item<bool>();
   TrainedNetwork& trained = *gradients.trained;
   bool has_any = false;
   for (size_t i = 0; const Variable& parameter : trained.optimizer.parameters()) {
@@ -58,14 +71,21 @@ void optimizer_step(StepState& state, const Gradients& gradients, const Tensor& 
     if (!is_used) continue;
     has_any = true;
     parameter.tensor.mutable_grad() = gradient;
-    if (show) show(parameter, loss_scale.defined() ? gradient.div(loss_scale) : gradient.clone());
+    if (shows) show(parameter, loss_scale.defined() ? gradient.div(loss_scale) : gradient.clone());
   }
   if (!has_any) return;
-  state.changes_weights = true;
   const OptimizerSettings& settings = trained.optimizer.settings();
-  trained.optimizer.step(
-      settings.rate(current_pass().step, state.experiment.timeline), trained.ema ? &*trained.ema : nullptr,
-      gradient_factor(gradients.norm, loss_scale, settings.clip_norm), skip.is_cpu() ? Tensor() : skip);
+  const double rate = settings.rate(current_pass().step, state.experiment.timeline);
+  const Tensor factor = gradient_factor(gradients.norm, loss_scale, settings.clip_norm);
+  const Tensor skip_on_device = skip.is_cpu() ? Tensor() : skip;
+  state.changes_weights = true;
+  if (trained.optimizer.is_sharded()) {
+    trained.optimizer.step(rate, nullptr, factor, skip_on_device);
+    share_weights(state.group, trained);
+    if (trained.ema) trained.ema->follow(skip_on_device);
+  } else {
+    trained.optimizer.step(rate, trained.ema ? &*trained.ema : nullptr, factor, skip_on_device);
+  }
   trained.clear_gradients();
 }
 

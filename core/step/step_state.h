@@ -2,10 +2,10 @@
 #pragma once
 
 #include "optim/loss_scale.h"
+#include "runtime/rollback.h"
 #include "step/control_flags.h"
 #include "step/micro_batch.h"
 #include "step/readback.h"
-#include "step/rollback.h"
 #include "step/trained_network.h"
 
 namespace graft::core {
@@ -37,6 +37,10 @@ struct StepState {
   Buffers buffers;
   TrainedNetworks networks;
   std::map<std::string, LossScale> loss_scales;  ///< For fp16: by stage, since each is skipped on its own.
+
+  // Each is set once a forward pass has shown it.
+  bool backward_has_collectives = false;
+  bool has_regions = false;
 
   // For the step under way:
   std::vector<std::vector<MicroBatch>> rounds;

@@ -56,12 +56,18 @@ std::string shapes_of(const std::vector<std::vector<MicroBatch>>& rounds) {
 
 }  // namespace
 
+void try_schedules(const Experiment& experiment, int64_t next_step) {
+  for (const auto& [network, settings] : experiment.active.optimizers) {
+    for (const int64_t step : {next_step, experiment.timeline.total_steps})
+      settings.rate(step, experiment.timeline);
+  }
+}
+
 Stepper::Stepper(const Experiment& experiment, const Group& group)
     : state_{.experiment = experiment, .group = group, .buffers = experiment.buffers()} {
   const Settings& settings = experiment.settings();
   for (const auto& [network, optimizer] : experiment.active.optimizers) {
-    state_.networks.try_emplace(network, optimizer, experiment.variables(network), group,
-                                settings.bucket_bytes);
+    state_.networks.try_emplace(network, optimizer, experiment.variables(network), group, settings);
   }
   for (const Stage& stage : experiment.structure().stages) {
     skips_[stage.name] = {};
@@ -69,6 +75,7 @@ Stepper::Stepper(const Experiment& experiment, const Group& group)
       state_.loss_scales.try_emplace(stage.name, settings.train.loss_scale, settings.train.loss_scale_growth);
   }
   require_a_term(experiment.terms());
+  try_schedules(experiment, 1);
   reload_settings();
 }
 
@@ -82,7 +89,7 @@ void Stepper::reload_settings() {
   for (auto& [network, trained] : state_.networks)
     trained.optimizer.update_settings(experiment.active.optimizers.at(network));
   const TrainSettings& train = experiment.settings().train;
-  if (train.graph != "off" || wants_channels_last(train) ||
+  if (train.graph != "off" || train.recompute || wants_channels_last(train) ||
       (!run_device().is_cpu() && experiment.model().has_after_update()))
     OperatorWatch::prepare();
 }
@@ -97,8 +104,8 @@ StepResult Stepper::run(int64_t step, const std::vector<Batch>& batches, const S
   state_.observer = observer;
   state_.flags = {};
   try {
-    for (const Batch& batch : batches)
-      state_.rounds.push_back(split_batch(state_.experiment, state_.group, batch, step));
+    for (int64_t round = 0; const Batch& batch : batches)
+      state_.rounds.push_back(split_batch(state_.experiment, state_.group, batch, step, round++));
     queue_step(step);
     if (state_.readbacks.empty()) state_.agree();  // No stage was due.
     // Rank 0's buffers are the ones that are saved, so all ranks go on from those.
@@ -110,6 +117,9 @@ StepResult Stepper::run(int64_t step, const std::vector<Batch>& batches, const S
     rethrow_with_advice(error, state_);
   }
   state_.changes_weights = false;
+  if (state_.experiment.settings().train.recompute && !state_.has_regions && !state_.readbacks.empty() &&
+      !std::exchange(has_warned_of_regions_, true))
+    log::warn("train.recompute saves no memory, because the model marks no blocks as regions.");
   note_queued(/*is_whole=*/!state_.flags.abort_step);
   read_back(is_on_cpu || may_have_failed() ? 0 : steps_ahead);
   return {state_.flags, std::exchange(failure_, {})};
@@ -211,15 +221,36 @@ Values Stepper::gauges(int64_t step) const {
   for (const auto& [stage, skips] : skips_) {
     if (skips.total > 0) values["skipped/" + stage] = static_cast<double>(skips.total);
   }
+  double state_bytes = 0;
+  for (const auto& [name, tensor] : own_optimizer_state())
+    state_bytes += static_cast<double>(tensor.nbytes());
+  values["perf/optimizer_state_mb"] = state_.group.all_reduce(state_bytes, GRAFT_REDUCE_MAX) / (1 << 20);
   return values;
 }
 
+NamedTensors Stepper::own_optimizer_state() const {
+  NamedTensors all;
+  for (const auto& [network, trained] : state_.networks)
+    all.insert(trained.optimizer.state().begin(), trained.optimizer.state().end());
+  return all;
+}
+
+bool Stepper::is_sharded() const {
+  return state_.experiment.settings().shard_optimizer && state_.group.size() > 1;
+}
+
+NamedTensors Stepper::collect_shards() const {
+  NamedTensors all;
+  if (!is_sharded()) return all;
+  for (NamedTensors& shard : state_.group.collect(own_optimizer_state())) all.merge(shard);
+  return all;
+}
+
 std::map<std::string, NamedTensors> Stepper::tensors() const {
-  std::map<std::string, NamedTensors> files{{model_file, {}}, {optimizer_file, {}}};
+  std::map<std::string, NamedTensors> files{{model_file, {}}, {optimizer_file, own_optimizer_state()}};
   for (const Variable& variable : state_.experiment.variables())
     files[model_file][variable.full_name()] = variable.tensor;
   for (const auto& [network, trained] : state_.networks) {
-    files[optimizer_file].insert(trained.optimizer.state().begin(), trained.optimizer.state().end());
     if (!trained.ema) continue;
     files[ema_file].merge(trained.ema->averages());
     for (const Variable& variable : state_.experiment.variables(network))

@@ -18,6 +18,9 @@ struct StepMetrics {
   Means means;  ///< This rank's part; skipped stages add nothing.
 };
 
+/// Asks for the rates of that step and of the last, so that a schedule which cannot give them fails now.
+void try_schedules(const Experiment& experiment, int64_t next_step);
+
 class Stepper {
  public:
   /// The experiment is built, and has the weights that training starts from.
@@ -39,9 +42,16 @@ class Stepper {
   TrainedNetworks& networks() { return state_.networks; }
   const StepGraphs& graphs() const { return graphs_; }
 
+  /// Whether train.recompute has met a region.
+  bool has_regions() const { return state_.has_regions; }
+  bool is_sharded() const;
+  /// On rank 0, the optimizer state that tensors() lacks because it is sharded. All ranks must call it.
+  NamedTensors collect_shards() const;
+
   // The next three are up to date after take_metrics(true).
 
-  /// Learning rates, loss scales and counts of skipped updates, for the log.
+  /// For the log: learning rates, loss scales, counts of skipped updates, and the most optimizer state that a
+  /// rank has. All ranks must call it.
   Values gauges(int64_t step) const;
   /// The tensors of a checkpoint, by file. They are live: copy them before the next step.
   std::map<std::string, NamedTensors> tensors() const;
@@ -63,6 +73,7 @@ class Stepper {
     std::vector<Batch> batches;  ///< The device may still be copying them.
   };
 
+  NamedTensors own_optimizer_state() const;
   /// Eagerly, or by a replay.
   void queue_step(int64_t step);
   void run_stages();
@@ -81,6 +92,7 @@ class Stepper {
   std::deque<QueuedStep> queued_;
   std::vector<StepMetrics> metrics_;
   std::string failure_;
+  bool has_warned_of_regions_ = false;
 };
 
 }  // namespace graft::core

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "distributed/reducer.h"
+#include "experiment/buffers.h"
+#include "experiment/settings.h"
 #include "optim/ema.h"
 #include "optim/network_optimizer.h"
 
@@ -9,10 +11,12 @@ namespace graft::core {
 
 struct TrainedNetwork {
   TrainedNetwork(const OptimizerSettings& settings, const std::vector<Variable>& variables,
-                 const Group& group, int64_t bucket_bytes)
-      : optimizer(settings, variables),
+                 const Group& group, const Settings& run)
+      : optimizer(settings, variables,
+                  run.shard_optimizer ? OptimizerShard{group.rank(), group.size()} : OptimizerShard()),
         weights(tensors_of(optimizer.parameters())),
-        reducer(group, weights, bucket_bytes) {
+        buffers(variables),
+        reducer(group, weights, run.bucket_bytes) {
     if (settings.ema.enabled()) ema.emplace(settings.ema, optimizer.parameters());
   }
 
@@ -22,6 +26,7 @@ struct TrainedNetwork {
 
   NetworkOptimizer optimizer;
   std::vector<Tensor> weights;  ///< Those that the optimizer trains.
+  Buffers buffers;
   GradientReducer reducer;
   std::optional<Ema> ema;
 };
@@ -32,19 +37,23 @@ using TrainedNetworks = std::map<std::string, TrainedNetwork>;
 /// Puts the averaged (EMA) weights in place for as long as it lives.
 class EmaWeightsScope {
  public:
-  explicit EmaWeightsScope(TrainedNetworks& networks) : networks_(&networks) { swap(); }
+  explicit EmaWeightsScope(Ema& ema) : averages_{&ema} { swap(); }
+  explicit EmaWeightsScope(TrainedNetworks& networks) {
+    for (auto& [network, trained] : networks) {
+      if (trained.ema) averages_.push_back(&*trained.ema);
+    }
+    swap();
+  }
   EmaWeightsScope(const EmaWeightsScope&) = delete;
   EmaWeightsScope& operator=(const EmaWeightsScope&) = delete;
   ~EmaWeightsScope() { swap(); }
 
  private:
   void swap() {
-    for (auto& [network, trained] : *networks_) {
-      if (trained.ema) trained.ema->swap();
-    }
+    for (Ema* ema : averages_) ema->swap();
   }
 
-  TrainedNetworks* networks_;
+  std::vector<Ema*> averages_;
 };
 
 }  // namespace graft::core

@@ -8,17 +8,33 @@
 #include "runtime/device.h"
 #include "runtime/pass.h"
 #include "runtime/profiler.h"
+#include "runtime/recompute.h"
 #include "step/optimizer_step.h"
 
 namespace graft::core {
 namespace {
 
-void reduce_for_plugin(const Group& group, const Tensor& tensor, uint32_t reduction) {
-  if (group.size() > 1) {
-    on_host_unless_trial(
-        [&group, values = tensor.variable_data(), reduction] { group.all_reduce(values, reduction); });
-  }
+/// A collective in each micro-batch needs equally many of those on all ranks.
+void require_equal_counts(const StepState& state) {
+  const TrainSettings& train = state.experiment.settings().train;
+  if (train.micro_batch_size != 1 || train.batch_size % state.group.size() == 0) return;
+  throw InputError(
+      "it reduces over the ranks in each micro-batch, so they need equally many: make train.batch_size a "
+      "multiple of ",
+      state.group.size(), ", or raise train.micro_batch_size.");
 }
+
+/// The modes of a forward pass.
+struct ForwardScope {
+  ForwardScope(const StepState& state, const Call& call, const Precision& its_precision)
+      : precision(its_precision),
+        sync(state.experiment.settings().train.sync_batch_norm ? call.sum_over_ranks : SumOverRanks()),
+        regions(state.experiment.settings().train.recompute, state.buffers.all()) {}
+
+  PrecisionScope precision;
+  BatchNormSync sync;
+  RecomputeScope regions;
+};
 
 }  // namespace
 
@@ -73,16 +89,18 @@ void Update::accumulate_gradients(std::vector<MicroBatch>& micro_batches) {
 }
 
 Call Update::call_for(MicroBatch& micro_batch, const Phase& phase) const {
-  Call call = training_call(state_->experiment, micro_batch, phase, round_);
-  call.on_all_reduce = [this](const Tensor& tensor, uint32_t reduction) {
-    const TrainSettings& train = state_->experiment.settings().train;
-    if (train.micro_batch_size == 1 && train.batch_size % state_->group.size() != 0) {
-      throw InputError(
-          "it reduces over the ranks in each micro-batch, so they need equally many: make train.batch_size a "
-          "multiple of ",
-          state_->group.size(), ", or raise train.micro_batch_size.");
-    }
-    reduce_for_plugin(state_->group, tensor, reduction);
+  Call call = training_call(state_->experiment, state_->networks, micro_batch, phase, round_);
+  connect_ranks(call, state_->group, micro_batch.gathered);
+  if (state_->group.size() == 1) return call;
+  call.on_all_reduce = [state = state_, reduce = call.on_all_reduce](const Tensor& tensor,
+                                                                     uint32_t reduction) {
+    require_equal_counts(*state);
+    reduce(tensor, reduction);
+  };
+  call.sum_over_ranks = [state = state_, sum = call.sum_over_ranks](const Tensor& tensor) {
+    require_equal_counts(*state);
+    state->backward_has_collectives = state->backward_has_collectives || c10::GradMode::is_enabled();
+    return sum(tensor);
   };
   return call;
 }
@@ -95,10 +113,10 @@ void Update::recompute_carried(MicroBatch& micro_batch) const {
   if (micro_batch.recomputations.empty()) return;
   const ProfiledPart profiled(current_pass().step, stage_->name, "replay");
   const BufferGuard as_now(state_->buffers);
-  const PrecisionScope scope(precision(nullptr));
   for (const auto& [phase, buffers] : micro_batch.recomputations) {
     state_->buffers.restore(*buffers);
     Call call = call_for(micro_batch, *phase);
+    const ForwardScope scope(*state_, call, precision(nullptr));
     compute_terms(state_->experiment, call, *phase, [](const Term& /*term*/) { return false; });
   }
 }
@@ -114,7 +132,7 @@ Tensor Update::forward(MicroBatch& micro_batch, const Phase& phase, bool is_firs
   Call call = call_for(micro_batch, phase);
   call.metrics = &metrics_;
   if (is_first && !current_pass().is_trial) call.on_output = state_->observer.on_output;
-  const PrecisionScope scope(precision(&gradient_checks_));
+  const ForwardScope scope(*state_, call, precision(&gradient_checks_));
   const std::vector<TermValue> terms = compute_terms(experiment, call, phase, [&](const Term& term) {
     return term.is_active(current_pass().step, experiment.timeline);
   });
@@ -123,6 +141,7 @@ Tensor Update::forward(MicroBatch& micro_batch, const Phase& phase, bool is_firs
 
   if (may_recompute && micro_batch.carried.writes != writes_before)
     micro_batch.recomputations.push_back({&phase, buffers_before});
+  state_->has_regions = state_->has_regions || scope.regions.has_met_a_region();
   return loss;
 }
 
@@ -132,7 +151,10 @@ void Update::backward(const Tensor& loss, const MicroBatch& micro_batch, const P
   const auto same_network = [&](const Phase& other) { return other.network == phase.network; };
   const bool is_final_pass =
       is_last && std::none_of(&phase + 1, std::to_address(stage_->phases.end()), same_network);
-  if (is_final_pass) trained.reducer.arm();
+  // A parameter that only some ranks use would put the buckets in another order among the pass's own
+  // collectives.
+  const bool overlaps = is_final_pass && !state_->backward_has_collectives;
+  if (overlaps) trained.reducer.arm();
   if (loss.defined()) require_finite(str("the total loss of the phase '", phase.name, "'"), loss);
   if (loss.defined() && !trained.weights.empty()) {
     if (!loss.requires_grad()) throw_detached_loss(phase);
@@ -142,6 +164,7 @@ void Update::backward(const Tensor& loss, const MicroBatch& micro_batch, const P
     // With `inputs`, autograd neither computes nor accumulates the gradients of other networks.
     torch::autograd::backward({weighted}, {}, phase.retain_graph, /*create_graph=*/false, trained.weights);
   }
+  if (is_final_pass && !overlaps) trained.reducer.arm();
   if (is_final_pass) trained.reducer.flush();
 }
 
@@ -223,9 +246,10 @@ std::vector<Rollback::Saved> Update::after_update(const Tensor& skip) const {
   call.training = 1;
   call.phase = stage_->name.c_str();
   call.draws_of_pass = key;
-  call.on_all_reduce = [&](const Tensor& tensor, uint32_t reduction) {
+  connect_ranks(call, state_->group, {});
+  call.on_all_reduce = [&backup, reduce = call.on_all_reduce](const Tensor& tensor, uint32_t reduction) {
     if (backup) backup->before_write(tensor);
-    reduce_for_plugin(state_->group, tensor, reduction);
+    if (reduce) reduce(tensor, reduction);
   };
   experiment.model().after_update(call);
   return backup ? backup->copies : std::vector<Rollback::Saved>();

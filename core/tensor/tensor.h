@@ -20,6 +20,12 @@ at::ScalarType scalar_type(int64_t code);
 /// To a GRAFT_DTYPE_*, or 0 if there is none.
 uint32_t dtype_code(at::ScalarType type);
 
+/// Whether safetensors has its type.
+inline bool fits_a_checkpoint(const Tensor& tensor) {
+  const uint32_t code = dtype_code(tensor.scalar_type());
+  return code != 0 && code != GRAFT_DTYPE_C128;
+}
+
 /// Shares the array's memory.
 Tensor to_tensor(const Array& array);
 /// Shares the tensor's memory if it is contiguous and in main memory.

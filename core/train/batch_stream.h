@@ -22,6 +22,9 @@ class BatchStream {
   /// Starts loading, or starts anew, for the steps after `step`.
   void start(int64_t step);
 
+  /// Returns once no thread reads the data any more.
+  void stop() { prefetcher_.reset(); }
+
   StepBatches next();
   /// Moves the position past what next() gave, once that step is done.
   void advance() { position_ = order_.advance(position_, experiment_->structure().batches_per_step()); }

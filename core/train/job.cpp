@@ -119,6 +119,7 @@ class Job {
 
     // A fault in these shows now, and not at the first validation or sampling.
     if (experiment.data.has_val()) experiment.data.val();
+    if (experiment.data.has_val() && experiment.settings().eval_every.amount > 0) experiment.build_metrics();
     if (!experiment.input.path.empty()) list_input(experiment.input.path);
 
     if (checkpoint_) {

@@ -18,15 +18,25 @@ Node requested_settings(const Json& request) {
 
 void log_change(const Experiment& experiment, const Change& change) {
   log::info("from step ", change.step, ": ", change.text());
-  for (const Term& term : experiment.terms()) {
-    if (change.set.at(str("losses.", term.name, ".use")) == nullptr) continue;
-    const Library& library = *term.loss->component().library;
-    const auto recorded = change.plugins.find(term.loss->name());
-    log::info("  ", term.loss->name(), ' ', library.manifest.version, " is from ", library.path, ", hash ",
+  for (const auto& [key, component] : experiment.active.components) {
+    if (!names_use(change, key)) continue;
+    const Library& library = *component.library;
+    const auto recorded = change.plugins.find(component.name);
+    log::info("  ", component.name, ' ', library.manifest.version, " is from ", library.path, ", hash ",
               library.hash);
     if (recorded != change.plugins.end() && recorded->second != library.hash) {
-      log::warn("the change was first made with another build of ", term.loss->name(), ", whose hash was ",
+      log::warn("the change was first made with another build of ", component.name, ", whose hash was ",
                 recorded->second, '.');
+    }
+  }
+}
+
+/// Throws unless the data, under the transforms that it has now, still has what the model was built for.
+void check_shapes_stay(const Json& built_for, const Json& now) {
+  for (const auto& [key, shape] : built_for.items()) {
+    if (key.starts_with("shape.") && now.value(key, Json()) != shape) {
+      throw InputError("the model was built for a field '", key.substr(key.find('.') + 1), "' of ", shape,
+                       ", and these transforms give ", now.contains(key) ? str(now[key]) : "none");
     }
   }
 }
@@ -78,27 +88,35 @@ void LiveChanges::apply(Change& change, bool is_request) {
       group.on_main([&] { return context_->folder.checkpoints().steps(); });
   std::optional<ActiveSettings> before;
   CheckpointPlan plan = checkpointer_->plan;
+  const bool changes_data = change.set.find("data") != nullptr;
+  if (changes_data) batches_->stop();
   try {
     const std::vector<Json> libraries = group.on_all([&] {
       before = experiment.activate(apply_change(experiment.active, change, experiment.structure(),
                                                 experiment.setup.registry.search_path()));
       plan = try_out(change, *before, saved_steps, is_request);
       Json hashes = Json::array();
-      for (const Term& term : experiment.terms()) hashes.push_back(term.loss->component().library->hash);
+      for (const auto& [key, component] : experiment.active.components)
+        hashes.push_back(component.library->hash);
       return hashes;
     });
     if (std::ranges::count(libraries, libraries.front()) != group.size())
-      throw InputError("the ranks found different builds of the loss; every machine needs the same file");
+      throw InputError("the ranks found different builds of the plugin; every machine needs the same file");
     if (is_request) record(change);
   } catch (const std::exception&) {
     if (before) experiment.activate(std::move(*before));
+    if (changes_data) {
+      experiment.data.use_transforms(experiment.active.transforms);
+      batches_->start(change.step - 1);
+    }
     throw;
   }
 
   if (group.is_main()) update_recorded_plugins(context_->folder, experiment);
   checkpointer_->plan = std::move(plan);
   stepper_->reload_settings();
-  if (experiment.timeline.total_steps != total_before) batches_->start(change.step - 1);
+  if (changes_data || experiment.timeline.total_steps != total_before) batches_->start(change.step - 1);
+  context_->update_reporters(change.step - 1);
   log_change(experiment, change);
 }
 
@@ -118,9 +136,15 @@ CheckpointPlan LiveChanges::try_out(const Change& change, const ActiveSettings& 
                       experiment.changes.end());
     experiment.settings_after(later);
   }
+  try_schedules(experiment, change.step);
   experiment.build_losses();
-  if (change.set.find("losses") != nullptr) {
-    const std::string non_finite = find_non_finite(experiment, batches_->peek(), change.step);
+  if (change.set.find("data") != nullptr) {
+    experiment.data.use_transforms(experiment.active.transforms);
+    check_shapes_stay(experiment.data_description(), experiment.data.train().description());
+  }
+  if (change.set.find("losses") != nullptr || change.set.find("data") != nullptr) {
+    const std::string non_finite =
+        find_non_finite(experiment, stepper_->networks(), batches_->peek(), change.step);
     // A planned change cannot be asked for again, so one bad batch is left to the usual skipping.
     if (is_request && !non_finite.empty())
       throw InputError("on its first trial, ", non_finite, " is not finite");

@@ -19,6 +19,19 @@ struct RunContext {
     return experiment.data.has_val() ? experiment.timeline.steps(experiment.settings().eval_every) : 0;
   }
 
+  /// Makes the entries of log.reporters that are in effect the ones that report, after `step`.
+  void update_reporters(int64_t step) {
+    const ActiveSettings& active = experiment.active;
+    std::vector<ReporterSetup> setups;
+    for (const std::string& key : active.reporters) {
+      const Component& component = active.components.at(key);
+      Json options = active.in_effect["log"]["reporters"][setups.size()];
+      options.erase("use");
+      setups.push_back({component.name, component.library->copy, options});
+    }
+    reporter.use_plugins(std::move(setups), active.in_effect, step);
+  }
+
   /// Throws if the run folder is no longer where it was.
   void check_folder() const {
     if (watch ? watch->has_moved() : !fs::exists(folder.path))

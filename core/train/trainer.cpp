@@ -14,7 +14,7 @@ Trainer::Trainer(Experiment& experiment, const Group& group, RunFolder folder, L
       batches_(experiment),
       stepper_(experiment, group),
       metrics_(context_, stepper_),
-      checkpointer_(context_, metrics_, [this] { return collect_state(); }),
+      checkpointer_(context_, stepper_, metrics_, [this] { return collect_state(); }),
       changes_(context_, stepper_, batches_, checkpointer_) {}
 
 // A stop, or a failure between steps, is noted in `control_`; the next turn then saves and leaves. An
@@ -151,7 +151,9 @@ TrainOutcome Trainer::run(const fs::path& backup_path, ProgressDisplay* display)
                                   .last_reported_step = reported_ ? step_ : step_ - 1,
                                   .backup_path = backup_path,
                                   .tensorboard = context_.experiment.settings().tensorboard,
+                                  .reporter_timeout = context_.experiment.settings().reporter_timeout,
                                   .display = display});
+    context_.update_reporters(step_);
     context_.watch.emplace(context_.folder.path);
     changes_.listen();
     checkpointer_.apply_retention();
@@ -165,7 +167,7 @@ TrainOutcome Trainer::run(const fs::path& backup_path, ProgressDisplay* display)
       control_.note_interruption(context_.group);
     }
   } catch (const std::exception& error) {
-    if (is_main) handle_failure(error);
+    handle_failure(error);
     throw;
   }
   if (const StepGraphs& graphs = stepper_.graphs(); graphs.replayed_steps() > 0)
@@ -177,14 +179,14 @@ TrainOutcome Trainer::run(const fs::path& backup_path, ProgressDisplay* display)
 
 void Trainer::handle_failure(const std::exception& error) {
   try {
-    if (checkpointer_.save_after_failure(step_) && stepper_.is_partly_applied()) {
+    if (checkpointer_.save_after_failure(step_, std::current_exception()) && stepper_.is_partly_applied()) {
       log::warn("some updates of step ", step_ + 1,
                 " were already made, so a resume will differ from an unbroken run.");
     }
   } catch (const std::exception& second) {
     if (describe(second) != describe(error)) log::warn(describe(second));
   }
-  context_.reporter.finish(step_, "failed", describe(error));
+  if (context_.group.is_main()) context_.reporter.finish(step_, "failed", describe(error));
 }
 
 }  // namespace graft::core

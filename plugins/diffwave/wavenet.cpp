@@ -63,7 +63,8 @@ class WaveNet : public Backbone {
     Tensor x = stem_(noisy, pass);
     Tensor skips;
     for (const GatedBlock& block : blocks_) {
-      const Tensor skip = block(x, embedding, pass);
+      const Tensor skip =
+          graft::is_training() ? as_region(block, x, embedding, pass) : block(x, embedding, pass);
       skips = skips.defined() ? skips.add_(skip) : skip.to(DType::f32);
     }
     return head_(skips / std::sqrt(static_cast<double>(blocks_.size())), pass);
@@ -76,6 +77,22 @@ class WaveNet : public Backbone {
   }
 
  private:
+  /// A training pass remembers nothing, so a copy of it will do.
+  static Tensor as_region(const GatedBlock& block, Tensor& x, const Tensor& embedding, const Pass& pass) {
+    const graft::Function body(
+        [&block, embedding, pass](const graft::MapView& inputs, const graft::Map& outputs) {
+          Tensor state = inputs["x"];
+          Pass own = pass;
+          outputs.set("skip", block(state, embedding, own));
+          outputs.set("x", state);
+        });
+    const graft::Map inputs;
+    inputs.set("x", x);
+    const graft::Map outputs = region(body, inputs);
+    x = outputs["x"];
+    return outputs["skip"];
+  }
+
   Stem stem_;
   StepEmbedding embed_;
   std::vector<GatedBlock> blocks_;

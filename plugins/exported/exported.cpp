@@ -23,6 +23,12 @@ class Exported {
                       inputs.has("input") ? std::vector{inputs["input"]} : inputs.tensors("inputs");
                   outputs.set("output", network(batch)[0]);
                 }));
+    spec.method("input_shape", graft::Function([this](const MapView& /*inputs*/, const graft::Map& outputs) {
+                  Shape shape;
+                  for (const Extent& axis : task_->network().inputs().at(0).shape)
+                    shape.push_back(axis.symbol.empty() ? axis.least : -1);
+                  outputs.set("shape", shape);
+                }));
   }
 
   void build(const graft::Builder& builder) { task_->build(builder); }

@@ -41,8 +41,11 @@ class Ssim {
   Tensor loss(const graft::Context& /*context*/, const graft::Slot& slot) const {
     const graft::Autocast full_precision(false);
     check_shape(slot["target"].shape());
-    const Tensor x = scale_.to_pixels(slot["prediction"]);
-    const Tensor y = scale_.to_pixels(slot["target"]);
+    const auto pixels = [&](const char* name) {
+      return range_.empty() ? scale_.to_pixels(slot, name) : scale_.to_pixels(slot[name]);
+    };
+    const Tensor x = pixels("prediction");
+    const Tensor y = pixels("target");
 
     // The weights enter each window's statistics, so a pixel of weight 0 has no effect at all.
     const Tensor weights = weights_of(slot, y);

@@ -1,4 +1,5 @@
-// The least model that fills a slot of each standard kind, so that a loss can be checked on its own.
+// The least model that fills a slot of each standard kind, so that any other plugin can be checked on its
+// own.
 #include <graft/abi/kernel.h>
 #include <graft/graft.hpp>
 
@@ -21,6 +22,10 @@ class StandIn {
         throw InputError("it cannot fill a slot of the kind '", kind, "'");
       spec.slot(kind.c_str(), kind.c_str(), "Made from the batch's images or clips.");
     }
+    if (spec.options().flag("trains_alone", false, "Bring losses for the slots pair and classification.")) {
+      spec.defaults("losses.pair", "{use: l2}");
+      spec.defaults("losses.classification", "{use: cross_entropy}");
+    }
   }
 
   void build(const Builder& builder) {
@@ -35,12 +40,11 @@ class StandIn {
   void forward(const Context& context) const {
     const Tensor real = context.batch()[field_];
     const Tensor fake = (real + context.normal("noise", real.shape())) / 2;
-    const auto redraw = [&] { return tanh(mix_(fake.flatten(2))).view(real.shape()); };
     const auto critic = [this](const Tensor& input) { return logits(input).narrow(1, 0, 1); };
     if (context.wants(GRAFT_SLOT_PAIR))
-      context.fill(GRAFT_SLOT_PAIR, {{"prediction", redraw()}, {"target", real}});
+      context.fill(GRAFT_SLOT_PAIR, {{"prediction", redraw(fake)}, {"target", real}});
     if (context.wants(GRAFT_SLOT_VALUE))
-      context.fill(GRAFT_SLOT_VALUE, {{"value", redraw().square().mean()}});
+      context.fill(GRAFT_SLOT_VALUE, {{"value", redraw(fake).square().mean()}});
     if (context.wants(GRAFT_SLOT_GENERATOR)) context.fill(GRAFT_SLOT_GENERATOR, {{"fake", critic(fake)}});
     if (context.wants(GRAFT_SLOT_CLASSIFICATION)) {
       context.fill(
@@ -63,7 +67,17 @@ class StandIn {
     }
   }
 
+  void sample(const Context& context) const {
+    const Tensor made = redraw(context.normal("noise", context.input()[field_].shape()));
+    if (field_ == "audio") {
+      context.emit_audio("clips", made, 16'000);
+    } else {
+      context.emit_images("pictures", (made + 1) / 2);
+    }
+  }
+
  private:
+  Tensor redraw(const Tensor& input) const { return tanh(mix_(input.flatten(2))).view(input.shape()); }
   Tensor features_of(const Tensor& input) const {
     return tanh(hidden_(adaptive_avg_pool1d(input.flatten(1), features)));
   }
@@ -79,4 +93,4 @@ class StandIn {
 }  // namespace
 
 GRAFT_MODEL(stand_in, StandIn,
-            "A tiny model with a slot of each standard kind, on which `graft check` tries a loss.");
+            "A tiny model with a slot of each standard kind, on which `graft check` tries other plugins.");

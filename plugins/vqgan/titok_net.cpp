@@ -32,10 +32,10 @@ struct TitokNet {
     const nn::Sequential mlp{nn::LayerNorm(scope / "ln2", width),
                              initialised(nn::Linear(scope / "mlp" / 0, width, 4 * width)), nn::GELU{},
                              initialised(nn::Linear(scope / "mlp" / 2, 4 * width, width))};
-    return [=](const Tensor& x) {
+    return nn::Region([=](const Tensor& x) {
       const Tensor y = x + attention(x);
       return y + mlp(y);
-    };
+    });
   }
 
   /// [N, patches + tokens, width] -> the `count` outputs from `first` on.

@@ -1,5 +1,6 @@
 // VQGAN (Esser, Rombach and Ommer, arXiv:2012.09841) and its relatives: the slots, the step and validation.
 #include <graft/cpp/import.hpp>
+#include <graft/cpp/similarity.hpp>
 
 #include "adaptive.h"
 #include "discriminators.h"
@@ -72,8 +73,8 @@ class Vqgan {
     const Tensor real = scale_.to_pixels(context.batch()["image"]);
     const Tensor made = scale_.to_pixels(context.carried()["reconstruction"]).clamp(0, 1);
     context.metric("psnr", psnr(made, real), GRAFT_METRIC_HIGHER_IS_BETTER);
-    if (std::min(real.size(2), real.size(3)) >= ssim_window)
-      context.metric("ssim", ssim(made, real), GRAFT_METRIC_HIGHER_IS_BETTER);
+    if (std::min(real.size(2), real.size(3)) >= graft::usual_ssim_window)
+      context.metric("ssim", structural_similarity(made, real), GRAFT_METRIC_HIGHER_IS_BETTER);
     context.metric("code_counts", context.carried()["code_counts"], GRAFT_METRIC_TOTAL);
   }
 

@@ -19,7 +19,7 @@ struct VqganNet {
         nn::SiLU{},          nn::Dropout{dropout}, same_conv(block / 6, out, out, 3)};
     nn::Sequential shortcut;
     if (in != out) shortcut.add(same_conv(scope / "shortcut", in, out, 1));
-    return [=](const Tensor& x) { return shortcut(x) + branch(x); };
+    return nn::Region([=](const Tensor& x) { return shortcut(x) + branch(x); });
   }
 
   /// One head over all positions.
@@ -29,14 +29,14 @@ struct VqganNet {
     const nn::Conv2d k = same_conv(scope / "k", width, width, 1);
     const nn::Conv2d v = same_conv(scope / "v", width, width, 1);
     const nn::Conv2d project = same_conv(scope / "proj", width, width, 1);
-    return [=](const Tensor& x) {
+    return nn::Region([=](const Tensor& x) {
       const auto rows = [](const Tensor& map) {
         return map.flatten(2).transpose(1, 2).contiguous().unsqueeze(1);
       };
       const Tensor u = normalise(x);
       const Tensor mixed = scaled_dot_product_attention(rows(q(u)), rows(k(u)), rows(v(u)));
       return x + project(mixed.reshape({x.size(0), x.size(2), x.size(3), width}).permute({0, 3, 1, 2}));
-    };
+    });
   }
 
   /// Its padding is below and to the right only.

@@ -21,6 +21,7 @@ and [changes](changes.md#changes) describes the list `changes`. A model may brin
 constexpr const char* full_config = R"(
 model: {plugin: stand_in, slots: [pair]}
 losses: {<term>: {use: l2, slot: pair}}
+metrics: {<name>: {use: ssim, slot: pair}}
 optim: {model: {groups: {<name>: {frozen: false}}, schedule: {warmup: 1, milestones: [1]}}}
 data: {train: {source: synthetic, path: x, rename: {<name>: x}, mel: {hop: 256}}}
 probe: {rename: {<name>: x}}
@@ -56,12 +57,10 @@ struct Table {
   std::vector<Variant> variants{{}};
 };
 
-/// One for each choice of the key.
-std::vector<Variant> variants_of(const std::string& key) {
-  const std::vector<Option> options = options_with("");
+std::vector<Variant> variants_of(const std::string& key, const std::vector<std::string>& choices) {
   std::vector<Variant> variants;
-  for (const std::string& choice : std::ranges::find(options, key, &Option::name)->choices)
-    variants.push_back({choice, str(key, '=', choice)});
+  variants.reserve(choices.size());
+  for (const std::string& choice : choices) variants.push_back({choice, str(key, '=', choice)});
   return variants;
 }
 
@@ -125,10 +124,11 @@ std::string reference_text() {
   std::vector<Table> tables{
       {"Top level", ""},
       {"`losses.<term>`", "losses.<term>."},
+      {"`metrics.<name>`", "metrics.<name>."},
       {"`data`", "data."},
       {"`data.train` and `data.val`", "data.train.", sources()},
-      {"`optim.<network>`", "optim.model.", variants_of("optim.model.use")},
-      {"`optim.<network>.schedule`", "optim.model.schedule.", variants_of("optim.model.schedule.use")},
+      {"`optim.<network>`", "optim.model.", variants_of("optim.model.use", built_in_optimizers())},
+      {"`optim.<network>.schedule`", "optim.model.schedule.", variants_of("optim.model.schedule.use", built_in_schedules())},
       {"`optim.<network>.groups.<name>`", "optim.model.groups.<name>."},
       {"`optim.<network>.ema`", "optim.model.ema."}};
   for (const std::string& name : split("train checkpoint eval sample log average distributed", ' '))

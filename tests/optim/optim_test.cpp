@@ -8,7 +8,7 @@ namespace {
 
 OptimizerSettings optimizer_settings(const std::string& yaml, int64_t batch_size = 1) {
   Config config(parse_yaml(yaml, "test", "/"));
-  OptimizerSettings settings(config.root(), batch_size);
+  OptimizerSettings settings(config.root(), {}, batch_size);
   config.reject_unknown();
   return settings;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "plugin/kinds.h"
 #include "plugin/source.h"
 #include "weights/weights.h"
 
@@ -53,14 +54,9 @@ std::unique_ptr<Source> make_source(const Section& section, Registry& registry, 
   const std::string name = section.text("source", Section::required, source_help);
   if (const auto found = factories().find(name); found != factories().end())
     return found->second(section, role);
-  std::optional<Component> component;
-  try {
-    component = registry.load("source", name);
-  } catch (const InputError& error) {
-    section.fail("source", str("is none of graft's own (", join(built_in_sources()), ").",
-                               did_you_mean(name, built_in_sources()), " And ", error.what()));
-  }
-  return std::make_unique<FromPlugin>(*component, section, role);
+  const Component component = load_unless_own(section, "source", name, built_in_sources(),
+                                              [&] { return registry.load("source", name); });
+  return std::make_unique<FromPlugin>(component, section, role);
 }
 
 bool has_extension_of(Content content, std::string_view name) {

@@ -30,10 +30,10 @@ void take_accepted(Node& config, std::vector<Change>& accepted) {
     std::erase_if(list->children, [](const Node& entry) { return entry.find("accepted") != nullptr; });
 }
 
-/// The keys of a term, or of a schedule, make sense only together.
+/// The keys of a term, of a schedule or of a list make sense only together.
 std::string scope_of(const std::string& key) {
   std::vector<std::string> parts = split(key, '.');
-  parts.resize(std::min<size_t>(parts.size(), parts[0] == "losses" ? 2 : 3));
+  parts.resize(std::min<size_t>(parts.size(), parts[0] == "losses" || parts[0] == "log" ? 2 : 3));
   return join(parts, ".");
 }
 

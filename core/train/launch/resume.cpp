@@ -79,8 +79,8 @@ Json resume_weights(const Experiment& experiment, const Checkpoint& checkpoint) 
       refuse(key, "its weights are another model's");
     if ((key == "init" || key.starts_with("init.")) && !change["to"].is_null())
       refuse(key, "init applies only to a fresh run");
-    if (matches("optim.*.use", key) && split(key, '.').size() == 3 &&
-        (change["from"] == "sgd" || change["to"] == "sgd"))
+    if (matches("optim.*.use", key) && split(key, '.').size() == 3 && change["from"].is_string() &&
+        change["to"].is_string() && !have_same_state(change["from"], change["to"]))
       refuse(key, "the saved optimizer state does not fit; start a new run with init");
     if (key.starts_with("model.") || key.starts_with("data.train."))
       suspects.push_back(str(key, " (", change["from"], " before, now ", change["to"], ')'));

@@ -97,6 +97,7 @@ std::string CheckpointPlan::key_invalidating_scores(const Json& changed, bool fr
           metric_ == "val/loss" || (!term.empty() && key.starts_with(term) && key != term + "weight");
       if (counts && !key.ends_with(".start")) return key;
     } else if (key == "seed" || key == "checkpoint.best_mode" || key.starts_with("data.val") ||
+               (parts.size() > 1 && key.starts_with(str("metrics.", parts[1], '.'))) ||
                (key.starts_with("model.") && key != "model.plugin")) {
       const bool added_or_dropped = change["from"].is_null() || change["to"].is_null();
       if (!from_other_release || !added_or_dropped) return key;

@@ -5,9 +5,11 @@
 
 namespace graft::core {
 
-Checkpointer::Checkpointer(RunContext& context, MetricsLog& metrics, std::function<LiveState()> collect)
+Checkpointer::Checkpointer(RunContext& context, const Stepper& stepper, MetricsLog& metrics,
+                           std::function<LiveState()> collect)
     : plan(context.experiment.settings(), context.experiment.timeline, context.validation_interval()),
       context_(&context),
+      stepper_(&stepper),
       metrics_(&metrics),
       collect_(std::move(collect)),
       saver_(context.folder.checkpoints()) {}
@@ -43,15 +45,17 @@ void Checkpointer::save_if_due(int64_t step, const LoopControl& control) {
   since_save_.lap();
   is_saved_ = true;
   needs_initial_save_ = false;
+  NamedTensors shards = stepper_->collect_shards();
   if (!context_->group.is_main()) return;
-  write([context = context_] {
+  write(std::move(shards), [context = context_] {
     context->check_folder();
     context->reporter.sync();
   });
 }
 
-void Checkpointer::write(std::function<void()> before_write) {
+void Checkpointer::write(NamedTensors shards, std::function<void()> before_write) {
   LiveState live = collect_();
+  live.files[optimizer_file].merge(shards);
   live.state.ranking = plan.save();
   const int64_t step = live.state.step;
   saver_.save(std::move(live.state), live.files, plan.retention(), std::move(before_write));
@@ -62,7 +66,10 @@ void Checkpointer::wait() {
   context_->group.on_main([&] { saver_.wait(); });
 }
 
-bool Checkpointer::save_after_failure(int64_t step) {
+bool Checkpointer::save_after_failure(int64_t step, const std::exception_ptr& failure) {
+  const bool has_all_state = !stepper_->is_sharded() || context_->group.is_shared(failure);
+  NamedTensors shards = has_all_state ? stepper_->collect_shards() : NamedTensors();
+  if (!context_->group.is_main()) return false;
   try {
     saver_.wait();
   } catch (const std::exception& error) {
@@ -76,9 +83,15 @@ bool Checkpointer::save_after_failure(int64_t step) {
   }
   const fs::path path = run.checkpoints().path_of(step);
   const bool is_missing = step > 0 && !fs::exists(path);
+  if (is_missing && !has_all_state) {
+    log::warn("step ", step,
+              " cannot be saved without the other ranks' optimizer state, so a resume goes on from the last "
+              "checkpoint.");
+    return false;
+  }
   if (is_missing) {
     metrics_->gather_alone();
-    write({});
+    write(std::move(shards), {});
     saver_.wait();
   }
   if (fs::exists(path)) log::info("the state after step ", step, " is saved in ", path);

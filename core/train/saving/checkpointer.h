@@ -16,7 +16,8 @@ struct LiveState {
 
 class Checkpointer {
  public:
-  Checkpointer(RunContext& context, MetricsLog& metrics, std::function<LiveState()> collect);
+  Checkpointer(RunContext& context, const Stepper& stepper, MetricsLog& metrics,
+               std::function<LiveState()> collect);
 
   /// `existing` are the steps that the run folder has checkpoints of.
   void restore(const Checkpoint& checkpoint, std::vector<int64_t> existing);
@@ -33,15 +34,18 @@ class Checkpointer {
   /// Returns once the last save is on the disk. All ranks must call it.
   void wait();
   /// Saves the last whole step on rank 0 alone, whatever has failed, wherever the run folder now is. Returns
-  /// whether it wrote a checkpoint: not if that step has one, and never of step 0.
-  bool save_after_failure(int64_t step);
+  /// whether it wrote a checkpoint: not if that step has one, and never of step 0. A sharded optimizer can be
+  /// saved only if all ranks have met this `failure` together. So each rank calls it.
+  bool save_after_failure(int64_t step, const std::exception_ptr& failure);
 
   CheckpointPlan plan;
 
  private:
-  void write(std::function<void()> before_write);
+  /// `shards` are as Stepper::collect_shards() gives them.
+  void write(NamedTensors shards, std::function<void()> before_write);
 
   RunContext* context_;
+  const Stepper* stepper_;
   MetricsLog* metrics_;
   std::function<LiveState()> collect_;
   bool is_saved_ = false;

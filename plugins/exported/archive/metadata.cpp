@@ -66,13 +66,11 @@ void add_leaves(const Json& tree, const std::string& name, const Json& graph_mod
 
 }  // namespace
 
-std::string origin_of(const Json& node) {
+Origin origin_of(const Json& node) {
   const Json& metadata = node.at("metadata");
   const std::string stack = metadata.value("nn_module_stack", "");
-  const std::string_view module = innermost_module(stack).substr(0, longest_name);
-  const std::string line = source_line(metadata.value("stack_trace", ""));
-  return str(module.empty() ? "" : str("in the module ", module, line.empty() ? "" : ", "),
-             line.empty() ? "" : "at " + line);
+  return {std::string(innermost_module(stack).substr(0, longest_name)),
+          source_line(metadata.value("stack_trace", ""))};
 }
 
 std::vector<std::string> output_names(const Json& graph_module) {

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "archive/json.h"
+#include "graph/graph.h"
 
 namespace exported {
 
-/// "in the module layer1.0.conv1, at resnet.py:92: x = self.conv1(x)", as far as the node says.
-std::string origin_of(const Json& node);
+/// Such as "layer1.0.conv1" and "resnet.py:92: x = self.conv1(x)", as far as the node says.
+Origin origin_of(const Json& node);
 
 /// A name for each leaf of what the module returns. A lone tensor is called "0".
 std::vector<std::string> output_names(const Json& graph_module);

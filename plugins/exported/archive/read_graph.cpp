@@ -238,7 +238,7 @@ class GraphReader {
     first.reserve(mutations.size());
     for (const auto& [state, update] : mutations) {
       copies[state] = graph_.add_like(state);
-      first.push_back(Node::call("aten::clone", {Argument::of_value("self", state)}, copies[state], ""));
+      first.push_back(Node::call("aten::clone", {Argument::of_value("self", state)}, copies[state], {}));
     }
     graph_.redirect(copies);
     graph_.nodes.insert(graph_.nodes.begin(), first.begin(), first.end());
@@ -247,7 +247,7 @@ class GraphReader {
       if (update.value != no_value && copies[update.value] != no_value) update.value = copies[update.value];
       graph_.nodes.push_back(
           Node::call("aten::copy_", {Argument::of_value("self", state), {.name = "src", .items = {update}}},
-                     no_value, ""));
+                     no_value, {}));
     }
     add_marker(Kind::end_mode, {});
   }

@@ -185,7 +185,7 @@ bool Chain::replace_by(std::string target, std::vector<Argument> arguments) {
     return argument.form == GRAFT_VALUE_DEFAULT && argument.single().value == no_value &&
            argument.single().literal.kind == GRAFT_VALUE_NONE;
   });
-  const std::string& origin = finder_->graph->nodes[std::ranges::min(taken_)].origin;
+  const Origin& origin = finder_->graph->nodes[std::ranges::min(taken_)].origin;
   replacement_.push_back(Node::call(std::move(target), std::move(arguments), result_, origin));
   return true;
 }

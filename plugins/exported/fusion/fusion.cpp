@@ -35,8 +35,7 @@ bool depends_on_strides(const Graph& graph) {
 /// Later calls keep the layout of their inputs, so the whole network follows its convolutions.
 void lay_out_images(Graph& graph) {
   bool has_images = false;
-  const auto through = [&](const char* target, const char* parameter, ValueId& value,
-                           const std::string& origin) {
+  const auto through = [&](const char* target, const char* parameter, ValueId& value, const Origin& origin) {
     const ValueId result = graph.add_like(value);
     graph.nodes.push_back(Node::call(target, {Argument::of_value(parameter, value)}, result, origin));
     value = result;
@@ -54,7 +53,7 @@ void lay_out_images(Graph& graph) {
   // Losses and other models may count on the usual one.
   for (Output& output : graph.outputs) {
     if (has_images && graph.values[output.value].shape.size() > 2)
-      through("aten::contiguous", "self", output.value, "");
+      through("aten::contiguous", "self", output.value, {});
   }
 }
 

@@ -104,7 +104,7 @@ class Narrowing {
     return {token, names};
   }
 
-  ValueId one_token_of(ValueId value, int64_t token, const std::string& origin) {
+  ValueId one_token_of(ValueId value, int64_t token, const Origin& origin) {
     const ValueId result = graph_->add_like(value);
     graph_->values[result].shape[1] = Extent::exactly(1);
     graph_->nodes.push_back(

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <memory>
 
 namespace exported {
 
@@ -73,9 +74,24 @@ struct Argument {
   Operand single() const { return form == GRAFT_VALUE_DEFAULT ? items.at(0) : Operand(); }
 };
 
+/// Where in the Python program a node comes from. Either part may be empty.
+struct Origin {
+  std::string module;  ///< The path of the innermost one, such as "layers.3.mlp".
+  std::string line;
+
+  /// For messages.
+  std::string text() const {
+    return str(module.empty() ? "" : str("in the module ", module, line.empty() ? "" : ", "),
+               line.empty() ? "" : "at " + line);
+  }
+};
+
+struct Graph;
+
 struct Node {
   /// Subgraphs are inlined between markers: `grad_mode` or `autocast` up to `end_mode`, and
   /// `branch`, `otherwise`, `end_branch`, where each side ends by assigning the same values.
+  /// Only a `region` has a graph of its own, whose inputs and outputs are its arguments and results.
   enum class Kind : uint8_t {
     call,
     arithmetic,
@@ -85,7 +101,8 @@ struct Node {
     end_mode,
     branch,
     otherwise,
-    end_branch
+    end_branch,
+    region
   };
 
   Kind kind = Kind::call;
@@ -93,9 +110,10 @@ struct Node {
   std::vector<Argument> arguments;
   /// The values of each result: several for a list of tensors.
   std::vector<std::vector<ValueId>> results;
-  std::string origin;  ///< Its module and its line of Python, for messages.
+  Origin origin;
+  std::shared_ptr<const Graph> body;
 
-  static Node call(std::string target, std::vector<Argument> arguments, ValueId result, std::string origin) {
+  static Node call(std::string target, std::vector<Argument> arguments, ValueId result, Origin origin) {
     return {Kind::call, std::move(target), std::move(arguments), {{result}}, std::move(origin)};
   }
 
@@ -133,7 +151,7 @@ struct Node {
   }
 
   /// A sentence's ending that says where it comes from.
-  std::string where() const { return origin.empty() ? "" : str(" (", origin, ')'); }
+  std::string where() const { return origin.text().empty() ? "" : str(" (", origin.text(), ')'); }
 };
 
 /// A tensor that belongs to the module.

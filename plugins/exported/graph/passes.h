@@ -19,6 +19,8 @@ class Writes {
 
   bool ever(ValueId value) const { return ends_[owners_[value]] > 0; }
   bool after(size_t node, ValueId value) const { return ends_[owners_[value]] > node + 1; }
+  /// By that node too.
+  bool since(size_t node, ValueId value) const { return ends_[owners_[value]] > node; }
   bool share_memory(ValueId one, ValueId other) const { return owners_[one] == owners_[other]; }
 
  private:

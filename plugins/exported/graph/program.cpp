@@ -21,6 +21,12 @@ struct Program::Step {
     const Schema* schema = node.kind == Node::Kind::call ? &schema_of(node) : nullptr;
     if (schema != nullptr) op = schema->op;
     if (node.kind == Node::Kind::arithmetic) arithmetic = &arithmetic_of(node);
+    if (node.kind == Node::Kind::region) {
+      region.emplace([body = std::make_shared<const Program>(*node.body, node.body->inputs)](
+                         const graft::MapView& inputs, const graft::Map& outputs) {
+        body->run_as_region(inputs, outputs);
+      });
+    }
     arguments.resize(schema != nullptr ? schema->parameters.size() : node.arguments.size());
     if (schema != nullptr) results.resize(std::min(node.results.size(), schema->results));
     for (size_t i = 0; const Argument& argument : node.arguments) {
@@ -38,6 +44,7 @@ struct Program::Step {
   Node node;  ///< `arguments` and `variables` point into its arguments, which a move leaves in place.
   const graft_op* op = nullptr;
   const Arithmetic* arithmetic = nullptr;
+  std::optional<graft::Function> region;
   std::vector<graft_value> arguments;  ///< In the order of the schema.
   std::vector<Variable> variables;
   std::vector<graft_value> results;
@@ -72,6 +79,18 @@ class Program::Frame {
     values_[id] = none;
   }
 
+  /// Adds a reference to the value that `map` has under this index.
+  void load(ValueId id, const graft::MapView& map, size_t index) {
+    graft_value value;
+    host().map_get(map.handle(), std::to_string(index).c_str(), &value);
+    if (value.kind == GRAFT_VALUE_TENSOR) host().tensor_retain(value.as.tensor);
+    store(id, value);
+  }
+
+  void save(ValueId id, const graft::Map& map, size_t index) const {
+    graft::detail::check(host().map_set(map.mutable_handle(), std::to_string(index).c_str(), &values_[id]));
+  }
+
   Tensor tensor(ValueId id) const { return Tensor::borrow(as_tensor(values_[id])); }
 
   /// Returns whether to go on with the next step, rather than skip to `step.skip_to`.
@@ -102,6 +121,9 @@ class Program::Frame {
       case Node::Kind::otherwise:
         return false;
       case Node::Kind::end_branch:
+        break;
+      case Node::Kind::region:
+        if (step.region) call_region(*step.region, step.node);
         break;
     }
     return true;
@@ -173,6 +195,15 @@ class Program::Frame {
       throw InputError(step.node.target, " gives another number of tensors than when it was exported");
   }
 
+  void call_region(const graft::Function& body, const Node& node) {
+    const graft::Map inputs;
+    size_t index = 0;
+    node.for_each_input([&](ValueId id) { save(id, inputs, index++); });
+    const graft::Map outputs = graft::region(body, inputs);
+    index = 0;
+    node.for_each_result([&](ValueId id) { load(id, outputs, index++); });
+  }
+
   void compute(const Step& step) {
     for (const graft_value& operand : step.arguments) as_number(operand);
     const graft_value result = step.arithmetic->apply(step.arguments.data());
@@ -235,11 +266,7 @@ Program::Program(Program&& other) noexcept = default;
 Program& Program::operator=(Program&& other) noexcept = default;
 Program::~Program() = default;
 
-std::vector<Tensor> Program::run(std::vector<Tensor> given) const {
-  Frame frame(value_count_);
-  for (size_t i = 0; i < given_.size(); ++i)
-    frame.store(given_[i], {GRAFT_VALUE_TENSOR, 0, {.tensor = given.at(i).release()}});
-
+void Program::run_steps(Frame& frame) const {
   // The side of a branch that is not taken still ends the lives of values.
   size_t resume = 0;
   for (size_t index = 0; index < steps_.size(); ++index) {
@@ -247,11 +274,27 @@ std::vector<Tensor> Program::run(std::vector<Tensor> given) const {
     try {
       if (index >= resume && !frame.execute(step)) resume = step.skip_to + 1;
     } catch (const graft::Error& error) {
-      throw InputError("the graph fails", step.node.origin.empty() ? "" : " ", step.node.origin, ": ",
-                       error.what());
+      if (step.node.kind == Node::Kind::region) throw;  // Its own node has been named.
+      const std::string origin = step.node.origin.text();
+      throw InputError("the graph fails", origin.empty() ? "" : " ", origin, ": ", error.what());
     }
     for (const ValueId value : step.last_uses) frame.release(value);
   }
+}
+
+void Program::run_as_region(const graft::MapView& inputs, const graft::Map& outputs) const {
+  Frame frame(value_count_);
+  for (size_t i = 0; i < given_.size(); ++i) frame.load(given_[i], inputs, i);
+  run_steps(frame);
+  for (size_t i = 0; i < outputs_.size(); ++i) frame.save(outputs_[i], outputs, i);
+}
+
+std::vector<Tensor> Program::run(std::vector<Tensor> given) const {
+  Frame frame(value_count_);
+  for (size_t i = 0; i < given_.size(); ++i)
+    frame.store(given_[i], {GRAFT_VALUE_TENSOR, 0, {.tensor = given.at(i).release()}});
+
+  run_steps(frame);
 
   std::vector<Tensor> outputs;
   outputs.reserve(outputs_.size());

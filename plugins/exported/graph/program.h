@@ -24,6 +24,10 @@ class Program {
   struct Step;
   class Frame;
 
+  void run_steps(Frame& frame) const;
+  /// As the function of a region: each input and output goes by its index.
+  void run_as_region(const graft::MapView& inputs, const graft::Map& outputs) const;
+
   size_t value_count_;
   std::vector<ValueId> given_;
   std::vector<ValueId> outputs_;

@@ -2,6 +2,7 @@
 
 #include "graph/guards.h"
 #include "graph/passes.h"
+#include "graph/regions.h"
 
 namespace exported {
 namespace {
@@ -27,7 +28,9 @@ std::vector<ValueId> BoundGraph::given_values(const Graph& graph) {
 }
 
 BoundGraph::BoundGraph(const Graph& graph, const Weights& weights, const Archive& archive, Options options)
-    : options_(std::move(options)), program_(graph, given_values(graph)), guards_(graph.guards) {
+    : options_(std::move(options)),
+      program_(options_.training ? with_regions(graph) : graph, given_values(graph)),
+      guards_(graph.guards) {
   const Writes writes(graph);
   for (const State& state : graph.state) {
     const Weight* weight = weights.find(state.name);

@@ -104,7 +104,7 @@ class Lora::Rewriter {
   }
 
   ValueId append(std::vector<Node>& nodes, const char* target, std::vector<Argument> arguments,
-                 const std::string& origin) {
+                 const Origin& origin) {
     const ValueId result = graph_->add({.is_tensor = true});
     nodes.push_back(Node::call(target, std::move(arguments), result, origin));
     return result;
@@ -117,7 +117,7 @@ class Lora::Rewriter {
 
   void add_branch(Node node, ValueId input, const Use& use) {
     std::vector<Node>& nodes = graph_->nodes;
-    const std::string origin = node.origin;
+    const Origin origin = node.origin;
     const ValueId base = graph_->add({.is_tensor = true});
     const ValueId result = std::exchange(node.results[0][0], base);
     nodes.push_back(std::move(node));
@@ -134,12 +134,12 @@ class Lora::Rewriter {
     Use& use = found->second;
     if (use.merged != no_value) return use.merged;
     ValueId change = append(merges_, "aten::mm",
-                            {Argument::of_value("self", use.b), Argument::of_value("mat2", use.a)}, "");
+                            {Argument::of_value("self", use.b), Argument::of_value("mat2", use.a)}, {});
     if (use.adapter->transposed)
-      change = append(merges_, "aten::t", {Argument::of_value("self", change)}, "");
+      change = append(merges_, "aten::t", {Argument::of_value("self", change)}, {});
     change = append(merges_, "aten::reshape_as",
-                    {Argument::of_value("self", change), Argument::of_value("other", value)}, "");
-    return use.merged = append(merges_, "aten::add.Tensor", scaled_sum(value, change), "");
+                    {Argument::of_value("self", change), Argument::of_value("other", value)}, {});
+    return use.merged = append(merges_, "aten::add.Tensor", scaled_sum(value, change), {});
   }
 
   double scale_;

@@ -18,15 +18,15 @@ class Regression : public Task {
   void build(const graft::Builder& builder) override {
     network_.build(builder, demands_on(builder));
     // Only the field "image" is normalised. Other pictures are taken to lie in [0, 1].
-    const bool is_normalised = target_ == "image" && builder.data().has("mean");
-    scale_ = is_normalised ? graft::PixelScale(builder.data()) : graft::PixelScale({0.0}, {1.0});
+    is_normalised_ = target_ == "image" && builder.data().has("mean");
+    scale_ = is_normalised_ ? graft::PixelScale(builder.data()) : graft::PixelScale({0.0}, {1.0});
   }
 
   void forward(const Context& context) const override {
     const Tensor prediction = network_(inputs_of(context.batch()))[0];
     const Tensor target = target_like(prediction, context.batch());
     context.publish("prediction", prediction);
-    context.fill("pair", {{"prediction", prediction}, {"target", target}});
+    context.fill("pair", {{"prediction", prediction}, {"target", target}, {"pixels", !is_normalised_}});
     if (context.training()) return;
     context.metric("mae", (prediction - target).abs());
     if (!is_picture(target)) return;
@@ -66,6 +66,7 @@ class Regression : public Task {
   }
 
   std::string target_;
+  bool is_normalised_ = false;
   graft::PixelScale scale_;
 };
 

@@ -44,7 +44,12 @@
 #include <graft/abi/entry.h>
 #include <graft/abi/host.h>
 #include <graft/abi/layout.h>
+#include <graft/abi/metric.h>
+#include <graft/abi/optimizer.h>
+#include <graft/abi/reporter.h>
+#include <graft/abi/schedule.h>
 #include <graft/abi/setup.h>
+#include <graft/abi/transform.h>
 #include <graft/abi/value.h>
 
 #endif

@@ -8,6 +8,7 @@
 #include <graft/cpp/map.hpp>
 #include <graft/cpp/modes.hpp>
 #include <graft/cpp/nn.hpp>
+#include <graft/cpp/region.hpp>
 #include <graft/cpp/register.hpp>
 #include <graft/cpp/setup.hpp>
 #include <graft/cpp/tensor.hpp>

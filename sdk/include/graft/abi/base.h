@@ -19,7 +19,7 @@
  * the comment says "borrowed". Strings are UTF-8 and end in NUL.
  *
  * Threads. The hooks of one instance run one at a time, on the training thread; the exceptions
- * (a source's `get`, a backward function) say so. Host functions that take a graft_setup or a
+ * (such as a source's `get`) say so. Host functions that take a graft_setup or a
  * graft_context may be called only from the hook that was given it. The others may be called from
  * any thread, but a map must not be changed while another thread uses it. */
 #ifndef GRAFT_ABI_BASE_H

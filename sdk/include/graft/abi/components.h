@@ -1,4 +1,5 @@
-/* The hooks of the three kinds of component. A hook marked "optional" may be NULL.
+/* The hooks of models, losses and sources. A hook marked "optional" may be NULL. The other kinds of
+ * component have a header each.
  *
  * The description of the data, which `build` reads and a source's `open` writes, is a map:
  *   "shape.<field>"  INTS     one sample's shape, with -1 for a last axis that varies

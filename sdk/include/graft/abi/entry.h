@@ -53,7 +53,7 @@ typedef struct graft_plugin {
   uint16_t abi_major;   /* GRAFT_ABI_MAJOR */
   uint16_t abi_minor;   /* GRAFT_ABI_MINOR */
   /* The hooks of a component in the manifest: a graft_model for kind "model", a graft_loss for
-   * "loss", a graft_source for "source". NULL for any other. */
+   * "loss", and so on. NULL for any other. */
   const void* (*find)(const char* kind, const char* name);
 } graft_plugin;
 

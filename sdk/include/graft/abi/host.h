@@ -193,6 +193,31 @@ typedef struct graft_host {
   /* In a model's `build`: adds the files of the checkpoint that is being opened, if there is one, to
    * `files`. The host then loads every declared tensor from it. Keep again the files still needed. */
   graft_error* (*files_kept)(graft_setup* setup, graft_map* files);
+  /* In `build`: like `model_open`, but it makes the model anew, from `options`, which are the keys of a
+   * config's `model` section, for the description `data`. Beside its methods it adds "hash", a STRING that
+   * identifies its weights. Checkpoints do not keep it, so it is for models that are read from a file. */
+  graft_error* (*model_create)(graft_setup* setup, const graft_map* options, const graft_map* data,
+                               graft_map* methods);
+
+  /* Calls `function` as `function_call` does, and marks that call as a region: a block of the model, such
+   * as one Transformer layer. Under `train.recompute` the host keeps only the region's inputs, and calls
+   * the function once more in the backward pass, with the buffers, the precision and the state of
+   * LibTorch's generator that it had. So the function must outlive the hook, do the same on each call, leave
+   * its inputs as they are, and use no context: pass it draws as inputs. It may use parameters freely. */
+  graft_error* (*region)(graft_function* function, const graft_map* inputs, graft_map* outputs);
+  /* Calls `function` with the moving average of `network` (`optim.<network>.ema`) in the place of its
+   * parameters, and with gradients off. The network's buffers are put back after it. Outside training the
+   * average is in place already. */
+  graft_error* (*teacher_call)(graft_context* context, const char* network, graft_function* function,
+                               const graft_map* inputs, graft_map* outputs);
+  /* Joins the ranks' tensors along their first axis, which has an entry for each sample of the micro-batch.
+   * This rank's begin at row `*first`. Gradients flow back to the rank that a row came from. The rules are
+   * those of `all_reduce`, and so outside training a rank gets only its own. */
+  graft_error* (*all_gather)(graft_context* context, graft_tensor* tensor, graft_tensor** gathered,
+                             int64_t* first);
+  /* `all_reduce` by GRAFT_REDUCE_SUM or MEAN into a new tensor, through which gradients flow to all ranks. */
+  graft_error* (*all_reduce_with_grad)(graft_context* context, graft_tensor* tensor, uint32_t reduction,
+                                       graft_tensor** result);
 #endif
 } graft_host;
 

@@ -7,6 +7,11 @@
 
 #include <graft/abi/components.h>
 #include <graft/abi/entry.h>
+#include <graft/abi/metric.h>
+#include <graft/abi/optimizer.h>
+#include <graft/abi/reporter.h>
+#include <graft/abi/schedule.h>
+#include <graft/abi/transform.h>
 
 /* C99 has no static_assert: an array of negative size stands in for it. */
 #ifdef __cplusplus
@@ -158,6 +163,82 @@ GRAFT_PIN(graft_source, open, 32, 8);
 GRAFT_PIN(graft_source, get, 40, 8);
 GRAFT_PIN_SIZE(graft_source, 48);
 
+#if GRAFT_ABI_MINOR >= 1
+GRAFT_PIN(graft_update, struct_size, 0, 4);
+GRAFT_PIN(graft_update, forward_dtype, 4, 4);
+GRAFT_PIN(graft_update, rate, 8, 8);
+GRAFT_PIN(graft_update, weight_decay, 16, 8);
+GRAFT_PIN(graft_update, count, 24, 8);
+GRAFT_PIN(graft_update, names, 32, 8);
+GRAFT_PIN(graft_update, parameters, 40, 8);
+GRAFT_PIN(graft_update, gradients, 48, 8);
+GRAFT_PIN(graft_update, states, 56, 8);
+GRAFT_PIN_SIZE(graft_update, 64);
+
+GRAFT_PIN(graft_optimizer, struct_size, 0, 4);
+GRAFT_PIN(graft_optimizer, flags, 4, 4);
+GRAFT_PIN(graft_optimizer, help, 8, 8);
+GRAFT_PIN(graft_optimizer, weight_decay, 16, 8);
+GRAFT_PIN(graft_optimizer, clip_norm, 24, 8);
+GRAFT_PIN(graft_optimizer, create, 32, 8);
+GRAFT_PIN(graft_optimizer, destroy, 40, 8);
+GRAFT_PIN(graft_optimizer, open, 48, 8);
+GRAFT_PIN(graft_optimizer, state, 56, 8);
+GRAFT_PIN(graft_optimizer, update, 64, 8);
+GRAFT_PIN_SIZE(graft_optimizer, 72);
+
+GRAFT_PIN(graft_schedule_point, struct_size, 0, 4);
+GRAFT_PIN(graft_schedule_point, flags, 4, 4);
+GRAFT_PIN(graft_schedule_point, step, 8, 8);
+GRAFT_PIN(graft_schedule_point, total_steps, 16, 8);
+GRAFT_PIN(graft_schedule_point, warmup_steps, 24, 8);
+GRAFT_PIN(graft_schedule_point, steps_per_epoch, 32, 8);
+GRAFT_PIN(graft_schedule_point, peak, 40, 8);
+GRAFT_PIN(graft_schedule_point, lengths, 48, 8);
+GRAFT_PIN_SIZE(graft_schedule_point, 56);
+
+GRAFT_PIN(graft_schedule, struct_size, 0, 4);
+GRAFT_PIN(graft_schedule, flags, 4, 4);
+GRAFT_PIN(graft_schedule, help, 8, 8);
+GRAFT_PIN(graft_schedule, create, 16, 8);
+GRAFT_PIN(graft_schedule, destroy, 24, 8);
+GRAFT_PIN(graft_schedule, rate, 32, 8);
+GRAFT_PIN_SIZE(graft_schedule, 40);
+
+GRAFT_PIN(graft_transform, struct_size, 0, 4);
+GRAFT_PIN(graft_transform, flags, 4, 4);
+GRAFT_PIN(graft_transform, help, 8, 8);
+GRAFT_PIN(graft_transform, create, 16, 8);
+GRAFT_PIN(graft_transform, destroy, 24, 8);
+GRAFT_PIN(graft_transform, open, 32, 8);
+GRAFT_PIN(graft_transform, on_sample, 40, 8);
+GRAFT_PIN(graft_transform, on_batch, 48, 8);
+GRAFT_PIN_SIZE(graft_transform, 56);
+
+GRAFT_PIN(graft_metric, struct_size, 0, 4);
+GRAFT_PIN(graft_metric, flags, 4, 4);
+GRAFT_PIN(graft_metric, help, 8, 8);
+GRAFT_PIN(graft_metric, input_kinds, 16, 8);
+GRAFT_PIN(graft_metric, create, 24, 8);
+GRAFT_PIN(graft_metric, destroy, 32, 8);
+GRAFT_PIN(graft_metric, build, 40, 8);
+GRAFT_PIN(graft_metric, update, 48, 8);
+GRAFT_PIN(graft_metric, compute, 56, 8);
+GRAFT_PIN_SIZE(graft_metric, 64);
+
+GRAFT_PIN(graft_reporter, struct_size, 0, 4);
+GRAFT_PIN(graft_reporter, flags, 4, 4);
+GRAFT_PIN(graft_reporter, help, 8, 8);
+GRAFT_PIN(graft_reporter, create, 16, 8);
+GRAFT_PIN(graft_reporter, destroy, 24, 8);
+GRAFT_PIN(graft_reporter, start, 32, 8);
+GRAFT_PIN(graft_reporter, metrics, 40, 8);
+GRAFT_PIN(graft_reporter, artefact, 48, 8);
+GRAFT_PIN(graft_reporter, flush, 56, 8);
+GRAFT_PIN(graft_reporter, finish, 64, 8);
+GRAFT_PIN_SIZE(graft_reporter, 72);
+#endif
+
 GRAFT_PIN(graft_host, struct_size, 0, 4);
 GRAFT_PIN(graft_host, abi_major, 4, 2);
 GRAFT_PIN(graft_host, abi_minor, 6, 2);
@@ -213,7 +294,12 @@ GRAFT_PIN(graft_host, set_autocast_dtype, 384, 8);
 GRAFT_PIN(graft_host, zip_open, 392, 8);
 GRAFT_PIN(graft_host, file_keep, 400, 8);
 GRAFT_PIN(graft_host, files_kept, 408, 8);
-GRAFT_PIN_SIZE(graft_host, 416);
+GRAFT_PIN(graft_host, model_create, 416, 8);
+GRAFT_PIN(graft_host, region, 424, 8);
+GRAFT_PIN(graft_host, teacher_call, 432, 8);
+GRAFT_PIN(graft_host, all_gather, 440, 8);
+GRAFT_PIN(graft_host, all_reduce_with_grad, 448, 8);
+GRAFT_PIN_SIZE(graft_host, 456);
 #else
 GRAFT_PIN_SIZE(graft_host, 376);
 #endif

@@ -23,6 +23,15 @@ enum {
   GRAFT_OPTION_PATH = 4       /* The string names a file; the host makes it absolute. */
 };
 
+#if GRAFT_ABI_MINOR >= 1
+/* Option flags since 1.1. */
+enum {
+  /* Schedules only. The string is a length such as "500" or "2 epochs". `option` gives NONE, and the
+   * number of steps comes with each call; see graft_schedule_point.lengths. */
+  GRAFT_OPTION_LENGTH = 8
+};
+#endif
+
 /* One key of the config. */
 typedef struct graft_option {
   uint32_t struct_size;       /* sizeof(graft_option) */
@@ -62,7 +71,8 @@ typedef struct graft_phase {
 
 /* The standard kinds of slot, and their fields; those in brackets are optional. A plugin may make
  * up further kinds, which the host passes through unchecked. */
-/* prediction, target of the same shape, [weights, which broadcast to that shape] */
+/* prediction, target of the same shape, [weights, which broadcast to that shape], [pixels: true if they are
+ * pictures in [0, 1], and not normalised as the field "image" is] */
 #define GRAFT_SLOT_PAIR "pair"
 /* logits [N, classes, ...], labels [N, ...] or probabilities like logits, [weights like labels] */
 #define GRAFT_SLOT_CLASSIFICATION "classification"

@@ -20,6 +20,8 @@
 //   explicit S(const Options&)                                     optional
 //   void open(const Map& data)                                     data.val gets "training.<key>" in it
 //   void get(int64_t index, uint64_t seed, const Map& item) const
+//
+// Optimizers, schedules, transforms, metrics and reporters have a header each.
 #pragma once
 
 #include <graft/cpp/autograd.hpp>
@@ -150,12 +152,18 @@ graft_model model_hooks(const char* help) {
   return hooks;
 }
 
+/// T::kinds, ended by NULL.
 template <class T>
-graft_loss loss_hooks(const char* help) {
+const char* const* kinds_of() {
   static std::array<const char*, T::kinds.size() + 1> kinds{};
   std::ranges::copy(T::kinds, kinds.begin());
+  return kinds.data();
+}
+
+template <class T>
+graft_loss loss_hooks(const char* help) {
   auto hooks = lifecycle<graft_loss, T>(help);
-  hooks.slot_kinds = kinds.data();
+  hooks.slot_kinds = kinds_of<T>();
   hooks.loss = [](void* self, graft_context* raw, const char* kind, const graft_map* slot,
                   graft_tensor** value) {
     return in_context<T>(self, raw, [&](T& loss, const Context& context) {

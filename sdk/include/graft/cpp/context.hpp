@@ -79,6 +79,42 @@ class Context {
     detail::check(host().all_reduce(context_, tensor.handle(), reduction));
   }
 
+#if GRAFT_ABI_MINOR >= 1
+  struct Gathered {
+    Tensor all;
+    int64_t first;  ///< The row at which this rank's samples begin.
+  };
+
+  /// Joins all ranks' [batch_size(), ...] along the first axis. Gradients flow back to each rank.
+  Gathered all_gather(const Tensor& tensor) const {
+    graft_tensor* all = nullptr;
+    int64_t first = 0;
+    detail::check(host().all_gather(context_, tensor.handle(), &all, &first));
+    return {Tensor::adopt(all), first};
+  }
+  /// The sum or mean over all ranks, as a new tensor through which gradients flow back to each.
+  Tensor all_reduce_with_grad(const Tensor& tensor, uint32_t reduction = GRAFT_REDUCE_SUM) const {
+    graft_tensor* result = nullptr;
+    detail::check(host().all_reduce_with_grad(context_, tensor.handle(), reduction, &result));
+    return Tensor::adopt(result);
+  }
+
+  /// Returns `function(inputs)`, computed without gradients by the moving average of `network`.
+  Map as_teacher(const char* network, const Function& function, const MapView& inputs) const {
+    Map outputs;
+    detail::check(
+        host().teacher_call(context_, network, function.handle(), inputs.handle(), outputs.mutable_handle()));
+    return outputs;
+  }
+  /// The same for a function from one tensor to one tensor, such as a layer.
+  Tensor as_teacher(const char* network, std::function<Tensor(const Tensor&)> layer,
+                    const Tensor& input) const {
+    const Map inputs;
+    inputs.set("input", input);
+    return as_teacher(network, Function::of_tensor(std::move(layer)), inputs)["output"];
+  }
+#endif
+
   /// In sample(): the name of the user's file that input() holds, or "" if the user named none.
   std::string_view input_name() const { return context_->input_name; }
   /// In sample(): that file as a batch of one; or else real samples, the same ones each time.

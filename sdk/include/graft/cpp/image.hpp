@@ -17,6 +17,10 @@ class PixelScale {
 
   /// images [N, C, H, W] -> float32 pixels. Nothing is clamped.
   Tensor to_pixels(const Tensor& images) const { return addcmul(mean_, images.to(DType::f32), std_); }
+  /// The same for a field of a `pair` slot, which may say that it holds pixels already.
+  Tensor to_pixels(const MapView& slot, const std::string& field) const {
+    return slot.has("pixels") && slot.flag("pixels") ? slot[field].to(DType::f32) : to_pixels(slot[field]);
+  }
   /// The same with black at −1, which leaves images that are already so exactly as they are.
   Tensor to_centred(const Tensor& images) const {
     return addcmul(2 * mean_ - 1, images.to(DType::f32), std_, 2);

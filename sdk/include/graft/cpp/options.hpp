@@ -65,6 +65,13 @@ class Options {
     return list.kind == GRAFT_VALUE_STRINGS ? detail::strings_of(list) : std::vector<std::string>();
   }
 
+#if GRAFT_ABI_MINOR >= 1
+  /// For a schedule: an optional length in steps or epochs, which SchedulePoint::length() then gives.
+  void length(const char* name, const char* help) const {
+    read(name, GRAFT_VALUE_STRING, std::nullopt, {.flags = GRAFT_OPTION_LENGTH}, help);
+  }
+#endif
+
  private:
   static Arg or_required(const Arg& fallback) { return fallback.kind == GRAFT_VALUE_NONE ? Arg() : fallback; }
   static std::string text_of(const graft_value& value) {

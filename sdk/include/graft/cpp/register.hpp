@@ -2,6 +2,11 @@
 #pragma once
 
 #include <graft/cpp/components.hpp>
+#include <graft/cpp/metric.hpp>
+#include <graft/cpp/optimizer.hpp>
+#include <graft/cpp/reporter.hpp>
+#include <graft/cpp/schedule.hpp>
+#include <graft/cpp/transform.hpp>
 
 namespace graft::detail {
 
@@ -44,3 +49,16 @@ GRAFT_EXPORT inline __attribute__((used)) const graft_plugin* graft_plugin_entry
 #define GRAFT_MODEL(name, Class, help) GRAFT_REGISTER(model, name, Class, help)
 #define GRAFT_LOSS(name, Class, help) GRAFT_REGISTER(loss, name, Class, help)
 #define GRAFT_SOURCE(name, Class, help) GRAFT_REGISTER(source, name, Class, help)
+
+#if GRAFT_ABI_MINOR >= 1
+#define GRAFT_REGISTER_SINCE_1_1 GRAFT_REGISTER
+#else
+#define GRAFT_REGISTER_SINCE_1_1(kind, name, Class, help) \
+  static_assert(false, "the kind " #kind " needs graft_add_plugin(... ABI_MINOR 1)")
+#endif
+
+#define GRAFT_OPTIMIZER(name, Class, help) GRAFT_REGISTER_SINCE_1_1(optimizer, name, Class, help)
+#define GRAFT_SCHEDULE(name, Class, help) GRAFT_REGISTER_SINCE_1_1(schedule, name, Class, help)
+#define GRAFT_TRANSFORM(name, Class, help) GRAFT_REGISTER_SINCE_1_1(transform, name, Class, help)
+#define GRAFT_METRIC(name, Class, help) GRAFT_REGISTER_SINCE_1_1(metric, name, Class, help)
+#define GRAFT_REPORTER(name, Class, help) GRAFT_REGISTER_SINCE_1_1(reporter, name, Class, help)

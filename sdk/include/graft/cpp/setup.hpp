@@ -165,6 +165,14 @@ class Builder {
   }
 
 #if GRAFT_ABI_MINOR >= 1
+  /// Like open_model(), for a model that is made from the keys of a `model` section and a description of
+  /// data. Checkpoints do not keep it. Beside its methods, the text "hash" identifies its weights.
+  Map create_model(const MapView& options, const MapView& data) const {
+    Map methods;
+    detail::check(host().model_create(setup_, options.handle(), data.handle(), methods.mutable_handle()));
+    return methods;
+  }
+
   Zip open_zip(const std::string& path) const { return {setup_, path}; }
   /// Keeps a uint8 vector in every checkpoint of the model.
   void keep_file(const std::string& name, const Tensor& bytes) const {

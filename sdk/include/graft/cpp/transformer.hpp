@@ -3,6 +3,7 @@
 
 #include <graft/cpp/context.hpp>
 #include <graft/cpp/nn.hpp>
+#include <graft/cpp/region.hpp>
 
 namespace graft::nn {
 
@@ -94,7 +95,8 @@ class TransformerBlock {
   std::vector<Tensor> weights_;
 };
 
-/// `depth` blocks, numbered from 0 below the scope. The final norm is the caller's.
+/// `depth` blocks, numbered from 0 below the scope. The final norm is the caller's. Since ABI 1.1, each
+/// block is a region.
 class Transformer {
  public:
   Transformer() = default;
@@ -108,7 +110,7 @@ class Transformer {
 
   /// Without drop-path.
   Tensor operator()(Tensor x) const {
-    for (const TransformerBlock& block : blocks_) x = block(x);
+    for (const TransformerBlock& block : blocks_) x = run(block, x, {});
     return x;
   }
   /// With drop-path in training. It comes from the named draw, [B, depth, 2], so that the split into
@@ -118,11 +120,19 @@ class Transformer {
     if (!is_training() || drop_path_ == 0) return (*this)(std::move(x));
     const Tensor rates = linspace(0, drop_path_, depth).unsqueeze(1);
     const Tensor gates = (context.uniform(draw, {x.size(0), depth, 2}) >= rates) / (1 - rates);
-    for (int64_t i = 0; const TransformerBlock& block : blocks_) x = block(x, gates.select(1, i++));
+    for (int64_t i = 0; const TransformerBlock& block : blocks_) x = run(block, x, gates.select(1, i++));
     return x;
   }
 
  private:
+  static Tensor run(const TransformerBlock& block, const Tensor& x, const Tensor& gates) {
+#if GRAFT_ABI_MINOR >= 1
+    return region([block, gates](const Tensor& input) { return block(input, gates); }, x);
+#else
+    return block(x, gates);
+#endif
+  }
+
   std::vector<TransformerBlock> blocks_;
   double drop_path_ = 0;
 };

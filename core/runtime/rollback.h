@@ -1,5 +1,5 @@
-// Takes back what an update did to buffers, and what `after_update` did to parameters, if it is skipped or
-// fails.
+// Takes back what has been done to tensors in place: by an update that is skipped or fails, or by work that
+// is repeated.
 #pragma once
 
 #include "runtime/operator_watch.h"

@@ -1,4 +1,4 @@
-#include "step/rollback.h"
+#include "runtime/rollback.h"
 
 #include <ATen/ops/_foreach_copy.h>
 #include <ATen/ops/cat.h>

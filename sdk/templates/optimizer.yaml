@@ -1,0 +1,11 @@
+# graft check build/my_plugin.so
+# graft train config.yaml
+plugin_path: build
+optim:
+  model: {use: my_plugin, lr: 5e-4, memory: 20}
+data:
+  train: {source: synthetic, size: 32}
+  val: {source: synthetic, size: 32, samples: 32, seed: 1}
+train: {steps: 100, batch_size: 16}
+log: {every: 20}
+model: {plugin: averaging, patch_size: 8, width: 32, depth: 2, heads: 2}

@@ -1,0 +1,14 @@
+# graft check build/my_plugin.so
+# graft train config.yaml
+plugin_path: build
+log:
+  every: 20
+  reporters:
+    - {use: my_plugin, digits: 3}
+data:
+  train: {source: synthetic, size: 32}
+  val: {source: synthetic, size: 32, samples: 32, seed: 1}
+optim:
+  model: {lr: 3e-3}
+train: {steps: 100, batch_size: 16}
+model: {plugin: averaging, patch_size: 8, width: 32, depth: 2, heads: 2}

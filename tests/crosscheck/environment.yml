@@ -11,4 +11,7 @@ dependencies:
   - transformers=5.17
   - diffusers=0.35
   - pytest=9.1
+  - scikit-image=0.26
+  - scikit-learn=1.9
+  - scipy=1.18
   - gxx=14.4 # For torch.compile. That of another environment would link that one's LibTorch.

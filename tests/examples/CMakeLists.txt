@@ -38,3 +38,4 @@ graft_build_examples(examples "${examples}" "${PROJECT_BINARY_DIR}/tests/plugins
 file(GLOB all_sources CONFIGURE_DEPENDS "${examples}/*/*.cpp")
 add_library(example_sources OBJECT EXCLUDE_FROM_ALL ${all_sources})
 target_link_libraries(example_sources PRIVATE graft::sdk)
+target_compile_definitions(example_sources PRIVATE GRAFT_TARGET_ABI_MINOR=1)

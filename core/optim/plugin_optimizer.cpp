@@ -28,18 +28,20 @@ class PluginOptimizer final : public Optimizer {
     const c10::AutoGradMode no_gradients(false);
     Map declared;
     plugin_.call("state", plugin_.table.state, parameter.name.c_str(), lend(parameter.tensor), &declared);
-    Map state;
     plugin_.check("state", [&] {
       for (const auto& [name, tensor] : to_tensors(declared)) {
         if (name.empty() || name.find('.') != std::string::npos)
           throw Error("'", name, "' cannot name a state: a name is not empty, and has no dot");
         if (!fits_a_checkpoint(tensor))
           throw Error("'", name, "' is ", summary(tensor), ", which a checkpoint cannot hold");
-        state.set(name,
-                  tensor.detach().to(parameter.tensor.device(), tensor.scalar_type(), /*non_blocking=*/false,
-                                     /*copy=*/true, at::MemoryFormat::Contiguous));
       }
     });
+    Map state;
+    for (const auto& [name, tensor] : to_tensors(declared)) {
+      state.set(name,
+                tensor.detach().to(parameter.tensor.device(), tensor.scalar_type(), /*non_blocking=*/false,
+                                   /*copy=*/true, at::MemoryFormat::Contiguous));
+    }
     return state;
   }
 

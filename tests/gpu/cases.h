@@ -42,7 +42,9 @@ inline std::vector<ModelCase> task_cases() {
 
 inline std::vector<ModelCase> example_cases() {
   return {{.name = "char_lm", .swap = "losses.next.use=focal"},
+          {.name = "contrastive", .swap = "losses.match.use=focal"},
           {.name = "latent_diffusion", .swap = "losses.velocity.use=huber"},
+          {.name = "self_distillation", .swap = "losses.probe.use=focal"},
           {.name = "wgan_gp", .swap = "losses.generator.use=lsgan"}};
 }
 

@@ -19,9 +19,10 @@ class Frechet {
               const graft::Totals& totals) const {
     const auto [generated, real] = extractor_(input);
     constexpr int64_t most_features = 16384;
-    if (real.size(1) > most_features)
+    if (real.size(1) > most_features) {
       throw graft::InputError("its network gives ", real.size(1), " features, and the limit is ",
                               most_features, '.');
+    }
     totals.add("count", graft::full({}, real.size(0), DType::f64));
     for (const auto& [side, features] : {std::pair("generated", generated), std::pair("real", real)}) {
       const Tensor wide = features.to(DType::f64);

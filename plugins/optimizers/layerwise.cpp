@@ -32,7 +32,9 @@ class Lars {
         coefficient_(options.real("trust_coeff", 1e-3, Range::positive(),
                                   "A step's length over the tensor's, at a rate of 1.")),
         eps_(options.real("eps", 1e-8, Range::at_least(0), "Added to the gradient's norm.")),
-        trust_(options) {}
+        trust_(options) {
+    if (nesterov_ && momentum_ == 0) throw graft::InputError("nesterov needs a momentum above 0.");
+  }
 
   void state(const std::string& /*name*/, const Tensor& parameter, const graft::Map& state) const {
     if (momentum_ > 0) state.set("momentum_buffer", zeros_like(parameter));

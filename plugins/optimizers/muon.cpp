@@ -34,9 +34,10 @@ class Muon {
   void open(const graft::MapView& parameters) const {
     const std::vector<std::string> names = parameters.keys();
     for (const std::string& pattern : for_adamw_) {
-      if (std::ranges::none_of(names, [&](const std::string& name) { return fits(pattern, name); }))
+      if (std::ranges::none_of(names, [&](const std::string& name) { return fits(pattern, name); })) {
         throw graft::InputError("adamw.match has '", pattern,
                                 "', which fits no trained parameter's whole name.");
+      }
     }
   }
 

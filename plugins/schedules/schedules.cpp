@@ -73,9 +73,10 @@ class WarmupStableDecay {
   }
 
   double rate(const SchedulePoint& at) const {
-    if (floor_ > at.peak)
+    if (floor_ > at.peak) {
       throw graft::InputError("floor is ", floor_, ", above the learning rate ", at.peak,
                               ", so the decay would climb.");
+    }
     const int64_t t = at.step - 1;
     if (t < at.warmup_steps)
       return std::lerp(floor_, at.peak, static_cast<double>(t) / static_cast<double>(at.warmup_steps));

@@ -1,6 +1,8 @@
 #include "relay.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -17,6 +19,28 @@
 
 namespace graft::core {
 namespace {
+
+void end_process_group(int /*signal*/) {
+  kill(-getpid(), SIGKILL);
+  _exit(1);
+}
+
+/// Takes the socket off the standard input, and sees to it that neither this process nor one that it starts
+/// outlives the job.
+File attach_to_job() {
+  struct sigaction action{};
+  action.sa_handler = end_process_group;
+  sigaction(SIGRTMAX, &action, nullptr);
+  prctl(PR_SET_PDEATHSIG, SIGRTMAX);
+  ucred job{};
+  socklen_t size = sizeof(job);
+  if (getsockopt(STDIN_FILENO, SOL_SOCKET, SO_PEERCRED, &job, &size) != 0 || job.pid != getppid())
+    _exit(2);  // The job has gone already, or there is none.
+  File socket(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "the job's socket");
+  const File nothing(open("/dev/null", O_RDONLY | O_CLOEXEC), "/dev/null");
+  dup2(nothing.descriptor(), STDIN_FILENO);
+  return socket;
+}
 
 /// The job, as this process sees it: a queue of messages, and a log.
 class ReportingJob {
@@ -63,7 +87,7 @@ class ReportingJob {
   }
 
   std::recursive_mutex mutex_;
-  MessageSocket socket_{File(STDIN_FILENO, "the job's socket")};
+  MessageSocket socket_{attach_to_job()};
   std::deque<Json> messages_;
   bool has_ended_ = false;
 };
@@ -97,7 +121,10 @@ class Relay {
     report_metrics(reported, wall_time());
 
     for (;;) {
-      if (!job_->has_message()) attempt("flush", reporter_.table.flush);
+      if (!job_->has_message()) {
+        attempt("flush", reporter_.table.flush);
+        job_->pause(1);  // Reports gather meanwhile, so that a quick run does not flood a server.
+      }
       const Json message = job_->next();
       if (message.contains("metrics")) report_metrics(message["metrics"], message["time"]);
       if (message.contains("artefact")) {
@@ -116,13 +143,15 @@ class Relay {
   void report_metrics(int64_t step, double time) {
     for (std::string text;;) {
       const std::streampos start = metrics_.tellg();
-      const Json line = std::getline(metrics_, text) && !metrics_.eof() ? parse_json(text) : Json();
-      if (line.is_null() || (line.contains("step") && line["step"] > step)) {
+      const bool is_whole = std::getline(metrics_, text) && !metrics_.eof();
+      const Json line = parse_json(text);
+      const bool has_step = line.contains("step") && line["step"].is_number_integer();
+      if (!is_whole || (has_step && line["step"] > step)) {
         metrics_.clear();
         metrics_.seekg(start);
         return;
       }
-      if (!line.contains("step") || line["step"] <= known_step_) continue;
+      if (!has_step || line["step"] <= known_step_) continue;
       Map values;
       for (const auto& [name, value] : line.items()) {
         if (name != "step")
@@ -169,7 +198,6 @@ class Relay {
 }  // namespace
 
 int relay_reports() {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   // Never destroyed, so that the job sees the socket close only when the exit status stands.
   static ReportingJob& job = *new ReportingJob;
   const log::Subscription logging(

@@ -10,10 +10,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Quoted as RFC 4180 has it, and so that a spreadsheet does not take it for a formula.
+bool is_among(std::string_view letters, char letter) { return letters.find(letter) != std::string::npos; }
+
+/// Quoted as RFC 4180 has it, and so that a spreadsheet finds no formula, whichever separator it expects.
 std::string heading(const std::string& name) {
-  std::string text = name.find_first_of("=+-@\t\r") == 0 ? "'" : "";
-  for (const char letter : name) text += letter == '"' ? "\"\"" : std::string(1, letter);
+  std::string text;
+  for (bool may_start_cell = true; const char letter : name) {
+    if (may_start_cell && is_among("=+-@", letter)) text += '\'';
+    text.append(letter == '"' ? 2 : 1, letter);
+    may_start_cell = is_among(";\t\r\n", letter) || (may_start_cell && is_among(" \"", letter));
+  }
   return text.find_first_of(",;\"\t\r\n") == std::string::npos ? text : '"' + text + '"';
 }
 
@@ -35,6 +41,10 @@ class Csv {
   /// Each job writes the table anew, from the run's whole history.
   int64_t start(const graft::MapView& run) {
     path_ = run.text("folder") / path_.filename();
+    fs::remove(partial());
+    rows_.open(partial(), std::ios::in | std::ios::out | std::ios::trunc);
+    check(rows_);
+    fs::remove(partial());
     return -1;
   }
 
@@ -54,50 +64,70 @@ class Csv {
   }
 
   void flush() {
-    if (waiting_.empty()) return;
-    if (header_.size() != written_header_size_) rewrite();
-    fs::resize_file(path_, written_size_);  // A write that failed may have left a part.
-    std::ofstream out(path_, std::ios::app);
-    for (const std::string& row : waiting_) out << padded(row);
-    close(out);
-    written_size_ = fs::file_size(path_);
+    const bool is_as_written = header_ == written_header_ && stamp() == written_stamp_;
+    if (is_as_written && waiting_.empty()) return;
+    rows_.clear();
+    rows_.seekp(rows_end_);
+    for (const std::string& row : waiting_) rows_ << row << '\n';
+    check(rows_.flush());
+    const std::streampos end = rows_.tellp();
+    if (is_as_written) {
+      write_rows(std::ofstream(path_, std::ios::app), rows_end_, end);
+    } else {
+      rewrite(end);
+    }
+    written_header_ = header_;
+    written_stamp_ = stamp();
+    rows_end_ = end;
     waiting_.clear();
   }
 
  private:
+  using Stamp = std::pair<uintmax_t, fs::file_time_type>;
+
+  /// It changes if a spreadsheet saves the table, if that is removed, and if a write fails halfway.
+  Stamp stamp() const {
+    std::error_code missing;
+    return {fs::file_size(path_, missing), fs::last_write_time(path_, missing)};
+  }
+
+  fs::path partial() const { return fs::path(path_).concat(".partial"); }
+
   std::string padded(const std::string& row) const {
     return row + std::string(columns_.size() - static_cast<size_t>(std::ranges::count(row, ',')), ',') + '\n';
   }
 
-  void close(std::ofstream& out) const {
+  void check(const std::ios& stream) const {
+    if (!stream) throw graft::Error("cannot write " + path_.string());
+  }
+
+  void write_rows(std::ofstream out, std::streampos start, std::streampos end) {
+    rows_.seekg(start);
+    std::string row;
+    for (std::streamoff left = end - start; left > 0 && std::getline(rows_, row); left -= std::ssize(row) + 1)
+      out << padded(row);
     out.close();
-    if (!out) throw graft::Error("cannot write " + path_.string());
+    check(out);
+    check(rows_);
   }
 
   /// New columns go at the end, and the rows so far get empty cells in them.
-  void rewrite() {
-    const fs::path partial = fs::path(path_).concat(".partial");
-    fs::remove(partial);
-    std::ofstream out(partial);
+  void rewrite(std::streampos end) {
+    fs::remove(partial());
+    std::ofstream out(partial());
     out << header_ << '\n';
-    if (written_size_ > 0) {
-      fs::resize_file(path_, written_size_);
-      std::ifstream before(path_);
-      before.ignore(static_cast<std::streamsize>(written_header_size_) + 1);
-      for (std::string row; std::getline(before, row);) out << padded(row);
-    }
-    close(out);
-    fs::rename(partial, path_);
-    written_header_size_ = header_.size();
-    written_size_ = fs::file_size(path_);
+    write_rows(std::move(out), 0, end);
+    fs::rename(partial(), path_);
   }
 
   fs::path path_;
   std::map<std::string, size_t> columns_;
   std::string header_ = "step";
   std::vector<std::string> waiting_;
-  size_t written_header_size_ = 0;
-  uintmax_t written_size_ = 0;
+  std::fstream rows_;  ///< A copy of the rows in a file without a name, so that the table is never read back.
+  std::streampos rows_end_ = 0;
+  std::string written_header_;
+  Stamp written_stamp_;
 };
 
 }  // namespace

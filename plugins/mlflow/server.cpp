@@ -14,6 +14,8 @@ std::string take_text(char* text) {
   return copy;
 }
 
+bool is_mlflows_error(const Json& body) { return body.contains("error_code"); }
+
 struct Address {
   /// `source` names it in messages, which must not show the text itself.
   Address(const std::string& text, const char* source) {
@@ -33,6 +35,8 @@ struct Address {
     for (const CURLUPart secret : {CURLUPART_USER, CURLUPART_PASSWORD})
       curl_url_set(url.get(), secret, nullptr, 0);
     plain = part(CURLUPART_URL);
+    if (plain.find('@') != std::string::npos)  // A slash has made a password a part of the path.
+      throw InputError(source, " has an @ after a slash; in a password, write a slash as %2F.");
     plain.erase(plain.find_last_not_of('/') + 1);
   }
 
@@ -60,7 +64,8 @@ Server::Server(const std::string& configured) {
         "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD.");
   }
   // The environment's credentials are for the environment's server, and not for one that some config names.
-  if (usual.starts_with("http")) {
+  if (!usual.empty()) {
+    if (!configured.empty() && !usual.starts_with("http")) return;
     const Address own(usual, "MLFLOW_TRACKING_URI");
     if (own.plain != address_) return;
     user_ = own.user;
@@ -128,14 +133,19 @@ Json Server::accept(const Answer& answer, const std::string& what) const {
   } else if (token_.empty() && user_.empty() && body.contains("message")) {
     problem += ": " + body["message"].dump(-1, ' ', false, Json::error_handler_t::replace).substr(0, 300);
   }
-  if (status >= 500 || status == 408 || status == 429) throw graft::Error(problem);
-  throw InputError(problem);
+  // Only a refusal of the content is final. A proxy's answer, or one about rights, may be another later.
+  if (status == 413 || ((status == 400 || status == 404) && is_mlflows_error(body)))
+    throw InputError(problem);
+  throw graft::Error(problem);
 }
 
-Json Server::get(const std::string& endpoint, const std::string& key, const std::string& value) {
-  prepare(str("mlflow/", endpoint, '?', key, '=', escaped(value)));
+Json Server::get(const std::string& endpoint, const std::map<std::string, std::string>& query) {
+  std::string path = "mlflow/" + endpoint;
+  for (char separator = '?'; const auto& [key, value] : query)
+    path += str(std::exchange(separator, '&'), key, '=', escaped(value));
+  prepare(path);
   const Answer answer = perform(endpoint);
-  return answer.status == 404 && answer.body.is_object() ? Json() : accept(answer, endpoint);
+  return answer.status == 404 && is_mlflows_error(answer.body) ? Json() : accept(answer, endpoint);
 }
 
 Json Server::post(const std::string& endpoint, const Json& body) {

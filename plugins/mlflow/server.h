@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include <filesystem>
+#include <map>
 #include <memory>
 
 namespace mlflow {
@@ -25,7 +26,7 @@ class Server {
   const std::string& address() const { return address_; }
 
   /// `endpoint` follows /api/2.0/mlflow/. The answer is null if there is no such thing.
-  Json get(const std::string& endpoint, const std::string& key, const std::string& value);
+  Json get(const std::string& endpoint, const std::map<std::string, std::string>& query);
   Json post(const std::string& endpoint, const Json& body);
   /// To `place`, which has slashes between its parts, in the server's own store of artefacts.
   void upload(const std::string& place, const std::filesystem::path& file);

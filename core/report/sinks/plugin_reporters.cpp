@@ -20,14 +20,16 @@ pid_t spawn_relay(const File& socket) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, socket.descriptor(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   // A signal for the whole job must leave it to report the job's end.
   sigset_t blocked;
   sigemptyset(&blocked);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGPIPE}) sigaddset(&blocked, signal);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGPIPE, SIGTTOU}) sigaddset(&blocked, signal);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &blocked);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  // In a process group of its own, so that what it starts can be ended with it.
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
   pid_t child = 0;
   const int failure = posix_spawn(&child, argv[0], &actions, &attributes, argv.data(), environ);
   posix_spawnattr_destroy(&attributes);
@@ -52,8 +54,9 @@ class PluginReporters::Process {
   /// Until then its messages wait.
   void start() {
     if (!other_end_) return;
-    pid_ = spawn_relay(*other_end_);
+    pid_ = other_end_->descriptor() < 0 ? 0 : spawn_relay(*other_end_);
     other_end_.reset();
+    if (finishing_) finishing_.emplace();
     if (pid_ == 0) complain("cannot be started");
   }
 
@@ -69,7 +72,7 @@ class PluginReporters::Process {
 
   /// Returns whether it is over.
   bool tend(double timeout) {
-    if (is_over_) return true;
+    if (is_over_ || other_end_) return is_over_;
     for (const Json& message : socket_.exchange())
       log::write(message.value("level", log::Level::info), message.value("line", ""));
     if (socket_.is_closed()) {
@@ -78,10 +81,15 @@ class PluginReporters::Process {
       if (WIFEXITED(status) && WEXITSTATUS(status) != 0)
         complain(str("has ended with status ", WEXITSTATUS(status)));
     } else if (finishing_ && finishing_->seconds() > timeout) {
-      end();
-      complain(str("has not ended within log.reporter_timeout (", duration_text(timeout), ')'));
+      cut_off(timeout);
     }
     return is_over_;
+  }
+
+  void cut_off(double timeout) {
+    if (is_over_) return;
+    end();
+    complain(str("has not ended within log.reporter_timeout (", duration_text(timeout), ')'));
   }
 
   void wait(double seconds) const { socket_.wait(seconds); }
@@ -93,7 +101,7 @@ class PluginReporters::Process {
   int end() {
     int status = 0;
     if (const pid_t pid = std::exchange(pid_, 0); pid != 0) {
-      kill(pid, SIGKILL);
+      kill(-pid, SIGKILL);
       waitpid(pid, &status, 0);
     }
     is_over_ = true;
@@ -124,7 +132,6 @@ void PluginReporters::use(std::vector<ReporterSetup> setups, const Json& config,
     } else {
       process->tell_to_finish("removed");
       removed_.splice(removed_.end(), active_, process++);
-      removed_.back().start();
     }
   }
   for (const ReporterSetup& setup : setups) {
@@ -140,10 +147,15 @@ void PluginReporters::use(std::vector<ReporterSetup> setups, const Json& config,
 
 void PluginReporters::tend() {
   removed_.remove_if([&](Process& process) { return process.tend(timeout_); });
-  for (Process& process : active_) {
-    if (removed_.empty()) process.start();  // It may write where the one that it replaces does.
-    process.tend(timeout_);
+  for (std::list<Process>* list : {&removed_, &active_}) {
+    for (Process& process : *list) {
+      // It may write where one that it replaces does, so those go first, each in its turn.
+      const auto first = std::ranges::find_if(
+          removed_, [&](const Process& other) { return other.setup.name == process.setup.name; });
+      if (first == removed_.end() || &*first == &process) process.start();
+    }
   }
+  for (Process& process : active_) process.tend(timeout_);
 }
 
 void PluginReporters::tell_all(const Json& message) {
@@ -166,10 +178,15 @@ void PluginReporters::artefact(int64_t step, const ArtefactReport& report) {
 void PluginReporters::finish(const RunProgress& /*progress*/, const std::string& state,
                              const std::string& /*reason*/) {
   for (Process& process : active_) process.tell_to_finish(state);
-  for (tend(); !active_.empty() || !removed_.empty(); tend()) {
-    (removed_.empty() ? active_ : removed_).front().wait(0.02);
+  for (const Stopwatch watch; watch.seconds() <= timeout_;) {
+    tend();
     active_.remove_if([&](Process& process) { return process.tend(timeout_); });
+    if (active_.empty() && removed_.empty()) return;
+    (removed_.empty() ? active_ : removed_).front().wait(0.02);
   }
+  active_.splice(active_.begin(), removed_);
+  for (Process& process : active_) process.cut_off(timeout_);
+  active_.clear();
 }
 
 }  // namespace graft::core

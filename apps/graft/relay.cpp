@@ -154,9 +154,8 @@ class Relay {
       if (!has_step || line["step"] <= known_step_) continue;
       Map values;
       for (const auto& [name, value] : line.items()) {
-        if (name != "step")
-          values.set(name,
-                     Value({GRAFT_VALUE_FLOAT, 0, {.real = value.is_number() ? value.get<double>() : NAN}}));
+        const double number = value.is_number() ? value.get<double>() : NAN;
+        if (name != "step") values.set(name, Value({GRAFT_VALUE_FLOAT, 0, {.real = number}}));
       }
       attempt("metrics", reporter_.table.metrics, line["step"].get<int64_t>(), time, &values);
     }
@@ -197,7 +196,7 @@ class Relay {
 
 }  // namespace
 
-int relay_reports() {
+int relay_reports() try {
   // Never destroyed, so that the job sees the socket close only when the exit status stands.
   static ReportingJob& job = *new ReportingJob;
   const log::Subscription logging(
@@ -214,6 +213,8 @@ int relay_reports() {
     log::warn("the reporter ", setup.name, " has failed: ", describe(error));
   }
   return 0;
+} catch (...) {
+  return 1;  // The job logs the status.
 }
 
 }  // namespace graft::core

@@ -26,7 +26,7 @@ class Cost(NamedTuple):
 
 def cost(args: argparse.Namespace, size: int, *, recompute: bool) -> Cost:
     overrides = f"train.recompute={recompute} train.batch_size={2 * size} train.micro_batch_size={size}"
-    overrides += f" train.steps={args.steps} data.val=null sample.every=0 checkpoint.every=0"
+    overrides += f" train.steps={args.steps} data.val=null eval.every=0 sample.every=0 checkpoint.every=0"
     overrides += " log.every=1 log.histograms=0 log.tensorboard=false"
     with tempfile.TemporaryDirectory() as run:
         command = [str(ROOT / "build/bin/graft"), "train", args.config, "--run-dir", run]

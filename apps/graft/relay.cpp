@@ -74,6 +74,15 @@ class ReportingJob {
     exchange();
   }
 
+  /// Tells the job that the reporter is at work: at once if `is_done`, and otherwise now and then.
+  void answer(bool is_done) {
+    const std::scoped_lock lock(mutex_);
+    if (!is_done && since_answer_.seconds() < 0.25) return;
+    since_answer_ = {};
+    socket_.send({{"answer", true}});
+    exchange();
+  }
+
  private:
   void exchange() {
     const std::scoped_lock lock(mutex_);  // A reporter's own threads may log.
@@ -90,6 +99,7 @@ class ReportingJob {
   MessageSocket socket_{attach_to_job()};
   std::deque<Json> messages_;
   bool has_ended_ = false;
+  Stopwatch since_answer_;
 };
 
 /// Ends the reporting.
@@ -169,6 +179,7 @@ class Relay {
       const bool is_last = job_->has_ended();
       try {
         reporter_.call(name, hook, arguments...);
+        job_->answer(std::string_view(name) == "flush");
         return true;
       } catch (const InputError& error) {
         complain(error.what());

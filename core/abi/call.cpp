@@ -126,7 +126,7 @@ void add_calls(graft_host& host) {
   host.emit = [](graft_context* context, const graft_artefact* artefact) {
     return guarded([&] {
       if (!call_of(context).on_artefact)
-        throw Error("artefacts can be emitted only in sample, evaluate and summarize");
+        throw Error("artefacts can be emitted only in sample, evaluate, summarize and a metric's compute");
       call_of(context).on_artefact(to_artefact(read_sized(artefact)));
     });
   };

@@ -35,9 +35,8 @@ struct Call : graft_context {
   /// What `batch` and `carried` point to until the caller sets them.
   std::shared_ptr<Map> empty = std::make_shared<Map>();
 
-  /// The random key of the named draws, and the index of the first sample among all that share the key.
+  /// The random key of the named draws. `first_sample` counts among all samples that share it.
   Key draws{0};
-  int64_t first_sample = 0;
   /// In a training step it stands in for `draws`, since a replay needs the key of its own step.
   std::function<Key()> draws_of_pass;
   /// Fixed tensors that replace the random draws of the same names. Only `graft probe` sets them.

@@ -104,6 +104,11 @@ Json resolved_for_checks(const CheckTarget& target) {
   const Experiment experiment(target.loaded());
   Json config = experiment.saved_config();
   for (const Term& term : experiment.terms()) config["losses"][term.name]["start"] = 0;
+  if (target.kind == "reporter") {  // The config's other reporters must not report either.
+    std::erase_if(config["log"]["reporters"].get_ref<Json::array_t&>(), [&](const Json& entry) {
+      return without_version(entry["use"]) != without_version(target.name);
+    });
+  }
   return config;
 }
 

@@ -91,6 +91,13 @@ const Node* Node::at(std::string_view dotted) const {
 }
 
 void merge(Node& base, const Node& over) {
+  if (is_by_index(over) && (base.kind == Node::Kind::scalar || base.find("use") != nullptr)) {
+    // A list of one component needs no brackets.
+    Node list{.kind = Node::Kind::list, .key = base.key, .origin = base.origin};
+    list.children.push_back(std::move(base));
+    list.children.front().key.clear();
+    base = std::move(list);
+  }
   if (base.kind == Node::Kind::list && is_by_index(over)) {
     merge_by_index(base, over);
     return;

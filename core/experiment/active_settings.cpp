@@ -102,6 +102,13 @@ bool names_use(const Change& change, const std::string& key) {
   return change.set.at(key + ".use") != nullptr || (list != nullptr && !is_by_index(*list));
 }
 
+Json ActiveSettings::inherited_transforms() const {
+  Json entries = Json::array();
+  for (const size_t position : transforms.val->inherited())
+    entries.push_back(value_at(in_effect, "data.train.transforms").at(position));
+  return entries;
+}
+
 ComponentFinder ActiveSettings::noting(const ComponentFinder& find) {
   return [this, &find](const std::string& kind, const std::string& key, const std::string& use) {
     return components[key] = find(kind, key, use);

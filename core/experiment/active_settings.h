@@ -13,6 +13,9 @@ struct ActiveSettings {
   /// Reads all but the terms' tensors, which are built later.
   ActiveSettings(const Section& root, const Structure& structure, const ComponentFinder& find);
 
+  /// The resolved entries of data.train.transforms that also apply to the validation data.
+  Json inherited_transforms() const;
+
   /// The plugins that the members below use, by the key of their section.
   std::map<std::string, Component> components;
   Settings settings;

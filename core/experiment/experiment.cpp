@@ -1,5 +1,6 @@
 #include "experiment/experiment.h"
 
+#include "base/hash.h"
 #include "experiment/weights/load.h"
 
 namespace graft::core {
@@ -63,6 +64,12 @@ Json Experiment::initial_config() const {
   Json config = setup.config.resolved();
   config.erase("plugin_path");
   return config;
+}
+
+std::string Experiment::val_hash() {
+  const Json inherited = active.inherited_transforms();
+  return inherited.empty() || !data.has_val() ? data.val_hash()
+                                              : hash_of(data.val_hash() + to_text(inherited));
 }
 
 Json Experiment::saved_config() const {

@@ -28,6 +28,8 @@ class Experiment {
   Json initial_config() const;
   /// The same with the list of changes, as runs keep it.
   Json saved_config() const;
+  /// Identifies the validation data as the model gets it.
+  std::string val_hash();
   /// One record for each component in use.
   std::vector<PluginRecord> plugin_records() const;
 

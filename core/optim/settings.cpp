@@ -51,8 +51,9 @@ OptimizerSettings::OptimizerSettings(const Section& section, const ComponentFind
                                    "Multiplies all rates by train.batch_size over this.")) {
     batch_factor = static_cast<double>(batch_size) / static_cast<double>(*reference);
   }
-  weight_decay = section.own().real("weight_decay", rule->defaults().weight_decay, Range::at_least(0),
-                                    "Decoupled for adamw; added to the gradient for adam and sgd.");
+  weight_decay = section.own().real(
+      "weight_decay", rule->defaults().weight_decay, Range::at_least(0),
+      "Decoupled for adamw; added to the gradient for adam and sgd. A plugin has its own rule and default.");
   for (const std::string& name : section["groups"].names()) groups.emplace_back(section["groups"][name]);
 }
 

@@ -105,6 +105,10 @@ constexpr std::array kinds{ComponentKind{"model", "model.plugin", describe_model
 }  // namespace
 
 bool config_uses(const Node& config, const std::string& kind, const std::string& name) {
+  // A metric without `use` goes by the name of its entry.
+  if (const Node* entry = config.at("metrics." + without_version(name));
+      kind == "metric" && entry != nullptr && entry->find("use") == nullptr)
+    return true;
   const auto* known = std::ranges::find(kinds, kind, &ComponentKind::name);
   return known != kinds.end() && std::ranges::any_of(leaves_of(config), [&](const auto& leaf) {
            return matches(known->selector, leaf.first) && names_component(*leaf.second, name);

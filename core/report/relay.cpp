@@ -16,8 +16,8 @@ std::vector<Json> MessageSocket::exchange() {
         ::send(socket_.descriptor(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent > 0) unsent_.erase(0, static_cast<size_t>(sent));
   }
-  std::array<char, 1 << 14>
-      block;  // NOLINT(cppcoreguidelines-pro-type-member-init): it is filled before it is read.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): it is filled before it is read.
+  std::array<char, 1 << 14> block;
   const ssize_t count = recv(socket_.descriptor(), block.data(), block.size(), MSG_DONTWAIT);
   if (count > 0) unread_.append(block.data(), static_cast<size_t>(count));
   is_closed_ = is_closed_ || count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);

@@ -67,10 +67,7 @@ void call_synchronised(const c10::OperatorHandle& op, c10::Stack* stack) {
     return argument(name).toOptional<Tensor>().value_or(Tensor());
   };
   const Tensor input = tensor("input");
-  // A decomposed graph has its instance norms so, with the samples folded into the channels.
-  const bool is_instance_norm = schema.overload_name() == "no_stats" && input.dim() > 2 && input.size(0) == 1;
-  if (!sum_now || !argument("training").toOptional<bool>().value_or(true) || input.dim() < 2 ||
-      is_instance_norm) {
+  if (!sum_now || !argument("training").toOptional<bool>().value_or(true) || input.dim() < 2) {
     call_unsynchronised(op, stack);
     return;
   }

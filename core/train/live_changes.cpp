@@ -32,10 +32,10 @@ void log_change(const Experiment& experiment, const Change& change) {
 }
 
 /// Throws unless the data, under the transforms that it has now, still has what the model was built for.
-void check_shapes_stay(const Json& built_for, const Json& now) {
+void check_shapes_stay(const Json& built_for, const Json& now, const char* set) {
   for (const auto& [key, shape] : built_for.items()) {
     if (key.starts_with("shape.") && now.value(key, Json()) != shape) {
-      throw InputError("the model was built for a field '", key.substr(key.find('.') + 1), "' of ", shape,
+      throw InputError(set, " has a field '", key.substr(key.find('.') + 1), "' of shape ", shape,
                        ", and these transforms give ", now.contains(key) ? str(now[key]) : "none");
     }
   }
@@ -129,8 +129,10 @@ CheckpointPlan LiveChanges::try_out(const Change& change, const ActiveSettings& 
                      ", but the job has already done ", done, " steps. SIGTERM saves and stops it.");
   }
   CheckpointPlan plan(experiment.settings(), experiment.timeline, context_->validation_interval());
-  plan.restore(checkpointer_->plan.save(), done, saved_steps,
-               differences(before.in_effect, experiment.active.in_effect));
+  Json changed = differences(before.in_effect, experiment.active.in_effect);
+  if (const Json now = experiment.active.inherited_transforms(); now != before.inherited_transforms())
+    changed["data.val"] = {{"from", before.inherited_transforms()}, {"to", now}};
+  plan.restore(checkpointer_->plan.save(), done, saved_steps, changed);
   if (is_request) {  // The changes that are planned for later must still work.
     std::vector later(std::ranges::upper_bound(experiment.changes, change.step, {}, &Change::step),
                       experiment.changes.end());
@@ -139,8 +141,11 @@ CheckpointPlan LiveChanges::try_out(const Change& change, const ActiveSettings& 
   try_schedules(experiment, change.step);
   experiment.build_losses();
   if (change.set.find("data") != nullptr) {
-    experiment.data.use_transforms(experiment.active.transforms);
-    check_shapes_stay(experiment.data_description(), experiment.data.train().description());
+    DataSets& data = experiment.data;
+    const Json val_before = data.has_val() ? data.val().description() : Json();
+    data.use_transforms(experiment.active.transforms);
+    check_shapes_stay(experiment.data_description(), data.train().description(), "data.train");
+    if (data.has_val()) check_shapes_stay(val_before, data.val().description(), "data.val");
   }
   if (change.set.find("losses") != nullptr || change.set.find("data") != nullptr) {
     const std::string non_finite =

@@ -2,8 +2,7 @@
 // steps:
 //
 //   1. Rank 0 takes a request from the run folder and passes it to all ranks.
-//   2. Each rank reads the changed config, builds the new losses and transforms, and makes a dry run of the
-//   next step.
+//   2. Each rank reads the changed config, builds the new components, and makes a dry run of the next step.
 //   3. If any of that fails on any rank, all go back to the settings before. Nothing else has been touched.
 //   4. Rank 0 adds the change to config.yaml, where a resume finds it, and only then answers.
 #pragma once

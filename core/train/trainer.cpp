@@ -114,7 +114,7 @@ LiveState Trainer::collect_state() {
                         .reported = reported_,
                         .validation = validation_.metrics,
                         .higher_is_better = validation_.higher_is_better,
-                        .val_data = experiment.data.val_hash(),
+                        .val_data = experiment.val_hash(),
                         .means = metrics_.means(),
                         .plugins = experiment.plugin_records(),
                         .plugin_path = {setup.plugin_path.begin(), setup.plugin_path.end()},

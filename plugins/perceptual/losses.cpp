@@ -14,16 +14,15 @@ using graft::DType;
 using graft::Slot;
 using graft::Tensor;
 
-/// A field of the slot, once it is known to hold images. Grey ones later broadcast to RGB.
-Tensor images_in(const Slot& slot, const char* field, int64_t least_side) {
-  Tensor images = slot[field];
+/// Throws unless a field of the slot holds images. Grey ones later broadcast to RGB.
+void check_images(const Slot& slot, const char* field, int64_t least_side) {
+  const Tensor images = slot[field];
   if (images.dim() != 4 || (images.size(1) != 1 && images.size(1) != 3) ||
       std::min(images.size(2), images.size(3)) < least_side) {
     throw graft::InputError("it compares grey or RGB images [N, C, H, W] of at least ", least_side, "x",
                             least_side, ", but its slot holds ", graft::to_string(images.shape()),
                             "; change the term's `slot` or the data's `size`.");
   }
-  return images;
 }
 
 /// The mean of distances [N], where each image counts by the mean of its weights, if the slot has any.
@@ -60,8 +59,9 @@ class Lpips {
 
   Tensor loss(const Context& /*context*/, const Slot& slot) const {
     constexpr int64_t least_side = 16;  // For four poolings.
-    Tensor made = input_.from_pixels(own_.to_centred(images_in(slot, "prediction", least_side)));
-    Tensor real = input_.from_pixels(own_.to_centred(images_in(slot, "target", least_side)));
+    for (const char* field : {"prediction", "target"}) check_images(slot, field, least_side);
+    Tensor made = input_.from_pixels(own_.to_centred(slot, "prediction"));
+    Tensor real = input_.from_pixels(own_.to_centred(slot, "target"));
     Tensor distances = graft::zeros(made.size(0));
     for (size_t i = 0; i < slices_.size(); ++i) {
       made = slices_[i](made);
@@ -113,7 +113,8 @@ class LogitDistance {
  private:
   Tensor logits(const Slot& slot, const char* field) const {
     constexpr int64_t side = 224;
-    const Tensor pixels = own_.to_pixels(images_in(slot, field, 1));
+    check_images(slot, field, 1);
+    const Tensor pixels = own_.to_pixels(slot, field);
     const Tensor resized = _upsample_bilinear2d_aa(pixels, {side, side}, false, std::nullopt);
     return network_(imagenet_.from_pixels(resized)).to(DType::f32);
   }

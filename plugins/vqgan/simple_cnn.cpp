@@ -15,7 +15,7 @@ struct SimpleCnn {
                                   same_conv(scope / 3, width, width, 1, /*bias=*/false)};
       // The skip starts after the ReLU: the published weights were trained that way.
       net.add(nn::ReLU{});
-      net.add([=](const Tensor& x) { return x + branch(x); });
+      net.add(nn::Region([=](const Tensor& x) { return x + branch(x); }));
     }
     return net;
   }

@@ -255,5 +255,18 @@ TEST_F(Commands, TheHostNamesNoFamily) {
   }
 }
 
+TEST_F(Commands, TheHostNamesNoBundledOptimizerScheduleMetricOrService) {
+  const Words kinds{"optimizer", "schedule", "metric", "reporter"};
+  Words search{"grep", "-rinw", source_dir() / "core"};
+  for (const Json& component : Json::parse(graft({"plugins", "--json"}).out)) {
+    // The host has its own use for that file format.
+    if (std::ranges::count(kinds, component.at("kind").get<std::string>()) > 0 && component["name"] != "csv")
+      search = search + Words{"-e", component["name"]};
+  }
+  ASSERT_THAT(search, ::testing::IsSupersetOf({"muon", "one_cycle", "frechet", "mlflow"}));
+  const Outcome found = run(search);
+  EXPECT_EQ(found.status, 1) << found.out;
+}
+
 }  // namespace
 }  // namespace graft::core

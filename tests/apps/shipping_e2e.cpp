@@ -30,19 +30,19 @@ TEST_P(NewProject, BuildsPassesItsChecksAndLearns) {
               HasSubstr(hash_of(read_file(here / "fresh/build/fresh.so"))));
 }
 
-// LibTorch's headers are slow to compile, so the other native projects are left to .ci/shipping.
-INSTANTIATE_TEST_SUITE_P(All, NewProject,
-                         ::testing::ValuesIn(std::vector<KindAndLanguage>{{"model", "c++"},
-                                                                          {"loss", "c++"},
-                                                                          {"source", "c++"},
-                                                                          {"model", "c"},
-                                                                          {"loss", "c"},
-                                                                          {"source", "c"},
-                                                                          {"model", "torch"}}),
-                         [](const auto& test) {
-                           return str(test.param.first, '_',
-                                      test.param.second == "c++" ? "cpp" : test.param.second);
-                         });
+/// LibTorch's headers are slow to compile, so the other native projects are left to .ci/shipping.
+std::vector<KindAndLanguage> new_projects() {
+  std::vector<KindAndLanguage> projects{{"model", "torch"}};
+  for (const std::string& kind :
+       split("model loss source optimizer schedule transform metric reporter", ' ')) {
+    for (const char* language : {"c++", "c"}) projects.emplace_back(kind, language);
+  }
+  return projects;
+}
+
+INSTANTIATE_TEST_SUITE_P(All, NewProject, ::testing::ValuesIn(new_projects()), [](const auto& test) {
+  return str(test.param.first, '_', test.param.second == "c++" ? "cpp" : test.param.second);
+});
 
 class Shipping : public Workspace {
  protected:

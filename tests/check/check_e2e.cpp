@@ -19,6 +19,10 @@ Mistake in_source(const std::string& fault, const std::string& check, const std:
   return {"source_" + fault, {"broken_source", "data.train.fault=" + fault}, check, note};
 }
 
+Mistake in_optimizer(const std::string& fault, const std::string& check, const std::string& note) {
+  return {"optimizer_" + fault, {"broken_optimizer", "optimizer.fault=" + fault}, check, note};
+}
+
 std::vector<Mistake> mistakes() {
   const fs::path bad = build_dir() / "tests/plugins/bad";
   return {
@@ -46,6 +50,14 @@ std::vector<Mistake> mistakes() {
       in_model("fixed_in_build", "device", "aten::add"),
       in_model("drift", "ranks", "different weights"),
       in_model("lone_rank", "ranks", "cannot be the second"),
+      {"region_state", {"blocks", "model.fault=state"}, "recompute", "changes what is learnt"},
+      in_optimizer("state", "resume", "state"),
+      in_optimizer("item", "device", "main memory"),
+      in_optimizer("global", "shards", "depends on the others"),
+      {"schedule_state", {"broken_schedule"}, "rates", "keeps state"},
+      {"transform_state", {"jitter", "transform.fault=state"}, "batches", "keeps state"},
+      {"transform_ranks", {"blend", "transform.gathers=false"}, "batches", "on two ranks"},
+      {"metric_means", {"broken_metric"}, "scores", "size of the batches"},
       in_source("shape", "items", "its 'value' is"),
       in_source("order", "repeatable", "other items"),
       in_source("leak", "leaks", "after `destroy`")};
@@ -80,7 +92,8 @@ INSTANTIATE_TEST_SUITE_P(All, Mistakes, ::testing::ValuesIn(mistakes()),
                          [](const auto& test) { return test.param.name; });
 
 TEST_F(Checking, TheSameComponentsPassWithoutTheirMistakes) {
-  for (const char* name : {"broken_model", "broken_loss", "broken_source", "plain_c", "counting"})
+  for (const char* name : {"broken_model", "broken_loss", "broken_source", "plain_c", "counting",
+                           "broken_optimizer", "jitter", "blend", "halve", "crowd"})
     expect_to_pass({name});
   expect_to_pass({"penalty", source_dir() / "tests/plugins/duel.yaml"});
   expect_to_pass({"broken_model", "model.fault=declared_surrogate", "--only", "finite_differences"});
@@ -103,12 +116,12 @@ TEST_F(Checking, WhatCannotBeCheckedDoesNotPass) {
   EXPECT_TRUE(fails(check({"broken_model", smoke_config()}), 2, "names nothing of broken_model"));
 }
 
-/// `perceptual` needs weights and `stand_in` needs losses, so those two have tests of their own.
+/// Without those that need weights, losses or a server, which have tests of their own.
 Words bundled_libraries() {
+  const Words apart{"perceptual", "stand_in", "metrics", "mlflow"};
   Words names;
   for (const fs::path& folder : list_folder(source_dir() / "plugins")) {
-    if (fs::exists(folder / "CMakeLists.txt") && folder.filename() != "perceptual" &&
-        folder.filename() != "stand_in")
+    if (fs::exists(folder / "CMakeLists.txt") && std::ranges::count(apart, folder.filename().string()) == 0)
       names.push_back(folder.filename());
   }
   return names;

@@ -46,6 +46,38 @@ TEST(Config, ReadsValuesByTheirDeclaredType) {
   EXPECT_EQ(resolve(with_overrides("train: {steps: 1e6, flip: Yes}"))["train"]["steps"], 1000000);
 }
 
+Json resolved_list(const std::string& yaml, const std::vector<std::string>& overrides = {}) {
+  Config config(with_overrides(yaml, overrides));
+  for (const Section& entry : config.root().items("list", "")) {
+    entry.text("use", Section::required, "");
+    entry.integer("size", 1, {}, "");
+  }
+  config.reject_unknown();
+  return value_at(config.resolved(), "list");
+}
+
+TEST(Config, ListsOfComponentsTakeNamesSectionsAndIndices) {
+  const Json both = Json::parse(R"([{"use": "a", "size": 1}, {"use": "b", "size": 2}])");
+  EXPECT_EQ(resolved_list("list: [a, {use: b, size: 2}]"), both);
+  EXPECT_EQ(resolved_list("list: [a, b]", {"list.1.size=2"}), both);
+  EXPECT_EQ(resolved_list("list: [a]", {"list.1={use: b, size: 2}"}), both);
+  EXPECT_EQ(resolved_list("list: [c, d, e]", {"list=[a, b]", "list.1.size=2"}), both);
+  EXPECT_EQ(resolved_list("", {"list.0=a", "list.1.use=b", "list.1.size=2"}), both);
+  for (const char* alone : {"list: a", "list: {use: a}"}) {
+    EXPECT_EQ(resolved_list(alone), Json::array({both[0]}));
+    EXPECT_EQ(resolved_list(alone, {"list.1={use: b, size: 2}"}), both);
+  }
+
+  const auto refused = [](const std::string& yaml, const std::vector<std::string>& overrides = {}) {
+    return input_error([&] { resolved_list(yaml, overrides); });
+  };
+  EXPECT_THAT(refused("list:\n- a\n- {use: b, sise: 2}"), HasSubstr("a.yaml:3: unknown key 'list.1.sise'"));
+  EXPECT_THAT(refused("list: [{size: 2}]"), HasSubstr("list.0.use"));
+  EXPECT_THAT(refused("list: [a]", {"list.2=b"}), HasSubstr("neither one of them nor the next"));
+  EXPECT_THAT(refused("list: [a, b]", {"list.0=null"}), HasSubstr("give the whole list without it"));
+  EXPECT_THAT(refused(str("list: [", join(std::vector<std::string>(101, "a")), ']')), HasSubstr("100"));
+}
+
 TEST(Config, NamesTheKeyAndTheLineOfAMistake) {
   EXPECT_EQ(refusal("train:\n  stepz: 3"),
             "a.yaml:2: unknown key 'train.stepz'. Did you mean 'train.steps'?");

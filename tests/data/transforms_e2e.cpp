@@ -43,6 +43,20 @@ TEST_F(Transforms, ValidationGetsThePreprocessingButNoAugmentation) {
   EXPECT_TRUE(succeeds(graft({"eval", "all"})));
 }
 
+TEST_F(Transforms, StepsAreRankedAnewOnlyIfThePreprocessingChanges) {
+  const Words ranked{"eval.every=2", "checkpoint.every=2", "checkpoint.best=val/loss"};
+  const auto ranks_anew = [&](const std::string& name, const Words& more) {
+    const Outcome outcome = train_with("[halve, jitter]", name, ranked + more);
+    EXPECT_TRUE(succeeds(outcome));
+    return outcome.out.find("ranked by val/loss anew") != std::string::npos;
+  };
+  EXPECT_FALSE(ranks_anew("a", {"changes=[{step: 5, set: {data.train.transforms.1.amount: 3}}]"}));
+  EXPECT_TRUE(ranks_anew("b", {"changes=[{step: 5, set: {data.train.transforms.0.first: 1}}]"}));
+  EXPECT_FALSE(ranks_anew("c", {}));
+  EXPECT_FALSE(ranks_anew("c", {"--resume", "auto", "train.steps=8", "data.train.transforms.1.amount=3"}));
+  EXPECT_TRUE(ranks_anew("c", {"--resume", "auto", "train.steps=10", "data.train.transforms.0.first=1"}));
+}
+
 TEST_F(Transforms, MistakesAreNamed) {
   EXPECT_TRUE(fails(train_with("[jiter]", "a"), 2, "no plugin provides the transform 'jiter'"));
   EXPECT_TRUE(fails(train_with("[{use: jitter, amont: 1}]", "a"), 2, "data.train.transforms.0.amount"));

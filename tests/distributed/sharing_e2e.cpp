@@ -45,6 +45,25 @@ TEST_F(Sharing, AnExportedModelSharesItsStatisticsToo) {
   EXPECT_GT(distance("apart", "one"), 1e-2);
 }
 
+TEST_F(Sharing, InstanceNormsStayApartThoughTheyAreDecomposedIntoBatchNorms) {
+  const auto model = [](const char* file) {
+    return Words{str("model={plugin: exported, path: ", source_dir() / "tests/exported/inputs" / file, '}'),
+                 "data.val=null", "sample.count=4", "train.steps=3", "train.batch_size=5"};
+  };
+  ASSERT_TRUE(succeeds(train("classifier", "one", model("norms.pt2"))));
+  ASSERT_TRUE(
+      succeeds(train("classifier", "two",
+                     model("norms-decomposed.pt2") + Words{"train.sync_batch_norm=true"} + on_ranks(2))));
+  ASSERT_TRUE(succeeds(train("classifier", "alone", model("norms-decomposed.pt2"))));
+  EXPECT_LT(distance("alone", "one"), 1e-5);
+  Arrays expected = read_safetensors(newest("one"));
+  // Like other buffers, an instance norm's running statistics are those of rank 0.
+  ASSERT_EQ(
+      std::erase_if(expected, [](const auto& entry) { return entry.first.starts_with("model.4.running"); }),
+      2);
+  EXPECT_LT(largest_error(read_safetensors(newest("two")), expected), 1e-5);
+}
+
 TEST_F(Sharing, GradientsFlowThroughGathersAndSums) {
   const Words common{"model.plugin=crowd", "train.steps=6", "train.batch_size=7"};
   ASSERT_TRUE(succeeds(train("classifier", "1", common)));

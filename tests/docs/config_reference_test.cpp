@@ -128,7 +128,8 @@ std::string reference_text() {
       {"`data`", "data."},
       {"`data.train` and `data.val`", "data.train.", sources()},
       {"`optim.<network>`", "optim.model.", variants_of("optim.model.use", built_in_optimizers())},
-      {"`optim.<network>.schedule`", "optim.model.schedule.", variants_of("optim.model.schedule.use", built_in_schedules())},
+      {"`optim.<network>.schedule`", "optim.model.schedule.",
+       variants_of("optim.model.schedule.use", built_in_schedules())},
       {"`optim.<network>.groups.<name>`", "optim.model.groups.<name>."},
       {"`optim.<network>.ema`", "optim.model.ema."}};
   for (const std::string& name : split("train checkpoint eval sample log average distributed", ' '))

@@ -7,7 +7,6 @@ namespace {
 
 using ::testing::Contains;
 using ::testing::IsSupersetOf;
-using ::testing::Key;
 using ::testing::Pair;
 
 class Fusion : public Exported {
@@ -42,7 +41,7 @@ TEST_F(Fusion, ConvolutionalBlocks) {
       IsSupersetOf({Pair("graft::_batch_norm_backward", 6), Pair("graft::_group_norm_backward", 1),
                     Pair("graft::_scale_channels_backward", 2), Pair("graft::_pixel_mean_backward", 1),
                     Pair("graft::_mlp_backward", 1), Pair("aten::sigmoid", 1), Pair("aten::relu_", 1)}));
-  EXPECT_THAT(calls, Not(Contains(Key("aten::mkldnn_convolution"))));
+  EXPECT_THAT(calls, Not(Contains(::testing::Key("aten::mkldnn_convolution"))));
 }
 
 TEST_F(Fusion, Llama) {
@@ -59,7 +58,7 @@ TEST_F(Fusion, Gpt2) {
   const Calls calls = trains_as_in_pytorch("gpt2", "tokens");
   EXPECT_THAT(calls, IsSupersetOf({Pair("graft::_attention_backward", 1), Pair("graft::_mlp_backward", 1),
                                    Pair("graft::_linear_backward", 3)}));
-  EXPECT_THAT(calls, Not(Contains(Key("aten::tanh"))));
+  EXPECT_THAT(calls, Not(Contains(::testing::Key("aten::tanh"))));
 }
 
 TEST_F(Fusion, AClassifiersLastBlockEndsOnOneToken) {
@@ -74,15 +73,17 @@ TEST_F(Fusion, AClassifiersLastBlockEndsOnOneToken) {
 TEST_F(Fusion, LeavesAloneWhatOnlyResemblesAChain) {
   const Calls calls = trains_as_in_pytorch("near-misses", "image");
   for (const char* name : {"graft::mlp", "graft::rms_norm", "graft::rotary"})
-    EXPECT_THAT(calls, Not(Contains(Key(name))));
-  EXPECT_THAT(calls, Contains(Key("graft::linear")));
-  EXPECT_THAT(trains_as_in_pytorch("strided", "image"), Not(Contains(Key("graft::for_convolution"))));
+    EXPECT_THAT(calls, Not(Contains(::testing::Key(name))));
+  EXPECT_THAT(calls, Contains(::testing::Key("graft::linear")));
+  EXPECT_THAT(trains_as_in_pytorch("strided", "image"),
+              Not(Contains(::testing::Key("graft::for_convolution"))));
 }
 
 TEST_F(Fusion, IsOffWithTheKernels) {
   const std::string file = config("path: chains-llama.pt2, task: loss, inputs: [tokens]", "chains", 4);
   ASSERT_TRUE(succeeds(train(file, "run", {"train.kernels=none", "--profile"})));
-  EXPECT_THAT(calls_in("run"), AllOf(Not(Contains(Key("graft::mlp"))), Contains(Key("aten::silu"))));
+  EXPECT_THAT(calls_in("run"),
+              AllOf(Not(Contains(::testing::Key("graft::mlp"))), Contains(::testing::Key("aten::silu"))));
 }
 
 // Focal loss with a gamma of 0 is cross-entropy, but it needs all the logits.
@@ -91,10 +92,10 @@ TEST_F(Fusion, OnlyALossThatNeedsThemGetsAllLogits) {
   ASSERT_TRUE(succeeds(train(file, "few", {"--profile"})));
   ASSERT_TRUE(succeeds(
       train(file, "all", {"losses.cross_entropy.use=focal", "losses.cross_entropy.gamma=0", "--profile"})));
-  EXPECT_THAT(calls_in("few"),
-              AllOf(Contains(Key("graft::_logits_to_gradient")), Not(Contains(Key("aten::_log_softmax")))));
-  EXPECT_THAT(calls_in("all"),
-              AllOf(Contains(Key("aten::_log_softmax")), Contains(Key("graft::_dropout_factors"))));
+  EXPECT_THAT(calls_in("few"), AllOf(Contains(::testing::Key("graft::_logits_to_gradient")),
+                                     Not(Contains(::testing::Key("aten::_log_softmax")))));
+  EXPECT_THAT(calls_in("all"), AllOf(Contains(::testing::Key("aten::_log_softmax")),
+                                     Contains(::testing::Key("graft::_dropout_factors"))));
   for (const char* metric : {"loss/cross_entropy", "grad_norm/model"})
     expect_close(series("few", metric).at(2), series("all", metric).at(2), metric);
 }

@@ -135,13 +135,15 @@ class Denoiser(nn.Module):
         return self.layer(x) * (t[:, None] / 10).cos() + self.classes(label)
 
 
-def save(path: Path, module: nn.Module, inputs: tuple[Any, ...], *, static: bool = False) -> None:
+def save(
+    path: Path, module: nn.Module, inputs: tuple[Any, ...], *, static: bool = False, decomposed: bool = False
+) -> None:
     """A static one is also decomposed. The archive is deflated, and names no folder."""
     axes = [{0: torch.export.Dim.DYNAMIC} if isinstance(value, Tensor) else None for value in inputs]
     copies = tuple(value.clone() if isinstance(value, Tensor) else value for value in inputs)
     program = torch.export.export(module, copies, dynamic_shapes=None if static else axes)
     written = io.BytesIO()
-    torch.export.save(program.run_decompositions() if static else program, written)
+    torch.export.save(program.run_decompositions() if static or decomposed else program, written)
     with zipfile.ZipFile(written) as source, zipfile.ZipFile(path, "w") as archive:
         for name in source.namelist():
             content = source.read(name)
@@ -252,12 +254,28 @@ def diffusion() -> dict[str, list[float]]:
     return {"loss.l2": [loss.item()], "sample.samples": start.flatten().tolist()}
 
 
+def norms() -> None:
+    """Decomposition spells all of these as batch norms."""
+    torch.manual_seed(0)
+    layers: list[nn.Module] = []
+    for norm in (
+        nn.InstanceNorm2d(3),
+        nn.InstanceNorm2d(3, affine=True, track_running_stats=True),
+        nn.BatchNorm2d(3, track_running_stats=False),
+    ):
+        layers += [nn.Conv2d(3, 3, 3, padding=1, bias=False), norm, nn.Tanh()]
+    module = nn.Sequential(*layers, nn.Flatten(), nn.Linear(3 * 8 * 8, 10))
+    save(INPUTS / "norms.pt2", module, (torch.randn(4, 3, 8, 8),))
+    save(INPUTS / "norms-decomposed.pt2", module, (torch.randn(4, 3, 8, 8),), decomposed=True)
+
+
 def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     INPUTS.mkdir(exist_ok=True)
     results = {**own_losses(), "causal_lm": language(), **pictures(), "diffusion": diffusion()}
     (INPUTS / "expected.json").write_text(json.dumps(results, indent=1) + "\n")
+    norms()
 
 
 if __name__ == "__main__":

@@ -104,8 +104,13 @@ struct Jitter {
 struct Halve {
   static constexpr bool is_preprocessing = true;
 
-  static void on_sample(const Context& /*context*/, const Map& sample) {
-    sample.set("image", sample["image"].slice(1, 0, INT64_MAX, 2).slice(2, 0, INT64_MAX, 2));
+  int64_t first;
+
+  explicit Halve(const Options& options)
+      : first(options.integer("first", 0, {0, 1}, "The first pixel kept.")) {}
+
+  void on_sample(const Context& /*context*/, const Map& sample) const {
+    sample.set("image", sample["image"].slice(1, first, INT64_MAX, 2).slice(2, first, INT64_MAX, 2));
   }
 };
 

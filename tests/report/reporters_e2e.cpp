@@ -182,6 +182,12 @@ TEST_F(Reporters, OneThatHangsEndsWithTheJobHoweverThatEnds) {
   }
 }
 
+TEST_F(Reporters, OneThatHasLongBeenStuckIsNotWaitedFor) {
+  const Outcome outcome = run(reporting("{use: unruly, fault: hang}",
+                                        {"train.steps=1e9", "train.max_time=5s", "log.reporter_timeout=3s"}));
+  EXPECT_THAT(outcome.err, HasSubstr("and is not waited for"));
+}
+
 /// As much of a tracking server as the reporter uses.
 class MlflowReporter : public Reporters {
  protected:

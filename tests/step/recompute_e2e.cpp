@@ -38,11 +38,12 @@ TEST_F(Recompute, SaysSoIfTheModelHasNoRegions) {
 class Recomputed : public ModelCaseTest {};
 
 TEST_P(Recomputed, LearnsTheSame) {
+  Words common = with_all_state();
+  if (GetParam().name == "vqgan") common.emplace_back("model.autoencoder.num_res_blocks=1");
   for (const std::string on : {"true", "false"}) {
-    const Outcome outcome =
-        train(config, on,
-              with_all_state() + Words{"train.recompute=" + on, "train.steps=3", "train.threads=1",
-                                       "data.val=null", "sample.every=0", "sample.count=1"});
+    const Outcome outcome = train(config, on,
+                                  common + Words{"train.recompute=" + on, "train.steps=3", "train.threads=1",
+                                                 "data.val=null", "sample.every=0", "sample.count=1"});
     ASSERT_TRUE(succeeds(outcome));
     EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("marks no blocks")));
   }

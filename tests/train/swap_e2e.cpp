@@ -88,6 +88,39 @@ TEST_F(Swap, TwoRanksTakeALossThatWasCompiledAfterTheyBegan) {
   expect_rerun_to_agree(last, ranks);
 }
 
+TEST_F(Swap, TheOptionsOfSchedulesAndTransformsChangeAndReplay) {
+  const Words ranks{"--nproc", "2"};
+  Process job(here.path(), endless(ranks + Words{"data.train.transforms=[jitter]", "data.workers=2",
+                                                 "optim.model.schedule={use: inverse_sqrt, warmup: 2}"}));
+  ASSERT_TRUE(job.prints("step 3/"));
+  set({"data.train.transforms.0.amount=5", "optim.model.schedule.timescale=50"});
+  const int64_t step = set({"data.train.transforms=[{use: jitter, amount: 90}, blend]"});
+  EXPECT_TRUE(fails(graft({"set", "run", "data.train.transforms=[halve]"}), 2, "shape"));
+  EXPECT_TRUE(fails(graft({"set", "run", "data.val.transforms=[halve]"}), 2, "data.val has a field 'image'"));
+  EXPECT_TRUE(fails(graft({"set", "run", "data.train.transforms.0.amont=1"}), 2, "Did you mean"));
+  ASSERT_TRUE(job.prints(str("step ", step + 2, '/')));
+  const int64_t last = stop(job);
+  expect_rerun_to_agree(last, ranks);
+  ASSERT_TRUE(succeeds(
+      train(folder("run").config(), "unchanged", ranks + Words{str("train.steps=", last), "changes=null"})));
+  EXPECT_NE(newest_hash("unchanged"), newest_hash("run"));
+}
+
+TEST_F(Swap, ATransformChangesExactlyAtItsStepThoughBatchesAreLoadedAhead) {
+  const Words common{"data.train.transforms=[{use: jitter, amount: 0}]", "optim.model.lr=0", "train.steps=6",
+                     "data.workers=2"};
+  ASSERT_TRUE(succeeds(train("classifier", "before", common)));
+  ASSERT_TRUE(succeeds(train("classifier", "after", common + Words{"data.train.transforms.0.amount=90"})));
+  ASSERT_TRUE(
+      succeeds(train("classifier", "run",
+                     common + Words{"changes=[{step: 4, set: {data.train.transforms.0.amount: 90}}]"})));
+  std::vector<double> expected = series("after", "loss/class");
+  const std::vector<double> before = series("before", "loss/class");
+  ASSERT_NE(before.at(3), expected.at(3));
+  std::copy_n(before.begin(), 3, expected.begin());
+  EXPECT_EQ(series("run", "loss/class"), expected);
+}
+
 TEST_F(Swap, ItSurvivesAKillBeforeAndAfterTheNextCheckpoint) {
   compile_late_loss("new/late.so", 2);
   const Words command = endless({"--nproc", "2", "--resume", "auto"});

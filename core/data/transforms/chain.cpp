@@ -91,6 +91,7 @@ TransformChain::TransformChain(const std::vector<Section>& entries, const Compon
     auto transform =
         std::make_shared<const Transform>(find("transform", entry.key(), use), entry, position++);
     if (only_preprocessing && (transform->table.flags & GRAFT_TRANSFORM_PREPROCESSING) == 0) continue;
+    if (only_preprocessing) inherited_.push_back(position - 1);
     const bool takes_samples = transform->table.on_sample != nullptr;
     if (takes_samples && !on_batches_.empty()) {
       entry.fail("use", str("is '", use, "', which works on samples, so it must come before '",

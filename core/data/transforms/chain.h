@@ -20,6 +20,8 @@ class TransformChain {
                  bool only_preprocessing = false);
 
   bool empty() const { return on_samples_.empty() && on_batches_.empty(); }
+  /// With `only_preprocessing`: the positions of the entries that it has kept.
+  const std::vector<size_t>& inherited() const { return inherited_; }
 
   /// Tells the transforms about the data, of which `first` is a sample. Later calls do nothing.
   void open(const Json& description, const Sample& first);
@@ -39,6 +41,7 @@ class TransformChain {
 
   std::vector<std::shared_ptr<const Transform>> on_samples_;
   std::vector<std::shared_ptr<const Transform>> on_batches_;
+  std::vector<size_t> inherited_;
   Json sample_description_;
   Json description_;
 };

@@ -57,12 +57,14 @@ class PluginReporters::Process {
     pid_ = other_end_->descriptor() < 0 ? 0 : spawn_relay(*other_end_);
     other_end_.reset();
     if (finishing_) finishing_.emplace();
+    unanswered_.emplace();
     if (pid_ == 0) complain("cannot be started");
   }
 
   void send(const Json& message) {
     constexpr size_t longest_backlog = 1 << 24;  // A later line of metrics brings the earlier ones with it.
     if (!is_over_ && socket_.unsent_bytes() < longest_backlog) socket_.send(message);
+    if (!unanswered_) unanswered_.emplace();
   }
 
   void tell_to_finish(const std::string& state) {
@@ -73,8 +75,13 @@ class PluginReporters::Process {
   /// Returns whether it is over.
   bool tend(double timeout) {
     if (is_over_ || other_end_) return is_over_;
-    for (const Json& message : socket_.exchange())
-      log::write(message.value("level", log::Level::info), message.value("line", ""));
+    for (const Json& message : socket_.exchange()) {
+      if (message.contains("answer")) {
+        unanswered_.reset();
+      } else {
+        log::write(message.value("level", log::Level::info), message.value("line", ""));
+      }
+    }
     if (socket_.is_closed()) {
       const int status = end();
       if (WIFSIGNALED(status)) complain(str("has crashed with signal ", WTERMSIG(status)));
@@ -82,6 +89,11 @@ class PluginReporters::Process {
         complain(str("has ended with status ", WEXITSTATUS(status)));
     } else if (finishing_ && finishing_->seconds() > timeout) {
       cut_off(timeout);
+    } else if (finishing_ && finishing_->seconds() > last_chance && unanswered_ &&
+               unanswered_->seconds() > timeout) {
+      end();
+      complain(
+          str("has taken no report for ", duration_text(unanswered_->seconds()), ", and is not waited for"));
     }
     return is_over_;
   }
@@ -112,11 +124,15 @@ class PluginReporters::Process {
     log::warn("the reporter ", setup.name, ' ', what, ". A resume gives it the metrics that it lacks.");
   }
 
+  /// Seconds for one that was stuck before the run ended, in case its server has just come back.
+  static constexpr double last_chance = 0.5;
+
   MessageSocket socket_{File(-1, "")};
   std::optional<File> other_end_;  ///< Until it is started.
   pid_t pid_ = 0;
   bool is_over_ = false;
   std::optional<Stopwatch> finishing_;
+  std::optional<Stopwatch> unanswered_;
 };
 
 PluginReporters::PluginReporters(const RunFolder& run, double timeout) : run_(&run), timeout_(timeout) {}

@@ -21,7 +21,7 @@ void Checkpointer::restore(const Checkpoint& checkpoint, std::vector<int64_t> ex
 
   Json changed = differences(config_in_effect(checkpoint), context_->experiment.active.in_effect);
   if (state.val_data) {
-    const std::string hash = context_->experiment.data.val_hash();
+    const std::string hash = context_->experiment.val_hash();
     if (*state.val_data != hash) changed["data.val"] = {{"from", *state.val_data}, {"to", hash}};
   }
   existing.push_back(state.step);

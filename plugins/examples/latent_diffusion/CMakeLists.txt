@@ -7,4 +7,4 @@ endif()
 
 # It is found beside the graft on your PATH. -Dgraft_ROOT=FOLDER chooses another.
 find_package(graft REQUIRED)
-graft_add_plugin(latent_diffusion SOURCES model.cpp)
+graft_add_plugin(latent_diffusion ABI_MINOR 1 SOURCES model.cpp)

@@ -75,7 +75,8 @@ class LatentDiffusion {
   /// DDIM (Song et al., arXiv:2010.02502), with classifier-free guidance (Ho and Salimans, arXiv:2207.12598).
   void sample(const Context& context) const {
     const int64_t count = context.batch_size();
-    const Tensor labels = class_ ? full({count}, *class_) : arange(count) % classes_;
+    const Tensor labels =
+        class_ ? full({count}, *class_) : (arange(count) + context.first_sample()) % classes_;
     const double stride = quarter_turn / static_cast<double>(steps_);
     Tensor x = context.normal("noise", space_.shape(count));
     for (int64_t step = 0; step < steps_; ++step) {

@@ -49,6 +49,38 @@ void substitute(Node& node) {
   }
 }
 
+/// Decomposed, an instance norm is a batch norm over a view with the samples folded into the channels. It
+/// gets its name back, since `train.sync_batch_norm` would mix the samples of different ranks.
+void restore_instance_norms(Graph& graph) {
+  std::vector<bool> is_folded(graph.values.size());
+  std::vector<ValueId> replacements(graph.values.size(), no_value);
+  for (Node& node : graph.nodes) {
+    if (node.kind != Node::Kind::call || node.results.empty() || node.results[0].size() != 1) continue;
+    if (const ValueId result = node.results[0][0]; node.name() == "view" && result != no_value) {
+      const std::vector<Extent>& shape = graph.values[result].shape;
+      is_folded[result] = shape.size() > 2 && shape[0].is(1);
+    }
+    const bool has_statistics = node.target == "aten::_native_batch_norm_legit_functional";
+    if (!has_statistics && node.target != "aten::_native_batch_norm_legit.no_stats") continue;
+    if (const ValueId input = node.value_of("input"); input == no_value || !is_folded[input]) continue;
+
+    for (size_t result = 3; const char* name : {"running_mean", "running_var"}) {
+      if (!has_statistics) node.arguments.push_back({name, {}, {Operand()}, ""});
+      // These are copies, which it may update in place.
+      for (const ValueId updated :
+           result < node.results.size() ? node.results[result] : std::vector<ValueId>()) {
+        if (updated != no_value) replacements[updated] = node.value_of(name);
+      }
+      ++result;
+    }
+    node.target = "aten::instance_norm";
+    rename_argument(node, "training", "use_input_stats");
+    node.arguments.push_back(Argument::of_literal("cudnn_enabled", true));
+    node.results.resize(1);
+  }
+  graph.redirect(replacements);
+}
+
 void check_call(const Node& node) {
   require_allowed(node);
   const Schema& schema = schema_of(node);
@@ -103,6 +135,7 @@ void relax_views(Graph& graph) {
 }  // namespace
 
 void make_portable(Graph& graph) {
+  restore_instance_norms(graph);
   std::vector<Node> nodes;
   for (Node& node : std::exchange(graph.nodes, {})) {
     if (node.target == "aten::_assert_tensor_metadata") continue;

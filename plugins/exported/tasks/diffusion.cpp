@@ -118,7 +118,7 @@ class Diffusion : public Task {
     shape[0] = context.batch_size();
     if (shape.back() < 0 || (fields_.size() > 1 && classes_ == 0)) return inputs_of(context.input());
     if (fields_.size() == 1) return {graft::empty(shape)};
-    return {graft::empty(shape), graft::arange(shape[0]) % classes_};
+    return {graft::empty(shape), (graft::arange(shape[0]) + context.first_sample()) % classes_};
   }
 
   Tensor predict(const Tensor& noisy, const Tensor& times, std::vector<Tensor> inputs) const {

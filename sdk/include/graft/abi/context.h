@@ -26,6 +26,11 @@ typedef struct graft_context {
   graft_map* carried;
   /* In `sample`: the name of the user's file that `sample_input` gives. Otherwise "". */
   const char* input_name;
+#if GRAFT_ABI_MINOR >= 1
+  /* The place of this call's first sample: in the global batch, or in the validation data. A metric calls
+   * `sample` once for each validation batch, so a model that takes classes in turn starts from here. */
+  int64_t first_sample;
+#endif
 } graft_context;
 
 /* Under `train.graph`, the host replays the operators of one step for later ones, without calling

@@ -158,7 +158,7 @@ typedef struct graft_host {
   /* Combines `tensor` in place over all ranks by a GRAFT_REDUCE_*. All ranks must make the same
    * calls in the same order. Outside training, where ranks go their own ways, it does nothing. */
   graft_error* (*all_reduce)(graft_context* context, graft_tensor* tensor, uint32_t reduction);
-  /* In `sample`, `evaluate` and `summarize`: hands over an artefact. */
+  /* In `sample`, `evaluate`, `summarize` and a metric's `compute`: hands over an artefact. */
   graft_error* (*emit)(graft_context* context, const graft_artefact* artefact);
   /* In `sample`: the real samples to work on, borrowed until the hook returns. They are the same
    * ones of the data set each time, which is opened only if this is called. If the user names files

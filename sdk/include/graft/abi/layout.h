@@ -92,7 +92,12 @@ GRAFT_PIN(graft_context, share, 48, 8);
 GRAFT_PIN(graft_context, batch, 56, 8);
 GRAFT_PIN(graft_context, carried, 64, 8);
 GRAFT_PIN(graft_context, input_name, 72, 8);
+#if GRAFT_ABI_MINOR >= 1
+GRAFT_PIN(graft_context, first_sample, 80, 8);
+GRAFT_PIN_SIZE(graft_context, 88);
+#else
 GRAFT_PIN_SIZE(graft_context, 80);
+#endif
 
 GRAFT_PIN(graft_draw, struct_size, 0, 4);
 GRAFT_PIN(graft_draw, distribution, 4, 4);

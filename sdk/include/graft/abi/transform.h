@@ -31,8 +31,9 @@ typedef struct graft_transform {
   void (*destroy)(void* self);
   /* Optional. Reads the description of the data (abi/components.h) as the transforms before it have left
    * it, and may change it. A transform on batches sets "shape.<field>" for each field that it adds or
-   * reshapes; for one on samples, the host finds those by itself. Factory operators make tensors where
-   * they do in the hook that follows. */
+   * reshapes; for one on samples, the host takes those from the first sample, unless the last length is set
+   * to -1 here to say that it varies. Factory operators make tensors where they do in the hook that follows.
+   */
   graft_error* (*open)(void* self, graft_map* data);
   /* Changes, replaces or adds the tensors of one `sample`, in main memory. They have no sample axis. Where
    * the data has 8-bit pictures, "image" is uint8 [C, H, W] and must stay uint8: the host normalises it

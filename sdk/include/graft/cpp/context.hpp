@@ -80,6 +80,9 @@ class Context {
   }
 
 #if GRAFT_ABI_MINOR >= 1
+  /// The place of this call's first sample. In sample(), classes that are taken in turn start from it.
+  int64_t first_sample() const { return context_->first_sample; }
+
   struct Gathered {
     Tensor all;
     int64_t first;  ///< The row at which this rank's samples begin.

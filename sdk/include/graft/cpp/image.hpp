@@ -19,16 +19,20 @@ class PixelScale {
   Tensor to_pixels(const Tensor& images) const { return addcmul(mean_, images.to(DType::f32), std_); }
   /// The same for a field of a `pair` slot, which may say that it holds pixels already.
   Tensor to_pixels(const MapView& slot, const std::string& field) const {
-    return slot.has("pixels") && slot.flag("pixels") ? slot[field].to(DType::f32) : to_pixels(slot[field]);
+    return holds_pixels(slot) ? slot[field].to(DType::f32) : to_pixels(slot[field]);
   }
   /// The same with black at −1, which leaves images that are already so exactly as they are.
   Tensor to_centred(const Tensor& images) const {
     return addcmul(2 * mean_ - 1, images.to(DType::f32), std_, 2);
   }
+  Tensor to_centred(const MapView& slot, const std::string& field) const {
+    return holds_pixels(slot) ? (2 * slot[field].to(DType::f32)) - 1 : to_centred(slot[field]);
+  }
   /// The inverse of to_pixels().
   Tensor from_pixels(const Tensor& pixels) const { return (pixels - mean_) / std_; }
 
  private:
+  static bool holds_pixels(const MapView& slot) { return slot.has("pixels") && slot.flag("pixels"); }
   static Tensor by_channel(const std::vector<double>& values) {
     return Tensor::from(values, {-1, 1, 1}).to(DType::f32);
   }

@@ -4,7 +4,7 @@
 Activation memory is what the peak grows by with the micro-batch: the peak at SIZE samples, less that at 1,
 times SIZE / (SIZE - 1). A step has two micro-batches, so the gradients are held in either case.
 
-  bench/recompute.py bench/configs/mae.yaml 32
+  bench/recompute.py bench/configs/mae.yaml 8
   bench/exported_peer.py llama --export FOLDER && bench/recompute.py FOLDER/model.yaml 8
 """
 
@@ -41,11 +41,14 @@ def main() -> None:
     parser.add_argument("config")
     parser.add_argument("size", type=int, help="samples in a micro-batch, at least 2")
     parser.add_argument("overrides", nargs="*")
-    parser.add_argument("--steps", type=int, default=4)
+    parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
+    rounds = [[cost(args, args.size, recompute=on) for on in (False, True)] for _ in range(args.rounds)]
     found = []
     for recompute in (False, True):
-        one, full = (cost(args, size, recompute=recompute) for size in (1, args.size))
+        one = cost(args, 1, recompute=recompute)
+        full = Cost(*map(statistics.median, zip(*(each[recompute] for each in rounds), strict=True)))
         activations = (full.peak_mb - one.peak_mb) * args.size / (args.size - 1)
         found.append((activations, full.seconds))
         print(

@@ -8,6 +8,7 @@
 #include "ops/kernels.h"
 #include "runtime/modes.h"
 #include "runtime/operator_watch.h"
+#include "runtime/recompute.h"
 #include "runtime/sync_batch_norm.h"
 
 namespace graft::core {
@@ -153,13 +154,19 @@ class ChainKernel : public c10::OperatorKernel {
       const bool has_gradient = std::cmp_less(inputs.places[i], operators_->chain.gradients);
       if (!inputs.tensors[i].is_cpu() || (!has_gradient && inputs.tensors[i].requires_grad())) return {};
     }
+    // It saves its inputs and what the kernel keeps. If a region runs again for no more, y goes unused.
+    const bool needs_y = tensors_to_recompute() != inputs.tensors.size() + 1 ||
+                         !c10::GradMode::is_enabled() ||
+                         std::ranges::none_of(inputs.tensors, &Tensor::requires_grad);
     Stack stack = arguments.vec();
+    stack.emplace_back(needs_y);
     {
       const at::AutoDispatchBelowADInplaceOrView no_autograd;
       operators_->forward.callBoxed(stack);
     }
     FusedChain::Outcome outcome{c10::make_intrusive<TakenCall>(), stack[0].toTensor(), stack[1].toTensor()};
     if (!outcome.y.defined()) return {};
+    if (!needs_y && outcome.kept.defined()) outcome.y.zero_();
     outcome.call->operators = operators_;
     outcome.call->arguments = with_tensors(arguments, [&] { return placeholder_; });
     outcome.call->places = std::move(inputs.places);
@@ -187,7 +194,7 @@ void define_chain(torch::Library& library, const Chain& chain) {
   const auto schema = [&](const std::string& name, const std::string& rest) {
     return torch::schema(str(name, '(', chain.parameters, rest).c_str());
   };
-  library.def(schema(str('_', chain.name, "_forward"), ") -> (Tensor, Tensor)"),
+  library.def(schema(str('_', chain.name, "_forward"), ", *, bool needs_y=True) -> (Tensor, Tensor)"),
               torch::dispatch(CPU, CppFunction::makeFromBoxedFunction<decline_forward>()));
   library.def(schema(str('_', chain.name, "_backward"),
                      str(", *, Tensor? kept, Tensor gradient, bool[] wanted) -> (",

@@ -17,6 +17,7 @@ using torch::autograd::SavedVariableHooks;
 
 thread_local RecomputeScope* recompute_now = nullptr;
 thread_local bool inside_region = false;
+thread_local size_t left_to_save = 0;
 
 /// Tells whether a tensor has been changed in place, without keeping its memory.
 class Version {
@@ -174,12 +175,13 @@ class Region : public std::enable_shared_from_this<Region> {
     bool fits = true;
     const auto bring_back = [&](const Tensor& tensor, const Place& fresh) {
       const Place place = count < saved_.size() ? saved_[count].lock() : nullptr;
-      ++count;
+      left_to_save = saved_.size() - std::min(++count, saved_.size());
       if (place) place->value = fresh->value;
       fits = fits && (!place || at::IntArrayRef(place->sizes) == tensor.sizes());
     };
     {
       const ScopedValue inside(inside_region, true);
+      const ScopedValue left(left_to_save, saved_.size());
       const c10::AutoGradMode gradients(true);
       const PrecisionScope precision(precision_);
       set_autocast_type(autocast_);
@@ -236,5 +238,7 @@ void run_region(const std::vector<Tensor>& inputs, const std::function<void()>& 
 }
 
 bool is_in_region() { return inside_region; }
+
+size_t tensors_to_recompute() { return left_to_save; }
 
 }  // namespace graft::core

@@ -38,4 +38,7 @@ void run_region(const std::vector<Tensor>& inputs, const std::function<void()>& 
 /// Whether this thread is inside one, be it recomputed or not.
 bool is_in_region();
 
+/// While a region runs again: how many tensors it has yet to save for its gradient. Otherwise 0.
+size_t tensors_to_recompute();
+
 }  // namespace graft::core

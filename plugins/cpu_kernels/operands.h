@@ -12,6 +12,9 @@ using graft::Tensor;
 using Arguments = std::span<const graft_value>;
 using Results = std::vector<Tensor>;
 
+/// Of a fused operator's forward pass.
+inline bool needs_y(Arguments args) { return args.back().as.integer != 0; }
+
 struct Operand {
   /// An absent tensor.
   Operand() = default;

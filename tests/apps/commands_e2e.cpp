@@ -258,7 +258,10 @@ TEST_F(Commands, TheHostNamesNoFamily) {
 TEST_F(Commands, TheHostNamesNoBundledOptimizerScheduleMetricOrService) {
   const Words kinds{"optimizer", "schedule", "metric", "reporter"};
   Words search{"grep", "-rinw", source_dir() / "core"};
-  for (const Json& component : Json::parse(graft({"plugins", "--json"}).out)) {
+  Json components = Json::array();
+  for (const Json& library : Json::parse(graft({"plugins", "--json"}).out))
+    components.insert(components.end(), library.at("provides").begin(), library.at("provides").end());
+  for (const Json& component : components) {
     // The host has its own use for that file format.
     if (std::ranges::count(kinds, component.at("kind").get<std::string>()) > 0 && component["name"] != "csv")
       search = search + Words{"-e", component["name"]};

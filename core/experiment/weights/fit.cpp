@@ -170,8 +170,11 @@ class WeightLoader {
       const bool taken = std::ranges::any_of(prefixes_, [&](const auto& other) {
         return other.first == match.network || other.second == match.prefix;
       });
-      // A low score is a few names in common by chance.
-      if (!taken && (prefixes_.empty() || match.score >= 0.5)) place(match);
+      // A low score is a few names in common by chance, and so is a layer of a network that has been placed.
+      const bool is_left = std::ranges::any_of(networks_.at(match.network), [&](const Variable& variable) {
+        return tensors_.contains(match.prefix + variable.name);
+      });
+      if (!taken && is_left && (prefixes_.empty() || match.score >= 0.5)) place(match);
     }
     const std::vector<std::string> extra = find_extra();
     const std::string complaints = fit_.complaints(extra, log::verbose() ? SIZE_MAX : 5);

@@ -161,6 +161,7 @@ Results mlp_forward(Arguments args) {
   const Operand kept = mlp.make(mlp.branches(), rows_of(x));
   const Operand hidden = mlp.make(1, rows_of(x));
   mlp.hidden_units(rows_of(x), kept, mlp.in(hidden, 0));
+  if (!needs_y(args)) return {Operand::make(with_last(x, mlp.down.outputs())).tensor, kept.tensor};
   return {
       last_layer(mlp.down.layer(), mlp.in(hidden, 0), with_last(x, mlp.down.outputs()), contiguous(args[7])),
       kept.tensor};

@@ -145,7 +145,7 @@ class Block {
   /// The floats that `kept_in` needs for the largest slab.
   Index room() const { return on({0, slabs().longest()}).kept_in(nullptr).size; }
 
-  void forward(const Kept& kept, const Matrix& y) const {
+  void forward(const Kept& kept, const Matrix& y, bool with_y) const {
     norm(0, kept).forward(bias(norm1), eps_, kept.normed[0]);
     apply(qkv, kept.normed[0], kept.projected, {});
     attention(kept).forward(split(kept.mixed));
@@ -154,7 +154,7 @@ class Block {
     norm(1, kept).forward(bias(norm2), eps_, kept.normed[1]);
     apply(fc1, kept.normed[1], kept.slopes,
           [&](Range rows, Range columns) { activate(rows, columns, kept.slopes, kept.activations); });
-    join(1, fc2, kept.activations, kept.attended, y);
+    if (with_y) join(1, fc2, kept.activations, kept.attended, y);
   }
 
   /// The floats that `backward` needs as `work`, for the largest slab.
@@ -333,7 +333,7 @@ Results transformer_block_forward(Arguments args) {
   const Operand y = Operand::make(block.x.shape);
   const Operand kept = Operand::make({slabs.count(), block.room()});
   for_slabs(block, [&](Index index, const Block& slab) {
-    slab.forward(slab.kept_in(rows_of(kept).row(index)), slab.tokens_in(y));
+    slab.forward(slab.kept_in(rows_of(kept).row(index)), slab.tokens_in(y), needs_y(args));
   });
   return {y.tensor, kept.tensor};
 }

@@ -14,9 +14,10 @@
  *
  * Besides ATen's operators, it may replace these of the host, each of which does the work of many:
  *
- *   graft::_NAME_forward(arguments...) -> (y, kept)
+ *   graft::_NAME_forward(arguments..., needs_y) -> (y, kept)
  *     NAME is transformer_block, or one of docs/abi.md from `linear` to `scale_channels`. y may have any
- *     strides, and `kept` is NULL or any tensor that the next operator needs.
+ *     strides, and `kept` is NULL or any tensor that the next operator needs. Without `needs_y`, it may
+ *     leave the values of y unset, provided that it keeps a tensor.
  *   graft::_NAME_backward(arguments..., kept, gradient, wanted) -> a gradient or NULL for each flag
  *     The flags of `wanted` are for the first arguments, a list counting by its tensors. It must accept
  *     what the forward operator accepted.

@@ -50,8 +50,8 @@ graft_host make_table() {
   host.error_message = [](const graft_error* error) { return error->message.c_str(); };
   host.error_free = [](graft_error* error) { delete error; };
   host.parallel_for = parallel_for;
-  for (const auto add : {add_autograd, add_calls, add_collectives, add_functions, add_maps, add_modes,
-                         add_operators, add_setup, add_tensors})
+  for (const auto add : {add_autograd, add_calls, add_collectives, add_decoders, add_functions, add_maps,
+                         add_modes, add_operators, add_setup, add_tensors})
     add(host);
   return host;
 }

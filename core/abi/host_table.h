@@ -23,6 +23,7 @@ std::set<std::string>& replaced_operators();
 void add_autograd(graft_host& host);
 void add_calls(graft_host& host);
 void add_collectives(graft_host& host);
+void add_decoders(graft_host& host);
 void add_functions(graft_host& host);
 void add_maps(graft_host& host);
 void add_modes(graft_host& host);

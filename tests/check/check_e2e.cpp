@@ -141,6 +141,12 @@ TEST_P(Example, PassesEveryCheck) { expect_to_pass({GetParam(), set_up_example(G
 INSTANTIATE_TEST_SUITE_P(All, Example, ::testing::ValuesIn(examples()),
                          [](const auto& test) { return test.param; });
 
+TEST_F(Checking, TheMetricsPassToo) {
+  expect_to_pass({"metrics", source_dir() / "tests/references/parrot.yaml"});
+  expect_to_pass({"metric:ssim"});
+  expect_to_pass({"confusion"});
+}
+
 TEST_F(Checking, TheStandInPassesToo) {
   expect_to_pass({"stand_in", "losses.pair.use=l2", "losses.critic.use=bce"});
 }

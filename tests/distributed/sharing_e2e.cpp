@@ -10,9 +10,8 @@ class Sharing : public Workspace {
 };
 
 TEST_F(Sharing, DcganWithSharedStatisticsLearnsOnTwoRanksWhatItDoesOnOne) {
-  // Adam's first steps are the gradients' signs, which rounding decides where a gradient is 0.
-  const Words common{"train.steps=5", "train.threads=1", "optim.generator.eps=1e-3",
-                     "optim.discriminator.eps=1e-3"};
+  // Few steps, since a rounding soon tips a ReLU, and the runs then drift apart.
+  const Words common{"train.steps=3", "train.threads=1", "seed=1"};
   const Words shared{"train.sync_batch_norm=true"};
   ASSERT_TRUE(succeeds(train(smoke_config(), "one", common)));
   ASSERT_TRUE(succeeds(train(smoke_config(), "two", common + shared + on_ranks(2))));

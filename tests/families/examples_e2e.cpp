@@ -67,6 +67,18 @@ TEST_F(LatentDiffusion, SamplesAClassByNameOrNumberWithoutItsDataOrItsVqgan) {
   EXPECT_TRUE(fails(sample({"sample.class=2"}), 2, "from 0 to 1, or a name: big dogs, cats."));
 }
 
+TEST_F(LatentDiffusion, AMetricSeesEveryClassWhateverTheSizeOfItsBatches) {
+  ASSERT_TRUE(succeeds(smoke("run", {"train.steps=20"})));
+  const auto score = [&](const char* batch_size) {
+    const std::string metric = str(
+        "metrics.frechet={output: vector, network: ", source_dir() / "tests/references/features.pt2", '}');
+    const Outcome outcome = graft({"eval", "run", metric, batch_size, "data.val.limit=12", "--json"});
+    EXPECT_TRUE(succeeds(outcome));
+    return Json::parse(outcome.out).at("val/frechet").get<double>();
+  };
+  EXPECT_NEAR(score("eval.batch_size=3") / score("eval.batch_size=12"), 1, 1e-3);
+}
+
 TEST_F(LatentDiffusion, LearnsAlikeForAnySplitAndAnyNormalisation) {
   const Words brief{"train.steps=5", "optim.model.use=sgd"};
   ASSERT_TRUE(succeeds(smoke("usual", brief)));

@@ -1,7 +1,9 @@
 // Components that use what ABI 1.1 adds, each with mistakes on request.
+#include <graft/cpp/decode.hpp>
 #include <graft/graft.hpp>
 
 #include <atomic>
+#include <fstream>
 
 namespace {
 
@@ -128,6 +130,35 @@ struct Blend {
   }
 };
 
+/// One picture and one sound, by the host's decoders.
+struct TwoFiles {
+  std::string picture;
+  std::string sound;
+  int64_t rate;
+
+  explicit TwoFiles(const Options& options)
+      : picture(options.path("picture", true, "A file.")),
+        sound(options.path("sound", true, "A file.")),
+        rate(options.integer("resample", 0, {}, "0 keeps the file's rate.")) {}
+
+  static std::string content(const std::string& path) {
+    std::ifstream file(path, std::ios::binary);
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+
+  void open(const Map& data) const {
+    const Tensor pixels = decode_image(content(picture), picture);
+    const Sound clip = decode_audio(content(sound), sound, rate);
+    info("pixels ", to_string(pixels.shape()), " with red ", pixels[0].sum().item<int64_t>(), "; sound ",
+         to_string(clip.samples.shape()), " at ", clip.rate, " from ", clip.samples[9].item<double>());
+    data.set("size", 1);
+  }
+
+  void get(int64_t /*index*/, uint64_t /*seed*/, const Map& item) const {
+    item.set("pixels", decode_image(content(picture), picture));
+  }
+};
+
 struct BrokenOptimizer {
   std::string fault;
   mutable int64_t updates = 0;
@@ -172,6 +203,7 @@ GRAFT_MODEL(crowd, Crowd, "Collectives with gradients, and a teacher.");
 GRAFT_TRANSFORM(jitter, Jitter, "Changes the brightness of a sample.");
 GRAFT_TRANSFORM(halve, Halve, "Keeps every other pixel.");
 GRAFT_TRANSFORM(blend, Blend, "Mixes each picture with the one before it.");
+GRAFT_SOURCE(two_files, TwoFiles, "Decodes a picture and a sound.");
 GRAFT_OPTIMIZER(broken_optimizer, BrokenOptimizer, "Gradient descent with a mistake.");
 GRAFT_SCHEDULE(broken_schedule, BrokenSchedule, "It counts its calls.");
 GRAFT_METRIC(broken_metric, BrokenMetric, "It depends on the batches.");

@@ -218,6 +218,15 @@ typedef struct graft_host {
   /* `all_reduce` by GRAFT_REDUCE_SUM or MEAN into a new tensor, through which gradients flow to all ranks. */
   graft_error* (*all_reduce_with_grad)(graft_context* context, graft_tensor* tensor, uint32_t reduction,
                                        graft_tensor** result);
+
+  /* The host's decoders, for the `size` bytes of a file, on any thread. The results are in main memory. A
+   * file that cannot be read in full is a GRAFT_ERROR_INPUT that starts with `name`.
+   * A picture becomes uint8 [C, H, W]: upright, and grey or RGB. */
+  graft_error* (*image_decode)(const char* bytes, size_t size, const char* name, graft_tensor** pixels);
+  /* A sound becomes float32 [T], the mean of its channels, at `*rate` samples a second. A `*rate` of 0 is set
+   * to the file's own. */
+  graft_error* (*audio_decode)(const char* bytes, size_t size, const char* name, int64_t* rate,
+                               graft_tensor** samples);
 #endif
 } graft_host;
 

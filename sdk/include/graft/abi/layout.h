@@ -304,7 +304,9 @@ GRAFT_PIN(graft_host, region, 424, 8);
 GRAFT_PIN(graft_host, teacher_call, 432, 8);
 GRAFT_PIN(graft_host, all_gather, 440, 8);
 GRAFT_PIN(graft_host, all_reduce_with_grad, 448, 8);
-GRAFT_PIN_SIZE(graft_host, 456);
+GRAFT_PIN(graft_host, image_decode, 456, 8);
+GRAFT_PIN(graft_host, audio_decode, 464, 8);
+GRAFT_PIN_SIZE(graft_host, 472);
 #else
 GRAFT_PIN_SIZE(graft_host, 376);
 #endif

@@ -90,9 +90,10 @@ std::string check_gradients(const CheckTarget& target) {
       dry_run(harness.experiment, harness.networks(), harness.batch(step), step,
               [&](const PhaseOutcome& outcome) {
                 for (const auto& [parameter, gradient] :
-                     phase_gradients(harness.experiment, *outcome.phase, outcome.total))
+                     phase_gradients(harness.experiment, *outcome.phase, outcome.total)) {
                   reached[parameter.full_name()] |=
                       gradient.defined() || (parameter.flags & GRAFT_STATE_UNUSED) != 0;
+                }
               });
     }
     const size_t count = reached.size();

@@ -49,9 +49,10 @@ Node override_value(const std::string& key, const std::string& text, const fs::p
 void merge_by_index(Node& list, const Node& over) {
   for (const Node& entry : over.children) {
     const size_t index = std::stoul(entry.key);
-    if (entry.kind == Node::Kind::null)
+    if (entry.kind == Node::Kind::null) {
       throw InputError(entry.origin, ": to remove an entry of ", list.key,
                        ", give the whole list without it.");
+    }
     if (index > list.children.size()) {
       throw InputError(entry.origin, ": ", list.key, " has ", list.children.size(),
                        " entries, counted from 0, so ", index, " is neither one of them nor the next.");

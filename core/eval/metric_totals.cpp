@@ -40,9 +40,10 @@ Map sample_input_of(const MetricEntry& metric, const std::vector<Artefact>& made
                      ".artefact, or .slot to compare a prediction with its target.");
   }
   const char* field = chosen->kind == Artefact::Kind::image ? "image" : "audio";
-  if (!forward.batch->tensor(field).defined())
+  if (!forward.batch->tensor(field).defined()) {
     throw InputError("metrics.", metric.name, " compares samples with the field '", field,
                      "', which data.val lacks.");
+  }
   Map input;
   input.set("generated", to_device(to_tensor(chosen->array), run_device()));
   input.set("real", forward.batch->tensor(field));

@@ -25,9 +25,10 @@ class WarmupAndDecay final : public Schedule {
     if (shape_ == "linear" || shape_ == "cosine") {
       length_ = own.length("length", "", "When the decay ends, warm-up included; by default with the run.");
       floor_ = own.real("floor", 0, Range::at_least(0), "The rate at which the decay ends.");
-      if (floor_ > peak)
+      if (floor_ > peak) {
         own.fail("floor",
                  str("is ", floor_, ", above the learning rate ", peak, ", so the decay would climb."));
+      }
     }
     if (shape_ == "cosine") {
       cycles_ = own.real("cycles", 0.5, Range::positive(),
@@ -112,9 +113,10 @@ class PluginSchedule final : public Schedule {
         peak_,        &lengths};
     double rate = NAN;
     plugin_.call("rate", plugin_.table.rate, &point, &rate);
-    if (!std::isfinite(rate) || rate < 0)
+    if (!std::isfinite(rate) || rate < 0) {
       throw Error('[', plugin_.name(), "] rate: it must be finite and 0 or more, but at step ", step,
                   " it is ", rate);
+    }
     return rate;
   }
 

@@ -191,9 +191,10 @@ class Region : public std::enable_shared_from_this<Region> {
     }
     on_host(generator_now);
     buffers_now.restore();
-    if (!fits || count != saved_.size())
+    if (!fits || count != saved_.size()) {
       throw Error(
           "train.recompute: a region has done other work when it ran again; it must not depend on any state");
+    }
   }
 
   std::function<void()> again_;  ///< It holds the inputs.

@@ -27,9 +27,10 @@ void run_as_teacher(TrainedNetworks& networks, const std::string& network,
   if (found == networks.end())
     throw Error("'", network, "' is no trained network, so it has no average to teach with");
   std::optional<Ema>& ema = found->second.ema;
-  if (!ema)
+  if (!ema) {
     throw InputError("its teacher is the moving average of '", network, "', so optim.", network,
                      ".ema.decay must be above 0.");
+  }
   const BufferGuard as_before(found->second.buffers);
   const EmaWeightsScope averaged(*ema);
   action();

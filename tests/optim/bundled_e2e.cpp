@@ -8,7 +8,7 @@ namespace {
 /// move the weights by about 1e-3.
 bool rounds_like_the_references() {
 #ifdef __x86_64__
-  return __builtin_cpu_supports("avx2") != 0 && __builtin_cpu_supports("avx512f") == 0;
+  return __builtin_cpu_supports("avx2") && !__builtin_cpu_supports("avx512f");
 #else
   return false;
 #endif

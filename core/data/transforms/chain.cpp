@@ -72,9 +72,10 @@ class TransformChain::Transform : public InstanceOf<graft_transform> {
     call("on_batch", table.on_batch, &context, &batch);
     check("on_batch", [&] {
       for (const auto& [name, tensor] : to_tensors(batch)) {
-        if (tensor.dim() == 0 || tensor.size(0) != context.batch_size)
+        if (tensor.dim() == 0 || tensor.size(0) != context.batch_size) {
           throw Error("'", name, "' must have a row for each of the ", context.batch_size,
                       " samples, but it is ", summary(tensor));
+        }
       }
     });
   }

@@ -91,9 +91,9 @@ class PluginReporters::Process {
       cut_off(timeout);
     } else if (finishing_ && finishing_->seconds() > last_chance && unanswered_ &&
                unanswered_->seconds() > timeout) {
-      end();
       complain(
           str("has taken no report for ", duration_text(unanswered_->seconds()), ", and is not waited for"));
+      end();
     }
     return is_over_;
   }

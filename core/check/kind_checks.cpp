@@ -71,6 +71,7 @@ std::string check_batches(const CheckTarget& target) {
     std::vector<std::future<Batch>> others;
     for (const int64_t number : {3, 2, 1})
       others.push_back(std::async(std::launch::async, [&, number] { return harness.batch(number); }));
+    others.front().wait();  // So state shows however the threads are scheduled.
     return sample_hashes(harness);
   });
   expect_same(alone, after_others,

@@ -13,20 +13,25 @@ dependencies:
   - giflib=6.1.3
   - indicators=2.3
   - libarchive=3.8.9
+  - libarrow=25.0.0=*cpu
   - libavif=1.4.1
   - libboost-devel=1.91.0
   - libcrc32c=1.1.2
   - libcurl=8.23.0
   - libhwy=1.4.0
   - libjpeg-turbo=3.2.0
+  - libparquet=25.0.0=*cpu
   - libpng=1.6.59
   - libsndfile=1.2.2
   - libtiff=4.7.2
+  - libutf8proc=2.11.3
   - libwebp-base=1.6.0
   - mpg123=1.33.7
   - nlohmann_json=3.12.0
+  - oniguruma=6.9.10
   - openjpeg=2.5.4
   - openssl=3.6
+  - plotly=7.1.0 # Only for plotly.js, which `graft report` embeds.
   - soxr=0.1.3
   - spdlog=1.17.0
   - xxhash=0.8.3

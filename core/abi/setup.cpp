@@ -67,6 +67,8 @@ graft_value read_option(graft_setup& setup, const graft_option& theirs) {
     const Length length =
         setup.options.length(option.name, option.required ? std::nullopt : fallback, option.help);
     if (fallback != "" || setup.options.has(option.name)) setup.lengths[option.name] = length;
+  } else if ((theirs.flags & GRAFT_OPTION_NAMES) != 0) {
+    value = setup.options[option.name].names();
   } else if (theirs.scope == GRAFT_SCOPE_OWN) {
     value = setup.options.read(option);
   } else if (!setup.sample_options) {

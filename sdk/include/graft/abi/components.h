@@ -5,6 +5,8 @@
  *   "shape.<field>"  INTS     one sample's shape, with -1 for a last axis that varies
  *   "size"           INT      the number of samples
  *   "classes"        STRINGS  the class names in label order, if there are any
+ *   "class_counts"   INTS     how many training samples have each class, if the source can tell
+ *   "multi_label"    INT      1 if "label" is float32 [classes], with 1 for each class that applies
  *   "mean", "std"    FLOATS   by channel: "image" is (pixel in [0, 1] - mean) / std
  *   "sample_rate"    INT      of "audio", in Hz
  *   "mel.<key>"      number   of "mel": hop, fft, window, min_frequency, max_frequency and floor
@@ -73,6 +75,18 @@ typedef struct graft_model {
    * vector. An extension that it does not know either is a GRAFT_ERROR_INPUT. */
   graft_error* (*export_archive)(void* self, const char* extension, const graft_map* weights,
                                  graft_map* members);
+  /* Since 1.1. Optional. Serves `graft export` to a folder in the model hub's layout: it reads `own`, as
+   * `export_weights` does, fills `foreign` with the tensors of model.safetensors, and `files` with a STRING
+   * for each further file, such as "config.json". The host adds the preprocessing. */
+  graft_error* (*export_folder)(void* self, const graft_map* own, graft_map* foreign, graft_map* files);
+  /* Since 1.1. Optional. Serves `graft predict`, as in validation, but `context->batch` may lack the targets.
+   * It adds to `outputs` tensors with a row for each sample, in the order of the table's columns. These
+   * names have a meaning:
+   *   "label"          int64 [N], or bool [N, classes] if several may apply; tables have the classes' names
+   *   "probabilities"  [N, classes]; a CSV table leaves it out
+   *   "mask"           int64 [N, H, W], a class for each pixel of "image"; a table names a PNG file
+   *   "image"          [N, C, H, W] in [0, 1]; a table names a PNG file */
+  graft_error* (*predict)(void* self, graft_context* context, graft_map* outputs);
 #endif
 } graft_model;
 
@@ -94,6 +108,17 @@ typedef struct graft_loss {
                        graft_tensor** value);
 } graft_loss;
 
+#if GRAFT_ABI_MINOR >= 1
+/* What a source's items hold. */
+enum {
+  GRAFT_CONTENT_TENSORS = 0, /* Tensors, which reach the model as they are. */
+  /* "image": the bytes of a file as a uint8 vector, or uint8 [C, H, W]. The host decodes, resizes, crops and
+   * normalises it, by the same options as for `image_folder`. Fields of its height and width move with it. */
+  GRAFT_CONTENT_IMAGES = 1,
+  GRAFT_CONTENT_AUDIO = 2 /* "audio": the bytes of a file, which the host treats as `audio_folder` does. */
+};
+#endif
+
 /* Kind "source": a data set. In its hooks, factory operators make tensors in main memory. */
 typedef struct graft_source {
   uint32_t struct_size; /* sizeof(graft_source) */
@@ -104,11 +129,32 @@ typedef struct graft_source {
   /* Optional. Releases all that the instance holds. It may follow `create` directly. */
   void (*destroy)(void* self);
   /* Finds the data and describes it in `data`: "size" at least, and the shapes that vary; others may be left
-   * to item 0. For validation data, `data` arrives with the training data's keys, as "training.<key>". */
+   * to item 0. For validation data, `data` arrives with the training data's keys, as "training.<key>".
+   * Since 1.1 it also has these, which are not saved:
+   *   "request.cache"       STRING  a folder for files that can be made again; it may not exist yet
+   *   "request.split"       STRING  "all", "train" or "val", for a source with `list`
+   *   "request.unlabelled"  INT     1 under `graft predict`: targets may be absent */
   graft_error* (*open)(void* self, graft_map* data);
   /* Adds the tensors of item `index` to `item`. Loader threads call it concurrently and in any
    * order, so the result must be a function of `index` and of `seed`, which is for augmentation. */
   graft_error* (*get)(void* self, int64_t index, uint64_t seed, graft_map* item);
+#if GRAFT_ABI_MINOR >= 1
+  /* Since 1.1. Optional. Returns a GRAFT_CONTENT_* code. It follows `create`, and touches no data. */
+  uint32_t (*content)(void* self);
+  /* Since 1.1. Optional. Follows `open`, and tells what is known of the items without reading them. The host
+   * then takes the options `split`, `val_share`, `split_seed` and `stratify` for it, refuses validation data
+   * that overlaps the training data, and notices changes on a resume. The tensors are int64 [size]:
+   *   "keys"        a hash of what each item is called. It stays when items are added or the data is moved
+   *   "identities"  optional: a hash of where each item is, the same in any data set that has it
+   *   "labels"      optional: each item's "label"
+   *   "divided"     BOOL, optional: the data comes in parts, and `open` has taken that of "request.split"
+   *   "files"       STRINGS, optional: the tables that it reads, which no command will then overwrite
+   *   "left_out"    STRINGS, optional: files that it has found and does not use */
+  graft_error* (*list)(void* self, graft_map* listing);
+  /* Since 1.1. Optional. Adds the STRINGs "name", by which a user knows item `index`, such as a file's path,
+   * and optionally "place", such as "labels.csv, line 7", for messages. Threads call it concurrently. */
+  graft_error* (*name)(void* self, int64_t index, graft_map* names);
+#endif
 } graft_source;
 
 /* NOLINTEND(modernize-*) */

@@ -227,6 +227,9 @@ typedef struct graft_host {
    * to the file's own. */
   graft_error* (*audio_decode)(const char* bytes, size_t size, const char* name, int64_t* rate,
                                graft_tensor** samples);
+  /* A mask becomes int64 [C, H, W] of the numbers that it stores, unscaled: grey values or a palette's
+   * indices with C = 1, and colours with C = 3. */
+  graft_error* (*mask_decode)(const char* bytes, size_t size, const char* name, graft_tensor** values);
 #endif
 } graft_host;
 

@@ -144,7 +144,9 @@ GRAFT_PIN(graft_model, import_weights, 96, 8);
 #if GRAFT_ABI_MINOR >= 1
 GRAFT_PIN(graft_model, export_weights, 104, 8);
 GRAFT_PIN(graft_model, export_archive, 112, 8);
-GRAFT_PIN_SIZE(graft_model, 120);
+GRAFT_PIN(graft_model, export_folder, 120, 8);
+GRAFT_PIN(graft_model, predict, 128, 8);
+GRAFT_PIN_SIZE(graft_model, 136);
 #else
 GRAFT_PIN_SIZE(graft_model, 104);
 #endif
@@ -166,7 +168,14 @@ GRAFT_PIN(graft_source, create, 16, 8);
 GRAFT_PIN(graft_source, destroy, 24, 8);
 GRAFT_PIN(graft_source, open, 32, 8);
 GRAFT_PIN(graft_source, get, 40, 8);
+#if GRAFT_ABI_MINOR >= 1
+GRAFT_PIN(graft_source, content, 48, 8);
+GRAFT_PIN(graft_source, list, 56, 8);
+GRAFT_PIN(graft_source, name, 64, 8);
+GRAFT_PIN_SIZE(graft_source, 72);
+#else
 GRAFT_PIN_SIZE(graft_source, 48);
+#endif
 
 #if GRAFT_ABI_MINOR >= 1
 GRAFT_PIN(graft_update, struct_size, 0, 4);
@@ -306,7 +315,8 @@ GRAFT_PIN(graft_host, all_gather, 440, 8);
 GRAFT_PIN(graft_host, all_reduce_with_grad, 448, 8);
 GRAFT_PIN(graft_host, image_decode, 456, 8);
 GRAFT_PIN(graft_host, audio_decode, 464, 8);
-GRAFT_PIN_SIZE(graft_host, 472);
+GRAFT_PIN(graft_host, mask_decode, 472, 8);
+GRAFT_PIN_SIZE(graft_host, 480);
 #else
 GRAFT_PIN_SIZE(graft_host, 376);
 #endif

@@ -28,7 +28,9 @@ enum {
 enum {
   /* Schedules only. The string is a length such as "500" or "2 epochs". `option` gives NONE, and the
    * number of steps comes with each call; see graft_schedule_point.lengths. */
-  GRAFT_OPTION_LENGTH = 8
+  GRAFT_OPTION_LENGTH = 8,
+  /* The key is a section whose entries the user names. `option` gives their names, as STRINGS. */
+  GRAFT_OPTION_NAMES = 16
 };
 #endif
 
@@ -76,6 +78,9 @@ typedef struct graft_phase {
 #define GRAFT_SLOT_PAIR "pair"
 /* logits [N, classes, ...], labels [N, ...] or probabilities like logits, [weights like labels] */
 #define GRAFT_SLOT_CLASSIFICATION "classification"
+/* Since 1.1: logits [N, classes, ...], labels like logits, from 0 to 1, [weights like labels]. Any number of
+ * classes may apply. */
+#define GRAFT_SLOT_MULTI_LABEL "multi_label"
 /* fake: the critic's logits for generated samples */
 #define GRAFT_SLOT_GENERATOR "generator"
 /* real, fake: logits; [real_input, fake_input]; [critic: a function from "input" to "output"] */

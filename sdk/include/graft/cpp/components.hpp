@@ -11,6 +11,8 @@
 //   void import_weights(const MapView& foreign, const Map& own)
 //   void export_weights(const std::string& network, const MapView& own, const Map& foreign)  (ABI 1.1)
 //   void export_archive(const std::string& extension, const MapView& weights, const Map& members)
+//   void export_folder(const MapView& own, const Map& foreign, const Map& files)
+//   void predict(const Context&, const Map& outputs)
 // A loss:
 //   static constexpr std::array kinds{GRAFT_SLOT_PAIR}
 //   explicit L(const Options&)                                     optional
@@ -20,6 +22,9 @@
 //   explicit S(const Options&)                                     optional
 //   void open(const Map& data)                                     data.val gets "training.<key>" in it
 //   void get(int64_t index, uint64_t seed, const Map& item) const
+//   uint32_t content() const                                       optional, like all that follow (ABI 1.1)
+//   void list(const Map& listing)
+//   void name(int64_t index, const Map& names) const
 //
 // Optimizers, schedules, transforms, metrics and reporters have a header each.
 #pragma once
@@ -148,6 +153,17 @@ graft_model model_hooks(const char* help) {
           [&] { static_cast<T*>(self)->export_archive(extension, MapView(weights), Map(members)); });
     };
   }
+  if constexpr (requires { &T::export_folder; }) {
+    hooks.export_folder = [](void* self, const graft_map* own, graft_map* foreign, graft_map* files) {
+      return guarded([&] { static_cast<T*>(self)->export_folder(MapView(own), Map(foreign), Map(files)); });
+    };
+  }
+  if constexpr (requires(T model, Context context, Map outputs) { model.predict(context, outputs); }) {
+    hooks.predict = [](void* self, graft_context* raw, graft_map* outputs) {
+      return in_context<T>(self, raw,
+                           [&](T& model, const Context& context) { model.predict(context, Map(outputs)); });
+    };
+  }
 #endif
   return hooks;
 }
@@ -182,6 +198,22 @@ graft_source source_hooks(const char* help) {
   hooks.get = [](void* self, int64_t index, uint64_t seed, graft_map* item) {
     return guarded([&] { static_cast<const T*>(self)->get(index, seed, Map(item)); });
   };
+#if GRAFT_ABI_MINOR >= 1
+  if constexpr (requires(const T& source) {
+                  { source.content() } -> std::same_as<uint32_t>;
+                })
+    hooks.content = [](void* self) { return static_cast<const T*>(self)->content(); };
+  if constexpr (requires(T source, Map listing) { source.list(listing); }) {
+    hooks.list = [](void* self, graft_map* listing) {
+      return guarded([&] { static_cast<T*>(self)->list(Map(listing)); });
+    };
+  }
+  if constexpr (requires(const T& source, Map names) { source.name(0, names); }) {
+    hooks.name = [](void* self, int64_t index, graft_map* names) {
+      return guarded([&] { static_cast<const T*>(self)->name(index, Map(names)); });
+    };
+  }
+#endif
   return hooks;
 }
 

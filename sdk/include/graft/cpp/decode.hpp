@@ -14,6 +14,13 @@ inline Tensor decode_image(std::string_view bytes, const std::string& name) {
   return Tensor::adopt(pixels);
 }
 
+/// A file's content -> int64 [C, H, W] of the numbers that it stores: a palette's indices, say.
+inline Tensor decode_mask(std::string_view bytes, const std::string& name) {
+  graft_tensor* values = nullptr;
+  detail::check(host().mask_decode(bytes.data(), bytes.size(), name.c_str(), &values));
+  return Tensor::adopt(values);
+}
+
 struct Sound {
   Tensor samples;  ///< float32 [T]
   int64_t rate;

@@ -65,7 +65,17 @@ class Options {
     return list.kind == GRAFT_VALUE_STRINGS ? detail::strings_of(list) : std::vector<std::string>();
   }
 
+  /// One or more absolute paths.
+  std::vector<std::string> paths(const char* name, const char* help) const {
+    return detail::strings_of(read(name, GRAFT_VALUE_STRINGS, Arg(), {.flags = GRAFT_OPTION_PATH}, help));
+  }
+
 #if GRAFT_ABI_MINOR >= 1
+  /// The names of the entries of a section, which the user chooses. Read each as "<name>.<entry>".
+  std::vector<std::string> names(const char* name, const char* help) const {
+    return detail::strings_of(
+        read(name, GRAFT_VALUE_STRINGS, std::nullopt, {.flags = GRAFT_OPTION_NAMES}, help));
+  }
   /// For a schedule: an optional length in steps or epochs, which SchedulePoint::length() then gives.
   void length(const char* name, const char* help) const {
     read(name, GRAFT_VALUE_STRING, std::nullopt, {.flags = GRAFT_OPTION_LENGTH}, help);

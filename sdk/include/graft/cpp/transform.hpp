@@ -1,6 +1,7 @@
 // A transform as a plain class. abi/transform.h has the rules. Since ABI 1.1.
 //
 //   static constexpr bool is_preprocessing                         optional: it is no augmentation
+//   static constexpr bool crops                                    optional: it brings pictures to their size
 //   explicit T(const Options&)                                     optional
 //   void open(const Map& data)                                     optional
 // and one of:
@@ -18,6 +19,7 @@ template <class T>
 graft_transform transform_hooks(const char* help) {
   auto hooks = lifecycle<graft_transform, T>(help);
   if constexpr (requires { requires T::is_preprocessing; }) hooks.flags = GRAFT_TRANSFORM_PREPROCESSING;
+  if constexpr (requires { requires T::crops; }) hooks.flags |= GRAFT_TRANSFORM_CROPS;
   if constexpr (requires { &T::open; }) {
     hooks.open = [](void* self, graft_map* data) {
       return guarded([&] { static_cast<T*>(self)->open(Map(data)); });

@@ -81,16 +81,23 @@ std::string line(const Parts&... parts) {
 // Each is in the file of its name.
 void define_average(Command& command);
 void define_check(Command& command);
+void define_completion(Command& command);
 void define_eval(Command& command);
 void define_export(Command& command);
 void define_fetch(Command& command);
 void define_inspect(Command& command);
 void define_new(Command& command);
 void define_plugins(Command& command);
+void define_predict(Command& command);
 void define_probe(Command& command);
+void define_report(Command& command);
+void define_runs(Command& command);
 void define_sample(Command& command);
+void define_schema(Command& command);
 void define_set(Command& command);
 void define_status(Command& command);
+void define_stop(Command& command);
+void define_sweep(Command& command);
 void define_train(Command& command);
 
 }  // namespace graft::core

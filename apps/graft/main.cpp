@@ -20,18 +20,25 @@ int run(std::vector<std::string> arguments) {
   return run_command_line(
       std::move(arguments),
       {{"train", define_train, "Train a model, or resume a run"},
+       {"sweep", define_sweep, "Train one run for each combination of some keys' values"},
+       {"predict", define_predict, "Write a model's predictions for files or a data set"},
        {"sample", define_sample, "Write a model's samples"},
        {"eval", define_eval, "Print validation metrics"},
        {"average", define_average, "Average checkpoints of a run"},
        {"export", define_export, "Write one network's weights for PyTorch"},
        {"set", define_set, "Change losses, rates, transforms or reporters of a running job"},
        {"status", define_status, "Show how a run is doing"},
+       {"stop", define_stop, "Save and stop a running job"},
+       {"runs", define_runs, "List runs, with their results and what differs between them"},
+       {"report", define_report, "Write a page with the curves and samples of runs"},
        {"plugins", define_plugins, "List, show, install or remove plugins"},
        {"new", define_new, "Write a project for a new model, loss or other plugin"},
        {"check", define_check, "Run the conformance checks on a plugin"},
        {"probe", define_probe, "Train on one given batch and write all that is computed"},
        {"inspect", define_inspect, "Show what graft reads from a file, or from a config's data"},
-       {"fetch", define_fetch, "Bring a catalogued data set or weights into the cache"}});
+       {"fetch", define_fetch, "Bring a catalogued data set or weights into the cache"},
+       {"schema", define_schema, "Print a JSON Schema of the config, for editors"},
+       {"completion", define_completion, "Print a shell's completion script"}});
 }
 
 /// Reports the exception, and returns the exit status for it.

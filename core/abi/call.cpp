@@ -77,6 +77,7 @@ void check_slot(const Slot& slot, const Map& fields) {
   static const std::map<std::string, std::vector<std::string>> needed = {
       {GRAFT_SLOT_PAIR, {"prediction", "target"}},
       {GRAFT_SLOT_CLASSIFICATION, {"logits", "labels"}},
+      {GRAFT_SLOT_MULTI_LABEL, {"logits", "labels"}},
       {GRAFT_SLOT_GENERATOR, {"fake"}},
       {GRAFT_SLOT_CRITIC, {"real", "fake"}},
       {GRAFT_SLOT_VALUE, {"value"}}};

@@ -50,6 +50,17 @@ Map sample_input_of(const MetricEntry& metric, const std::vector<Artefact>& made
   return input;
 }
 
+/// The kind as which the metric gets its input. A classification slot may say that it is multi-label.
+const char* input_kind_of(const MetricEntry& metric, const Map& input) {
+  const Value* flag = metric.kind == GRAFT_SLOT_CLASSIFICATION ? input.find("multi_label") : nullptr;
+  if (flag == nullptr || flag->view().as.integer == 0) return metric.kind.c_str();
+  if (std::ranges::count(read_strings(metric.plugin->table.input_kinds), GRAFT_SLOT_MULTI_LABEL) == 0) {
+    throw InputError("metrics.", metric.name, " needs one class of several, but the slot '", metric.slot,
+                     "' is multi-label. Use a metric that fits that.");
+  }
+  return GRAFT_SLOT_MULTI_LABEL;
+}
+
 }  // namespace
 
 void MetricTotals::Totals::add(const NamedTensors& more_sums, const NamedTensors& more_rows) {
@@ -98,7 +109,7 @@ void MetricTotals::update(const Call& forward) {
     Map sums;
     Map rows;
     const InstanceOf<graft_metric>& plugin = *metric.plugin;
-    plugin.call("update", plugin.table.update, &call, metric.kind.c_str(), &input, &sums, &rows);
+    plugin.call("update", plugin.table.update, &call, input_kind_of(metric, input), &input, &sums, &rows);
     plugin.check("update", [&] { totals_[i++].add(to_tensors(sums), to_tensors(rows)); });
   }
 }

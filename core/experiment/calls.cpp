@@ -19,7 +19,17 @@ Tensor add_logits(Map& fields) {
 /// computed only if that loss or a probe needs them.
 std::string prepare_slot(const Term& term, Call& call) {
   Map& fields = call.slots[term.slot.name];
-  if (term.slot.kind != GRAFT_SLOT_CLASSIFICATION || !has_factors(fields)) return term.slot.kind;
+  if (term.slot.kind != GRAFT_SLOT_CLASSIFICATION) return term.slot.kind;
+  if (const Value* flag = fields.find("multi_label"); flag != nullptr && flag->view().as.integer != 0) {
+    if (std::ranges::count(term.loss->slot_kinds(), GRAFT_SLOT_MULTI_LABEL) == 0) {
+      throw InputError("losses.", term.name, ".use is '", term.loss->name(), "', which needs one class of ",
+                       "several, but the slot '", term.slot.name,
+                       "' is multi-label. Use a loss that fits that.");
+    }
+    if (!fields.tensor("logits").defined()) add_logits(fields);
+    return GRAFT_SLOT_MULTI_LABEL;
+  }
+  if (!has_factors(fields)) return term.slot.kind;
   const bool takes_factors =
       std::ranges::count(term.loss->slot_kinds(), GRAFT_SLOT_LINEAR_CLASSIFICATION) > 0;
   if (!fields.tensor("logits").defined() && (!takes_factors || call.on_output)) {

@@ -1,5 +1,6 @@
 // The Vision Transformer classifier: its options, its step and its predictions. The cyclic schedule and
 // the averaging of checkpoints, which give the family its name, are the host's.
+#include <graft/cpp/classifier.hpp>
 #include <graft/cpp/ranking.hpp>
 #include <graft/graft.hpp>
 
@@ -14,6 +15,7 @@ using graft::InputError;
 using graft::MapView;
 using graft::Range;
 using graft::Ranking;
+namespace multi_label = graft::multi_label;
 namespace vit = graft::vit;
 
 void import_options(const MapView& theirs, const graft::Map& own) {
@@ -35,7 +37,10 @@ void import_options(const MapView& theirs, const graft::Map& own) {
   from.take("class_names");
   from.take("classes");
   from.take("frames");
-  from.leave_free({"class_names", "classes", "frames"});
+  from.take("multi_label");
+  if (theirs.has("problem_type") && theirs.text("problem_type") == "multi_label_classification")
+    own.set("multi_label", true);
+  from.leave_free({"class_names", "classes", "frames", "multi_label"});
 }
 
 int64_t round_up(int64_t number, int64_t step) { return (number + step - 1) / step * step; }
@@ -46,6 +51,12 @@ Tensor labels_of(const MapView& batch) {
   return labels.defined() && labels.dim() == 2 ? labels.argmax(1) : labels;
 }
 
+Tensor required_labels(const Context& context) {
+  if (context.batch().has("label")) return context.batch()["label"];
+  throw InputError("data.", context.training() ? "train" : "val",
+                   " has no labels; put each file in a folder that is named after its class.");
+}
+
 class Classifier {
  public:
   explicit Classifier(const graft::Spec& spec) : sizes_(spec.options()) {
@@ -54,6 +65,7 @@ class Classifier {
                                             "The head's outputs; 0 counts model.class_names, or the data's.");
     names_ = options.texts("class_names",
                            "The classes in label order; or new names for the data's, in their order.");
+    multi_label_ = multi_label::read_option(options);
     architecture_.mean_pooling =
         options.choice("pooling", {"class_token", "mean"},
                        "The head reads the class token, or the mean of the patches' tokens.") == "mean";
@@ -97,16 +109,30 @@ class Classifier {
     network_ = Network(builder.network(), architecture_);
   }
 
+  /// Samples count equally. The labels are checked here, where that does not wait for the device.
+  double weigh(const Context& context) const {
+    const Tensor labels = required_labels(context);
+    if (multi_label_) {
+      multi_label::require(labels, architecture_.classes);
+    } else {
+      multi_label::refuse(labels);
+    }
+    return static_cast<double>(context.batch_size());
+  }
+
   void forward(const Context& context) const {
     const MapView batch = context.batch();
-    if (!batch.has("label")) {
-      throw InputError("data.", context.training() ? "train" : "val",
-                       " has no labels; put each file in a folder that is named after its class.");
-    }
+    const Tensor labels = required_labels(context);
     const Tensor logits = network_(images_of(batch), context);
     context.publish("logits", logits);
     context.carried().set("logits", logits.detach());
-    context.fill("classification", {{"logits", logits}, {"labels", batch["label"]}});
+    if (multi_label_) {
+      multi_label::fill(context, "classification", logits, labels);
+      return;
+    }
+    const bool is_soft = labels.dim() == 2 && labels.dtype() != graft::DType::i64;
+    context.fill("classification", {{"logits", logits},
+                                    {"labels", is_soft ? over_all_classes(labels, logits.size(1)) : labels}});
 
     const Tensor likeliest = logits.detach().topk(std::min<int64_t>(5, logits.size(1)))[1];
     const Tensor hits = likeliest == labels_of(batch).unsqueeze(1);
@@ -115,15 +141,34 @@ class Classifier {
   }
 
   void evaluate(const Context& context) const {
-    const Ranking ranking(context.carried()["logits"], labels_of(context.batch()), shown_, names_);
-    context.emit_text("predictions", ranking.table());
+    const Tensor logits = context.carried()["logits"];
+    const MapView batch = context.batch();
+    context.emit_text("predictions",
+                      multi_label_ ? multi_label::Ranking(logits, batch["label"], shown_, names_).table()
+                                   : Ranking(logits, labels_of(batch), shown_, names_).table());
+  }
+
+  void summarize(const Context& context) const {
+    if (multi_label_) multi_label::summarize(context);
+  }
+
+  void predict(const Context& context, const graft::Map& outputs) const {
+    const Tensor logits = network_(images_of(context.batch()), context);
+    if (multi_label_) {
+      multi_label::predict(logits, outputs);
+    } else {
+      predict_class(logits, outputs);
+    }
   }
 
   void sample(const Context& context) const {
     const MapView input = context.input();
     const Tensor logits = network_(images_of(input), context).to(graft::DType::f32);
+    const std::string_view title = context.input_name();
     context.emit_text("classes",
-                      Ranking(logits, labels_of(input), shown_, names_).list(context.input_name()));
+                      multi_label_
+                          ? multi_label::Ranking(logits, input.find("label"), shown_, names_).list(title)
+                          : Ranking(logits, labels_of(input), shown_, names_).list(title));
     if (write_logits_) context.emit_tensor("logits", logits);
   }
 
@@ -161,6 +206,7 @@ class Classifier {
       throw InputError("model.classes is ", count, ", but model.class_names has ", names_.size(), " names.");
     if (names_.empty()) names_ = found;
     if (count == 0) count = std::ssize(names_);
+    multi_label_ = multi_label_ || multi_label::is_stated(data);
     if (count == 0) {
       throw InputError(
           "data.train has no classes; put each file in a folder that is named after its class, or set "
@@ -191,6 +237,7 @@ class Classifier {
   vit::Sizes sizes_;
   Architecture architecture_;
   std::vector<std::string> names_;
+  bool multi_label_ = false;
   int64_t frames_ = 0;
   Import import_;
   int64_t shown_ = 0;

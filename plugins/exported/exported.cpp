@@ -34,6 +34,7 @@ class Exported {
   void build(const graft::Builder& builder) { task_->build(builder); }
   void forward(const Context& context) const { task_->forward(context); }
   void summarize(const Context& context) const { task_->summarize(context); }
+  void predict(const Context& context, const graft::Map& outputs) const { task_->predict(context, outputs); }
   double weigh(const Context& context) const { return task_->weigh(context); }
 
   void sample(const Context& context) const {

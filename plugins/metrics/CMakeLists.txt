@@ -1,2 +1,2 @@
-graft_add_plugin(metrics ABI_MINOR 1 SOURCES confusion.cpp distances.cpp features.cpp ssim.cpp)
+graft_add_plugin(metrics ABI_MINOR 1 SOURCES confusion.cpp count_table.cpp distances.cpp features.cpp ssim.cpp)
 set_target_properties(metrics PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,5 +1,5 @@
 // The confusion matrix, and the scores that follow from it.
-#include <graft/graft.hpp>
+#include "count_table.h"
 
 namespace metrics {
 namespace {
@@ -7,16 +7,9 @@ namespace {
 using graft::DType;
 using graft::Tensor;
 
-/// A cell of tab-separated text that a spreadsheet only shows.
-std::string cell(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' '; }, ' ');
-  const size_t first = text.find_first_not_of(' ');
-  return first != std::string::npos && text.find_first_of("=+-@\"") == first ? '\'' + text : text;
-}
-
 class Confusion {
  public:
-  static constexpr std::array kinds{GRAFT_SLOT_CLASSIFICATION};
+  static constexpr std::array kinds{GRAFT_SLOT_CLASSIFICATION, GRAFT_SLOT_MULTI_LABEL};
 
   void build(const graft::Builder& builder) {
     if (builder.data().has("classes")) names_ = builder.data().texts("classes");
@@ -24,6 +17,52 @@ class Confusion {
 
   static void update(const graft::Context& /*context*/, const graft::Slot& slot,
                      const graft::Totals& totals) {
+    if (slot.kind() == GRAFT_SLOT_MULTI_LABEL) {
+      count_decisions(slot, totals);
+    } else {
+      count_classes(slot, totals);
+    }
+  }
+
+  /// As in scikit-learn, the balanced accuracy is over the classes that occur, and the other means also over
+  /// those that are only predicted.
+  void compute(const graft::Context& context) const {
+    const auto report = [&](const char* name, const Tensor& part, const Tensor& whole) {
+      context.metric(name, (part / whole).masked_select(whole > 0), GRAFT_METRIC_HIGHER_IS_BETTER);
+    };
+    const graft::MapView totals = context.batch();
+    const Tensor matrix = totals["matrix"];
+    const bool is_multi_label = totals.has("samples");
+    const Tensor hits = is_multi_label ? matrix.select(1, 3) : matrix.diagonal();
+    const Tensor actual = is_multi_label ? hits + matrix.select(1, 2) : matrix.sum(1);
+    const Tensor either = actual + (is_multi_label ? hits + matrix.select(1, 1) : matrix.sum(0));
+    if (is_multi_label) {
+      report("accuracy", totals["exact"], totals["samples"]);
+    } else {
+      report("accuracy", hits.sum(), actual.sum());
+    }
+    report("balanced_accuracy", hits, actual);
+    report("macro_f1", 2 * hits, either);
+    report("mean_iou", hits, either - hits);
+
+    const std::vector<std::string> classes = names(matrix.size(0));
+    const CountTable table = is_multi_label
+                                 ? CountTable{.counts = matrix,
+                                              .rows = {.title = "class", .names = classes},
+                                              .columns = {.title = "outcome",
+                                                          .names = {"true negative", "false positive",
+                                                                    "false negative", "true positive"}}}
+                                 : CountTable{.counts = matrix,
+                                              .rows = {.title = "true", .names = classes},
+                                              .columns = {.title = "predicted", .names = classes}};
+    context.emit_tensor("matrix", matrix.to(DType::i64));
+    context.emit_text("matrix", table.text());
+    context.emit_images("matrix", table.picture());
+  }
+
+ private:
+  /// A row for each true class, and a column for each predicted one.
+  static void count_classes(const graft::Slot& slot, const graft::Totals& totals) {
     const Tensor logits = slot["logits"];
     const int64_t classes = logits.size(1);
     constexpr int64_t most_classes = 4096;
@@ -39,49 +78,28 @@ class Confusion {
     totals.add("matrix", matrix.view({classes, classes}));
   }
 
-  /// As in scikit-learn, the balanced accuracy is over the classes that occur, and the other means also over
-  /// those that are only predicted.
-  void compute(const graft::Context& context) const {
-    const Tensor matrix = context.batch()["matrix"];
-    const Tensor hits = matrix.diagonal();
-    const Tensor actual = matrix.sum(1);
-    const Tensor either = actual + matrix.sum(0);
-    const auto report = [&](const char* name, const Tensor& part, const Tensor& whole) {
-      context.metric(name, (part / whole).masked_select(whole > 0), GRAFT_METRIC_HIGHER_IS_BETTER);
+  /// Each class has a matrix of 2 × 2, as a row. That of a single logit is the usual one of two classes.
+  static void count_decisions(const graft::Slot& slot, const graft::Totals& totals) {
+    const Tensor chosen = slot["logits"] > 0;
+    const Tensor applies = slot["labels"] >= 0.5;
+    const Tensor counts = slot.has("weights") ? (slot["weights"] > 0).expand_as(chosen) : ones_like(chosen);
+    const auto count = [&](const Tensor& which) {
+      return (which & counts).transpose(0, 1).flatten(1).sum({1});
     };
-    report("accuracy", hits.sum(), actual.sum());
-    report("balanced_accuracy", hits, actual);
-    report("macro_f1", 2 * hits, either);
-    report("mean_iou", hits, either - hits);
-
-    context.emit_tensor("matrix", matrix.to(DType::i64));
-    context.emit_text("matrix", table(matrix));
-    context.emit_images("matrix", picture(matrix / actual.clamp_min(1).unsqueeze(1)));
+    const Tensor rows = graft::stack({count(~applies & ~chosen), count(~applies & chosen),
+                                      count(applies & ~chosen), count(applies & chosen)},
+                                     1);
+    totals.add("matrix", chosen.size(1) == 1 ? rows.view({2, 2}) : rows);
+    if (chosen.size(1) == 1) return;
+    totals.add("samples", counts.any(1).sum());
+    totals.add("exact", (counts.any(1) & ((applies == chosen) | ~counts).all(1)).sum());
   }
 
- private:
-  /// A row for each true class, and a column for each predicted one.
-  std::string table(const Tensor& matrix) const {
-    const auto classes = static_cast<size_t>(matrix.size(0));
-    const auto name = [&](size_t index) {
-      return names_.size() == classes ? cell(names_[index]) : std::to_string(index);
-    };
-    const std::vector<int64_t> counts = matrix.values<int64_t>();
-    std::ostringstream out;
-    out << "true \\ predicted";
-    for (size_t column = 0; column < classes; ++column) out << '\t' << name(column);
-    for (size_t i = 0; i < counts.size(); ++i) {
-      if (i % classes == 0) out << '\n' << name(i / classes);
-      out << '\t' << counts[i];
-    }
-    return out.str() + '\n';
-  }
-
-  /// From white to dark blue. The root lets rare mistakes show.
-  static Tensor picture(const Tensor& shares) {
-    const int64_t side = std::max<int64_t>(1, 320 / shares.size(0));
-    const Tensor ink = sqrt(shares).repeat_interleave(side, 0).repeat_interleave(side, 1);
-    return (1 - (ink * Tensor::from(std::vector{0.97, 0.81, 0.58}, {3, 1, 1}))).unsqueeze(0);
+  std::vector<std::string> names(int64_t classes) const {
+    if (std::ssize(names_) == classes) return names_;
+    std::vector<std::string> numbers;
+    while (std::ssize(numbers) < classes) numbers.push_back(std::to_string(numbers.size()));
+    return numbers;
   }
 
   std::vector<std::string> names_;

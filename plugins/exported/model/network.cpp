@@ -78,7 +78,7 @@ void Network::adapt(const Graph& graph, const Demands& demands) {
   Head head;
   if (demands.class_axis) {
     const int64_t own = graph.values[graph.outputs[0].value].shape[*demands.class_axis].least;
-    classes_ = demands.classes > 0 ? demands.classes : own;
+    classes_ = demands.classes == 0 || (demands.binary && own == 1) ? own : demands.classes;
     head = find_head(graph, own);
     if (classes_ != own || demands.new_head) {
       if (!head.obstacle.empty()) {

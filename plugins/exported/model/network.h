@@ -19,6 +19,7 @@ struct Demands {
   std::string output_text;
   std::optional<size_t> class_axis;
   int64_t classes = 0;  ///< 0 leaves them as they are.
+  bool binary = false;  ///< One logit serves too, if that is what the graph has.
   bool new_head = false;
   bool open_head = false;  ///< See Network::factors.
 };

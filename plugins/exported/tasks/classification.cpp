@@ -1,10 +1,13 @@
-// task: classification. The graph returns logits [N, K].
+// task: classification. The graph returns logits [N, K], or [N, 1] for two classes.
+#include <graft/cpp/classifier.hpp>
 #include <graft/cpp/ranking.hpp>
 
 #include "tasks/labels.h"
 
 namespace exported {
 namespace {
+
+namespace multi_label = graft::multi_label;
 
 class Classification : public Task {
  public:
@@ -13,6 +16,7 @@ class Classification : public Task {
         labels_(spec.options(), "label", ignored_label,
                 "The field with class numbers [N], or probabilities [N, K]."),
         classes_(spec.options()),
+        multi_label_(multi_label::read_option(spec.options())),
         shown_(spec.sample_options().integer("top", 5, graft::Range::at_least(1),
                                              "How many classes a prediction lists.")),
         write_logits_(spec.sample_options().flag("logits", false, "Also write the logits.")) {
@@ -23,42 +27,76 @@ class Classification : public Task {
     Demands demands = demands_on(builder);
     demands.least_axes = demands.most_axes = 2;
     demands.output_text = "logits [N, classes]";
-    classes_.demand(builder.data(), labels_, demands);
+    multi_label_ = multi_label_ || (labels_.field() == "label" && multi_label::is_stated(builder.data()));
+    classes_.demand(builder.data(), labels_, demands, multi_label_);
     network_.build(builder, demands);
-    require_two_classes(network_);
   }
 
   double weigh(const Context& context) const override {
-    return is_soft(context.batch()) ? Task::weigh(context)
-                                    : labels_.count(numbers(context.batch()), network_.classes());
+    const MapView batch = context.batch();
+    if (multi_label_) {
+      multi_label::require(labels_.raw(batch), network_.classes());
+    } else if (is_soft(batch)) {
+      multi_label::refuse(labels_.raw(batch));
+    } else {
+      return labels_.count(numbers(batch), class_count(network_));
+    }
+    return Task::weigh(context);
   }
 
   void forward(const Context& context) const override {
     const MapView batch = context.batch();
     const Tensor logits = network_(inputs_of(batch))[0];
-    const Tensor labels = numbers(batch);
     context.publish("logits", logits);
-    context.fill("classification", {{"logits", logits},
-                                    {"labels", is_soft(batch) ? labels_.raw(batch).to(DType::f32) : labels}});
+    if (multi_label_) {
+      multi_label::fill(context, "classification", logits, labels_.raw(batch));
+      return;
+    }
+    const int64_t count = class_count(network_);
+    const Tensor labels = numbers(batch);
+    fill_classification(context, logits,
+                        is_soft(batch) ? over_all_classes(labels_.raw(batch), count) : labels);
 
-    const Tensor hits = logits.detach().topk(std::min<int64_t>(5, logits.size(1)))[1] == labels.unsqueeze(1);
+    const Tensor likeliest = logit_for_each_class(logits.detach()).topk(std::min<int64_t>(5, count))[1];
+    const Tensor hits = likeliest == labels.unsqueeze(1);
     context.metric("top1", hit_rate(hits.select(1, 0), labels), GRAFT_METRIC_HIGHER_IS_BETTER);
     context.metric("top5", hit_rate(hits, labels), GRAFT_METRIC_HIGHER_IS_BETTER);
+  }
+
+  void summarize(const Context& context) const override {
+    if (multi_label_) multi_label::summarize(context);
+  }
+
+  void predict(const Context& context, const graft::Map& outputs) const override {
+    const Tensor logits = network_(inputs_of(context.batch()))[0];
+    if (multi_label_) {
+      multi_label::predict(logits, outputs);
+    } else {
+      predict_class(logit_for_each_class(logits), outputs);
+    }
   }
 
   void sample(const Context& context) const override {
     const MapView input = context.input();
     const Tensor logits = network_(inputs_of(input))[0].to(DType::f32);
-    const Tensor labels = input.has(labels_.field()) ? numbers(input) : Tensor();
-    context.emit_text("classes",
-                      graft::Ranking(logits, labels, shown_, classes_.names()).list(context.input_name()));
+    context.emit_text("classes", ranking(logits, input, context.input_name()));
     if (write_logits_) context.emit_tensor("logits", logits);
   }
 
  private:
+  std::string ranking(const Tensor& logits, const MapView& input, std::string_view title) const {
+    const Tensor given = input.find(labels_.field());
+    if (multi_label_) return multi_label::Ranking(logits, given, shown_, classes_.names()).list(title);
+    const Tensor labels = given.defined() ? numbers(input) : Tensor();
+    return graft::Ranking(logit_for_each_class(logits), labels, shown_, classes_.names()).list(title);
+  }
+
+  /// Whether the labels are probabilities: of the head's classes, or of the data's if those are fewer.
   bool is_soft(const MapView& batch) const {
     const Tensor given = labels_.raw(batch);
-    return given.dim() == 2 && given.size(1) == network_.classes();
+    if (given.dim() != 2 || given.size(1) < 2) return false;
+    return given.size(1) == std::min(class_count(network_), std::ssize(classes_.names())) ||
+           given.size(1) == class_count(network_);
   }
 
   /// [N], also where the data gives probabilities.
@@ -66,7 +104,7 @@ class Classification : public Task {
     const Tensor given = labels_.raw(batch);
     if (is_soft(batch)) return given.to(DType::f32).argmax(1);
     if (given.numel() != given.size(0)) {
-      throw InputError("model.target must be class numbers [N] or probabilities [N, ", network_.classes(),
+      throw InputError("model.target must be class numbers [N] or probabilities [N, ", class_count(network_),
                        "], but the field '", labels_.field(), "' is ", graft::to_string(given.shape()),
                        "; see model.classes.");
     }
@@ -75,6 +113,7 @@ class Classification : public Task {
 
   Labels labels_;
   Classes classes_;
+  bool multi_label_;
   int64_t shown_;
   bool write_logits_;
 };

@@ -82,7 +82,7 @@ class Diffusion : public Task {
     const Tensor a = signal_.index_select(0, times).view(by_sample);
     const Tensor b = noise_.index_select(0, times).view(by_sample);
 
-    const Tensor prediction = predict(a * clean + b * noise, times, inputs);
+    const Tensor prediction = denoise(a * clean + b * noise, times, inputs);
     context.publish("prediction", prediction);
     context.fill("pair", {{"prediction", prediction}, {"target", velocity_ ? a * noise - b * clean : noise}});
   }
@@ -97,7 +97,7 @@ class Diffusion : public Task {
       const double now = levels_[static_cast<size_t>(time_at(step))];
       const double next = step > 0 ? levels_[static_cast<size_t>(time_at(step - 1))] : 1;
       const Tensor output =
-          predict(x, graft::full({x.size(0)}, time_at(step), DType::i64), inputs).to(DType::f32);
+          denoise(x, graft::full({x.size(0)}, time_at(step), DType::i64), inputs).to(DType::f32);
       Tensor clean = velocity_ ? std::sqrt(now) * x - std::sqrt(1 - now) * output
                                : (x - std::sqrt(1 - now) * output) / std::sqrt(now);
       if (has_pixels_) clean = scale_.from_pixels(scale_.to_pixels(clean).clamp(0, 1));
@@ -121,7 +121,7 @@ class Diffusion : public Task {
     return {graft::empty(shape), (graft::arange(shape[0]) + context.first_sample()) % classes_};
   }
 
-  Tensor predict(const Tensor& noisy, const Tensor& times, std::vector<Tensor> inputs) const {
+  Tensor denoise(const Tensor& noisy, const Tensor& times, std::vector<Tensor> inputs) const {
     inputs[0] = noisy;
     inputs.insert(inputs.begin() + 1, times);
     Tensor output = network_(inputs)[0];

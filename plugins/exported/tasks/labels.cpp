@@ -44,11 +44,13 @@ Classes::Classes(const graft::Options& options)
     throw InputError("model.classes is ", count_, ", but model.class_names has ", names_.size(), " names.");
 }
 
-void Classes::demand(const MapView& data, const Labels& labels, Demands& demands) {
-  if (names_.empty() && labels.field() == "label" && data.has("classes")) names_ = data.texts("classes");
+void Classes::demand(const MapView& data, const Labels& labels, Demands& demands, bool multi_label) {
+  const bool are_described = labels.field() == "label" || !data.has("shape.label");
+  if (names_.empty() && are_described && data.has("classes")) names_ = data.texts("classes");
   demands.class_axis = 1;
   // Data of one class, such as a folder to be classified, says nothing about the head.
-  demands.classes = count_ > 0 || names_.size() < 2 ? count_ : std::ssize(names_);
+  demands.classes = count_ > 0 || (names_.size() < 2 && !multi_label) ? count_ : std::ssize(names_);
+  demands.binary = count_ == 0 && names_.size() == 2 && !multi_label;
   demands.new_head = new_head_;
 }
 
@@ -57,12 +59,22 @@ void declare_classification(const graft::Spec& spec, const char* help) {
   spec.defaults("losses.cross_entropy", "{use: cross_entropy, slot: classification}");
 }
 
-void require_two_classes(const Network& network) {
-  if (network.classes() < 2) {
-    throw InputError(
-        "the graph has one logit, but this task needs one for each class; set model.classes=2, or use "
-        "model.task=loss.");
+void fill_classification(const Context& context, const Tensor& logits, const Tensor& labels) {
+  context.fill("classification", {{"logits", logits}});
+  if (logits.size(1) > 1) {
+    context.fill("classification", {{"labels", labels}});
+  } else if (is_floating(labels.dtype())) {
+    context.fill("classification", {{"labels", labels.narrow(1, 1, 1)}, {"multi_label", true}});
+  } else {
+    const Tensor numbers = labels.unsqueeze(1);
+    context.fill("classification", {{"labels", (numbers == 1).to(DType::f32)},
+                                    {"weights", (numbers != ignored_label).to(DType::f32)},
+                                    {"multi_label", true}});
   }
+}
+
+Tensor logit_for_each_class(const Tensor& logits) {
+  return logits.size(1) > 1 ? logits : graft::cat({zeros_like(logits), logits}, 1);
 }
 
 Tensor hit_rate(const Tensor& hits, const Tensor& labels) {

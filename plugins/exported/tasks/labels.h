@@ -32,7 +32,7 @@ class Classes {
   explicit Classes(const graft::Options& options);
 
   /// Asks for them. Where the config is silent, those of the data decide if `labels` are what they number.
-  void demand(const MapView& data, const Labels& labels, Demands& demands);
+  void demand(const MapView& data, const Labels& labels, Demands& demands, bool multi_label = false);
   const std::vector<std::string>& names() const { return names_; }
 
  private:
@@ -44,8 +44,15 @@ class Classes {
 /// Declares the slot `classification`, with cross-entropy on it.
 void declare_classification(const graft::Spec& spec, const char* help);
 
-/// Refuses a head that cross-entropy could not train.
-void require_two_classes(const Network& network);
+/// Fills that slot. A single logit is that of class 1 against class 0, which is a multi-label slot of one
+/// class.
+void fill_classification(const Context& context, const Tensor& logits, const Tensor& labels);
+
+/// How many classes the network tells apart.
+inline int64_t class_count(const Network& network) { return std::max<int64_t>(network.classes(), 2); }
+
+/// Logits [N, class_count, ...] with the same probabilities as the network's.
+Tensor logit_for_each_class(const Tensor& logits);
 
 /// The share of the labels that count for which `hits` is true.
 Tensor hit_rate(const Tensor& hits, const Tensor& labels);

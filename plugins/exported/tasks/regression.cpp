@@ -48,6 +48,15 @@ class Regression : public Task {
                         {.columns = std::ssize(columns)});
   }
 
+  void predict(const Context& context, const graft::Map& outputs) const override {
+    const Tensor prediction = network_(inputs_of(context.batch()))[0].to(DType::f32);
+    if (is_picture(prediction)) {
+      outputs.set("image", scale_.to_pixels(prediction).clamp(0, 1));
+    } else {
+      outputs.set("prediction", prediction.numel() == prediction.size(0) ? prediction.flatten() : prediction);
+    }
+  }
+
  private:
   /// Axes of length 1 may differ, as between [N] and [N, 1]. An 8-bit picture is scaled to [0, 1].
   Tensor target_like(const Tensor& prediction, const MapView& batch) const {

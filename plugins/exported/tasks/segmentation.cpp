@@ -1,4 +1,4 @@
-// task: segmentation. The graph returns logits [N, K, H, W].
+// task: segmentation. The graph returns logits [N, K, H, W], or [N, 1, H, W] for two classes.
 #include <graft/cpp/image.hpp>
 
 #include "tasks/labels.h"
@@ -39,21 +39,20 @@ class Segmentation : public Task {
     demands.output_text = "logits [N, classes, H, W]";
     classes_.demand(builder.data(), labels_, demands);
     network_.build(builder, demands);
-    require_two_classes(network_);
     scale_ = graft::PixelScale(builder.data());
   }
 
   double weigh(const Context& context) const override {
-    return labels_.count(masks(context.batch()), network_.classes());
+    return labels_.count(masks(context.batch()), class_count(network_));
   }
 
   void forward(const Context& context) const override {
     const Tensor labels = masks(context.batch());
     const Tensor logits = resized(network_(inputs_of(context.batch()))[0], {labels.size(1), labels.size(2)});
     context.publish("logits", logits);
-    context.fill("classification", {{"logits", logits}, {"labels", labels}});
+    fill_classification(context, logits, labels);
 
-    const Tensor predicted = logits.detach().max(1)[1];
+    const Tensor predicted = logit_for_each_class(logits.detach()).max(1)[1];
     const Tensor hits = predicted == labels;
     context.metric("pixel_accuracy", hit_rate(hits, labels), GRAFT_METRIC_HIGHER_IS_BETTER);
     if (context.training()) return;
@@ -76,10 +75,8 @@ class Segmentation : public Task {
   void sample(const Context& context) const override {
     const MapView input = context.input();
     const std::vector<Tensor> inputs = inputs_of(input);
-    const Tensor logits = network_(inputs)[0].to(DType::f32);
-    const Tensor& frame = is_picture(inputs[0]) ? inputs[0] : logits;
-    const Shape size{frame.size(2), frame.size(3)};
-    const Tensor predicted = resized(logits, size).max(1)[1];
+    const Tensor predicted = segment(inputs);
+    const Shape size{predicted.size(1), predicted.size(2)};
 
     std::vector<Tensor> columns{coloured(predicted)};
     if (is_picture(inputs[0]))
@@ -90,7 +87,18 @@ class Segmentation : public Task {
     if (!context.input_name().empty()) context.emit_tensor("mask", predicted);
   }
 
+  void predict(const Context& context, const graft::Map& outputs) const override {
+    outputs.set("mask", segment(inputs_of(context.batch())));
+  }
+
  private:
+  /// The likeliest class of each pixel of the first input, or of the logits if that input has no pixels.
+  Tensor segment(const std::vector<Tensor>& inputs) const {
+    const Tensor logits = network_(inputs)[0].to(DType::f32);
+    const Tensor& frame = inputs[0].dim() == 4 ? inputs[0] : logits;
+    return logit_for_each_class(resized(logits, {frame.size(2), frame.size(3)})).max(1)[1];
+  }
+
   Tensor masks(const MapView& batch) const {
     Tensor labels = labels_(batch);
     if (labels.dim() == 4 && labels.size(1) == 1) return labels.squeeze(1);
@@ -102,14 +110,14 @@ class Segmentation : public Task {
   }
 
   Tensor pixels_by_class(const Tensor& classes, const Tensor& chosen) const {
-    return graft::zeros({network_.classes()}, DType::i64)
+    return graft::zeros({class_count(network_)}, DType::i64)
         .scatter_add(0, classes.flatten(), chosen.flatten().to(DType::i64));
   }
 
   /// [N, H, W] -> [N, 3, H, W], white where there is no class.
   Tensor coloured(const Tensor& classes) const {
-    const Tensor none = (classes < 0) | (classes >= network_.classes());
-    return embedding(palette(network_.classes()), classes.masked_fill(none, 0))
+    const Tensor none = (classes < 0) | (classes >= class_count(network_));
+    return embedding(palette(class_count(network_)), classes.masked_fill(none, 0))
         .masked_fill(none.unsqueeze(3), 1)
         .movedim(3, 1);
   }

@@ -11,6 +11,13 @@ Task::Task(const graft::Spec& spec, const std::vector<std::string>& usual_inputs
   if (fields_.empty()) fields_ = usual_inputs;
 }
 
+void Task::predict(const Context& /*context*/, const graft::Map& /*outputs*/) const {
+  throw InputError(
+      "this model.task has no prediction for each input, as classification, segmentation and regression "
+      "have; "
+      "use `graft sample` or `graft eval`.");
+}
+
 Demands Task::demands_on(const graft::Builder& builder) const {
   if (fields_.empty())
     throw InputError("model.inputs must name the fields of the data that the graph takes, such as [x, y].");

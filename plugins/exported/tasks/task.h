@@ -20,6 +20,8 @@ class Task {
   virtual void forward(const Context& context) const = 0;
   virtual void sample(const Context& context) const = 0;
   virtual void summarize(const Context& /*context*/) const {}
+  /// By default an InputError.
+  virtual void predict(const Context& context, const graft::Map& outputs) const;
   /// What a micro-batch's loss is a mean over.
   virtual double weigh(const Context& context) const { return static_cast<double>(context.batch_size()); }
 

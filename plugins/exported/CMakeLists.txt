@@ -3,7 +3,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 graft_add_plugin(exported ABI_MINOR 1 SOURCES ${sources})
 target_include_directories(exported PRIVATE .)
-target_link_libraries(exported PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(exported PRIVATE graft_tokenizer nlohmann_json::nlohmann_json)
 
 # Each folder is compiled as one file, so that the headers of the SDK and of JSON are parsed once for it.
 set_target_properties(exported PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

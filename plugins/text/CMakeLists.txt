@@ -12,4 +12,6 @@ target_link_libraries(graft_tokenizer PUBLIC external::utf8proc
 set_target_properties(graft_tokenizer PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                       VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-add_custom_target(text DEPENDS graft_tokenizer)
+graft_add_plugin(text ABI_MINOR 1 SOURCES cut.cpp documents.cpp files.cpp text.cpp text_file.cpp token_file.cpp)
+set_target_properties(text PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(text PRIVATE graft_tokenizer external::xxhash nlohmann_json::nlohmann_json)

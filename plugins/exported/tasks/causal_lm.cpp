@@ -1,38 +1,9 @@
 // task: causal_lm. The graph returns logits [N, T, V] for the token after each.
-#include <filesystem>
-#include <fstream>
-
-#include "archive/vocabulary.h"
 #include "tasks/labels.h"
+#include "tasks/text_codec.h"
 
 namespace exported {
 namespace {
-
-std::string read_tokenizer(const std::string& path) {
-  constexpr uintmax_t largest = 256 << 20;
-  std::error_code failure;
-  const uintmax_t size = std::filesystem::file_size(path, failure);
-  if (failure) throw InputError(failure.message());
-  if (size > largest) throw InputError("it is past the limit of 256 MiB");
-  std::string text(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text)))
-    throw InputError("it cannot be read");
-  return text;
-}
-
-/// Like the graph, the tokenizer is kept in checkpoints.
-Vocabulary load_vocabulary(const graft::Builder& builder, const std::string& path) {
-  try {
-    const graft::Map kept = builder.kept_files();
-    const bool is_kept = kept.has("tokenizer") && text_of(kept["tokenizer"]) == path;
-    const Tensor bytes = is_kept ? kept["tokenizer/tokenizer.json"] : to_bytes(read_tokenizer(path));
-    builder.keep_file("tokenizer", to_bytes(path));
-    builder.keep_file("tokenizer/tokenizer.json", bytes);
-    return Vocabulary::parse(text_of(bytes));
-  } catch (const InputError& error) {
-    throw InputError("model.tokenizer ", path, " must be a tokenizer.json: ", error.what(), '.');
-  }
-}
 
 class CausalLm : public Task {
  public:
@@ -40,12 +11,11 @@ class CausalLm : public Task {
       : Task(spec, {"tokens"}),
         labels_(spec.options(), fields_[0], ignored_label,
                 "The field with the tokens to predict, not shifted; by default the first input."),
-        tokenizer_(spec.options().path("tokenizer", true,
-                                       "A tokenizer.json, by which sampled tokens are shown as text.")) {
+        codec_(spec) {
     const graft::Options sampling = spec.sample_options();
     prompt_ = sampling.integer("prompt_tokens", 8, graft::Range::at_least(1),
-                               "How many tokens of a real sample begin each text.");
-    length_ = sampling.integer("length", 64, graft::Range::at_least(1), "How many tokens are added to them.");
+                               "Without a prompt, how many tokens of a real sample begin each text.");
+    length_ = sampling.integer("length", 64, graft::Range::at_least(1), "The most tokens that are added.");
     temperature_ =
         sampling.real("temperature", 0.8, graft::Range::at_least(0), "0 takes the likeliest token.");
     spec.defaults("sample.count", "2");
@@ -64,7 +34,7 @@ class CausalLm : public Task {
     if (demands.shapes[0].size() != 2)
       throw InputError("the first of model.inputs must be tokens [N, T], but '", fields_[0], "' is not.");
     network_.build(builder, demands);
-    vocabulary_ = tokenizer_.empty() ? Vocabulary(network_.classes()) : load_vocabulary(builder, tokenizer_);
+    codec_.build(builder, network_.classes());
   }
 
   double weigh(const Context& context) const override {
@@ -101,12 +71,12 @@ class CausalLm : public Task {
   }
 
   void sample(const Context& context) const override {
-    const std::vector<Tensor> given = inputs_of(context.input());
-    const Tensor lengths = context.input().find(fields_[0] + "_length");
-    const int64_t prompt =
-        std::min(prompt_, lengths.defined() ? lengths.min().item<int64_t>() : given[0].size(1));
+    // With a prompt, a graph that takes only tokens needs no data.
+    const bool needs_data = codec_.prompt().empty() || fields_.size() > 1;
+    const std::vector<Tensor> given = needs_data ? inputs_of(context.input()) : std::vector<Tensor>(1);
+    Tensor tokens = opening(context, given[0]);
+    const int64_t prompt = tokens.size(1);
     const int64_t window = std::min(network_.inputs()[0].shape[1].most, prompt + length_);
-    Tensor tokens = given[0].slice(1, 0, prompt).to(DType::i64);
     for (int64_t place = 0; place < length_; ++place) {
       context.progress(place, length_);
       const Tensor recent = tokens.slice(1, -window);
@@ -118,11 +88,20 @@ class CausalLm : public Task {
     }
     std::string text;
     for (const Tensor& row : tokens.unbind())
-      text += (text.empty() ? "" : "\n") + vocabulary_.decode(row.values<int64_t>()) + '\n';
+      text += (text.empty() ? "" : "\n") + codec_.decode(row.values<int64_t>(), prompt) + '\n';
     context.emit_text("text", text);
   }
 
  private:
+  /// The tokens [N, T] that a sample continues: the prompt's, or the first of `real` ones.
+  Tensor opening(const Context& context, const Tensor& real) const {
+    if (!codec_.prompt().empty())
+      return Tensor::from(codec_.prompt()).repeat({real.defined() ? real.size(0) : context.batch_size(), 1});
+    const Tensor lengths = context.input().find(fields_[0] + "_length");
+    const int64_t shortest = lengths.defined() ? lengths.min().item<int64_t>() : real.size(1);
+    return real.slice(1, 0, std::min(prompt_, shortest)).to(DType::i64);
+  }
+
   Tensor next_tokens(const MapView& batch) const {
     const Tensor labels = labels_(batch);
     if (const Shape tokens = field_of(batch, fields_[0], "model.inputs").shape(); labels.shape() != tokens) {
@@ -172,11 +151,10 @@ class CausalLm : public Task {
   }
 
   Labels labels_;
-  std::string tokenizer_;
+  TextCodec codec_;
   int64_t prompt_ = 0;
   int64_t length_ = 0;
   double temperature_ = 0;
-  Vocabulary vocabulary_;
 };
 
 }  // namespace

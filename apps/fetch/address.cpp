@@ -13,8 +13,6 @@ std::string take_text(char* text) {
   return text;
 }
 
-std::string escaped(const std::string& text) { return take_text(curl_easy_escape(nullptr, text.c_str(), 0)); }
-
 std::string unescaped(const std::string& text) {
   return take_text(curl_easy_unescape(nullptr, text.c_str(), 0, nullptr));
 }
@@ -32,6 +30,10 @@ bool awaits_name(const std::string& query) {
 
 }  // namespace
 
+std::string url_escaped(const std::string& text) {
+  return take_text(curl_easy_escape(nullptr, text.c_str(), 0));
+}
+
 std::map<std::string, std::string> urls_of_files(const std::string& address, const CatalogEntry& entry) {
   const std::string url = address.substr(0, address.find('#'));
   const std::string path = url.substr(0, url.find('?'));
@@ -47,7 +49,7 @@ std::map<std::string, std::string> urls_of_files(const std::string& address, con
 
   std::map<std::string, std::string> urls;
   for (const auto& [name, sum] : entry.files)
-    urls[name] = append ? url + escaped(name) : str(path, escaped(name), query);
+    urls[name] = append ? url + url_escaped(name) : str(path, url_escaped(name), query);
   return urls;
 }
 

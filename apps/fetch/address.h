@@ -8,6 +8,9 @@
 
 namespace graft::core {
 
+/// As one part of a URL.
+std::string url_escaped(const std::string& text);
+
 /// The URL of each file that `address` provides: one if it names a file, and otherwise all.
 std::map<std::string, std::string> urls_of_files(const std::string& address, const CatalogEntry& entry);
 

@@ -48,8 +48,39 @@ struct Attempt {
   std::string reason;
 };
 
+class Request {
+ public:
+  Request(const std::string& url, const std::string& token) {
+    curl_easy_setopt(handle(), CURLOPT_URL, url.c_str());
+    curl_easy_setopt(handle(), CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(handle(), CURLOPT_CONNECTTIMEOUT, 20L);
+    if (const std::string certificates = certificate_file(handle()); !certificates.empty())
+      curl_easy_setopt(handle(), CURLOPT_CAINFO, certificates.c_str());
+    if (token.empty()) return;
+    // libcurl drops this header at a redirect to another origin.
+    headers_.reset(curl_slist_append(nullptr, ("Authorization: Bearer " + token).c_str()));
+    curl_easy_setopt(handle(), CURLOPT_HTTPHEADER, headers_.get());
+  }
+
+  CURL* handle() const { return handle_.get(); }
+
+  Attempt perform() {
+    curl_easy_setopt(handle(), CURLOPT_ERRORBUFFER, reason_.data());
+    Attempt attempt{.result = curl_easy_perform(handle())};
+    curl_easy_getinfo(handle(), CURLINFO_RESPONSE_CODE, &attempt.http_status);
+    curl_easy_getinfo(handle(), CURLINFO_RETRY_AFTER, &attempt.retry_after);
+    attempt.reason = reason_[0] != '\0' ? reason_.data() : curl_easy_strerror(attempt.result);
+    return attempt;
+  }
+
+ private:
+  std::array<char, CURL_ERROR_SIZE> reason_{};
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
+  std::unique_ptr<CURL, void (*)(CURL*)> handle_{curl_easy_init(), curl_easy_cleanup};
+};
+
 /// One request, for all that `to` lacks.
-Attempt request_rest(const std::string& url, const fs::path& to) {
+Attempt request_rest(const std::string& url, const fs::path& to, const std::string& token) {
   Receiver receiver{File::append(to), 0, "", ProgressBar()};
   receiver.start = static_cast<curl_off_t>(receiver.file.size());
   const curl_write_callback write = [](char* data, size_t size, size_t count, void* state) -> size_t {
@@ -70,37 +101,39 @@ Attempt request_rest(const std::string& url, const fs::path& to) {
     return 0;
   };
 
-  const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
-  CURL* curl = handle.get();
-  std::array<char, CURL_ERROR_SIZE> reason{};
-  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  Request request(url, token);
+  CURL* curl = request.handle();
   curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
   curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, receiver.start);
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 20L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 100L);  // Bytes a second, for a minute.
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, 60L);
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, write);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receiver);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, progress);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &receiver);
-  if (const std::string certificates = certificate_file(curl); !certificates.empty())
-    curl_easy_setopt(curl, CURLOPT_CAINFO, certificates.c_str());
-  Attempt attempt{curl_easy_perform(curl)};
+  Attempt attempt = request.perform();
   if (!receiver.failure.empty()) throw Error(receiver.failure);
   receiver.file.close();
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &attempt.http_status);
-  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &attempt.retry_after);
-  attempt.reason = reason[0] != '\0' ? reason.data() : curl_easy_strerror(attempt.result);
   return attempt;
+}
+
+Reply reply_to(const Request& request, long status) {
+  Reply reply{.status = status};
+  const char* location = nullptr;
+  curl_easy_getinfo(request.handle(), CURLINFO_REDIRECT_URL, &location);
+  if (location != nullptr) reply.location = location;
+  for (curl_header* header = nullptr;
+       (header = curl_easy_nextheader(request.handle(), CURLH_HEADER, -1, header)) != nullptr;)
+    reply.headers[lower_case(header->name)] = header->value;
+  return reply;
 }
 
 /// A server that has never answered is given up at once, so that a machine without a network does not wait.
 bool is_transient(const Attempt& attempt, bool has_answered) {
   switch (attempt.result) {
+    case CURLE_OK:
     case CURLE_HTTP_RETURNED_ERROR:
       return std::ranges::count(std::array{408, 429, 500, 502, 503, 504}, attempt.http_status) > 0;
     case CURLE_PARTIAL_FILE:
@@ -120,16 +153,23 @@ bool is_transient(const Attempt& attempt, bool has_answered) {
   }
 }
 
+void wait_to_retry(const std::string& subject, const Attempt& attempt, int retries) {
+  const int64_t seconds = std::clamp<int64_t>(attempt.retry_after, (1 << retries) - 1, longest_wait);
+  log::info(subject, ": ", attempt.result == CURLE_OK ? str("status ", attempt.http_status) : attempt.reason,
+            "; trying again", seconds > 0 ? str(" in ", seconds, " s") : "");
+  std::this_thread::sleep_for(std::chrono::seconds(seconds));
+}
+
 }  // namespace
 
-void download(const std::string& url, const fs::path& to) {
+void download(const std::string& url, const fs::path& to, const std::string& token) {
   uint64_t furthest = 0;
   bool has_answered = false;
   for (int retries = 0;; ++retries) {
-    Attempt attempt = request_rest(url, to);
+    Attempt attempt = request_rest(url, to, token);
     if (attempt.result == CURLE_RANGE_ERROR) {  // The server sends only whole files.
       fs::remove(to);
-      attempt = request_rest(url, to);
+      attempt = request_rest(url, to, token);
     }
     if (attempt.result == CURLE_OK) return;
     has_answered = has_answered || attempt.http_status != 0;
@@ -138,10 +178,21 @@ void download(const std::string& url, const fs::path& to) {
       retries = 0;
     }
     if (retries == most_retries || !is_transient(attempt, has_answered)) throw Error(attempt.reason);
-    const int64_t seconds = std::clamp<int64_t>(attempt.retry_after, (1 << retries) - 1, longest_wait);
-    log::info(to.filename(), ": ", attempt.reason, "; trying again",
-              seconds > 0 ? str(" in ", seconds, " s") : "");
-    std::this_thread::sleep_for(std::chrono::seconds(seconds));
+    wait_to_retry(to.filename(), attempt, retries);
+  }
+}
+
+Reply request_head(const std::string& url, const std::string& token, Patience patience) {
+  for (int retries = 0;; ++retries) {
+    Request request(url, token);
+    curl_easy_setopt(request.handle(), CURLOPT_NOBODY, 1L);
+    curl_easy_setopt(request.handle(), CURLOPT_TIMEOUT, patience == Patience::once ? 10L : 120L);
+    const Attempt attempt = request.perform();
+    if (patience == Patience::once || retries == most_retries || !is_transient(attempt, retries > 0)) {
+      if (attempt.result != CURLE_OK) throw Error("the server cannot be reached: ", attempt.reason, '.');
+      return reply_to(request, attempt.http_status);
+    }
+    wait_to_retry("the server", attempt, retries);
   }
 }
 

@@ -1,4 +1,5 @@
-// graft-fetch [NAME]: brings an entry of the catalogue into the cache, and prints its folder.
+// graft-fetch [NAME]: brings an entry of the catalogue, or a model of the hub, into the cache, and prints its
+// folder. The host runs `graft-fetch --link PATH hf://...`, which makes PATH a link to the folder instead.
 #include <sys/file.h>
 
 #include <functional>
@@ -13,6 +14,7 @@
 #include "common/console.h"
 #include "common/program.h"
 #include "download.h"
+#include "hub.h"
 #include "transfer.h"
 
 namespace graft::core {
@@ -131,9 +133,17 @@ fs::path fetch(const std::string& name, const CatalogEntry& entry) {
 
 void run(std::vector<std::string> arguments) {
   std::erase(arguments, "--");
+  console::reserve_stdout();
+  if (arguments.size() == 3 && arguments[0] == "--link" && arguments[2].starts_with(hub_scheme)) {
+    fs::create_directory_symlink(fetch_from_hub(HubAddress(arguments[2]), /*verify=*/false), arguments[1]);
+    return;
+  }
   if (arguments.size() > 1 || (!arguments.empty() && arguments[0].starts_with('-')))
     throw InputError("usage: graft fetch [NAME]");
-  console::reserve_stdout();
+  if (!arguments.empty() && arguments[0].starts_with(hub_scheme)) {
+    std::cout << fetch_from_hub(HubAddress(arguments[0]), /*verify=*/true).string() << '\n';
+    return;
+  }
   const std::map<std::string, CatalogEntry> catalog = read_catalog();
   std::vector<std::string> names;
   for (const auto& [name, entry] : catalog) {
@@ -144,7 +154,7 @@ void run(std::vector<std::string> arguments) {
   const std::string& name = arguments[0];
   if (!catalog.contains(name)) {
     throw InputError("the catalogue has no '", name, "'.", did_you_mean(name, names),
-                     " It has: ", join(names), ".");
+                     " It has: ", join(names), ". A model of the hub is hf://OWNER/NAME.");
   }
   std::cout << fetch(name, catalog.at(name)).string() << '\n';
 }

@@ -5,7 +5,6 @@
 #include <openssl/evp.h>
 #include <zlib.h>
 
-#include <array>
 #include <iomanip>
 #include <memory>
 
@@ -43,6 +42,31 @@ void extract(const fs::path& path, const fs::path& folder, const Wanted& wanted)
   }
 }
 
+std::string digest_of(const fs::path& path, const EVP_MD* kind, const std::string& header) {
+  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> digest(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  EVP_DigestInit_ex(digest.get(), kind, nullptr);
+  EVP_DigestUpdate(digest.get(), header.data(), header.size());
+  File file = File::read(path);
+  std::string block(1 << 20, '\0');
+  if (path.extension() == ".gz") {
+    const std::unique_ptr<gzFile_s, int (*)(gzFile)> stream(gzdopen(file.release(), "rb"), gzclose);
+    for (int count = 0;
+         (count = gzread(stream.get(), block.data(), static_cast<unsigned>(block.size()))) > 0;)
+      EVP_DigestUpdate(digest.get(), block.data(), static_cast<size_t>(count));
+  } else {
+    for (uint64_t offset = 0, size = file.size(); offset < size; offset += block.size()) {
+      const size_t count = std::min<uint64_t>(block.size(), size - offset);
+      file.read_at(offset, block.data(), count);
+      EVP_DigestUpdate(digest.get(), block.data(), count);
+    }
+  }
+  std::vector<unsigned char> sum(static_cast<size_t>(EVP_MD_get_size(kind)));
+  EVP_DigestFinal_ex(digest.get(), sum.data(), nullptr);
+  std::string text;
+  for (const int byte : sum) text += str(std::hex, std::setfill('0'), std::setw(2), byte);
+  return text;
+}
+
 }  // namespace
 
 void unpack_debian_package(const std::string& package, const std::set<std::string>& names,
@@ -61,28 +85,10 @@ void unpack_debian_package(const std::string& package, const std::set<std::strin
   }
 }
 
-std::string sha256_of(const fs::path& path) {
-  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> digest(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  EVP_DigestInit_ex(digest.get(), EVP_sha256(), nullptr);
-  File file = File::read(path);
-  std::string block(1 << 20, '\0');
-  if (path.extension() == ".gz") {
-    const std::unique_ptr<gzFile_s, int (*)(gzFile)> stream(gzdopen(file.release(), "rb"), gzclose);
-    for (int count = 0;
-         (count = gzread(stream.get(), block.data(), static_cast<unsigned>(block.size()))) > 0;)
-      EVP_DigestUpdate(digest.get(), block.data(), static_cast<size_t>(count));
-  } else {
-    for (uint64_t offset = 0, size = file.size(); offset < size; offset += block.size()) {
-      const size_t count = std::min<uint64_t>(block.size(), size - offset);
-      file.read_at(offset, block.data(), count);
-      EVP_DigestUpdate(digest.get(), block.data(), count);
-    }
-  }
-  std::array<unsigned char, 32> sum{};
-  EVP_DigestFinal_ex(digest.get(), sum.data(), nullptr);
-  std::string text;
-  for (const int byte : sum) text += str(std::hex, std::setfill('0'), std::setw(2), byte);
-  return text;
+std::string sha256_of(const fs::path& path) { return digest_of(path, EVP_sha256(), ""); }
+
+std::string git_hash_of(const fs::path& path) {
+  return digest_of(path, EVP_sha1(), str("blob ", fs::file_size(path), '\0'));
 }
 
 }  // namespace graft::core

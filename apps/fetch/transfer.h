@@ -14,4 +14,7 @@ void unpack_debian_package(const std::string& package, const std::set<std::strin
 /// The SHA-256 of the file's content, decompressed first if its name ends in ".gz".
 std::string sha256_of(const fs::path& path);
 
+/// The SHA-1 by which Git knows the file's content.
+std::string git_hash_of(const fs::path& path);
+
 }  // namespace graft::core

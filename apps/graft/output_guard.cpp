@@ -12,6 +12,11 @@ fs::path real_path(const fs::path& path) {
   return failure ? normal_path(path) : real;
 }
 
+/// Also true of the folder itself.
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
 /// Whether it is a place that a run writes to, or lies in a checkpoint. `path` is real.
 bool belongs_to_run(const fs::path& path, bool exists) {
   for (fs::path entry = path; entry.has_relative_path(); entry = entry.parent_path()) {
@@ -67,6 +72,12 @@ class Inputs {
       if (const auto found = places_.find(place); found != places_.end()) return found->second;
     }
     return {};
+  }
+
+  /// An input that `real` is or holds, or an empty path.
+  fs::path within(const fs::path& real) const {
+    const auto found = places_.lower_bound(real);
+    return found != places_.end() && lies_in(found->first, real) ? found->second : fs::path();
   }
 
  private:
@@ -143,6 +154,30 @@ std::function<void(const fs::path&)> guard_output_folder(const fs::path& out,
       [guard = OutputGuard(OutputKind::folder, arguments, std::move(inputs))](const fs::path& file) mutable {
         if (fs::exists(file)) guard.check(file);
       };
+}
+
+void guard_prediction(const fs::path& out, bool is_earlier_result, const ConfigArguments& arguments,
+                      std::vector<fs::path> inputs, const Dataset& read) {
+  const auto refuse = [&](const std::string& what) {
+    throw InputError("--out would replace ", out, ", which ", what, "; name another place");
+  };
+  const bool exists = fs::exists(out);
+  const fs::path real = real_path(out);
+  if (belongs_to_run(real, exists)) refuse("is part of a checkpoint or a run");
+  if (!exists) return;
+  std::erase(inputs, fs::path());
+  const Inputs named(arguments, std::move(inputs));
+  if (const fs::path input = named.within(real); !input.empty())
+    refuse(real_path(input) == real ? "this command reads"
+                                    : str("is part of ", input, ", an input of this command"));
+  // A folder of data is read with all the pictures below it, or with all its files of tensors.
+  const fs::path& root = read.inventory().root;
+  const bool among_pictures = fs::is_directory(out) && !root.empty() && lies_in(real, real_path(root));
+  const bool among_tensors = ending_of(out.string()) == "safetensors" &&
+                             read.section().text("source", Section::required, source_help) == "tensors";
+  if (const fs::path input = named.holding(real); !input.empty() && (among_pictures || among_tensors))
+    refuse(str("lies in ", input, ", an input of this command"));
+  if (!is_earlier_result) refuse("is not an earlier result of this kind, or has been edited since");
 }
 
 }  // namespace graft::core

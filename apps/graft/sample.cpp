@@ -8,12 +8,18 @@
 namespace graft::core {
 namespace {
 
-void write_samples(const InferenceArguments& arguments, const Destination& destination) {
+void write_samples(const InferenceArguments& arguments, const Destination& destination, bool separately) {
   TrainedModel trained(arguments, false);
   if (!trained.experiment.model().can_sample())
     throw InputError("the model '", trained.experiment.model().name(), "' has no sample hook");
   ProgressBar bar;
-  const auto write = [&](const Artefact& artefact, const std::string& /*part*/) {
+  int64_t separate_files = 0;
+  const auto write = [&](const Artefact& artefact, const std::string& part) {
+    if (!part.empty()) {
+      separate_files += std::ssize(write_artefact(
+          artefact, {destination.folder, '-' + part, destination.before_write, /*durable=*/false}));
+      return;
+    }
     const std::vector<ArtefactFile> files = write_artefact(artefact, destination);
     if (artefact.kind == Artefact::Kind::text)
       log::info(artefact.text.substr(0, artefact.text.find_last_not_of('\n') + 1));
@@ -21,8 +27,10 @@ void write_samples(const InferenceArguments& arguments, const Destination& desti
   };
   const std::vector<std::string> problems = trained.use("", [&] {
     return sample(trained.experiment, trained.step(),
-                  {write, [&](int64_t done, int64_t total) { bar.show("sample", done, total, ""); }});
+                  {write, [&](int64_t done, int64_t total) { bar.show("sample", done, total, ""); }},
+                  separately);
   });
+  if (separate_files > 0) log::info("wrote ", with_commas(separate_files), " files to ", destination.folder);
   if (problems.size() == 1) throw InputError(problems.front());
   for (const std::string& problem : problems) log::warn(problem);
   if (!problems.empty()) throw InputError(problems.size(), " of the input files could not be used");
@@ -34,13 +42,16 @@ void define_sample(Command& command) {
   auto& arguments = command.make<InferenceArguments>();
   auto& input = command.make<fs::path>();
   auto& out = command.make<fs::path>();
+  auto& separately = command.make<bool>();
   command.trained(arguments);
   command.optional("--input PATH", input, "A picture, clip or tensor file to work on, or a folder of them");
   command.required("--out DIR", out, "The folder to write to");
+  command.flag("--separate", separately, "Write a file for each of the sample.count samples, and no grid");
   command.action([&] {
     if (!input.empty()) arguments.overrides.push_back(str("sample.input=", normal_path(input)));
     write_samples(arguments,
-                  {.folder = out, .before_write = guard_output_folder(out, arguments, {arguments.weights})});
+                  {.folder = out, .before_write = guard_output_folder(out, arguments, {arguments.weights})},
+                  separately);
     return 0;
   });
 }

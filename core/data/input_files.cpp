@@ -11,9 +11,10 @@ namespace graft::core {
 namespace {
 
 /// The sample's fields after the transforms on samples, as a batch of one.
-Arrays transformed_alone(Sample& sample, TransformChain& chain, const Json& description) {
+Arrays transformed_alone(Sample& sample, TransformChain& chain, const Json& description,
+                         const MelSpectrogram* mel = nullptr) {
   if (!chain.empty()) chain.open(description, sample);
-  chain.apply(sample, Key(0), /*training=*/false);
+  chain.apply(sample, Key(0), /*training=*/false, mel);
   Arrays batch;
   for (const auto& [field, one] : sample.fields) {
     Shape shape = one.shape();
@@ -47,7 +48,7 @@ Arrays read_input_clip(const fs::path& path, const AudioPipeline& like, Transfor
   const AudioPipeline pipeline =
       like.for_input(description.at("sample_rate"), fit && length > 0 ? std::optional(length) : std::nullopt);
   Sample sample{.fields = pipeline.apply(pipeline.at_rate(decode_audio(read_file(path), path)), Key(0))};
-  Arrays batch = transformed_alone(sample, chain, description);
+  Arrays batch = transformed_alone(sample, chain, description, pipeline.mel());
   for (const auto& [field, one] : sample.fields) {
     if (length <= 0 && !one.shape().empty())
       (batch[field + "_length"] = Array(DType::i64, {1})).as<int64_t>()[0] = one.shape().back();

@@ -1,1 +1,1 @@
-graft_add_library(eval PUBLIC graft::experiment)
+graft_add_library(eval PUBLIC graft::experiment graft::report)

@@ -10,7 +10,7 @@ namespace graft::core {
 
 /// Where the results and the progress of a validation or a sampling go. Each member may be empty.
 struct SampleSinks {
-  /// `part` tells apart the artefacts of different validation batches.
+  /// `part` tells apart the artefacts of different validation batches, or of separate samples.
   std::function<void(const Artefact& artefact, const std::string& part)> artefact;
   /// It may throw Interrupted.
   std::function<void(int64_t done, int64_t total)> progress;
@@ -40,6 +40,9 @@ class InferenceScope {
   PrecisionScope precision_;
 };
 
+/// `eval.batch_size`, or else the samples of one training pass.
+int64_t inference_batch_size(const Settings& settings, int ranks);
+
 struct Validation {
   Values metrics;  ///< Under the names of metrics.jsonl.
   std::set<std::string> higher_is_better;
@@ -49,8 +52,10 @@ struct Validation {
 Validation validate(Experiment& experiment, const Group& group, int64_t step, const SampleSinks& sinks = {});
 
 /// Runs the model's sample hook, with `sample.input` once for each file. A file that cannot be used
-/// does not stop the others: it returns what was wrong with those.
-std::vector<std::string> sample(Experiment& experiment, int64_t step, const SampleSinks& sinks);
+/// does not stop the others: it returns what was wrong with those. With `separately` it works in batches, and
+/// each sample has artefacts of its own, but for texts.
+std::vector<std::string> sample(Experiment& experiment, int64_t step, const SampleSinks& sinks,
+                                bool separately = false);
 
 /// Runs the sample hook with `given` as its input, and in place of its random draws of the same names.
 void sample_given(Experiment& experiment, const SampleSinks& sinks, const Map& given, int64_t count);

@@ -1,5 +1,8 @@
 // Runs the model's sample hook.
+#include <iomanip>
+
 #include "base/escape.h"
+#include "base/log.h"
 #include "eval/inference.h"
 #include "runtime/transfer.h"
 
@@ -15,9 +18,83 @@ Call sampling_call(const Experiment& experiment, int64_t step, int64_t count, co
   return call;
 }
 
+const Dataset& real_samples(Experiment& experiment) {
+  return experiment.data.has_val() ? experiment.data.val() : experiment.data.train();
+}
+
+/// Those of the call's samples that the data has: the same ones each time.
+Map real_batch(const Dataset& data, const Call& call) {
+  const int64_t end = std::min(call.first_sample + call.batch_size, data.size());
+  const Batch batch = training_batch(data, {call.draws, data.size(), end, true}, {},
+                                     {call.first_sample, end - call.first_sample});
+  return to_map(device_batch(batch, data.transforms(), call));
+}
+
+/// Passes on each sample's rows as an artefact of their own. Rows that do not divide among the samples stay
+/// together, under the first sample's number.
+void split_by_sample(const Artefact& artefact, IndexRange samples, const SampleSinks& sinks) {
+  const auto number = [](int64_t sample) { return str(std::setfill('0'), std::setw(6), sample); };
+  const Shape& shape = artefact.array.shape();
+  if (shape.empty() || shape[0] == 0 || shape[0] % samples.count != 0) {
+    sinks.artefact(artefact, number(samples.first));
+    return;
+  }
+  const int64_t rows = shape[0] / samples.count;
+  const Tensor whole = to_tensor(artefact.array);
+  Artefact own = artefact;
+  own.columns = artefact.columns > 0 ? std::min(artefact.columns, rows) : 0;
+  for (int64_t i = 0; i < samples.count; ++i) {
+    own.array = to_array(whole.narrow(0, i * rows, rows));
+    sinks.artefact(own, number(samples.first + i));
+  }
+}
+
+bool has_varying_lengths(const Dataset& data) {
+  return std::ranges::any_of(keys_of(data.description()), [&](const std::string& key) {
+    return key.starts_with("shape.") && std::ranges::count(data.description()[key].get<Shape>(), -1) > 0;
+  });
+}
+
+/// The first sample is made alone, which shows whether the model takes real ones. Those may be fewer than
+/// `sample.count`, and are not batched if they would be padded, which would make each depend on the others.
+void sample_in_batches(Experiment& experiment, int64_t step, const SampleSinks& sinks) {
+  int64_t count = experiment.settings().sample_count;
+  int64_t size = inference_batch_size(experiment.settings(), 1);
+  std::map<std::string, Artefact> texts;
+  for (IndexRange part{0, 1}; part.count > 0; part.count = std::min(size, count - part.first)) {
+    Call call = sampling_call(experiment, step, part.count, sinks);
+    call.first_sample = part.first;
+    seed_generator(call.draws / part.first);
+    call.on_progress = [&](int64_t /*done*/, int64_t /*total*/) {
+      if (sinks.progress) sinks.progress(part.first, count);
+    };
+    call.on_progress(0, 0);
+    std::optional<Map> input;
+    call.input = [&]() -> const Map& {
+      if (input) return *input;
+      const Dataset& data = real_samples(experiment);
+      if (data.size() < count)
+        log::warn("the model works on real samples, and ", data.key(), " has only ", data.size());
+      count = std::min(count, data.size());
+      if (has_varying_lengths(data)) size = 1;
+      return input.emplace(real_batch(data, call));
+    };
+    call.on_artefact = [&](const Artefact& artefact) {
+      if (artefact.kind != Artefact::Kind::text) {
+        split_by_sample(artefact, part, sinks);
+      } else if (const auto [entry, is_first] = texts.try_emplace(artefact.name, artefact); !is_first) {
+        entry->second.text += artefact.text;
+      }
+    };
+    experiment.model().sample(call);
+    part.first += part.count;
+  }
+  for (const auto& [name, text] : texts) sinks.artefact(text, "");
+}
+
 /// Returns whether the model asked for the file.
-bool sample_file(const Experiment& experiment, int64_t step, const SampleSinks& sinks,
-                 const InputFile& file) {
+bool sample_file(const Experiment& experiment, int64_t step, const SampleSinks& sinks, const InputFile& file,
+                 bool separately) {
   Call call = sampling_call(experiment, step, 1, sinks);
   TransformChain& transforms = *experiment.active.transforms.val;
   const Batch batch{.fields = read_input(file.path, experiment.data.for_inference(), transforms,
@@ -34,7 +111,13 @@ bool sample_file(const Experiment& experiment, int64_t step, const SampleSinks& 
   };
   call.on_artefact = [&](Artefact artefact) {
     artefact.prefix = file.label + '-';
-    if (sinks.artefact) sinks.artefact(artefact, "");
+    // A tensor file may hold many samples.
+    const Shape shape = batch.fields.empty() ? Shape() : batch.fields.begin()->second.shape();
+    if (separately && artefact.kind != Artefact::Kind::text && !shape.empty() && shape[0] > 1) {
+      split_by_sample(artefact, {0, shape[0]}, sinks);
+    } else if (sinks.artefact) {
+      sinks.artefact(artefact, "");
+    }
   };
   experiment.model().sample(call);
   return asked;
@@ -42,17 +125,18 @@ bool sample_file(const Experiment& experiment, int64_t step, const SampleSinks& 
 
 }  // namespace
 
-std::vector<std::string> sample(Experiment& experiment, int64_t step, const SampleSinks& sinks) {
+std::vector<std::string> sample(Experiment& experiment, int64_t step, const SampleSinks& sinks,
+                                bool separately) {
   const InferenceScope scope(experiment);
+  if (experiment.input.path.empty() && separately) {
+    sample_in_batches(experiment, step, sinks);
+    return {};
+  }
   if (experiment.input.path.empty()) {
     Call call = sampling_call(experiment, step, experiment.settings().sample_count, sinks);
     std::optional<Map> input;
     call.input = [&]() -> const Map& {
-      if (input) return *input;
-      const Dataset& data = experiment.data.has_val() ? experiment.data.val() : experiment.data.train();
-      const int64_t count = std::min(call.batch_size, data.size());
-      const Batch batch = training_batch(data, {call.draws, data.size(), count, true}, {}, {0, count});
-      return input.emplace(to_map(device_batch(batch, data.transforms(), call)));
+      return input ? *input : input.emplace(real_batch(real_samples(experiment), call));
     };
     experiment.model().sample(call);
     return {};
@@ -63,7 +147,7 @@ std::vector<std::string> sample(Experiment& experiment, int64_t step, const Samp
   for (int64_t done = 0; const InputFile& file : files) {
     if (sinks.progress && files.size() > 1) sinks.progress(done++, std::ssize(files));
     try {
-      if (!sample_file(experiment, step, sinks, file)) {
+      if (!sample_file(experiment, step, sinks, file, separately)) {
         return {str("the model '", experiment.model().name(), "' takes no input with these settings")};
       }
     } catch (const InputError& error) {

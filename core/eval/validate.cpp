@@ -94,10 +94,7 @@ Json validate_part(Experiment& experiment, const Group& group, int64_t step, con
   const Settings& settings = experiment.settings();
   const Dataset& data = experiment.data.val();
   const IndexRange part = shard_of(data.size(), group.rank(), group.size());
-  const int64_t in_training = shard_of(settings.train.batch_size, 0, group.size()).count;
-  const int64_t size = settings.eval_batch_size.value_or(
-      settings.train.micro_batch_size > 0 ? std::min(in_training, settings.train.micro_batch_size)
-                                          : in_training);
+  const int64_t size = inference_batch_size(settings, group.size());
   const int64_t count = (part.count + size - 1) / size;
   const auto make = [&, allocate = batch_allocator()](int64_t number) {
     return plain_batch(data, Key(settings.seed),
@@ -128,6 +125,13 @@ Json validate_part(Experiment& experiment, const Group& group, int64_t step, con
 }
 
 }  // namespace
+
+int64_t inference_batch_size(const Settings& settings, int ranks) {
+  const int64_t in_training = shard_of(settings.train.batch_size, 0, ranks).count;
+  const int64_t micro_batch = settings.train.micro_batch_size;
+  return settings.eval_batch_size.value_or(micro_batch > 0 ? std::min(in_training, micro_batch)
+                                                           : in_training);
+}
 
 Validation validate(Experiment& experiment, const Group& group, int64_t step, const SampleSinks& sinks) {
   if (!experiment.metrics.empty()) group.on_all([&] { experiment.build_metrics(); });

@@ -5,6 +5,28 @@
 #include "runtime/modes.h"
 
 namespace graft::core {
+namespace {
+
+void check_prediction(const std::string& name, const Value& value, int64_t rows) {
+  const Tensor& tensor = value.tensor();
+  const auto require = [&](bool holds, const std::string& rule) {
+    if (holds) return;
+    throw Error("the output '", name, "' must be ", rule, ", but it is ",
+                tensor.defined() ? summary(tensor) : kind_name(value.kind()));
+  };
+  require(tensor.defined() && tensor.dim() > 0 && tensor.size(0) == rows && !tensor.is_complex(),
+          str("a real tensor with a row for each of the ", rows, " samples"));
+  if (name == "path") throw Error("no output may be called 'path', which is the host's column");
+  const auto is = [&](at::ScalarType type, int64_t rank) {
+    return tensor.scalar_type() == type && tensor.dim() == rank;
+  };
+  if (name == "label") require(is(at::kLong, 1) || is(at::kBool, 2), "int64 [N] or bool [N, classes]");
+  if (name == "mask") require(is(at::kLong, 3) && tensor.numel() > 0, "int64 [N, H, W]");
+  if (name == "image")
+    require(tensor.is_floating_point() && tensor.dim() == 4 && tensor.numel() > 0, "floats [N, C, H, W]");
+}
+
+}  // namespace
 
 Tensor weighted_sum(const std::vector<TermValue>& terms) {
   Tensor total;
@@ -67,6 +89,16 @@ double Model::weigh(Call& call) const {
   return weight;
 }
 
+Map Model::predict(Call& call) const {
+  Map outputs;
+  run("predict", [&] { return hooks_.predict(self_, &call, &outputs); });
+  check("predict", [&] {
+    if (outputs.entries.empty()) throw Error("it gave no outputs");
+    for (const auto& [name, value] : outputs.entries) check_prediction(name, value, call.batch_size);
+  });
+  return outputs;
+}
+
 Arrays Model::translate(const char* hook, const Arrays& from,
                         const std::function<graft_error*(const Map*, Map*)>& body) const {
   const CpuScope on_cpu;
@@ -85,13 +117,18 @@ Arrays Model::import_weights(const Arrays& foreign) const {
                    [&](const Map* from, Map* to) { return hooks_.import_weights(self_, from, to); });
 }
 
-Arrays Model::export_weights(const std::string& network) const {
+Arrays Model::own_weights(const std::string& network) const {
   Arrays own;
   for (const Variable& variable : variables()) {
     if (variable.network != network) continue;
     const Array& array = own[variable.name] = to_array(variable.tensor.detach().to(variable.declared_type));
     for (const std::string& name : variable.tied_names) own[name] = array;
   }
+  return own;
+}
+
+Arrays Model::export_weights(const std::string& network) const {
+  Arrays own = own_weights(network);
   if (hooks_.export_weights == nullptr) return own;
   return translate("export_weights", own, [&](const Map* from, Map* to) {
     return hooks_.export_weights(self_, network.c_str(), from, to);
@@ -102,6 +139,23 @@ Arrays Model::export_archive(const std::string& extension, const Arrays& weights
   return translate("export_archive", weights, [&](const Map* from, Map* to) {
     return hooks_.export_archive(self_, extension.c_str(), from, to);
   });
+}
+
+HubExport Model::export_folder(const std::string& network) const {
+  Map files;
+  HubExport result{.tensors = translate("export_folder", own_weights(network), [&](const Map* from, Map* to) {
+                     return hooks_.export_folder(self_, from, to, &files);
+                   })};
+  check("export_folder", [&] {
+    for (const auto& [name, text] : files.entries) {
+      if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos)
+        throw Error("'", name, "' cannot be the name of a file in the folder");
+      if (text.kind() != GRAFT_VALUE_STRING)
+        throw Error("the file '", name, "' must be a string, but it is ", kind_name(text.kind()));
+      result.files[name] = text.view().as.string;
+    }
+  });
+  return result;
 }
 
 Loss::Loss(Component component, const Section& options)

@@ -18,6 +18,12 @@ struct TermValue {
 /// Σ weight·value.
 Tensor weighted_sum(const std::vector<TermValue>& terms);
 
+/// What a model puts into a folder in the model hub's layout.
+struct HubExport {
+  Arrays tensors;                            ///< Of model.safetensors.
+  std::map<std::string, std::string> files;  ///< The text of each further file, by its name.
+};
+
 /// An optional hook that the plugin lacks does nothing, or what the ABI says in its place.
 class Model : public Instance {
  public:
@@ -27,6 +33,7 @@ class Model : public Instance {
   const Structure& structure() const { return setup_.structure; }
   const Map& methods() const { return setup_.methods; }
   bool can_sample() const { return hooks_.sample != nullptr; }
+  bool can_predict() const { return hooks_.predict != nullptr; }
   bool has_after_update() const { return hooks_.after_update != nullptr; }
   bool weighs() const { return hooks_.weigh != nullptr; }
 
@@ -41,14 +48,20 @@ class Model : public Instance {
   void summarize(Call& call) const { run_optional("summarize", hooks_.summarize, call); }
   void after_update(Call& call) const { run_optional("after_update", hooks_.after_update, call); }
   double weigh(Call& call) const;
+  /// One or more tensors, each with a row for every sample of the call.
+  Map predict(Call& call) const;
   Arrays import_weights(const Arrays& foreign) const;
   /// A network's tensors as they are written for other programs.
   Arrays export_weights(const std::string& network) const;
   bool exports_archives() const { return hooks_.export_archive != nullptr; }
   /// The members of a zip file that holds those tensors.
   Arrays export_archive(const std::string& extension, const Arrays& weights) const;
+  bool exports_folders() const { return hooks_.export_folder != nullptr; }
+  HubExport export_folder(const std::string& network) const;
 
  private:
+  /// A network's tensors in main memory, under all their names.
+  Arrays own_weights(const std::string& network) const;
   /// Runs a hook that turns tensors in main memory into others.
   Arrays translate(const char* hook, const Arrays& from,
                    const std::function<graft_error*(const Map*, Map*)>& body) const;

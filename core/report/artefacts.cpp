@@ -78,7 +78,7 @@ std::vector<ArtefactFile> write_artefact(const Artefact& artefact, const Destina
     if (artefact.kind == Artefact::Kind::tensor) {
       write_safetensors(file.path, {{artefact.name, artefact.array}});
     } else {
-      write_file(file.path, file.bytes);
+      write_file(file.path, file.bytes, destination.durable);
     }
   }
   return files;

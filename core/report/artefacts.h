@@ -16,6 +16,7 @@ struct Destination {
   fs::path folder;
   std::string suffix;                                 ///< Follows the artefact's name in the file's.
   std::function<void(const fs::path&)> before_write;  ///< May refuse a file by throwing.
+  bool durable = true;                                ///< Wait until each file is on the disk.
 };
 
 struct ArtefactFile {

@@ -1,10 +1,12 @@
 #include "weights/safetensors.h"
 
 #include <nlohmann/json.hpp>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdlib>
 
 #include "base/bounds.h"
 #include "base/error.h"
@@ -52,6 +54,70 @@ StoredArray parse_entry(const nlohmann::json& entry, uint64_t data_start, uint64
   if (end > data_size) throw InputError("it ends after the file does, so the file is truncated");
   stored.layout.offset = data_start + begin;
   return stored;
+}
+
+struct HeaderEntry {
+  std::string name;
+  DType dtype;
+  Shape shape;
+};
+
+/// All that comes before the tensors' bytes. It sorts `entries` into the order in which those must follow.
+std::string make_header(std::vector<HeaderEntry>& entries,
+                        const std::map<std::string, std::string>& metadata) {
+  // The widest types come first, which aligns every tensor without gaps.
+  std::ranges::stable_sort(entries, std::greater{},
+                           [](const HeaderEntry& entry) { return element_size(entry.dtype); });
+
+  nlohmann::json header = nlohmann::json::object();
+  if (!metadata.empty()) header["__metadata__"] = metadata;
+  size_t offset = 0;
+  for (const auto& [name, dtype, shape] : entries) {
+    if (dtype == DType::c128) {
+      throw Error("cannot save '", name, "': safetensors has no complex128; store it with view_as_real");
+    }
+    const size_t bytes = byte_count(dtype, shape);
+    header[name] = {{"dtype", dtype_codes.at(static_cast<size_t>(dtype) - 1)},
+                    {"shape", shape},
+                    {"data_offsets", {offset, offset + bytes}}};
+    offset += bytes;
+  }
+  std::string text = header.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  text.resize((text.size() + 7) / 8 * 8, ' ');
+  const auto length = std::bit_cast<std::array<char, 8>>(uint64_t{text.size()});
+  return text.insert(0, length.data(), length.size());
+}
+
+/// The system's temporary folder may be small, or in memory.
+File nameless_file_beside(const fs::path& path) {
+  make_folder(path.parent_path());
+  std::string name = path.parent_path() / ".graft-rows-XXXXXX";
+  File file(mkstemp(name.data()), path);
+  if (file.descriptor() < 0) throw Error("cannot write ", path, ": ", system_reason(errno));
+  unlink(name.c_str());
+  return file;
+}
+
+/// Copies the blocks of a SafetensorsRowWriter, each padded to the last length of `whole`.
+void copy_row_blocks(const File& blocks, const HeaderEntry& whole, File& out) {
+  Shape shape = whole.shape;
+  const size_t shape_bytes = shape.size() * sizeof(int64_t);
+  for (uint64_t offset = 0, end = blocks.size(); offset < end;) {
+    blocks.read_at(offset, shape.data(), shape_bytes);
+    const std::string bytes = blocks.read_at(offset + shape_bytes, byte_count(whole.dtype, shape));
+    offset += shape_bytes + bytes.size();
+    if (shape.size() == 1 || shape.back() == whole.shape.back()) {
+      out.write(bytes);
+      continue;
+    }
+    const size_t short_row = byte_count(whole.dtype, {shape.back()});
+    const size_t long_row = byte_count(whole.dtype, {whole.shape.back()});
+    shape.back() = whole.shape.back();
+    std::string padded(byte_count(whole.dtype, shape), '\0');
+    for (size_t row = 0; row * short_row < bytes.size(); ++row)
+      bytes.copy(&padded[row * long_row], short_row, row * short_row);
+    out.write(padded);
+  }
 }
 
 }  // namespace
@@ -102,37 +168,17 @@ Arrays read_safetensors(const fs::path& path) { return SafetensorsReader(File::r
 
 std::string write_safetensors(File& file, const Arrays& arrays,
                               const std::map<std::string, std::string>& metadata) {
-  // The widest types come first, which aligns every tensor without gaps.
-  std::vector<const Arrays::value_type*> order;
-  for (const auto& entry : arrays) order.push_back(&entry);
-  std::ranges::stable_sort(order, std::greater{},
-                           [](const auto* entry) { return element_size(entry->second.dtype()); });
-
-  nlohmann::json header = nlohmann::json::object();
-  if (!metadata.empty()) header["__metadata__"] = metadata;
-  size_t offset = 0;
-  for (const auto* entry : order) {
-    const auto& [name, array] = *entry;
-    if (array.dtype() == DType::c128) {
-      throw Error("cannot save '", name, "': safetensors has no complex128; store it with view_as_real");
-    }
-    header[name] = {{"dtype", dtype_codes.at(static_cast<size_t>(array.dtype()) - 1)},
-                    {"shape", array.shape()},
-                    {"data_offsets", {offset, offset + array.bytes()}}};
-    offset += array.bytes();
-  }
-  std::string text = header.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  text.resize((text.size() + 7) / 8 * 8, ' ');
+  std::vector<HeaderEntry> entries;
+  for (const auto& [name, array] : arrays) entries.push_back({name, array.dtype(), array.shape()});
+  const std::string header = make_header(entries, metadata);
 
   Hasher hasher;
   const auto put = [&](const void* data, size_t count) {
     hasher.add(data, count);
     file.write(data, count);
   };
-  const uint64_t length = text.size();
-  put(&length, sizeof length);
-  put(text.data(), text.size());
-  for (const auto* entry : order) put(entry->second.data(), entry->second.bytes());
+  put(header.data(), header.size());
+  for (const HeaderEntry& entry : entries) put(arrays.at(entry.name).data(), arrays.at(entry.name).bytes());
   return hasher.digest();
 }
 
@@ -141,6 +187,39 @@ void write_safetensors(const fs::path& path, const Arrays& arrays,
   make_folder(path.parent_path());
   AtomicFile out(path);
   write_safetensors(out.file(), arrays, metadata);
+  out.commit();
+}
+
+void SafetensorsRowWriter::append(const std::string& name, const Array& rows) {
+  auto found = tensors_.find(name);
+  if (found == tensors_.end()) {
+    found = tensors_.emplace(name, Waiting{rows.dtype(), rows.shape(), nameless_file_beside(path_)}).first;
+    found->second.shape.front() = 0;
+  }
+  Waiting& tensor = found->second;
+  const Shape& shape = rows.shape();
+  if (rows.dtype() != tensor.dtype || shape.size() != tensor.shape.size() ||
+      (shape.size() > 2 && !std::equal(shape.begin() + 1, shape.end() - 1, tensor.shape.begin() + 1))) {
+    throw InputError("cannot write ", path_, ": '", name, "' is ", dtype_name(tensor.dtype),
+                     shape_text(tensor.shape), " so far, but the next rows are ", dtype_name(rows.dtype()),
+                     shape_text(shape));
+  }
+  tensor.shape.front() += shape.front();
+  if (shape.size() > 1) tensor.shape.back() = std::max(tensor.shape.back(), shape.back());
+  tensor.blocks.write(shape.data(), shape.size() * sizeof(int64_t));
+  tensor.blocks.write(rows.data(), rows.bytes());
+}
+
+void SafetensorsRowWriter::commit(const std::map<std::string, std::string>& metadata) {
+  std::vector<HeaderEntry> entries;
+  entries.reserve(tensors_.size());
+  for (const auto& [name, tensor] : tensors_) entries.push_back({name, tensor.dtype, tensor.shape});
+  AtomicFile out(path_);
+  out.file().write(make_header(entries, metadata));
+  for (const HeaderEntry& entry : entries) {
+    copy_row_blocks(tensors_.at(entry.name).blocks, entry, out.file());
+    tensors_.erase(entry.name);
+  }
   out.commit();
 }
 

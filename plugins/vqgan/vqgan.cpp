@@ -87,6 +87,12 @@ class Vqgan {
 
   void sample(const Context& context) const { sampler_(context, tokenizer_, scale_); }
 
+  void predict(const Context& context, const graft::Map& outputs) const {
+    const Tensor images = context.batch().find("image");
+    if (!images.defined()) throw InputError("it encodes pictures, but the input has no field 'image'.");
+    outputs.set("tokens", tokenizer_.encode(images).tokens);
+  }
+
  private:
   static void add_network(const graft::Spec& spec, const char* name) {
     spec.network(name);

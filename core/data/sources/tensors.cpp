@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "data/sources/source.h"
 #include "data/transforms/image_pipeline.h"
-#include "weights/stored_array.h"
+#include "weights/safetensors.h"
 
 namespace graft::core {
 namespace {
@@ -50,8 +50,9 @@ Image as_image(const Array& array) {
 
 class Tensors : public Source {
  public:
-  explicit Tensors(const Section& section)
+  Tensors(const Section& section, const DataRole& role)
       : section_(section),
+        unlabelled_(role.unlabelled),
         path_(section.path(
             "path", true,
             "A safetensors or .npy file, or a folder of them. A .npy file's name is its field's.")),
@@ -82,10 +83,12 @@ class Tensors : public Source {
       inventory_.use(path_);
     }
     if (fields_.empty()) section_.fail("path", str("is ", path_, ", which has no tensors."));
-    if (!renames_.empty())
+    if (unlabelled_) name_lone_array(prior.known);
+    if (!renames_.empty() && !unlabelled_)
       section_["rename"].fail(renames_.begin()->first, str("names no tensor in ", path_, "."));
     for (const std::string& name : fixed_) {
-      if (!fields_.contains(name)) section_.fail("fixed", str("has '", name, "', which is no field."));
+      if (!fields_.contains(name) && !unlabelled_)
+        section_.fail("fixed", str("has '", name, "', which is no field."));
     }
 
     const auto& [first_name, first] = *fields_.begin();
@@ -96,13 +99,15 @@ class Tensors : public Source {
                          ", but all must start with the number of samples.");
       }
     }
+    if (names_ && names_->stored().shape[0] != first.stored().shape[0]) {
+      throw InputError(names_->file().path(), " names ", names_->stored().shape[0], " samples, but '",
+                       first_name, "' has ", first.stored().shape[0], '.');
+    }
     Json description = {{"size", first.stored().shape[0]}};
     if (rate_) description["sample_rate"] = *rate_;
     keeps_columns_ = prior.rules_of_1_0 && prior.known.value("shape.label", Shape()) == Shape{1};
-    if (const int64_t count = count_classes(); count > 0) {
-      description["classes"] = fs::is_directory(path_) && !prior.rules_of_1_0 ? class_names_in(path_, count)
-                                                                              : numbered_classes(count);
-    }
+    if (const int64_t count = count_classes(); count > 0) description["classes"] = name_classes(count, prior);
+    if (marks_classes()) description["multi_label"] = 1;
     return description;
   }
 
@@ -112,6 +117,8 @@ class Tensors : public Source {
       const Array row = field.read(index);
       if (name == "image" && row.dtype() == DType::u8) {
         sample.image = as_image(row);
+      } else if (name == "label" && marks_classes()) {
+        sample.fields[name] = converted<uint8_t, float>(row, DType::f32);
       } else {
         const Array& value = sample.fields[name] = as_models_expect(name, row);
         if (name == "label" && value.dtype() == DType::i64 && value.shape() == Shape{1} && !keeps_columns_)
@@ -121,12 +128,42 @@ class Tensors : public Source {
     return sample;
   }
 
+  std::string name_of(int64_t index) const override {
+    if (!names_) return Source::name_of(index);
+    const Array row = names_->read(index);
+    return {row.as<char>().begin(), std::ranges::find(row.as<char>(), '\0')};
+  }
+
+  int64_t label_of(int64_t index) const override {
+    return labels_.size() == 0 ? -1
+                               : std::max<int64_t>(labels_.as<int64_t>()[static_cast<size_t>(index)], -1);
+  }
+
  private:
+  /// Takes the names of samples and classes from the metadata, and returns the file's fields.
+  std::map<std::string, StoredArray> read_header(const std::shared_ptr<const File>& file) {
+    const SafetensorsReader reader(File::read(file->path()));
+    std::map<std::string, StoredArray> entries = reader.entries();
+    const std::map<std::string, std::string>& metadata = reader.metadata();
+    if (!metadata.contains(sample_names_entry)) return entries;
+    const auto names = entries.extract(metadata.at(sample_names_entry));
+    if (!names || names.mapped().dtype != DType::u8 || names.mapped().shape.size() != 2)
+      throw InputError(file->path(), ": its '", sample_names_entry,
+                       "' must name a uint8 tensor [N, length].");
+    names_.emplace(file, names.mapped());
+    if (!metadata.contains(class_names_entry)) return entries;
+    const Json classes = parse_json(metadata.at(class_names_entry));
+    if (!classes.is_array() || !std::ranges::all_of(classes, &Json::is_string))
+      throw InputError(file->path(), ": its '", class_names_entry, "' must be a JSON list of names.");
+    classes.get_to(stored_classes_);
+    return entries;
+  }
+
   void add_file(const fs::path& path) {
     const auto file = std::make_shared<const File>(File::read(path));
     const auto entries = ending_of(path.string()) == "npy"
                              ? std::map<std::string, StoredArray>{{path.stem(), read_npy_header(*file)}}
-                             : SafetensorsReader(File::read(path)).entries();
+                             : read_header(file);
     for (const auto& [stored_name, stored] : entries) {
       const auto rename = renames_.extract(stored_name);
       const std::string name = rename ? rename.mapped() : stored_name;
@@ -135,30 +172,69 @@ class Tensors : public Source {
     }
   }
 
-  int64_t count_classes() const {
+  /// An input such as test.npy has the name of its file, which is none that the model knows.
+  void name_lone_array(const Json& known) {
+    if (fields_.size() != 1 || known.contains("shape." + fields_.begin()->first)) return;
+    std::vector<std::string> wanted = keys_of(known);
+    std::erase_if(wanted,
+                  [](const std::string& key) { return !key.starts_with("shape.") || key == "shape.label"; });
+    if (known.contains("shape.image")) wanted = {"shape.image"};
+    if (wanted.size() != 1) return;
+    auto field = fields_.extract(fields_.begin());
+    field.key() = wanted[0].substr(wanted[0].find('.') + 1);
+    fields_.insert(std::move(field));
+  }
+
+  /// Whether "label" has a bool for each class, as `graft predict` writes several labels.
+  bool marks_classes() const {
+    const auto found = fields_.find("label");
+    return names_ && found != fields_.end() && found->second.stored().dtype == DType::boolean &&
+           found->second.stored().shape.size() == 2;
+  }
+
+  ClassNames name_classes(int64_t count, const PriorData& prior) const {
+    if (stored_classes_.empty())
+      return fs::is_directory(path_) && !prior.rules_of_1_0 ? class_names_in(path_, count)
+                                                            : numbered_classes(count);
+    ClassNames names = stored_classes_;
+    // A model's head may have more classes than there are names.
+    if (std::ssize(names) < count) {
+      names = numbered_classes(count);
+      std::ranges::copy(stored_classes_, names.begin());
+    }
+    return names;
+  }
+
+  /// Also keeps the class numbers.
+  int64_t count_classes() {
     const auto found = fields_.find("label");
     if (found == fields_.end()) return 0;
     const Shape& shape = found->second.stored().shape;
+    if (marks_classes()) return shape[1];
     if (shape.size() != 1 && (shape != Shape{shape[0], 1} || keeps_columns_)) return 0;
     const Array labels = as_models_expect("label", read_array(found->second.file(), found->second.stored()));
-    return labels.dtype() == DType::i64 && labels.size() > 0
-               ? std::min(std::ranges::max(labels.as<int64_t>()), INT64_MAX - 1) + 1
-               : 0;
+    if (labels.dtype() != DType::i64 || labels.size() == 0) return 0;
+    labels_ = labels;
+    return std::min(std::ranges::max(labels.as<int64_t>()), INT64_MAX - 1) + 1;
   }
 
   Section section_;
+  bool unlabelled_;
   fs::path path_;
   std::optional<int64_t> rate_;
   std::vector<std::string> fixed_;
   bool keeps_columns_ = false;  ///< Class numbers of shape [N, 1] stay so.
   std::map<std::string, std::string> renames_;
   std::map<std::string, RowReader> fields_;
+  std::optional<RowReader> names_;  ///< Of the samples.
+  ClassNames stored_classes_;
+  Array labels_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> make_tensors(const Section& section, const DataRole& /*role*/) {
-  return std::make_unique<Tensors>(section.own());
+std::unique_ptr<Source> make_tensors(const Section& section, const DataRole& role) {
+  return std::make_unique<Tensors>(section.own(), role);
 }
 
 }  // namespace graft::core

@@ -1,5 +1,5 @@
 # For classifying with published weights, which bring their own sizes, class names and preprocessing:
-#   graft sample configs/averaging/pretrained.yaml --weights vit-base-patch16-224 --input photos --out out
+#   graft sample configs/averaging/pretrained.yaml --weights hf://google/vit-base-patch16-224 --input photos --out out
 model: {plugin: averaging}
 data:
   train: {source: synthetic, classes: 1}

@@ -1,5 +1,5 @@
 # For sampling with published weights, which bring their own sizes and preprocessing:
-#   graft sample configs/mae/pretrained.yaml --weights vit-mae-base --input photos --out out
+#   graft sample configs/mae/pretrained.yaml --weights hf://facebook/vit-mae-base --input photos --out out
 model: {plugin: mae}
 data:
   train: {source: synthetic}

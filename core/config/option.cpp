@@ -34,6 +34,7 @@ Json parse_integer(std::string text) {
 
 Json parse_path(const Node& node) {
   if (node.text.empty()) return {};
+  if (node.text.starts_with("hf://")) return node.text;  // It means the same from any folder.
   return normal_path(written_path(node.text, node.folder)).string();
 }
 

@@ -26,7 +26,10 @@ std::string WeightsDescription::text() const {
 }
 
 WeightsDescription describe_run(const Json& config, const Json& data) {
-  return {.models = {config.at("model")},
+  Json model = config.at("model");
+  // A model with this option has followed the data, and must do the same without it.
+  if (model.contains("multi_label") && data.value("multi_label", 0) != 0) model["multi_label"] = true;
+  return {.models = {model},
           .classes = data.value("classes", ClassNames()),
           .transforms = transforms_of(config.value("data", Json::object()), untransformed(data)),
           .split = split_of(data)};

@@ -4,6 +4,7 @@
 #include <graft/cpp/ranking.hpp>
 #include <graft/graft.hpp>
 
+#include "hub_export.h"
 #include "network.h"
 #include "spectrogram.h"
 
@@ -29,6 +30,8 @@ void import_options(const MapView& theirs, const graft::Map& own) {
       throw InputError("the weights are for the pooling '", pool, "', which this model does not have.");
     own.set("pooling", pool == "avg" ? "mean" : "class_token");
   }
+  if (theirs.has("use_mean_pooling"))
+    own.set("pooling", theirs.flag("use_mean_pooling") ? "mean" : "class_token");
   // A new run has the classes of its own data, and may read the encoder in another way.
   if (theirs.flag("graft.init")) {
     from.leave_free({"pooling"});
@@ -176,6 +179,15 @@ class Classifier {
     vit::NamedTensors tensors = vit::import_tensors(foreign);
     network_.adapt(tensors, import_, names_);
     for (const auto& [name, tensor] : tensors) own.set(name, tensor);
+  }
+
+  void export_folder(const MapView& own, const graft::Map& foreign, const graft::Map& files) const {
+    if (bands_ > 0) {
+      throw InputError(
+          "transformers has no class for its spectrograms, which are normalised clip by clip. Export a "
+          ".safetensors file instead.");
+    }
+    export_to_hub(architecture_, names_, multi_label_, own, foreign, files);
   }
 
  private:

@@ -1,4 +1,5 @@
 // The masked autoencoder (He et al., arXiv:2111.06377): its options, its step and its samples.
+#include <graft/cpp/vit_export.hpp>
 #include <graft/graft.hpp>
 
 #include "network.h"
@@ -53,9 +54,10 @@ class Mae {
                        "Predict patches that are standardised as a whole, by channel, or not at all.");
     if (target != "plain")
       target_ = target == "patch_norm" ? Target::Kind::patch_norm : Target::Kind::channel_norm;
-    embedding_ = spec.sample_options().choice("embedding", {"none", "mean", "class_token", "tokens"},
-                                              "Also write the encoder's view of each whole image: the "
-                                              "patches' mean, the class token, or all tokens.");
+    embedding_ = spec.sample_options().choice(
+        "embedding", {"none", "mean", "class_token", "tokens"},
+        "Also write the encoder's view of each whole image: the "
+        "patches' mean, the class token, or all tokens. `graft predict` always does, by default the mean.");
 
     spec.slot("reconstruction", GRAFT_SLOT_PAIR, "Patches [B, L, P]; the weights pick the hidden ones.");
     spec.slot("pasted", GRAFT_SLOT_PAIR, "Images whose hidden patches are predicted, against the originals.");
@@ -111,10 +113,29 @@ class Mae {
     if (embedding_ != "none") context.emit_tensor("embedding", embed(guess.patches));
   }
 
+  void predict(const Context& context, const graft::Map& outputs) const {
+    outputs.set("features", embed(patches_.cut(context.batch()["image"])));
+  }
+
   void import_weights(const graft::MapView& foreign, const graft::Map& own) const {
     vit::NamedTensors tensors = vit::import_tensors(foreign);
     network_.adapt(tensors);
     for (const auto& [name, tensor] : tensors) own.set(name, tensor);
+  }
+
+  void export_folder(const graft::MapView& own, const graft::Map& foreign, const graft::Map& files) const {
+    vit::require_squares(patches_, "transformers' ViTMAEForPreTraining");
+    if (target_ == Target::Kind::channel_norm) {
+      throw InputError(
+          "transformers' ViTMAEForPreTraining lacks model.target=channel_norm. Export a .safetensors file "
+          "instead.");
+    }
+    vit::HubConfig config =
+        vit::encoder_config("ViTMAEForPreTraining", "vit_mae", own, patches_, sizes_.blocks);
+    config.update(vit::stack_config(own, decoder_, "decoder_"));
+    config.update({{"mask_ratio", mask_ratio_}, {"norm_pix_loss", target_ == Target::Kind::patch_norm}});
+    vit::set_config(files, config);
+    vit::export_tensors(own, foreign, "vit");
   }
 
  private:
@@ -150,7 +171,7 @@ class Mae {
     const Tensor all = graft::arange(patches_.count()).expand({patches.size(0), -1});
     Tensor tokens = network_.encode(patches, all).to(DType::f32);
     if (embedding_ == "tokens") return tokens;
-    return embedding_ == "mean" ? tokens.slice(1, 1).mean(1) : tokens.select(1, 0);
+    return embedding_ == "class_token" ? tokens.select(1, 0) : tokens.slice(1, 1).mean(1);
   }
 
   vit::Sizes sizes_;

@@ -4,6 +4,7 @@
 #include "experiment/model_setup.h"
 #include "experiment/weights/load.h"
 #include "experiment/weights/options.h"
+#include "pretrained/hub_address.h"
 
 namespace graft::core {
 namespace {
@@ -134,8 +135,9 @@ void check_options(const Imported& imported, const fs::path& path, const LoadedC
   }
 }
 
-/// Of a weights file, a model's folder, a checkpoint or a run.
-WeightsDescription describe_weights(const fs::path& path) {
+/// Of a weights file, a model's folder or address, a checkpoint or a run.
+WeightsDescription describe_weights(const fs::path& named) {
+  const fs::path path = local_weights(named);
   if (!fs::exists(path)) return {.path = path};  // Loading reports the missing file.
   const fs::path folder = fs::is_directory(path) ? path : normal_path(path).parent_path();
   const RunFolder run{folder};
@@ -149,7 +151,7 @@ WeightsDescription describe_weights(const fs::path& path) {
     if (const std::optional<Checkpoint> newest = run.checkpoints().newest_valid())
       description = describe_checkpoint(*newest);
   }
-  description.path = path;
+  description.path = named;
   return description;
 }
 

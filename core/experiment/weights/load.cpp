@@ -1,6 +1,7 @@
 #include "experiment/weights/load.h"
 
 #include "base/log.h"
+#include "pretrained/hub_address.h"
 #include "pretrained/hub_folder.h"
 
 namespace graft::core {
@@ -19,10 +20,11 @@ std::set<std::string> apply_init(Experiment& experiment, bool fresh, bool averag
 }  // namespace
 
 Weights open_weights(const fs::path& path, bool averaged) {
-  if (!fs::is_directory(path)) return read_sharded_weights(path);
-  if (!fs::exists(path / state_file) && !RunFolder{path}.holds_run())
-    return read_sharded_weights(hub_weights_file(path));
-  const Checkpoint checkpoint = open_checkpoint(path);
+  const fs::path place = local_weights(path);
+  if (!fs::is_directory(place)) return read_sharded_weights(place);
+  if (!fs::exists(place / state_file) && !RunFolder{place}.holds_run())
+    return read_sharded_weights(hub_weights_file(place));
+  const Checkpoint checkpoint = open_checkpoint(place);
   Arrays tensors = averaged ? checkpoint.read(ema_file) : Arrays();
   if (!tensors.empty()) log::info("taking the EMA weights of ", path, "; --no-ema takes the plain ones");
   tensors.merge(checkpoint.read(model_file));

@@ -8,7 +8,7 @@ InitSettings::InitSettings(const Section& root, const Structure& structure)
     : skip(root.texts(
           "init_skip",
           "Patterns of tensors that `init` leaves out, and that a file may have beyond the model's.")) {
-  const std::string help = "A weights file, run or checkpoint that a fresh run starts from.";
+  const std::string help = "A weights file, run, checkpoint or hf://OWNER/NAME that a fresh run starts from.";
   if (root.has_section("init")) {
     for (const std::string& network : structure.networks)
       files.emplace_back(network, root["init"].path(network, false, help));

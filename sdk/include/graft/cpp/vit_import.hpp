@@ -18,6 +18,8 @@ namespace detail {
 inline std::string timm_name(std::string name) {
   static const std::vector<std::pair<std::string, std::string>> parts{
       {".vit.", "."},
+      {".beit.pooler.layernorm.", ".fc_norm."},
+      {".beit.", "."},
       {".timm_model.", "."},
       {".embeddings.cls_token", ".cls_token"},
       {".embeddings.position_embeddings", ".pos_embed"},
@@ -66,7 +68,14 @@ inline void join_qkv(NamedTensors& tensors) {
 inline NamedTensors import_tensors(const MapView& foreign) {
   constexpr std::string_view landmark = "cls_token";
   NamedTensors renamed;
-  for (const std::string& name : foreign.keys()) renamed[detail::timm_name(name)] = foreign[name];
+  for (const std::string& name : foreign.keys()) {
+    renamed[detail::timm_name(name)] = foreign[name];
+    // The layout of a classifier with mean pooling has no biases for the keys, which have no effect.
+    if (constexpr std::string_view bias = "query.bias"; name.starts_with("beit.") && name.ends_with(bias)) {
+      renamed.try_emplace(detail::timm_name(name.substr(0, name.size() - bias.size()) + "key.bias"),
+                          zeros_like(foreign[name]));
+    }
+  }
   detail::join_qkv(renamed);
 
   std::string_view shortest;

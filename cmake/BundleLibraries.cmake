@@ -13,8 +13,10 @@ foreach(name IN ITEMS "mkl_def.so.*" "mkl_mc3.so.*" "mkl_avx*.so.*" "mkl_vml_*.s
   list(APPEND opened ${found})
 endforeach()
 
+list(TRANSFORM plugins REPLACE "(.+)" "${root}/lib/graft/plugins/\\1.so" OUTPUT_VARIABLE modules)
+
 # glibc and the GPU's driver belong to the machine.
-file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} LIBRARIES ${opened} DIRECTORIES "${torch_libraries}"
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} LIBRARIES ${opened} MODULES ${modules} DIRECTORIES "${torch_libraries}"
      PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|nvidia-ml))\\.so"
      RESOLVED_DEPENDENCIES_VAR needed CONFLICTING_DEPENDENCIES_PREFIX ambiguous)
 foreach(name IN LISTS ambiguous_FILENAMES)
@@ -35,6 +37,6 @@ foreach(program IN LISTS programs)
   cmake_path(GET program FILENAME name)
   file(RPATH_SET FILE "${root}/bin/${name}" NEW_RPATH "$ORIGIN/../${runtime}")
 endforeach()
-foreach(plugin IN LISTS plugins)
-  file(RPATH_REMOVE FILE "${root}/lib/graft/plugins/${plugin}.so")
+foreach(module IN LISTS modules)
+  file(RPATH_SET FILE "${module}" NEW_RPATH "$ORIGIN/../runtime")
 endforeach()

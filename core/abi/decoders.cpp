@@ -29,6 +29,11 @@ void add_decoders(graft_host& host) {
       *pixels = give(to_tensor(image.pixels).permute({2, 0, 1}).contiguous());
     });
   };
+  host.mask_decode = [](const char* bytes, size_t size, const char* name, graft_tensor** values) {
+    return guarded([&] {
+      *values = give(to_tensor(decode_mask(content_of(bytes, size), given(name, "the file's name"))));
+    });
+  };
   host.audio_decode = [](const char* bytes, size_t size, const char* name, int64_t* rate,
                          graft_tensor** samples) {
     return guarded([&] {

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "data/file_changes.h"
+#include "data/source_options.h"
 #include "data/sources/split.h"
 
 namespace graft::core {
@@ -74,6 +75,7 @@ DataSets::DataSets(const Section& data, Registry& registry, DataHistory history)
 void DataSets::use_transforms(const DataTransforms& transforms) {
   if (train_) train_->use_transforms(transforms.train);
   if (val_) val_->use_transforms(transforms.val);
+  val_transforms_ = transforms.val;
 }
 
 DataRole DataSets::role_of(bool validates) const {
@@ -114,11 +116,9 @@ PriorData DataSets::prior_for(bool validates) const {
   if (!validates) return prior;
   if (train_ && train_->is_open()) {
     prior.known = train_->description();
-    const std::string root = train_->inventory().root;
-    const Section val = section_["val"].own();
-    const bool same_folder = !root.empty() && val.has("path") && role_of(true).other &&
-                             is_same_folder(root, val.path("path", true, folder_help));
-    prior.split = same_folder ? split_of(prior.known) : Json::object();
+    const std::optional<Section> train = role_of(true).other;
+    prior.split =
+        train && are_one_split(section_["val"].own(), *train) ? split_of(prior.known) : Json::object();
   }
   // Other data than the run's is read by today's rules, unless it may be the run's own after a move.
   if (prior.rules_of_1_0 && prior.split.empty() && is_replaced("val") && !is_replaced("train"))
@@ -182,6 +182,8 @@ const Dataset& DataSets::train() {
   data.open(prior, std::bind_front(&DataSets::number_classes, this));
   data.note(rules_key, prior.rules_of_1_0 ? 1 : current_rules);
   report_skipped(data, prior);
+  data.count_classes();
+  if (loader.balance) data.balance_classes();
   return data;
 }
 
@@ -209,6 +211,41 @@ const Dataset* DataSets::for_inference() const {
   return train_ ? &*train_ : nullptr;
 }
 
+const Dataset& DataSets::for_prediction(const fs::path& input, std::string_view source) {
+  const Dataset* like = for_inference();
+  if (like == nullptr) throw InputError("the config has no data, so nothing says how to prepare ", input);
+  Json known = history_.description;
+  if (!known.is_object()) known = (train_ ? train() : val()).description();
+  known = untransformed(known);
+  known.erase("classes");
+  known.erase("multi_label");
+
+  InheritedOptions transforms{transforms_of(Json::object(), known), like->key(), false};
+  if (const std::optional<ImagePipeline>& images = like->image_pipeline()) {
+    Json& image = transforms.values["image"] =
+        known.contains("mean") ? images->fixed_options(known) : images->fixed_options();
+    if (!source.empty()) image.erase("box");  // It is for the run's own pictures.
+  }
+  if (const std::optional<AudioPipeline>& audio = like->audio_pipeline()) {
+    transforms.values["audio"] = audio->fixed_options();
+    transforms.values["audio"]["rate"] = known.at("sample_rate");
+  }
+
+  const char* set = val_ ? "val" : "train";
+  Node options = source.empty() ? source_options(*section_.raw(set)) : Node{.kind = Node::Kind::map};
+  Json place = {{"path", normal_path(input).string()}};
+  if (!source.empty()) place["source"] = source;
+  if (source == "tar" && like->audio_pipeline()) place["content"] = "audio";
+  merge(options, tree_of(place, "--input"));
+  Config& config = input_configs_.emplace_back(nested(section_.key(set), std::move(options)));
+  Dataset& data = inputs_.emplace_back(config.root()["data"][set], *registry_,
+                                       DataRole{.validates = true, .unlabelled = true}, transforms);
+  data.use_transforms(val_transforms_);
+  data.open({.known = known},
+            [](const ClassNames& own, bool /*stores_numbers*/) { return ClassMap{own, {}}; });
+  return data;
+}
+
 void DataSets::check_overlap(const Dataset& val) {
   const Inventory& held_out = val.inventory();
   if (!train_ || held_out.size() == 0) return;
@@ -216,9 +253,7 @@ void DataSets::check_overlap(const Dataset& val) {
   if (train_->is_open()) {
     trained = sorted_identities(train_->inventory());
   } else if (const Section section = section_["train"];
-             section.own().has("path") &&
-             std::ranges::count(built_in_sources(), section.text("source", Section::required, source_help)) >
-                 0) {
+             section.own().has("path") || train_->source().has_files()) {
     try {
       const std::unique_ptr<Source> source = make_source(section, *registry_, role_of(false));
       source->open(prior_for(false));
@@ -234,9 +269,10 @@ void DataSets::check_overlap(const Dataset& val) {
     if (std::ranges::binary_search(trained, held_out.identity(i))) shared.push_back(i);
   }
   if (shared.empty()) return;
-  const std::string overlap = str(with_commas(std::ssize(shared)), " of the ", held_out.size(),
-                                  " files of data.val are also in data.train, such as ",
-                                  held_out.path(shared[0]), ", so its scores would flatter the model.");
+  const std::string overlap =
+      str(with_commas(std::ssize(shared)), " of the ", held_out.size(),
+          " files of data.val are also in data.train, such as ", val.source().entry_name(shared[0]),
+          ", so its scores would flatter the model.");
   if (!allow_overlap_) {
     throw InputError(overlap, " Keep the two apart, as one split with one val_share does, or set ",
                      "data.allow_overlap=true.");
@@ -269,17 +305,20 @@ void DataSets::check_changes(const Arrays& before) {
   std::string danger = files.danger;
   // This run keeps its split, but its scores would be of other files, and a new run on the folder would
   // hold out some that this one has trained on.
-  if (danger.empty() && files.grown && train().description().contains("split.boundary"))
+  if (danger.empty() && files.grown && train().description().contains("split.share"))
     danger = files.summary + ", which changes the split (the earlier files would keep their sides)";
 
   // A source's own members, such as a vocabulary, give the numbers in a batch their meaning.
   std::vector<std::string> changed;
   const Json found = differences(history_.description, train().description());
   for (const auto& [key, change] : found.items()) {
-    if (change["from"].is_null() || key.starts_with("split.") || key.starts_with("untransformed.")) continue;
+    if (change["from"].is_null() || key.starts_with("split.") || key.starts_with("untransformed.") ||
+        key.starts_with("path."))
+      continue;
     changed.push_back(key);
-    const bool follows_config = key == "size" || key == "classes" || key == "mean" || key == "std" ||
-                                key == "sample_rate" || key.starts_with("shape.") || key.starts_with("mel.");
+    const bool follows_config = key == "size" || key == "classes" || key == "class_counts" || key == "mean" ||
+                                key == "std" || key == "sample_rate" || key.starts_with("shape.") ||
+                                key.starts_with("mel.");
     if (!follows_config && !change["from"].is_number() && danger.empty())
       danger = str("the training data's '", key, "' is another");
   }
@@ -296,10 +335,11 @@ Json transforms_of(const Json& config, const Json& description) {
   const Section train = data.root()["train"];
   const Section val = data.root()["val"];
   const std::string source = train.text("source", "", source_help);
-  const bool built_in = source.empty() || std::ranges::count(built_in_sources(), source) > 0;
+  const bool built_in =
+      source.empty() || description.contains("content") || std::ranges::count(built_in_sources(), source) > 0;
   Json transforms = Json::object();
   if (description.contains("mean") && description.value("shape.image", Shape()).size() == 3) {
-    // A plugin's options only look like the transforms' own.
+    // The options of a plugin that prepares its own pictures only look like the transforms' own.
     Config none(Node{.kind = Node::Kind::map});
     const ImagePipeline trained(built_in ? train : none.root());
     const ImagePipeline validated(built_in ? val : none.root(),

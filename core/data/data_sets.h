@@ -2,6 +2,8 @@
 // one numbering of the classes, one preprocessing, one split, and no sample on both sides.
 #pragma once
 
+#include <list>
+
 #include "data/loader/loader.h"
 
 namespace graft::core {
@@ -36,6 +38,9 @@ class DataSets {
   const Dataset& val();
   /// Validation data if there is any, else training data, or null. It need not be open.
   const Dataset* for_inference() const;
+  /// Opens `input` with the validation's preprocessing and transforms, and with its own classes. It is read
+  /// by the built-in `source`, or else by the run's own.
+  const Dataset& for_prediction(const fs::path& input, std::string_view source = "");
 
   /// From now on unreadable classes and shares are no error, for a caller that reports them itself.
   void tolerate_unreadable() { tolerant_ = true; }
@@ -67,6 +72,9 @@ class DataSets {
   bool tolerant_ = false;
   std::optional<Dataset> train_;
   std::optional<Dataset> val_;
+  std::shared_ptr<TransformChain> val_transforms_ = std::make_shared<TransformChain>();
+  std::list<Config> input_configs_;  ///< Of for_prediction(), as is the next.
+  std::list<Dataset> inputs_;
   std::optional<Arrays> fingerprints_;
 };
 

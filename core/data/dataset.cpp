@@ -55,6 +55,13 @@ Dataset::Dataset(const Section& section, Registry& registry, const DataRole& rol
   if (source_->content() == Content::images)
     images_.emplace(section, part("image"), source_->may_hold_floats());
   if (source_->content() == Content::audio) audio_.emplace(section, part("audio"));
+  if (source_->may_hold_floats()) {
+    multi_label_ =
+        section.read({.name = "multi_label",
+                      .type = Option::Type::flag,
+                      .help = "The field 'label' has a float for each class, which is 1 if that applies."}) ==
+        true;
+  }
 }
 
 Json Dataset::fixed_transforms() const {
@@ -69,6 +76,8 @@ void Dataset::with_first_good(const std::function<void(int64_t)>& action) const 
     try {
       action(index);
       return;
+    } catch (const UnsuitableData&) {
+      throw;
     } catch (const InputError& error) {
       if (index == 0) first_reason = error.what();
     }
@@ -82,11 +91,19 @@ void Dataset::open(const PriorData& prior, const ClassRule& rule) {
   moves_arrays_ = !prior.rules_of_1_0;
   if (images_ && !prior.rules_of_1_0) images_->check_effect();
   if (images_ && validates_) images_->follow(known);
+  if (images_) uncropped_ = images_->uncropped();
   source_->expect(images_ ? &*images_ : nullptr, audio_ ? &*audio_ : nullptr);
   description_ = source_->open(prior);
   source_size_ = description_["size"];
   if (source_size_ == 0) section_.fail("", "has no samples.");
   description_["size"] = size_ = std::min(source_size_, limit_.value_or(source_size_));
+  if (multi_label_ || (validates_ && source_->may_hold_floats() && known.contains("multi_label"))) {
+    const Array label = source_->read(0, Key(0)).fields["label"];
+    if (label.dtype() != DType::f32 || label.shape().size() != 1)
+      section_.fail("", "has several labels for a sample, so its field 'label' must be floats [N, classes].");
+    description_["multi_label"] = 1;
+    description_.emplace("classes", numbered_classes(label.shape()[0]));
+  }
   settle_classes(known, rule);
 
   if (audio_) {
@@ -108,8 +125,12 @@ void Dataset::open(const PriorData& prior, const ClassRule& rule) {
 }
 
 void Dataset::use_transforms(std::shared_ptr<TransformChain> chain) {
-  if (is_open() && !chain->empty())
-    with_first_good([&](int64_t index) { chain->open(own_description_, get_untransformed(index, Key(0))); });
+  if (is_open() && !chain->empty()) {
+    with_first_good([&](int64_t index) {
+      const Sample first = get_untransformed(index, Key(0));
+      chain->open(own_description_, first, moving_fields(first));
+    });
+  }
   chain_ = std::move(chain);
   if (is_open()) description_ = chain_->empty() ? own_description_ : chain_->description();
 }
@@ -122,20 +143,27 @@ void Dataset::settle_classes(const Json& known, const ClassRule& rule) {
     classes_ = rule(own, source_->stores_numbers());
   } else if (!own.empty() && !theirs.empty()) {
     const std::optional<ClassMap> matched = match_classes(own, source_->stores_numbers(), theirs);
-    if (!matched && are_numbered(own) && own.size() > theirs.size()) {
-      section_.fail("",
-                    str("has ", own.size(), " classes, but the training data has only ", theirs.size(), '.'));
-    }
-    if (!matched) {
-      section_.fail("", str("has the class '", unknown_classes(own, theirs).at(0),
-                            "', which is none of the model's (", join_some(theirs), ").",
-                            source_->stores_numbers() ? ""
-                                                      : str(" If the folders are no classes, set ",
-                                                            section_.key("labels"), "=false.")));
-    }
+    if (!matched) refuse_class(own, theirs);
     classes_ = *matched;
   }
   if (!classes_.names.empty()) description_["classes"] = classes_.names;
+}
+
+void Dataset::refuse_class(const ClassNames& own, const ClassNames& known) const {
+  if (source_->stores_numbers() && are_numbered(own) && own.size() > known.size())
+    section_.fail("",
+                  str("has ", own.size(), " classes, but the training data has only ", known.size(), '.'));
+  const std::string name = unknown_classes(own, known).at(0);
+  const int64_t label = std::ranges::find(own, name) - own.begin();
+  std::string example;
+  for (int64_t index = 0; index < source_size_ && example.empty() && source_->has_files(); ++index) {
+    if (source_->label_of(index) == label) example = str(" See ", source_->name_of(index), '.');
+  }
+  const bool has_folders = !source_->stores_numbers() && !inventory().root.empty();
+  section_.fail(
+      "",
+      str("has the class '", name, "', which is none of the model's (", join_some(known), ").", example,
+          has_folders ? str(" If the folders are no classes, set ", section_.key("labels"), "=false.") : ""));
 }
 
 void Dataset::describe_pictures(const ImagePipeline& pipeline, const Sample& first, const Json& known) {
@@ -167,7 +195,7 @@ void Dataset::describe_pictures(const ImagePipeline& pipeline, const Sample& fir
 }
 
 void Dataset::require_every_class() const {
-  if (source_->label_of(0) < 0) return;
+  if (!source_->has_files() || source_->label_of(0) < 0) return;
   std::map<int64_t, std::string> failures;  // By label: the first, or "" once a sample has been read.
   for (int64_t index = 0; index < size_; ++index) {
     const auto [entry, is_first] = failures.try_emplace(source_->label_of(stored_index(index)));
@@ -188,6 +216,33 @@ void Dataset::require_every_class() const {
   }
 }
 
+int64_t Dataset::label_of(int64_t index) const {
+  const int64_t own = source_->label_of(stored_index(index));
+  return own < 0 || classes_.labels.empty() ? own : classes_.labels.at(static_cast<size_t>(own));
+}
+
+void Dataset::count_classes() {
+  constexpr int64_t most_counted = 1 << 28;  // Generated data may have no end.
+  if (size_ > most_counted || classes_.names.empty() || source_->label_of(0) < 0) return;
+  std::vector<int64_t> counts(classes_.names.size());
+  for (int64_t index = 0; index < size_; ++index) {
+    if (const int64_t label = label_of(index); label >= 0) ++counts.at(static_cast<size_t>(label));
+  }
+  note("class_counts", counts);
+}
+
+void Dataset::balance_classes() {
+  if (!description_.contains("class_counts"))
+    throw InputError("data.balance needs one class for each sample, and ", key(),
+                     " does not list such labels.");
+  std::vector<std::vector<int64_t>> members(classes_.names.size());
+  for (int64_t index = 0; index < size_; ++index) {
+    if (const int64_t label = label_of(index); label >= 0)
+      members.at(static_cast<size_t>(label)).push_back(index);
+  }
+  balanced_.emplace(std::move(members));
+}
+
 std::string Dataset::summary() const {
   std::string text = str(with_commas(size_), " samples");
   if (description_.contains("classes")) text += str(", ", description_["classes"].size(), " classes");
@@ -204,26 +259,27 @@ int64_t Dataset::stored_index(int64_t index) const {
 }
 
 Sample Dataset::get(int64_t index, Key key) const {
-  Sample sample = get_untransformed(index, key);
+  Sample sample = get_untransformed(index, key, chain_->crops());
   try {
-    chain_->apply(sample, key, !validates_);
+    chain_->apply(sample, key, !validates_, audio_ ? audio_->mel() : nullptr);
   } catch (const InputError& error) {
     throw InputError(source_->name_of(sample.index), ": ", error.what());
   }
   return sample;
 }
 
-Sample Dataset::get_untransformed(int64_t index, Key key) const {
+Sample Dataset::get_untransformed(int64_t index, Key key, bool whole) const {
   const int64_t stored = stored_index(index);
-  if (images_) return get_image(stored, key, *images_);
+  if (images_) return get_image(stored, key, whole && uncropped_ ? *uncropped_ : *images_, *images_);
   if (audio_) return get_audio(stored, key, *audio_);
   return {.index = stored, .fields = read(stored, key).fields};
 }
 
 RawSample Dataset::read(int64_t index, Key key) const {
   RawSample raw = source_->read(index, key);
-  if (const auto label = raw.fields.find("label"); label != raw.fields.end())
-    label->second = classes_.apply(label->second);
+  const auto labels =
+      raw.fields.find(raw.fields.contains("label") || !source_->must_move("mask") ? "label" : "mask");
+  if (labels != raw.fields.end()) labels->second = classes_.apply(labels->second);
   return raw;
 }
 
@@ -240,17 +296,39 @@ Sample Dataset::transform_array(int64_t index, Key key, const ImagePipeline& pip
     } else {
       floats->second = transform_planes(planes, pipeline, plan);
     }
-    for (auto& [name, field] : sample.fields) {
-      if (moves_arrays_ && plan.moves_pixels() && name != "image" && !source_->is_fixed(name))
-        field = moved_with_picture(field, plan);
-    }
+    move_fields(sample, plan);
   } catch (const InputError& error) {
     throw InputError(source_->name_of(index), ": ", error.what());
   }
   return sample;
 }
 
-Sample Dataset::get_image(int64_t index, Key key, const ImagePipeline& pipeline) const {
+void Dataset::move_fields(Sample& sample, const ImagePlan& plan) const {
+  sample.plan = plan;
+  for (auto& [name, field] : sample.fields) {
+    if (source_->must_move(name) && !lies_on_picture(field.shape(), plan.full)) {
+      throw InputError("its picture is ", plan.full.height, " pixels high and ", plan.full.width,
+                       " wide, but its '", name, "' is ", shape_text(field.shape()));
+    }
+    if (moves_arrays_ && plan.moves_pixels() && name != "image" && !source_->is_fixed(name))
+      field = moved_with_picture(field, plan);
+  }
+}
+
+std::vector<std::string> Dataset::moving_fields(const Sample& first) const {
+  std::vector<std::string> names;
+  const Shape shape = own_description_.value("shape.image", Shape());
+  if (shape.size() != 3) return names;
+  const Size picture = first.plan ? first.plan->full : Size{shape[2], shape[1]};
+  for (const auto& [name, field] : read(first.index, Key(0)).fields) {
+    if (name != "image" && !source_->is_fixed(name) && lies_on_picture(field.shape(), picture))
+      names.push_back(name);
+  }
+  return names;
+}
+
+Sample Dataset::get_image(int64_t index, Key key, const ImagePipeline& pipeline,
+                          const ImagePipeline& for_floats) const {
   ImagePlan plan;
   std::string misfit;
   const auto make_plan = [&](Size full) {
@@ -263,7 +341,13 @@ Sample Dataset::get_image(int64_t index, Key key, const ImagePipeline& pipeline)
   };
   const auto finish = [&](const Image& image, Arrays fields) {
     if (!misfit.empty()) throw InputError(source_->name_of(index), ": ", misfit);
-    return Sample{index, pipeline.apply(image, plan, pipeline.channels().value_or(3)), std::move(fields)};
+    Sample sample{index, pipeline.apply(image, plan, pipeline.channels().value_or(3)), std::move(fields)};
+    try {
+      move_fields(sample, plan);
+    } catch (const InputError& error) {
+      throw InputError(source_->name_of(index), ": ", error.what());
+    }
+    return sample;
   };
 
   if (const std::optional<SampleCache::Entry> kept = cache_.find(index)) {
@@ -271,7 +355,10 @@ Sample Dataset::get_image(int64_t index, Key key, const ImagePipeline& pipeline)
     if (pixels != kept->decoded.end()) return finish(Image(pixels->second), kept->fields);
   }
   RawSample raw = read(index, key);
-  if (!raw.encoded) return transform_array(index, key, pipeline, std::move(raw));
+  if (!raw.encoded) {
+    const ImagePipeline& fitting = raw.image ? pipeline : for_floats;
+    return transform_array(index, key, fitting, std::move(raw));
+  }
   const Image image = decode_image(*raw.encoded, source_->name_of(index), make_plan);
   if (misfit.empty()) cache_.add(index, raw.fields, plan.full, plan.decode_scale, image.pixels);
   return finish(image, std::move(raw.fields));

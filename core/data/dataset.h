@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "data/loader/order.h"
 #include "data/sample_cache.h"
 #include "data/sources/source.h"
 #include "data/transforms/audio_pipeline.h"
@@ -40,8 +41,18 @@ class Dataset {
 
   const Section& section() const { return section_; }
   const Inventory& inventory() const { return source_->inventory(); }
+  const Source& source() const { return *source_; }
+  /// What the user calls the sample with this Sample::index.
+  std::string name_of(int64_t source_index) const { return source_->title_of(source_index); }
+
   /// Fails if a class has samples, but none that can be read.
   void require_every_class() const;
+  /// Adds "class_counts" to the description, if the source knows its labels.
+  void count_classes();
+  /// From now on, training draws each class equally often.
+  void balance_classes();
+  /// Null unless it does.
+  const BalancedOrder* balanced_order() const { return balanced_ ? &*balanced_ : nullptr; }
 
   /// The options of the transforms, less their randomness, under "image" or "audio".
   Json fixed_transforms() const;
@@ -61,8 +72,10 @@ class Dataset {
  private:
   /// The source's own number for a sample; they differ under `limit`.
   int64_t stored_index(int64_t index) const;
-  /// Before the plugins' transforms.
-  Sample get_untransformed(int64_t index, Key key) const;
+  /// Before the plugins' transforms. With `whole`, an 8-bit picture is not brought to its size.
+  Sample get_untransformed(int64_t index, Key key, bool whole = false) const;
+  /// The model's number for a sample's class, without reading it; else -1.
+  int64_t label_of(int64_t index) const;
   /// Of what collate() gets.
   const Json& sample_description() const {
     return chain_->empty() ? description_ : chain_->sample_description();
@@ -71,12 +84,17 @@ class Dataset {
   RawSample read(int64_t index, Key key) const;
   /// A picture that the source holds as an array, and the fields that move with it.
   Sample transform_array(int64_t index, Key key, const ImagePipeline& pipeline, RawSample raw) const;
-  Sample get_image(int64_t index, Key key, const ImagePipeline& pipeline) const;
+  void move_fields(Sample& sample, const ImagePlan& plan) const;
+  std::vector<std::string> moving_fields(const Sample& first) const;
+  /// `pipeline` is for 8-bit pictures, and `for_floats` for others.
+  Sample get_image(int64_t index, Key key, const ImagePipeline& pipeline,
+                   const ImagePipeline& for_floats) const;
   Sample get_audio(int64_t index, Key key, const AudioPipeline& pipeline) const;
   Audio read_audio(int64_t index, Key key, Arrays& fields) const;
   /// Calls `action` with each index in turn, until a sample can be read.
   void with_first_good(const std::function<void(int64_t)>& action) const;
   void settle_classes(const Json& known, const ClassRule& rule);
+  [[noreturn]] void refuse_class(const ClassNames& own, const ClassNames& known) const;
   void describe_pictures(const ImagePipeline& pipeline, const Sample& first, const Json& known);
   void check_shape(const Sample& sample, const std::string& field, const Shape& shape,
                    const Shape& expected) const;
@@ -86,12 +104,15 @@ class Dataset {
   Section section_;
   std::unique_ptr<Source> source_;
   std::optional<ImagePipeline> images_;
+  std::optional<ImagePipeline> uncropped_;
   std::optional<AudioPipeline> audio_;
   std::optional<int64_t> limit_;
   mutable SampleCache cache_;
   bool validates_;
+  bool multi_label_ = false;
 
   ClassMap classes_;
+  std::optional<BalancedOrder> balanced_;
   bool moves_arrays_ = true;  ///< Whether the transforms reach pictures of floats, and other fields.
   int64_t size_ = 0;
   int64_t source_size_ = 0;

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "image/image.h"
+#include "data/transforms/image_plan.h"
 
 namespace graft::core {
 
@@ -11,6 +11,7 @@ struct Sample {
   int64_t index = 0;           ///< In the source.
   std::optional<Image> image;  ///< Transformed, but still 8-bit.
   Arrays fields;
+  std::optional<ImagePlan> plan;  ///< What the data set has done to the picture.
 };
 
 }  // namespace graft::core

@@ -29,9 +29,11 @@ class SampleCache {
 
   void add(int64_t index, const Arrays& fields, Size full, double scale, const Array& decoded) {
     const std::scoped_lock lock(mutex_);
-    if (decoded.bytes() >= room_) return;
+    size_t bytes = decoded.bytes();
+    for (const auto& [name, field] : fields) bytes += field.bytes();
+    if (bytes >= room_) return;
     Entry& entry = entries_.try_emplace(index, Entry{fields, full, {}}).first->second;
-    if (entry.decoded.emplace(scale, decoded).second) room_ -= decoded.bytes();
+    if (entry.decoded.emplace(scale, decoded).second) room_ -= bytes;
   }
 
  private:

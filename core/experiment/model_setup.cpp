@@ -1,5 +1,6 @@
 #include "experiment/model_setup.h"
 
+#include "data/source_options.h"
 #include "runtime/device.h"
 
 namespace graft::core {
@@ -39,6 +40,7 @@ ModelSetup::ModelSetup(const LoadedConfig& loaded)
       frozen(plugin_path, loaded.checkpoint),
       model(registry.load("model", model_name(config)), config.root()["model"], config.root()["sample"]) {
   config.add_defaults(model.structure().defaults);
+  config.add_defaults(inherited_source(loaded.config));
 }
 
 void ModelSetup::build_model(const Json& data_description, uint64_t seed, Arrays earlier_files) {

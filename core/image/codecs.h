@@ -50,6 +50,10 @@ StoredImage decode_jpeg2000(std::string_view bytes);
 StoredImage decode_pnm(std::string_view bytes);
 StoredImage decode_tiff(std::string_view bytes);
 
+/// These two keep the stored numbers. One of 16 bits takes two channels, the high byte first.
+StoredImage decode_png_mask(std::string_view bytes);
+StoredImage decode_tiff_mask(std::string_view bytes);
+
 bool is_bmp(std::string_view bytes);
 
 [[noreturn]] void refuse_channels(int64_t count);

@@ -129,6 +129,27 @@ Image decode_image(std::string_view bytes, const std::string& name, const ScaleH
   return image;
 }
 
+Array decode_mask(std::string_view bytes, const std::string& name) {
+  const Decoder usual = decoder_for(bytes);
+  Image image;
+  if (usual == decode_png || usual == decode_tiff) {
+    const StoredImage stored =
+        naming(name, [&] { return usual == decode_png ? decode_png_mask(bytes) : decode_tiff_mask(bytes); });
+    image = upright(stored.image, stored.orientation);
+  } else {
+    image = decode_image(bytes, name);
+  }
+  const auto step = static_cast<size_t>(image.channels());
+  const std::span<const uint8_t> pixels = image.pixels.as<uint8_t>();
+  Array values(DType::i64, {step == 3 ? 3 : 1, image.height(), image.width()});
+  auto out = values.as<int64_t>().begin();
+  for (size_t channel = 0; std::cmp_less(channel, values.shape()[0]); ++channel) {
+    for (size_t i = channel; i < pixels.size(); i += step)
+      *out++ = step == 2 ? (pixels[i] << 8) | pixels[i + 1] : pixels[i];
+  }
+  return values;
+}
+
 bool has_unread_image_extension(std::string_view name) {
   static const std::vector<std::string> endings = split(
       "heic heif hif jxl jxr psd tga pcx dds sgi qoi exr pbm pfm pam dcm fits "

@@ -43,6 +43,10 @@ bool is_image(std::string_view bytes);
 /// full is an InputError that starts with `name`.
 Image decode_image(std::string_view bytes, const std::string& name, const ScaleHint& hint = {});
 
+/// The numbers that a mask stores, unscaled, as upright int64 [C, H, W]: grey values or the indices of a
+/// palette of colours with C = 1, and colours with C = 3. Errors are as above.
+Array decode_mask(std::string_view bytes, const std::string& name);
+
 /// A PNG file of a grey or RGB image.
 std::string encode_png(const Image& image);
 

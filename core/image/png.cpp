@@ -1,6 +1,7 @@
 // PNG, by libpng.
 #include <png.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstring>
@@ -74,9 +75,17 @@ Orientation orientation_of(std::string_view bytes) {
   return {};
 }
 
-}  // namespace
+/// Optimisers renumber a palette of greys, so there the levels count, and not the indices.
+bool has_coloured_palette(png_structp png, png_infop info) {
+  png_colorp colours = nullptr;
+  int count = 0;
+  png_get_PLTE(png, info, &colours, &count);
+  return std::ranges::any_of(std::span(colours, static_cast<size_t>(count)), [](png_color colour) {
+    return colour.red != colour.green || colour.red != colour.blue;
+  });
+}
 
-StoredImage decode_png(std::string_view bytes) {
+StoredImage read_png(std::string_view bytes, bool keeps_numbers) {
   Reader reader(bytes);
   png_structp png = reader.png;
   png_infop info = reader.info;
@@ -87,20 +96,34 @@ StoredImage decode_png(std::string_view bytes) {
   });
   const Size size{png_get_image_width(png, info), png_get_image_height(png, info)};
   check_pixel_count(size);
+  const int type = png_get_color_type(png, info);
+  const bool as_stored =
+      keeps_numbers &&
+      (type == PNG_COLOR_TYPE_PALETTE ? has_coloured_palette(png, info) : (type & PNG_COLOR_MASK_COLOR) == 0);
   reader.call([&] {
-    png_set_expand(png);
-    png_set_scale_16(png);
+    if (as_stored) {
+      png_set_packing(png);
+    } else {
+      png_set_expand(png);
+      png_set_scale_16(png);
+    }
     png_set_strip_alpha(png);
     png_set_interlace_handling(png);
     png_read_update_info(png, info);
   });
 
-  const Image image(size, png_get_channels(png, info));
+  const Image image(size, png_get_channels(png, info) * png_get_bit_depth(png, info) / 8);
   std::vector<uint8_t*> rows(size.height);
   for (int64_t y = 0; y < size.height; ++y) rows[y] = image.row(y);
   reader.call([&] { png_read_image(png, rows.data()); });
   return {image, orientation_of(bytes)};
 }
+
+}  // namespace
+
+StoredImage decode_png(std::string_view bytes) { return read_png(bytes, /*keeps_numbers=*/false); }
+
+StoredImage decode_png_mask(std::string_view bytes) { return read_png(bytes, /*keeps_numbers=*/true); }
 
 std::string encode_png(const Image& image) {
   if (image.channels() != 1 && image.channels() != 3) {

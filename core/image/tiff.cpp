@@ -261,4 +261,24 @@ StoredImage decode_tiff(std::string_view bytes) {
   return {read_page(tiff), orientation_from_tag(tiff.field<uint16_t>(TIFFTAG_ORIENTATION))};
 }
 
+StoredImage decode_tiff_mask(std::string_view bytes) {
+  StoredImage stored = decode_tiff(bytes);
+  const TiffFile tiff(bytes);
+  const int bits = tiff.field<uint16_t>(TIFFTAG_BITSPERSAMPLE);
+  const int colours = tiff.field<uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+  if (bits > 16 || tiff.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) > 2 ||
+      (colours != PHOTOMETRIC_MINISBLACK && colours != PHOTOMETRIC_PALETTE))
+    return stored;
+  stored.image = Image(tiff.size(), 2);
+  uint8_t* pixels = stored.image.row(0);
+  Samples(tiff).for_each_run(1, [&](Samples::Run run, int64_t offset) {
+    for (int64_t i = 0; i < run.count; ++i) {
+      const unsigned value = unsigned_at(run.row, run.first + (i * run.step), bits);
+      pixels[2 * (offset + i)] = static_cast<uint8_t>(value >> 8);
+      pixels[(2 * (offset + i)) + 1] = static_cast<uint8_t>(value);
+    }
+  });
+  return stored;
+}
+
 }  // namespace graft::core

@@ -1,5 +1,6 @@
 #include "plugin/instance.h"
 
+#include "runtime/anomaly_watch.h"
 #include "runtime/modes.h"
 
 namespace graft::core {
@@ -23,6 +24,7 @@ void Instance::run(const char* hook, const std::function<graft_error*()>& body) 
   const c10::AutoGradMode grad_mode(c10::GradMode::is_enabled());
   const AutocastScope autocast(autocast_is_on());
   const ScopedValue<std::string_view> inside(current_hook, hook);
+  const AnomalyWatch::Hook watched(name(), hook);
   if (graft_error* error = body()) {
     throw_error(error, str('[', name(), "] ", error->code == GRAFT_ERROR_INPUT ? "" : str(hook, ": ")));
   }

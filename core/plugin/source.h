@@ -9,13 +9,33 @@ namespace graft::core {
 
 class PluginSource {
  public:
+  /// What the hook `list` tells. An array that it leaves out is empty.
+  struct Listing {
+    Array keys;
+    Array identities;
+    Array labels;
+    bool divided = false;
+    std::vector<std::string> left_out;
+  };
+  struct Names {
+    std::string name;
+    std::string place;
+  };
+
   PluginSource(const Component& component, const Section& options);
 
   std::string help() const;
+  /// A GRAFT_CONTENT_* code.
+  uint32_t content() const;
+  bool can_list() const;
+
   /// Returns the description of the data, as the plugin wrote it. `training` is null for the training data.
-  Json open(const Json& training) const;
-  /// Threads may call it at the same time.
+  /// `request` has the "request.<key>" entries.
+  Json open(const Json& training, const Json& request) const;
+  Listing list(int64_t size) const;
+  /// Threads may call these two at the same time.
   Arrays get(int64_t index, uint64_t seed) const;
+  Names names(int64_t index) const;
 
  private:
   class Hooks;

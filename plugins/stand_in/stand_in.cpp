@@ -14,8 +14,9 @@ class StandIn {
  public:
   explicit StandIn(const Spec& spec)
       : slots_(spec.options().texts("slots", "The kinds of slot that it has, each named after its kind.")) {
-    const std::vector<std::string> standard{GRAFT_SLOT_PAIR, GRAFT_SLOT_CLASSIFICATION, GRAFT_SLOT_GENERATOR,
-                                            GRAFT_SLOT_CRITIC, GRAFT_SLOT_VALUE};
+    const std::vector<std::string> standard{GRAFT_SLOT_PAIR,        GRAFT_SLOT_CLASSIFICATION,
+                                            GRAFT_SLOT_MULTI_LABEL, GRAFT_SLOT_GENERATOR,
+                                            GRAFT_SLOT_CRITIC,      GRAFT_SLOT_VALUE};
     if (slots_.empty()) slots_ = standard;
     for (const std::string& kind : slots_) {
       if (std::ranges::count(standard, kind) == 0 && kind != GRAFT_SLOT_LINEAR_CLASSIFICATION)
@@ -50,6 +51,10 @@ class StandIn {
       context.fill(
           GRAFT_SLOT_CLASSIFICATION,
           {{"logits", logits(real)}, {"labels", context.integers("class", {context.batch_size()}, classes)}});
+    }
+    if (context.wants(GRAFT_SLOT_MULTI_LABEL)) {
+      const Tensor labels = context.uniform("tags", {context.batch_size(), classes}).round();
+      context.fill(GRAFT_SLOT_MULTI_LABEL, {{"logits", logits(real)}, {"labels", labels}});
     }
     if (context.wants(GRAFT_SLOT_LINEAR_CLASSIFICATION)) {
       context.fill(GRAFT_SLOT_LINEAR_CLASSIFICATION,

@@ -11,6 +11,8 @@ bool try_sample(const Dataset& data, int64_t index, Key augmentation, std::vecto
                 Batch& batch) {
   try {
     samples.push_back(data.get(index, augmentation / index));
+    batch.indices.push_back(samples.back().index);
+    if (const std::optional<ImagePlan>& plan = samples.back().plan) batch.plans.push_back(*plan);
     return true;
   } catch (const InputError& error) {
     batch.bad.push_back({index, error.what()});
@@ -26,6 +28,8 @@ LoaderSettings::LoaderSettings(const Section& data)
           "Threads that decode batches; 0 does it on the training thread. By default it follows the cores.")),
       prefetch(data.integer("prefetch", 2, {1, 1024}, "Batches that each worker may be ahead.")),
       shuffle(data.flag("shuffle", true, "Take the training samples in a new order each epoch.")),
+      balance(data.flag("balance", false,
+                        "Draw each class equally often in training, however many samples it has.")),
       stop_on_error(
           data.choice("on_error", {"replace", "stop"},
                       "What a bad file does: give way to another sample, or save and stop the run.") ==
@@ -36,11 +40,17 @@ LoaderSettings::LoaderSettings(const Section& data)
 
 Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition position, IndexRange part,
                      const ArrayAllocator& allocate) {
-  const Key augmentation = order.key / "augment" / position.epoch;
+  const BalancedOrder* balanced = data.balanced_order();
   Batch batch{.size = part.count, .first = part.first};
   std::vector<Sample> samples;
   for (int64_t place = part.first; place < part.first + part.count; ++place) {
-    const int64_t wanted = order.index(position, place);
+    int64_t wanted = order.index(position, place);
+    Key augmentation = order.key / "augment" / position.epoch;
+    if (balanced != nullptr) {
+      wanted = balanced->index(order.key, position, place);
+      augmentation =
+          augmentation / (position.offset + place);  // A sample may come several times in an epoch.
+    }
     const Key replacements = order.key / "replace" / position.epoch / wanted;
     int64_t index = wanted;
     for (int64_t attempt = 0; !try_sample(data, index, augmentation, samples, batch); ++attempt) {

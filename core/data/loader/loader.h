@@ -14,6 +14,7 @@ struct LoaderSettings {
   std::optional<int64_t> workers;
   int64_t prefetch;
   bool shuffle;
+  bool balance;
   bool stop_on_error;
   double max_bad_share;
 };

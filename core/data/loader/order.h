@@ -1,6 +1,8 @@
 // The order of the training samples: a function of the seed and of the position in the data.
 #pragma once
 
+#include <vector>
+
 #include "base/random.h"
 
 namespace graft::core {
@@ -25,6 +27,20 @@ struct DataOrder {
   DataPosition advance(DataPosition position, int64_t batches) const;
   /// The sample at `place` in the batch that begins at `position`.
   int64_t index(DataPosition position, int64_t place) const;
+};
+
+/// An order in which the classes take turns, so each comes equally often. An epoch keeps its length. Within a
+/// class, no sample comes again before all have come, from one epoch to the next as well.
+class BalancedOrder {
+ public:
+  /// Takes the samples' indices by class.
+  explicit BalancedOrder(std::vector<std::vector<int64_t>> members);
+
+  int64_t index(Key key, DataPosition position, int64_t place) const;
+
+ private:
+  std::vector<std::vector<int64_t>> members_;  ///< None is empty.
+  int64_t rounds_per_epoch_ = 0;
 };
 
 /// The indices [first, first + count).

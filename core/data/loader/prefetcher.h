@@ -8,7 +8,7 @@
 #include <thread>
 #include <variant>
 
-#include "tensor/array.h"
+#include "data/transforms/image_plan.h"
 
 namespace graft::core {
 
@@ -24,6 +24,9 @@ struct Batch {
   int64_t first = 0;
   std::vector<BadSample> bad;
   std::optional<PackedPixels> pixels;  ///< The field "image" once more, for the way to a GPU.
+  /// Each row's Sample::index and, if they have pictures, Sample::plan.
+  std::vector<int64_t> indices;
+  std::vector<ImagePlan> plans;
 };
 
 class Prefetcher {

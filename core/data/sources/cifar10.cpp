@@ -49,6 +49,10 @@ class Cifar10 : public Source {
             .fields = {{"label", scalar_array(record[0])}}};
   }
 
+  int64_t label_of(int64_t index) const override {
+    return static_cast<uint8_t>(records_[static_cast<size_t>(index) * record_size]);
+  }
+
  private:
   void add_batch(const fs::path& file) {
     const std::string bytes = read_file(file);

@@ -39,14 +39,20 @@ class Folder : public Source {
         exclude_(section.texts("exclude",
                                "Leave out files whose name or relative path fits one of these patterns.")),
         labelled_(section.flag("labels", true, "Take the top-level folders as classes.")),
-        split_(section, role) {}
+        unlabelled_(role.unlabelled),
+        split_(section, role, /*usually_stratified=*/false) {}
 
   Content content() const override { return content_; }
   bool stores_numbers() const override { return false; }
+  bool has_files() const override { return true; }
 
   Json open(const PriorData& prior) override {
     require_path(section_, path_);
-    const std::string part = prior.rules_of_1_0 ? "" : split_.find_folder(path_, labelled_);
+    const std::string part = prior.rules_of_1_0 ? "" : split_.find_folder(path_, labelled_ && !unlabelled_);
+    if (unlabelled_ && !fs::is_directory(path_)) {
+      inventory_.use(path_);
+      return {{"size", 1}};
+    }
     list(part, prior);
     if (inventory_.size() == 0) {
       const std::string others = inventory_.left_out.text({SkipReason::foreign, SkipReason::unread});
@@ -60,7 +66,7 @@ class Folder : public Source {
     Json description = Json::object();
     if (labelled_) find_classes(prior);
     if (!classes_.empty()) description["classes"] = classes_;
-    if (part.empty()) description.update(split_.keep_one_side(inventory_, prior));
+    if (part.empty() && split_.side() != "all") description.update(keep_one_side(prior));
     description["size"] = inventory_.size();
     return description;
   }
@@ -110,6 +116,19 @@ class Folder : public Source {
     if (others.size() > 0) leave_out(others);
   }
 
+  /// Takes the other side's files out, and returns the members of the description that fix the split.
+  Json keep_one_side(const PriorData& prior) {
+    std::vector<uint64_t> ranks(inventory_.size());
+    std::vector<int64_t> labels(inventory_.size());
+    for (size_t i = 0; i < ranks.size(); ++i) {
+      ranks[i] = split_.rank_of(inventory_.name(i));
+      labels[i] = label_of(static_cast<int64_t>(i));
+    }
+    const Split::Choice choice = split_.choose(ranks, labels, classes_, prior);
+    inventory_.filter([&](size_t i) { return choice.taken[i]; }, "on the other side of the split");
+    return choice.description;
+  }
+
   /// Downloads often lack an ending, or have one like ".jpg_large".
   bool is_unmarked_picture(const std::string& path, const PriorData& prior) const {
     return content_ == Content::images && !prior.rules_of_1_0 && !has_extension_of(content_, path) &&
@@ -143,7 +162,7 @@ class Folder : public Source {
       }
     }
     if (loose.empty()) {
-      if (!prior.rules_of_1_0) check_other_folders();
+      if (!prior.rules_of_1_0 && !unlabelled_) check_other_folders();
       return;
     }
     if (classes_.empty()) return;
@@ -151,7 +170,7 @@ class Folder : public Source {
                                   " has no labels. Move or exclude it to have them");
     if (validates_ && prior.known.contains("classes") && !prior.rules_of_1_0)
       throw InputError(cause, ", or set ", section_.key("labels"), "=false.");
-    log::warn(cause, '.');
+    if (!unlabelled_) log::warn(cause, '.');
     classes_.clear();
     labels_.clear();
   }
@@ -180,6 +199,7 @@ class Folder : public Source {
   std::vector<std::string> include_;
   std::vector<std::string> exclude_;
   bool labelled_;
+  bool unlabelled_;  ///< Labels are welcome, but it is no fault if there are none.
   Split split_;
 
   ClassNames classes_;

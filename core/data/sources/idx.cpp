@@ -57,9 +57,12 @@ class Idx : public Source {
 
   RawSample read(int64_t index, Key /*key*/) const override {
     RawSample sample{.image = Image(images_[index])};
-    if (labels_.size() > 0)
-      sample.fields["label"] = scalar_array(labels_.as<uint8_t>()[static_cast<size_t>(index)]);
+    if (labels_.size() > 0) sample.fields["label"] = scalar_array(label_of(index));
     return sample;
+  }
+
+  int64_t label_of(int64_t index) const override {
+    return labels_.size() == 0 ? -1 : labels_.as<uint8_t>()[static_cast<size_t>(index)];
   }
 
  private:

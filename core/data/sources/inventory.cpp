@@ -113,6 +113,11 @@ void Inventory::use(std::string_view relative, uint64_t identity) {
 
 void Inventory::use(const fs::path& path) { use(path.string(), identity_of(path)); }
 
+void Inventory::use_row(uint64_t key, uint64_t identity) {
+  row_keys_.push_back(key);
+  identities_.push_back(identity);
+}
+
 void Inventory::filter(const std::function<bool(size_t)>& keep, const std::string& what) {
   const StringList names = std::exchange(names_, {});
   const std::vector<uint64_t> identities = std::exchange(identities_, {});
@@ -131,7 +136,11 @@ Array Inventory::fingerprints() const {
   const uint64_t chosen_below = UINT64_MAX / std::max<uint64_t>(size() / files_read, 1);
   const Array table(DType::i64, {static_cast<int64_t>(size()), 2});
   auto cell = table.as<uint64_t>().begin();
-  for (size_t i = 0; i < size(); ++i) {
+  for (const uint64_t key : row_keys_) {
+    *cell++ = key;
+    *cell++ = 0;
+  }
+  for (size_t i = 0; i < names_.size(); ++i) {
     const std::string_view known_as = root.empty() ? name(i).substr(name(i).rfind('/') + 1) : name(i);
     const uint64_t hash = (Key(0) / "name" / known_as).bits();
     *cell++ = hash;

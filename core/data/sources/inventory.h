@@ -58,8 +58,10 @@ class Inventory {
   void use(std::string_view relative, uint64_t identity);
   /// A file that is known by its name alone, such as a shard.
   void use(const fs::path& path);
+  /// A sample that is known by a hash of its name alone. An inventory has these or files, never both.
+  void use_row(uint64_t key, uint64_t identity);
 
-  size_t size() const { return names_.size(); }
+  size_t size() const { return identities_.size(); }
   std::string_view name(size_t index) const { return names_[index]; }
   fs::path path(size_t index) const { return root / names_[index]; }
   /// The same by whatever links the file is reached.
@@ -77,6 +79,7 @@ class Inventory {
 
  private:
   StringList names_;
+  std::vector<uint64_t> row_keys_;
   std::vector<uint64_t> identities_;
 };
 

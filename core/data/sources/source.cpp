@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "plugin/kinds.h"
-#include "plugin/source.h"
 #include "weights/weights.h"
 
 namespace graft::core {
@@ -28,20 +27,6 @@ const std::map<std::string, Factory>& factories() {
   return table;
 }
 
-class FromPlugin : public Source {
- public:
-  FromPlugin(const Component& component, const Section& section, const DataRole& role)
-      : plugin_(component, section), validates_(role.validates) {}
-
-  Content content() const override { return Content::tensors; }
-  Json open(const PriorData& prior) override { return plugin_.open(validates_ ? prior.known : Json()); }
-  RawSample read(int64_t index, Key key) const override { return {.fields = plugin_.get(index, key.bits())}; }
-
- private:
-  PluginSource plugin_;
-  bool validates_;
-};
-
 }  // namespace
 
 std::vector<std::string> built_in_sources() {
@@ -56,7 +41,7 @@ std::unique_ptr<Source> make_source(const Section& section, Registry& registry, 
     return found->second(section, role);
   const Component component = load_unless_own(section, "source", name, built_in_sources(),
                                               [&] { return registry.load("source", name); });
-  return std::make_unique<FromPlugin>(component, section, role);
+  return make_plugin_source(component, section, role);
 }
 
 bool has_extension_of(Content content, std::string_view name) {

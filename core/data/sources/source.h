@@ -28,6 +28,7 @@ struct DataRole {
   bool validates = false;
   /// The other data set's section, if it has the same kind of source.
   std::optional<Section> other;
+  bool unlabelled = false;  ///< It is for predictions, so targets may be absent.
 };
 
 /// What a source must stay consistent with: the training data, or the data of the resumed run.
@@ -55,6 +56,10 @@ class Source {
   virtual bool stores_numbers() const { return true; }
   /// Whether a field of a picture's size is to stay as it is while the picture is moved.
   virtual bool is_fixed(const std::string& /*field*/) const { return false; }
+  /// Whether a field that does not have the picture's size makes a bad sample.
+  virtual bool must_move(const std::string& /*field*/) const { return false; }
+  /// Whether its samples are files, or rows, each of which may prove unreadable.
+  virtual bool has_files() const { return false; }
   /// Tells a source that makes its samples what the transforms will ask for. Either may be null.
   virtual void expect(const ImagePipeline* /*images*/, const AudioPipeline* /*audio*/) {}
 
@@ -65,7 +70,11 @@ class Source {
   virtual RawSample read(int64_t index, Key key) const = 0;
   /// For messages: a file's path, where there is one.
   virtual std::string name_of(int64_t index) const { return str("sample ", index); }
-  /// The label of a sample that may prove unreadable, without reading it; else -1.
+  /// For a table of predictions: what the user calls the sample.
+  virtual std::string title_of(int64_t index) const { return name_of(index); }
+  /// For messages: an entry of the inventory.
+  virtual std::string entry_name(size_t entry) const { return inventory_.path(entry); }
+  /// The label of a sample, if that is known without reading it; else -1.
   virtual int64_t label_of(int64_t /*index*/) const { return -1; }
 
   const Inventory& inventory() const { return inventory_; }
@@ -106,6 +115,8 @@ std::unique_ptr<Source> make_idx(const Section& section, const DataRole& role);
 std::unique_ptr<Source> make_synthetic(const Section& section, const DataRole& role);
 std::unique_ptr<Source> make_tar(const Section& section, const DataRole& role);
 std::unique_ptr<Source> make_tensors(const Section& section, const DataRole& role);
+std::unique_ptr<Source> make_plugin_source(const Component& component, const Section& section,
+                                           const DataRole& role);
 
 fs::path fetch_program();
 

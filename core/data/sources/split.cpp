@@ -11,11 +11,32 @@ namespace {
 
 constexpr double usual_share = 0.1;
 
-bool has_same_path(const Section& section, const Section& partner) {
-  if (!partner.has("path")) return false;
-  const fs::path own = section.path("path", true, folder_help);
-  const fs::path other = partner.path("path", true, folder_help);
-  return own == other || is_same_folder(own, other);
+/// The rank below which `count` of the `ranks` lie, which it reorders.
+uint64_t boundary_after(std::span<uint64_t> ranks, size_t count) {
+  if (count == 0) return 0;
+  std::ranges::nth_element(ranks, ranks.begin() + static_cast<ptrdiff_t>(count));
+  return ranks[count];
+}
+
+size_t share_of(size_t count, double share) {
+  return std::min(static_cast<size_t>(std::llround(share * static_cast<double>(count))), count - 1);
+}
+
+/// Which samples lie below their class's boundary. One that is listed with several classes is held out only
+/// if that goes for all of them.
+std::vector<bool> held_out_by_class(std::span<const uint64_t> ranks, std::span<const int64_t> labels,
+                                    const std::vector<uint64_t>& boundaries) {
+  const uint64_t highest = std::ranges::max(boundaries);
+  std::vector<bool> held_out(ranks.size());
+  std::vector<uint64_t> trained;
+  for (size_t i = 0; i < ranks.size(); ++i) {
+    held_out[i] = ranks[i] < boundaries[static_cast<size_t>(labels[i])];
+    if (!held_out[i] && ranks[i] < highest) trained.push_back(ranks[i]);
+  }
+  std::ranges::sort(trained);
+  for (size_t i = 0; i < ranks.size(); ++i)
+    held_out[i] = held_out[i] && !std::ranges::binary_search(trained, ranks[i]);
+  return held_out;
 }
 
 /// The first folder of `root` that has one of these names in any case, or "".
@@ -41,8 +62,21 @@ bool has_few_entries(const fs::path& root) {
 
 }  // namespace
 
-Split::Split(const Section& section, const DataRole& role) : section_(section) {
-  const Section* partner = role.other && has_same_path(section, *role.other) ? &*role.other : nullptr;
+bool are_one_split(const Section& section, const Section& other) {
+  if (!section.has("path") || !other.has("path"))
+    return !section.has("path") && !other.has("path") && section.has("split") && other.has("split");
+  const auto places = [](const Section& side) {
+    return Option{.type = Option::Type::path, .list = true}
+        .parse(*side.raw("path"), side.key("path"))
+        .get<std::vector<std::string>>();
+  };
+  return std::ranges::equal(places(section), places(other), [](const fs::path& one, const fs::path& another) {
+    return one == another || is_same_folder(one, another);
+  });
+}
+
+Split::Split(const Section& section, const DataRole& role, bool usually_stratified) : section_(section) {
+  const Section* partner = role.other && are_one_split(section, *role.other) ? &*role.other : nullptr;
   // What only the partner states is not saved with this side, so that the two cannot drift apart.
   const auto read = [&](Option option) {
     if (partner == nullptr || section.has(option.name) || !partner->has(option.name))
@@ -51,34 +85,42 @@ Split::Split(const Section& section, const DataRole& role) : section_(section) {
     section.read(option);
     return partner->read(option);
   };
-  role_ = read({.name = "split",
-                .fallback = "all",
-                .choices = {"all", "train", "val"},
-                .help = "Which side to use: the folder train/ or val/, or else that of a seeded split."});
-  if (role_ != "all" && !section.has("split")) role_ = role_ == "train" ? "val" : "train";
+  side_ =
+      read({.name = "split",
+            .fallback = "all",
+            .choices = {"all", "train", "val"},
+            .help = "Which side to use: the part that the data has for it, or else that of a seeded split."});
+  if (side_ != "all" && !section.has("split")) side_ = side_ == "train" ? "val" : "train";
   share_ = read({.name = "val_share",
                  .type = Option::Type::real,
                  .fallback = usual_share,
                  .range = {0, 1, true, true},
-                 .help = "The share of the files on the val side."});
+                 .help = "The share of the samples on the val side."});
   seed_ = read({.name = "split_seed",
                 .type = Option::Type::integer,
                 .fallback = 0,
                 .range = Range::at_least(0),
                 .help = "The seed of that split."});
+  stratified_ = read({.name = "stratify",
+                      .type = Option::Type::flag,
+                      .fallback = usually_stratified,
+                      .help = "Hold out that share of each class."});
+  key_ = Key(static_cast<uint64_t>(seed_)) / "split";
 }
 
-void Split::refuse_unused_options(const std::string& why) const {
-  if (share_ != usual_share && section_.has("val_share")) section_.fail("val_share", "has no effect" + why);
-  if (seed_ != 0 && section_.has("split_seed")) section_.fail("split_seed", "has no effect" + why);
+void Split::check_options(bool divided) const {
+  if (side_ != "all" && !divided) return;
+  const std::string complaint =
+      side_ == "all"
+          ? "has no effect without a split; set data.train.split=train and data.val.split=val, or remove it."
+          : "has no effect, since the data is already divided; remove it.";
+  if (share_ != usual_share && section_.has("val_share")) section_.fail("val_share", complaint);
+  if (seed_ != 0 && section_.has("split_seed")) section_.fail("split_seed", complaint);
 }
 
 std::string Split::find_folder(const fs::path& root, bool labelled) const {
-  if (role_ == "all") {
-    refuse_unused_options(
-        " without a split; set data.train.split=train and data.val.split=val, or remove it.");
-  }
-  if ((role_ == "all" && !labelled) || !fs::is_directory(root) || !has_few_entries(root)) return "";
+  check_options(/*divided=*/false);
+  if ((side_ == "all" && !labelled) || !fs::is_directory(root) || !has_few_entries(root)) return "";
   const std::string train = folder_named(root, {"train", "training"});
   const std::string val = folder_named(root, {"val", "valid", "validation", "dev", "eval"});
   const std::string test = folder_named(root, {"test", "testing"});
@@ -86,47 +128,76 @@ std::string Split::find_folder(const fs::path& root, bool labelled) const {
 
   const std::string found =
       str("is ", root, ", which holds ", train, "/ and ", val.empty() ? test : val, '/');
-  if (role_ == "all") {
+  if (side_ == "all") {
     section_.fail("path", str(found, ". Name one of them, or choose it with ", section_.key("split"),
                               "; to use all files without labels, set ", section_.key("labels"), "=false."));
   }
-  if (role_ == "val" && val.empty()) {
+  if (side_ == "val" && val.empty()) {
     section_.fail("path", str(found, " but no val/. To validate on the test data, name ", root / test,
                               "; to hold out some of the training data, name ", root / train, " for both."));
   }
-  refuse_unused_options(str(", since ", root, " is already divided into folders; remove it."));
-  return role_ == "train" ? train : val;
+  check_options(/*divided=*/true);
+  return side_ == "train" ? train : val;
 }
 
-Json Split::keep_one_side(Inventory& files, const PriorData& prior) const {
-  if (role_ == "all") return Json::object();
-  const size_t count = files.size();
-  if (count < 2) section_.fail("split", "needs at least two files.");
-  std::vector<uint64_t> ranks(count);
-  for (size_t i = 0; i < count; ++i)
-    ranks[i] = (Key(static_cast<uint64_t>(seed_)) / "split" / files.name(i)).bits();
-
-  // The boundary is set once, to give the exact share. From then on no file crosses it, whatever is added.
-  const Json& kept = prior.split;
-  uint64_t boundary = 0;
-  if (kept.contains("split.boundary") && kept["split.share"] == share_ && kept["split.seed"] == seed_) {
-    boundary = std::stoull(kept["split.boundary"].get<std::string>());
-  } else {
-    const auto held_out = std::clamp<size_t>(
-        static_cast<size_t>(std::llround(share_ * static_cast<double>(count))), 1, count - 1);
-    if (kept.contains("split.trained") && kept["split.trained"] != count - held_out) {
-      section_.fail("path",
-                    str("would now give ", count - held_out, " files to train on, but the run had ",
-                        kept["split.trained"], ", so some would change sides. Restore the folder, or ",
-                        "set data.allow_changes=true to divide it anew."));
-    }
-    std::vector<uint64_t> sorted = ranks;
-    std::ranges::nth_element(sorted, sorted.begin() + static_cast<ptrdiff_t>(held_out));
-    boundary = sorted[held_out];
+uint64_t Split::common_boundary(std::span<const uint64_t> ranks, const Json& kept) const {
+  if (kept.contains("split.boundary")) return std::stoull(kept["split.boundary"].get<std::string>());
+  const size_t held_out = std::max<size_t>(share_of(ranks.size(), share_), 1);
+  if (kept.contains("split.trained") && kept["split.trained"] != ranks.size() - held_out) {
+    section_.fail("path",
+                  str("would now give ", ranks.size() - held_out, " files to train on, but the run had ",
+                      kept["split.trained"], ", so some would change sides. Restore the folder, or ",
+                      "set data.allow_changes=true to divide it anew."));
   }
-  files.filter([&](size_t i) { return (ranks[i] < boundary) == (role_ == "val"); },
-               "on the other side of the split");
-  return {{"split.share", share_}, {"split.seed", seed_}, {"split.boundary", str(boundary)}};
+  std::vector<uint64_t> sorted(ranks.begin(), ranks.end());
+  return boundary_after(sorted, held_out);
+}
+
+std::vector<uint64_t> Split::class_boundaries(std::span<const uint64_t> ranks,
+                                              std::span<const int64_t> labels, const ClassNames& classes,
+                                              const Json& kept) const {
+  std::vector<std::vector<uint64_t>> by_class(classes.size());
+  for (size_t i = 0; i < ranks.size(); ++i) by_class[static_cast<size_t>(labels[i])].push_back(ranks[i]);
+  const std::vector<int64_t> places = find_classes(classes, kept.value("split.classes", ClassNames()));
+  std::vector<uint64_t> boundaries(classes.size());
+  for (size_t label = 0; label < classes.size(); ++label) {
+    std::vector<uint64_t>& members = by_class[label];
+    if (places[label] >= 0) {
+      boundaries[label] =
+          std::stoull(kept.at("split.boundaries").at(static_cast<size_t>(places[label])).get<std::string>());
+    } else if (!members.empty()) {
+      boundaries[label] = boundary_after(members, share_of(members.size(), share_));
+    }
+  }
+  return boundaries;
+}
+
+Split::Choice Split::choose(std::span<const uint64_t> ranks, std::span<const int64_t> labels,
+                            const ClassNames& classes, const PriorData& prior) const {
+  if (ranks.size() < 2) section_.fail("split", "needs at least two files.");
+  // A boundary is set once, to give the exact share. From then on no sample crosses it, whatever is added.
+  const bool is_other =
+      prior.split.value("split.share", share_) != share_ || prior.split.value("split.seed", seed_) != seed_;
+  const Json kept = is_other ? Json::object() : prior.split;
+  Choice choice{.description = {{"split.share", share_}, {"split.seed", seed_}}};
+
+  const bool by_class = kept.empty() ? stratified_ : kept.contains("split.boundaries");
+  const bool labelled = !labels.empty() && std::ranges::min(labels) >= 0;
+  const std::vector<uint64_t> boundaries =
+      by_class && labelled ? class_boundaries(ranks, labels, classes, kept) : std::vector<uint64_t>();
+  // If every class is too small to give a sample, they are taken together.
+  if (std::ranges::any_of(boundaries, [](uint64_t boundary) { return boundary > 0; })) {
+    choice.taken = held_out_by_class(ranks, labels, boundaries);
+    choice.description["split.classes"] = classes;
+    for (const uint64_t boundary : boundaries)
+      choice.description["split.boundaries"].push_back(str(boundary));
+  } else {
+    const uint64_t boundary = common_boundary(ranks, kept);
+    for (const uint64_t rank : ranks) choice.taken.push_back(rank < boundary);
+    choice.description["split.boundary"] = str(boundary);
+  }
+  if (side_ == "train") choice.taken.flip();
+  return choice;
 }
 
 }  // namespace graft::core

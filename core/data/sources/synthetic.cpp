@@ -44,7 +44,7 @@ class Synthetic : public Source {
 
   RawSample read(int64_t index, Key /*key*/) const override {
     Random random(Key(static_cast<uint64_t>(seed_)) / "synthetic" / index);
-    const int64_t label = index % classes_;
+    const int64_t label = label_of(index);
     const double place = static_cast<double>(label) / static_cast<double>(classes_);
     RawSample sample{.fields = {{"label", scalar_array(label)}}};
     if (content_ == Content::images) {
@@ -54,6 +54,8 @@ class Synthetic : public Source {
     }
     return sample;
   }
+
+  int64_t label_of(int64_t index) const override { return index % classes_; }
 
  private:
   static int64_t read_count(const Section& section) {

@@ -1,12 +1,17 @@
 // tar: shards in the WebDataset layout.
+#include "archive/tar.h"
+
 #include <glob.h>
+#include <sys/file.h>
 
 #include <algorithm>
 #include <iomanip>
 #include <regex>
 
-#include "base/error.h"
+#include "base/bytes.h"
+#include "base/hash.h"
 #include "base/log.h"
+#include "base/system.h"
 #include "data/sources/shard_index.h"
 
 namespace graft::core {
@@ -25,10 +30,31 @@ void expand_range(const std::string& pattern, const std::function<void(const std
   }
 }
 
+/// The shard itself, or if it is compressed a plain copy in the cache, in which samples can be read one by
+/// one.
+fs::path plain_shard(const fs::path& shard) {
+  if (!is_compressed(shard)) return shard;
+  const fs::path folder = cache_folder() / "tar" / hash_of(fs::canonical(shard).string());
+  fs::path plain = folder / str(fs::file_size(shard), '-',
+                                hash_of(str(fs::last_write_time(shard).time_since_epoch().count())), ".tar");
+  if (fs::exists(plain)) return plain;
+  make_folder(folder);
+  const File lock = File::append(folder / "lock");
+  flock(lock.descriptor(), LOCK_EX);  // One rank does the work.
+  if (fs::exists(plain)) return plain;
+  for (const fs::path& stale : list_folder(folder)) {
+    if (stale != lock.path()) fs::remove(stale);
+  }
+  log::info("decompressing ", shard, " into ", folder.parent_path());
+  decompress(shard, plain);
+  return plain;
+}
+
 class Tar : public Source {
  public:
-  explicit Tar(const Section& section)
+  Tar(const Section& section, const DataRole& role)
       : section_(section),
+        unlabelled_(role.unlabelled),
         place_(section.path("path", true,
                             "A shard, a folder of shards, or a pattern such as 'train-{000..146}.tar'.")),
         content_(section.choice("content", {"images", "audio"},
@@ -40,13 +66,18 @@ class Tar : public Source {
                              "follows its key, such as 'left.png'.")) {}
 
   Content content() const override { return content_; }
+  bool has_files() const override { return true; }
 
   Json open(const PriorData& prior) override {
     int64_t size = 0;
     std::map<int64_t, int64_t> class_sizes;
     for (const fs::path& path : find_shards()) {
-      const ShardIndex index(path, {content_, member_, section_.key("member"), &prior});
-      shards_.push_back({path, size, index});
+      const fs::path plain = plain_shard(path);
+      const auto scan = [&] {
+        return ShardIndex(plain, {content_, member_, section_.key("member"), &prior});
+      };
+      const ShardIndex index = plain == path ? scan() : naming(path.string(), scan);
+      shards_.push_back({path, plain, size, index});
       size += std::ssize(index.records());
       for (const ShardIndex::Record& record : index.records()) ++class_sizes[record.label];
       inventory_.left_out.add_all(index.left_out(), path.filename().string() + ':');
@@ -65,7 +96,7 @@ class Tar : public Source {
       const std::string cause = str(section_.key(), " has no labels, because ", class_sizes[-1],
                                     " of its samples have no .cls file.");
       if (prior.known.contains("classes")) throw InputError(cause);
-      log::warn(cause);
+      if (!unlabelled_) log::warn(cause);
     }
     if (!labelled_) return description;
     if (!prior.rules_of_1_0) check_no_class_is_lost(class_sizes);
@@ -78,7 +109,7 @@ class Tar : public Source {
     const auto [shard, row] = locate(index);
     const ShardIndex::Record& record = shard->index.records()[row];
     RawSample sample{
-        .encoded = File::read(shard->path)
+        .encoded = File::read(shard->plain)
                        .read_at(static_cast<uint64_t>(record.offset), static_cast<uint64_t>(record.size))};
     if (labelled_) sample.fields["label"] = scalar_array(record.label);
     return sample;
@@ -97,13 +128,13 @@ class Tar : public Source {
  private:
   struct Shard {
     fs::path path;
+    fs::path plain;
     int64_t first;  ///< The index of its first sample.
     ShardIndex index;
   };
 
   std::vector<fs::path> find_shards() {
     if (fs::is_directory(place_)) {
-      // Compressed shards are among them, so that they are refused and do not go missing.
       const auto is_shard = [](const std::string& name) {
         return name.ends_with(".tar") || matches("*.t*gz", name) || matches("*.tar.[bxzl][zs]*", name);
       };
@@ -145,6 +176,7 @@ class Tar : public Source {
   }
 
   Section section_;
+  bool unlabelled_;
   fs::path place_;
   Content content_;
   std::string member_;
@@ -154,8 +186,8 @@ class Tar : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_tar(const Section& section, const DataRole& /*role*/) {
-  return std::make_unique<Tar>(section.own());
+std::unique_ptr<Source> make_tar(const Section& section, const DataRole& role) {
+  return std::make_unique<Tar>(section.own(), role);
 }
 
 }  // namespace graft::core

@@ -31,6 +31,8 @@ class AudioPipeline {
   std::vector<float> at_rate(Audio audio) const;
   /// "audio" [1, L], and "mel" [bands, F] of those same samples if it is asked for.
   Arrays apply(std::span<const float> clip, Key key) const;
+  /// Null if none is asked for.
+  const MelSpectrogram* mel() const { return mel_ ? &*mel_ : nullptr; }
 
  private:
   void read_mel(const TransformOptions& mel);

@@ -1,6 +1,7 @@
 #include "data/transforms/chain.h"
 
 #include "abi/call.h"
+#include "data/transforms/mel.h"
 #include "plugin/instance.h"
 #include "runtime/modes.h"
 
@@ -9,11 +10,18 @@ namespace {
 
 constexpr std::string_view untransformed_prefix = "untransformed.";
 
+/// Tensor::clone() would start a team of compute threads in each of the loader's.
+Tensor copy_of(const Array& array) {
+  const Array copy(array.dtype(), array.shape());
+  std::ranges::copy(array.as<char>(), copy.as<char>().begin());
+  return to_tensor(copy);
+}
+
 /// Copies, since a source or the cache may still hold the memory.
 Map tensors_in(const Sample& sample) {
   Map tensors;
-  if (sample.image) tensors.set("image", to_tensor(sample.image->pixels).clone().permute({2, 0, 1}));
-  for (const auto& [name, array] : sample.fields) tensors.set(name, to_tensor(array).clone());
+  if (sample.image) tensors.set("image", copy_of(sample.image->pixels).permute({2, 0, 1}));
+  for (const auto& [name, array] : sample.fields) tensors.set(name, copy_of(array));
   return tensors;
 }
 
@@ -25,6 +33,35 @@ void describe_shapes(const Map& sample, Json& description) {
     stated = shape;
   }
 }
+
+/// Computes "mel" again whenever a transform has changed "audio" alone.
+class MelFollower {
+ public:
+  MelFollower(const MelSpectrogram& spectrogram, const Map& sample)
+      : spectrogram_(&spectrogram), audio_(sample.tensor("audio")), mel_(sample.tensor("mel")) {}
+
+  void follow(Map& sample, const std::string& transform) {
+    const bool has_other_audio = !sample.tensor("audio").is_same(audio_);
+    if (!sample.tensor("mel").is_same(mel_)) {
+      mel_changed_by_ = transform;
+    } else if (has_other_audio && !mel_changed_by_.empty()) {
+      throw Error("the transform '", transform,
+                  "' changes the audio, from which the mel is computed, so it must come before '",
+                  mel_changed_by_, "', which changes the mel.");
+    } else if (has_other_audio) {
+      sample.set("mel",
+                 to_tensor((*spectrogram_)(to_array(sample.tensor("audio").to(at::kFloat)).as<float>())));
+    }
+    audio_ = sample.tensor("audio");
+    mel_ = sample.tensor("mel");
+  }
+
+ private:
+  const MelSpectrogram* spectrogram_;
+  Tensor audio_;
+  Tensor mel_;
+  std::string mel_changed_by_;
+};
 
 }  // namespace
 
@@ -41,7 +78,11 @@ class TransformChain::Transform : public InstanceOf<graft_transform> {
   void open(Json& description) const {
     const c10::AutoGradMode no_gradients(false);
     Map data = to_map(description);
-    call("open", table.open, &data);
+    try {
+      call("open", table.open, &data);
+    } catch (const InputError& error) {
+      throw UnsuitableData(error.what());
+    }
     check("open", [&] {
       const Json after = to_object(data);
       if (after.value("size", Json()) != description.value("size", Json()))
@@ -98,13 +139,16 @@ TransformChain::TransformChain(const std::vector<Section>& entries, const Compon
       entry.fail("use", str("is '", use, "', which works on samples, so it must come before '",
                             on_batches_.front()->name(), "', which works on batches."));
     }
+    crops_ = crops_ || (takes_samples && (transform->table.flags & GRAFT_TRANSFORM_CROPS) != 0);
     (takes_samples ? on_samples_ : on_batches_).push_back(std::move(transform));
   }
 }
 
-void TransformChain::open(const Json& description, const Sample& first) {
+void TransformChain::open(const Json& description, const Sample& first,
+                          const std::vector<std::string>& moving) {
   if (!description_.is_null()) return;
   Json now = description;
+  const bool is_lent = !moving.empty() && now.emplace("moves_with_image", moving).second;
   {
     const CpuScope on_cpu;
     const c10::AutoGradMode no_gradients(false);
@@ -117,19 +161,25 @@ void TransformChain::open(const Json& description, const Sample& first) {
   }
   sample_description_ = now;
   for (const auto& transform : on_batches_) transform->open(now);
+  if (is_lent) now.erase("moves_with_image");
   for (const auto& [key, before] : description.items()) {
     if (now[key] != before) now[str(untransformed_prefix, key)] = before;
   }
   description_ = std::move(now);
 }
 
-void TransformChain::apply(Sample& sample, Key key, bool training) const {
+void TransformChain::apply(Sample& sample, Key key, bool training, const MelSpectrogram* mel) const {
   if (on_samples_.empty()) return;
   const CpuScope on_cpu;
   const c10::AutoGradMode no_gradients(false);
   const AutocastScope no_autocast(false);
   Map tensors = tensors_in(sample);
-  for (const auto& transform : on_samples_) transform->on_sample(tensors, sample.image, key, training);
+  std::optional<MelFollower> follower;
+  if (mel != nullptr) follower.emplace(*mel, tensors);
+  for (const auto& transform : on_samples_) {
+    transform->on_sample(tensors, sample.image, key, training);
+    if (follower) follower->follow(tensors, transform->name());
+  }
   for (const auto& [name, tensor] : to_tensors(tensors)) {
     if (sample.image && name == "image") {
       sample.image = Image(to_array(tensor.permute({1, 2, 0})));

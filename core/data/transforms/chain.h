@@ -3,6 +3,7 @@
 
 #include <graft/graft.h>
 
+#include "base/error.h"
 #include "base/random.h"
 #include "config/config.h"
 #include "data/sample.h"
@@ -11,6 +12,13 @@
 namespace graft::core {
 
 struct Call;
+class MelSpectrogram;
+
+/// A transform's refusal of the data as a whole, and not of one sample.
+class UnsuitableData : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 class TransformChain {
  public:
@@ -23,14 +31,18 @@ class TransformChain {
   /// With `only_preprocessing`: the positions of the entries that it has kept.
   const std::vector<size_t>& inherited() const { return inherited_; }
 
-  /// Tells the transforms about the data, of which `first` is a sample. Later calls do nothing.
-  void open(const Json& description, const Sample& first);
+  /// Whether one of them takes the place of the data set's own resizing and cropping.
+  bool crops() const { return crops_; }
+
+  /// Tells the transforms about the data, of which `first` is a sample and `moving` the fields that go with
+  /// its picture. Later calls do nothing.
+  void open(const Json& description, const Sample& first, const std::vector<std::string>& moving = {});
   /// The description of what the transforms on samples give, and of what all give.
   const Json& sample_description() const { return sample_description_; }
   const Json& description() const { return description_; }
 
-  /// Threads may call it at the same time.
-  void apply(Sample& sample, Key key, bool training) const;
+  /// Threads may call it at the same time. `mel` keeps the field "mel" that of the sample's "audio".
+  void apply(Sample& sample, Key key, bool training, const MelSpectrogram* mel = nullptr) const;
   /// Whether apply() has anything to do on batches. It has not until the chain is open.
   bool changes_batches() const { return !on_batches_.empty() && !description_.is_null(); }
   /// `call` has the draws and the collectives.
@@ -42,6 +54,7 @@ class TransformChain {
   std::vector<std::shared_ptr<const Transform>> on_samples_;
   std::vector<std::shared_ptr<const Transform>> on_batches_;
   std::vector<size_t> inherited_;
+  bool crops_ = false;
   Json sample_description_;
   Json description_;
 };

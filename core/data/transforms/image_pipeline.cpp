@@ -110,6 +110,13 @@ ImagePipeline ImagePipeline::for_input(std::optional<Size> result) const {
   return fixed;
 }
 
+ImagePipeline ImagePipeline::uncropped() const {
+  ImagePipeline whole = for_input(std::nullopt);
+  whole.box_ = box_;
+  whole.flip_ = flip_;
+  return whole;
+}
+
 Rectangle ImagePipeline::random_part(const Rectangle& whole, Random& random) const {
   constexpr int attempts = 10;
   const auto [width, height] = whole.size;

@@ -3,32 +3,11 @@
 #pragma once
 
 #include "base/random.h"
+#include "data/transforms/image_plan.h"
 #include "data/transforms/transform_options.h"
 #include "image/resample.h"
 
 namespace graft::core {
-
-/// Whole pixels.
-struct Rectangle {
-  int64_t left = 0;
-  int64_t top = 0;
-  Size size;
-};
-
-/// What will happen to one picture.
-struct ImagePlan {
-  Size full;         ///< The picture's own size.
-  Rectangle source;  ///< The part of it that is used.
-  Size resized;      ///< What that part is scaled to.
-  Rectangle window;  ///< The result, within the scaled part; beyond its edges it is black.
-  bool flip = false;
-  double decode_scale = 1;  ///< 1, 1/2, 1/4 or 1/8: how small the picture may be decoded.
-
-  bool moves_pixels() const {
-    return flip || source.size != full || resized != full || window.size != full || window.left != 0 ||
-           window.top != 0;
-  }
-};
 
 class ImagePipeline {
  public:
@@ -60,6 +39,8 @@ class ImagePipeline {
   /// For pictures from elsewhere: no randomness and no `box`. They come to `result`, or without one
   /// keep their size.
   ImagePipeline for_input(std::optional<Size> result) const;
+  /// Without `resize`, `pad` and `crop`, for a transform that crops.
+  ImagePipeline uncropped() const;
 
   ImagePlan plan(Size full, Key key) const;
   /// `image` may have been decoded smaller than `plan.full`. The result keeps 8-bit pixels.
@@ -106,8 +87,11 @@ Array as_planes(const Array& picture);
 /// Applies the plan, the channels and, if they are given, the mean and deviation to float32 [C, H, W].
 Array transform_planes(const Array& planes, const ImagePipeline& pipeline, const ImagePlan& plan);
 
-/// A field that has the picture's height and width, or a whole multiple or part of both, goes where the
-/// picture's pixels go; integers take their nearest neighbour. Any other field is returned as it is.
+/// Whether a field has the picture's height and width, or a whole multiple or part of both.
+bool lies_on_picture(const Shape& field, Size picture);
+
+/// Such a field goes where the picture's pixels go; integers take their nearest neighbour. Any other field is
+/// returned as it is.
 Array moved_with_picture(const Array& field, const ImagePlan& plan);
 
 }  // namespace graft::core

@@ -101,6 +101,11 @@ Array transform_planes(const Array& planes, const ImagePipeline& pipeline, const
   return to_array(picture);
 }
 
+bool lies_on_picture(const Shape& field, Size picture) {
+  return field.size() >= 2 && (scale_of(field[field.size() - 2], field.back(), picture) > 0 ||
+                               (field.size() == 3 && scale_of(field[0], field[1], picture) > 0));
+}
+
 Array moved_with_picture(const Array& field, const ImagePlan& plan) {
   const Shape& shape = field.shape();
   if (shape.size() < 2 || field.size() == 0) return field;

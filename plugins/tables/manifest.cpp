@@ -1,0 +1,37 @@
+// manifest: one CSV, TSV or JSONL table, with a row for each sample.
+#include "table_source.h"
+
+namespace tables {
+namespace {
+
+class Manifest : public TableSource {
+ public:
+  explicit Manifest(const graft::Options& options)
+      : TableSource(options, Origin::columns),
+        table_(options.path("path", false,
+                            "The table: CSV, TSV, or JSON Lines if it ends in .jsonl, .ndjson or .json.")),
+        files_(options.path("root", true,
+                            "The folder in which the table's file names start; by default its own.")) {}
+
+  void open(const Map& data) {
+    constexpr uintmax_t most_bytes_in_memory = 1 << 24;
+    if (!fs::is_regular_file(table_)) throw InputError("`path` is ", table_.string(), ", which is no file.");
+    const std::string ending = folded(table_.extension().string());
+    if (ending == ".parquet") throw InputError(table_.string(), " is read by `source: parquet`.");
+    const bool is_json = ending == ".jsonl" || ending == ".ndjson" || ending == ".json";
+    Input input{.root = files_.empty() ? table_.parent_path() : files_,
+                .read = [&](RowSink& sink) { (is_json ? read_jsonl : read_csv)(table_, sink); }};
+    if (fs::file_size(table_) > most_bytes_in_memory) input.cached_files = {table_};
+    open_rows(data, input);
+  }
+
+ private:
+  fs::path table_;
+  fs::path files_;
+};
+
+}  // namespace
+
+GRAFT_SOURCE(manifest, Manifest, "A CSV, TSV or JSONL table of files, classes, numbers and texts.");
+
+}  // namespace tables

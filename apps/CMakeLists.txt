@@ -1,3 +1,5 @@
 add_subdirectory(common)
+add_subdirectory(options)
+add_subdirectory(report)
 add_subdirectory(graft)
 add_subdirectory(fetch)

@@ -1,5 +1,6 @@
 # Follows BundleLibraries.cmake, and gives what it has bundled its licences, from the conda packages that the
-# files came from. Install.cmake adds `headers`: one of each library that is compiled into the programs or plugins.
+# files came from. Install.cmake adds `headers`: one of each library that is compiled into the programs or plugins;
+# and `scripts`, which a report's page embeds.
 set(licences share/graft/licenses)
 
 # Sets `result` to the record of the conda package that has installed `file`, or to "".
@@ -41,7 +42,7 @@ endfunction()
 
 set(index "")
 set(unlicensed "")
-foreach(file IN LISTS needed opened headers)
+foreach(file IN LISTS needed opened headers scripts)
   cmake_path(GET file FILENAME name)
   find_package_record("${file}" record)
   set(texts "")

@@ -3,7 +3,8 @@
 #
 #   bin/                   graft, graft-fetch
 #   include/graft/         the SDK                lib/cmake/graft/   its CMake package
-#   lib/graft/plugins/     the bundled plugins    share/graft/       catalogue, recipes, templates, examples, docs, licences
+#   lib/graft/plugins/     the bundled plugins    share/graft/       catalogue, recipes, templates, examples, docs, licences,
+#                                                                    completion scripts, and the report's page
 #   lib/graft/runtime/     every library that the programs need beyond glibc
 #   lib/graft/libtorch/    LibTorch's headers, for native plugins
 include(CMakePackageConfigHelpers)
@@ -16,13 +17,17 @@ function(graft_link_into folder)
   file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/${folder}")
   foreach(source IN LISTS ARGN)
     cmake_path(GET source FILENAME name)
-    file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${source}" "${PROJECT_BINARY_DIR}/${folder}/${name}" SYMBOLIC)
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    file(CREATE_LINK "${source}" "${PROJECT_BINARY_DIR}/${folder}/${name}" SYMBOLIC)
   endforeach()
 endfunction()
 
 graft_link_into(include sdk/include/graft)
 graft_link_into(${package} ${package_files})
-graft_link_into(share/graft catalog.yaml configs docs sdk/operators.txt sdk/templates)
+graft_link_into(share/graft catalog.yaml configs docs sdk/operators.txt sdk/templates apps/graft/completions)
+file(GLOB report_files CONFIGURE_DEPENDS apps/report/page/*)
+list(APPEND report_files "${GRAFT_PLOTLY_JS}")
+graft_link_into(share/graft/report ${report_files})
 write_basic_package_version_file(${package}/graftConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 
 set(torch_headers "${GRAFT_TORCH_ROOT}/include")
@@ -46,7 +51,8 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME graft)
 get_target_property(plugins graft_plugins MANUALLY_ADDED_DEPENDENCIES)
 install(TARGETS ${plugins} LIBRARY DESTINATION lib/graft/plugins)
 install(TARGETS graft graft-fetch RUNTIME DESTINATION bin)
-install(DIRECTORY configs DESTINATION share/graft)
+install(DIRECTORY configs apps/graft/completions DESTINATION share/graft)
+install(FILES ${report_files} DESTINATION share/graft/report)
 install(FILES catalog.yaml DESTINATION share/graft)
 install(FILES "${PROJECT_BINARY_DIR}/to-install/GraftTorch.cmake" DESTINATION ${package})
 foreach(folder IN ITEMS ATen c10 caffe2 fmt torch)
@@ -64,6 +70,7 @@ foreach(header IN ITEMS CLI/CLI.hpp boost/dll.hpp hwy/highway.h indicators/progr
 endforeach()
 install(CODE "set(programs [[$<TARGET_FILE:graft>;$<TARGET_FILE:graft-fetch>]])
               set(headers [[${headers}]])
+              set(scripts [[${GRAFT_PLOTLY_JS}]])
               set(plugins [[${plugins}]])
               set(torch_libraries [[${GRAFT_TORCH_ROOT}/lib]])
               set(runtime ${runtime})

@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 
 #include <iostream>
-#include <list>
 
 #include "base/log.h"
 #include "base/system.h"
@@ -13,24 +12,7 @@ namespace graft::core {
 namespace {
 
 std::vector<std::string> own_arguments;
-
-/// The help shows the value's word from `name`, in place of CLI11's account of its type.
-template <class T>
-CLI::Option* add(CLI::App& app, const char* name, T& value, const std::string& help, bool required = false) {
-  const std::vector<std::string> words = split(name, ' ');
-  const std::string word = words.size() > 1 ? words[1] : " ";
-  const bool mark = required && words[0].starts_with('-');
-  return app.add_option(words[0], value, mark ? help + " (required)" : help)
-      ->type_name(word)
-      ->option_text(word)
-      ->required(required);
-}
-
-void add_verbose(CLI::App& app) {
-  app.add_flag_callback(
-      "--verbose", [] { log::set_verbose(true); },
-      "Show debug messages, and LibTorch's own account of an error");
-}
+CommandSyntax own_syntax;
 
 /// An unset shell variable leaves an empty word, which would otherwise mean that the flag was not given.
 void reject_empty_values(const std::vector<std::string>& arguments) {
@@ -54,44 +36,78 @@ std::string advice_on(const std::vector<std::string>& arguments) {
 
 }  // namespace
 
-void Command::required(const char* name, fs::path& value, const char* help) {
-  add(*app_, name, value, help, true);
+Command::Command(CLI::App& app, CommandSyntax& syntax, std::function<int()>& chosen)
+    : app_(&app), syntax_(&syntax), chosen_(&chosen) {
+  const char* help = "Show debug messages, and LibTorch's own account of an error";
+  app.add_flag_callback("--verbose", [] { log::set_verbose(true); }, help);
+  syntax.arguments = {{.name = "--help", .help = "Show what this command takes"},
+                      {.name = "--verbose", .help = help}};
 }
 
-void Command::optional(const char* name, fs::path& value, const char* help) { add(*app_, name, value, help); }
-
-void Command::optional(const char* name, std::string& value, const char* help) {
-  add(*app_, name, value, help);
+/// The help shows the value's word from `name`, in place of CLI11's account of its type.
+template <class T>
+CLI::Option* Command::add(const char* name, T& value, const std::string& help, bool is_required) {
+  const std::vector<std::string> parts = split(name, ' ');
+  syntax_->arguments.push_back(
+      {.name = parts.front(),
+       .value_name = parts.back(),
+       .help = help,
+       .is_path = std::is_same_v<T, fs::path> || std::is_same_v<T, std::vector<fs::path>>,
+       .repeats = std::is_same_v<T, std::vector<std::string>>});
+  const std::string word = parts.size() > 1 ? parts[1] : " ";
+  const bool mark = is_required && parts[0].starts_with('-');
+  return app_->add_option(parts[0], value, mark ? help + " (required)" : help)
+      ->type_name(word)
+      ->option_text(word)
+      ->required(is_required);
 }
+
+void Command::required(const char* name, fs::path& value, const char* help) { add(name, value, help, true); }
+
+void Command::optional(const char* name, fs::path& value, const char* help) { add(name, value, help); }
+
+void Command::optional(const char* name, std::string& value, const char* help) { add(name, value, help); }
 
 void Command::required(const char* name, std::string& value, const char* help) {
-  add(*app_, name, value, help, true);
+  add(name, value, help, true);
 }
 
 void Command::choice(const char* name, std::string& value, const std::vector<std::string>& choices,
                      const char* help) {
-  add(*app_, name, value, help, value.empty())->check(CLI::IsMember(choices));
+  add(name, value, help, value.empty())->check(CLI::IsMember(choices));
+  suggest([choices] { return choices; });
 }
 
 void Command::words(const char* name, std::vector<std::string>& values, const char* help) {
-  add(*app_, name, values, help, true);
+  add(name, values, help, true);
 }
 
 void Command::count(const char* name, int64_t& value, const char* help) {
-  add(*app_, name, value, help)->check(CLI::Range(1, 1'000'000));
+  add(name, value, help)->check(CLI::Range(1, 1'000'000));
 }
 
 void Command::numbers(const char* name, std::vector<int64_t>& values, const char* help) {
-  add(*app_, name, values, help)->delimiter(',')->allow_extra_args(false);
+  add(name, values, help)->delimiter(',')->allow_extra_args(false);
 }
 
-void Command::flag(const char* name, bool& value, const char* help) { app_->add_flag(name, value, help); }
+void Command::flag(const char* name, bool& value, const char* help) {
+  app_->add_flag(name, value, help);
+  syntax_->arguments.push_back({.name = name, .help = help});
+}
+
+void Command::suggest(std::function<std::vector<std::string>()> values, bool or_path) {
+  syntax_->arguments.back().values = std::move(values);
+  syntax_->arguments.back().is_path = or_path;
+}
+
+void Command::plugin_path(std::vector<fs::path>& places) {
+  add("--plugin-path PATH", places, "A folder or file to look for plugins in first; it may be repeated")
+      ->allow_extra_args(false);
+}
 
 void Command::overrides(ConfigArguments& arguments) {
-  add(*app_, "OVERRIDES", arguments.overrides, "New values for config keys, such as train.steps=100");
-  add(*app_, "--plugin-path PATH", arguments.plugin_path,
-      "A folder or file to look for plugins in first; it may be repeated")
-      ->allow_extra_args(false);
+  add("OVERRIDES", arguments.overrides, "New values for config keys, such as train.steps=100");
+  plugin_path(arguments.plugin_path);
 }
 
 void Command::trained(InferenceArguments& arguments) {
@@ -103,9 +119,9 @@ void Command::trained(InferenceArguments& arguments) {
 }
 
 Command& Command::subcommand(const char* name, const char* help) {
-  CLI::App& parser = *app_->add_subcommand(name, help);
-  add_verbose(parser);
-  const auto below = std::make_shared<Command>(parser, *chosen_);
+  syntax_->subcommands.push_back({name, help});
+  const auto below = std::make_shared<Command>(*app_->add_subcommand(name, help)->footer(""),
+                                               syntax_->subcommands.back(), *chosen_);
   owned_.push_back(below);
   return *below;
 }
@@ -115,6 +131,8 @@ void Command::action(std::function<int()> body) {
     if (!*chosen) *chosen = body;  // A nested subcommand, if any, came first.
   });
 }
+
+const CommandSyntax& program_syntax() { return own_syntax; }
 
 const std::vector<std::string>& command_line() { return own_arguments; }
 
@@ -129,15 +147,13 @@ int run_command_line(std::vector<std::string> arguments, const std::vector<Subco
                                         GRAFT_ABI_MINOR, ", LibTorch ", libtorch_version(), ')'));
   app.require_subcommand(0, 1);
   app.footer(str("`graft COMMAND --help` has more. The manual: ", share_folder() / "docs"));
-  add_verbose(app);
 
   std::function<int()> chosen;
-  std::list<Command> commands;
+  Command program(app, own_syntax, chosen);
+  own_syntax.arguments.push_back({.name = "--version", .help = "Print the release"});
   std::vector<std::string> names;
   for (const Subcommand& subcommand : subcommands) {
-    CLI::App& parser = *app.add_subcommand(subcommand.name, subcommand.help)->footer("");
-    subcommand.define(commands.emplace_back(parser, chosen));
-    add_verbose(parser);
+    subcommand.define(program.subcommand(subcommand.name, subcommand.help));
     names.emplace_back(subcommand.name);
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <memory>
 
 #include "base/escape.h"
@@ -10,13 +11,33 @@
 
 namespace CLI {
 class App;
-}
+class Option;
+}  // namespace CLI
 
 namespace graft::core {
 
+/// What shell completion knows of an option or a positional argument.
+struct ArgumentSyntax {
+  std::string name;        ///< "--out", or "RUN".
+  std::string value_name;  ///< "FILE", or "RUN"; "" for a flag.
+  std::string help;
+  bool is_path = false;
+  bool repeats = false;
+  std::function<std::vector<std::string>()> values;
+
+  bool is_option() const { return name.starts_with('-'); }
+};
+
+struct CommandSyntax {
+  std::string name;
+  std::string help;
+  std::vector<ArgumentSyntax> arguments;
+  std::list<CommandSyntax> subcommands;
+};
+
 class Command {
  public:
-  Command(CLI::App& app, std::function<int()>& chosen) : app_(&app), chosen_(&chosen) {}
+  Command(CLI::App& app, CommandSyntax& syntax, std::function<int()>& chosen);
 
   /// A new object for the arguments, which lives as long as the command.
   template <class T>
@@ -40,6 +61,9 @@ class Command {
   /// Integers separated by commas.
   void numbers(const char* name, std::vector<int64_t>& values, const char* help);
   void flag(const char* name, bool& value, const char* help);
+  /// Has shell completion offer these values for the argument that was added last, and files if `or_path`.
+  void suggest(std::function<std::vector<std::string>()> values, bool or_path = false);
+  void plugin_path(std::vector<fs::path>& places);
   /// `k=v...` and --plugin-path. It comes after the positional argument that they modify.
   void overrides(ConfigArguments& arguments);
   /// FROM, its overrides, --weights and --no-ema.
@@ -52,7 +76,11 @@ class Command {
   void action(std::function<int()> body);
 
  private:
+  template <class T>
+  CLI::Option* add(const char* name, T& value, const std::string& help, bool is_required = false);
+
   CLI::App* app_;
+  CommandSyntax* syntax_;
   std::function<int()>* chosen_;
   std::vector<std::shared_ptr<void>> owned_;
 };
@@ -65,6 +93,9 @@ struct Subcommand {
 
 /// Parses the command line, runs the subcommand that it names, and returns the exit status.
 int run_command_line(std::vector<std::string> arguments, const std::vector<Subcommand>& subcommands);
+
+/// All commands and their arguments, once run_command_line() has defined them.
+const CommandSyntax& program_syntax();
 
 /// The program's own arguments, from its name on.
 const std::vector<std::string>& command_line();

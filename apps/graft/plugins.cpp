@@ -25,6 +25,18 @@ Json list_plugins(const std::vector<fs::path>& plugin_path) {
   return files;
 }
 
+/// The names of the libraries in these places, and of their components if `with_components`.
+std::vector<std::string> plugin_names(const std::vector<fs::path>& search_path, bool with_components) {
+  const Registry registry(search_path);
+  std::vector<std::string> names;
+  for (const PluginFile& file : registry.files()) {
+    if (!file.manifest.name.empty()) names.push_back(file.manifest.name);
+    if (with_components)
+      std::ranges::transform(file.manifest.provides, std::back_inserter(names), &Manifest::ComponentId::name);
+  }
+  return names;
+}
+
 /// The components that `arguments.from` names.
 Json describe_plugin(const ConfigArguments& arguments) {
   std::vector<fs::path> path = arguments.plugin_path;
@@ -116,6 +128,7 @@ void define_install(Command& command) {
 void define_remove(Command& command) {
   auto& name = command.make<std::string>();
   command.required("NAME", name, "A library's name, for all its versions, or NAME@VERSION");
+  command.suggest([] { return plugin_names({user_plugin_folder()}, /*with_components=*/false); });
   command.action([&] {
     remove_plugin(name);
     return 0;
@@ -133,6 +146,8 @@ void define_plugins(Command& command) {
   command.optional(
       "NAME", arguments.from,
       "A model, loss or other component, a library or a file to show; without it, all are listed");
+  command.suggest([] { return plugin_names(plugin_search_path({}), /*with_components=*/true); },
+                  /*or_path=*/true);
   command.overrides(arguments);
   command.flag("--json", json, "Print a JSON list");
   command.action([&] {

@@ -1,7 +1,43 @@
 #include "command.h"
+#include "output_guard.h"
+#include "report/page.h"
+#include "status.h"
 
 namespace graft::core {
+namespace {
 
-void define_report(Command& /*command*/) {}
+void guard_report(const fs::path& out, const RunFolder& run) {
+  if (ending_of(out.string()) != "html" && ending_of(out.string()) != "htm")
+    throw InputError("--out ", out, " must end in .html");
+  if (!fs::exists(out)) {
+    guard_output(out, OutputKind::folder, {.from = run.path});
+  } else if (!is_report_page(out)) {
+    throw InputError("--out would replace ", out, ", which is not an earlier report; name another place");
+  }
+}
+
+}  // namespace
+
+void define_report(Command& command) {
+  auto& folders = command.make<std::vector<std::string>>();
+  auto& out = command.make<fs::path>();
+  command.words("RUN", folders, "One run folder, or several to compare");
+  command.required("--out FILE", out, "The .html file to write");
+  command.action([&] {
+    std::vector<ReportedRun> runs;
+    std::set<fs::path> seen;
+    for (const std::string& folder : folders) {
+      const RunFolder run{folder};
+      Json status = read_status(run);
+      if (seen.insert(fs::canonical(run.path)).second) runs.push_back({run, std::move(status)});
+    }
+    guard_report(out, runs.front().folder);
+    const std::string page = report_page(runs);
+    make_folder(normal_path(out).parent_path());
+    write_file(out, page);
+    log::info("wrote ", out, " (", rounded(static_cast<double>(page.size()) / 1e6, 3), " MB)");
+    return 0;
+  });
+}
 
 }  // namespace graft::core

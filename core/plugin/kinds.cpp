@@ -125,6 +125,11 @@ Component load_unless_own(const Section& section, const std::string& selector, c
   }
 }
 
+Json declare_component(const Component& component, Config& config) {
+  const auto* kind = std::ranges::find(kinds, component.kind, &ComponentKind::name);
+  return kind == kinds.end() ? Json::object() : kind->describe(component, config.root());
+}
+
 Json describe_component(const Component& component, const std::vector<std::string>& overrides) {
   Node tree{.kind = Node::Kind::map};
   apply_overrides(tree, overrides);
@@ -134,8 +139,7 @@ Json describe_component(const Component& component, const std::vector<std::strin
                 {"name", component.name},
                 {"version", component.library->manifest.version},
                 {"path", component.library->path.string()}};
-  if (const auto* kind = std::ranges::find(kinds, component.kind, &ComponentKind::name); kind != kinds.end())
-    found.update(kind->describe(component, config.root()));
+  found.update(declare_component(component, config));
   config.reject_unknown();
   found["options"] = Json::array();
   for (const Option& option : config.options()) found["options"].push_back(describe_option(option));

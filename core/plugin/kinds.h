@@ -14,8 +14,11 @@ bool config_uses(const Node& config, const std::string& kind, const std::string&
 Component load_unless_own(const Section& section, const std::string& selector, const std::string& name,
                           const std::vector<std::string>& own, const std::function<Component()>& load);
 
-/// Its options, and for a model its networks, stages and slots. It creates an instance, which is how a
-/// component declares them.
+/// Creates an instance, which is how a component declares its options in `config`. Returns its help, and for
+/// a model its networks, stages and slots.
+Json declare_component(const Component& component, Config& config);
+
+/// The same, with its name, file and options.
 Json describe_component(const Component& component, const std::vector<std::string>& overrides = {});
 
 }  // namespace graft::core

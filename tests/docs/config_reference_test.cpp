@@ -4,7 +4,10 @@
 #include <regex>
 
 #include "base/system.h"
-#include "experiment/experiment.h"
+#include "data/sources/source.h"
+#include "optim/optimizer.h"
+#include "optim/schedule.h"
+#include "options/declared_options.h"
 #include "support/support.h"
 
 namespace graft::core {
@@ -17,33 +20,8 @@ and [changes](changes.md#changes) describes the list `changes`. A model may brin
 `sample`. This page is generated from the code; see [development](development.md#generated-files).
 )";
 
-/// It has every section, and all that any choice requires.
-constexpr const char* full_config = R"(
-model: {plugin: stand_in, slots: [pair]}
-losses: {<term>: {use: l2, slot: pair}}
-metrics: {<name>: {use: ssim, slot: pair}}
-optim: {model: {groups: {<name>: {frozen: false}}, schedule: {warmup: 1, milestones: [1]}}}
-data: {train: {source: synthetic, path: x, rename: {<name>: x}, mel: {hop: 256}}}
-probe: {rename: {<name>: x}}
-train: {steps: 1}
-)";
-
-void allow_unread(Node& node) {
-  node.may_be_unused = true;
-  for (Node& child : node.children) allow_unread(child);
-  node.stale = 0;
-}
-
-/// The host's options, when the config has these overrides.
 std::vector<Option> options_with(const std::string& overrides) {
-  Node config = parse_yaml(full_config, "reference", "/");
-  if (!overrides.empty()) apply_overrides(config, split(overrides, ' '));
-  allow_unread(config);
-  std::vector<Option> options = Experiment({.config = config}).setup.config.options();
-  std::erase_if(options, [](const Option& option) {
-    return option.name.starts_with("model.") && option.name != "model.plugin";
-  });
-  return options;
+  return host_options(overrides.empty() ? std::vector<std::string>() : split(overrides, ' '));
 }
 
 struct Variant {
@@ -127,11 +105,11 @@ std::string reference_text() {
       {"`metrics.<name>`", "metrics.<name>."},
       {"`data`", "data."},
       {"`data.train` and `data.val`", "data.train.", sources()},
-      {"`optim.<network>`", "optim.model.", variants_of("optim.model.use", built_in_optimizers())},
-      {"`optim.<network>.schedule`", "optim.model.schedule.",
+      {"`optim.<network>`", "optim.<network>.", variants_of("optim.model.use", built_in_optimizers())},
+      {"`optim.<network>.schedule`", "optim.<network>.schedule.",
        variants_of("optim.model.schedule.use", built_in_schedules())},
-      {"`optim.<network>.groups.<name>`", "optim.model.groups.<name>."},
-      {"`optim.<network>.ema`", "optim.model.ema."}};
+      {"`optim.<network>.groups.<name>`", "optim.<network>.groups.<name>."},
+      {"`optim.<network>.ema`", "optim.<network>.ema."}};
   for (const std::string& name : split("train checkpoint eval sample log average distributed", ' '))
     tables.push_back({str('`', name, '`'), name + '.'});
   std::string text = introduction;
@@ -147,7 +125,8 @@ TEST(ConfigReference, IsCurrent) {
   EXPECT_EQ(read_file(reference_file()), text) << "Run: GRAFT_UPDATE_DOCS=1 ./run test -R ConfigReference";
 }
 
-/// A key that only some setting reads needs a variant above.
+/// A key that only some setting reads needs a variant above, or a place in the made-up config of
+/// apps/options/declared_options.cpp.
 TEST(ConfigReference, HasEveryKeyThatTheCodeDeclares) {
   const std::string reference = reference_text();
   const std::regex declaration(

@@ -3,6 +3,7 @@ target_link_libraries(bench-save PRIVATE graft::train)
 
 add_executable(bench-loader loader.cpp)
 target_link_libraries(bench-loader PRIVATE graft::app_common graft::data)
+add_dependencies(bench-loader transforms)
 
 add_executable(bench-kernels kernels.cpp)
 target_link_libraries(bench-kernels PRIVATE graft::app_common graft::plugin)

@@ -3,9 +3,8 @@
 #include <cmath>
 
 #include "base/system.h"
+#include "batch_picture.h"
 #include "common/progress_bar.h"
-#include "experiment/experiment.h"
-#include "report/artefacts.h"
 #include "weights/weights.h"
 
 namespace graft::core {
@@ -106,27 +105,6 @@ Json scan_dataset(const Dataset& data, uint64_t seed) {
   return found;
 }
 
-/// Images with their normalisation undone, or mel spectrograms; empty if the batch has neither.
-std::optional<Array> pictures_of(const Arrays& batch, const Json& description) {
-  if (batch.contains("image") && description.contains("mean")) {
-    const Array& images = batch.at("image");
-    const auto plane = static_cast<size_t>(images.shape()[2] * images.shape()[3]);
-    const auto mean = description["mean"].get<std::vector<float>>();
-    const auto deviation = description["std"].get<std::vector<float>>();
-    for (size_t i = 0; float& value : images.as<float>()) {
-      const size_t channel = (i++ / plane) % mean.size();
-      value = (value * deviation[channel]) + mean[channel];
-    }
-    return images;
-  }
-  const auto found = batch.find(batch.contains("mel") ? "mel" : "image");
-  if (found == batch.end() || found->second.shape().size() != (found->first == "mel" ? 3 : 4))
-    return std::nullopt;
-  const Tensor raw = to_tensor(found->second).to(at::kFloat);
-  const Tensor images = raw.dim() == 3 ? raw.flip(1).unsqueeze(1) : raw;
-  return to_array(images.sub(images.min()).div(images.max().sub(images.min()).clamp_min(1e-9)));
-}
-
 }  // namespace
 
 Json inspect_file(const fs::path& path) {
@@ -146,13 +124,9 @@ Json inspect_config(const ConfigArguments& arguments, const fs::path& picture) {
   if (experiment.data.has_val())
     found["val"] = scan_dataset(experiment.data.val(), experiment.settings().seed);
 
-  const int64_t count = std::min({data.size(), experiment.settings().train.batch_size, int64_t{64}});
-  const Batch batch = training_batch(
-      data, {Key(experiment.settings().seed), data.size(), count, experiment.data.loader.shuffle}, {},
-      {0, count});
-  if (const std::optional<Array> images = pictures_of(batch.fields, data.description())) {
+  if (const std::optional<Image> grid = draw_training_batch(experiment)) {
     make_folder(picture.parent_path());
-    write_file(picture, encode_png(make_grid(*images)));
+    write_file(picture, encode_png(*grid));
     found["picture"] = picture.string();
   }
   return found;

@@ -5,16 +5,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
 #include <cstring>
 #include <map>
 #include <optional>
+#include <thread>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "base/system.h"
 #include "common/program.h"
+#include "config/length.h"
 #include "distributed/network.h"
+#include "runtime/device.h"
+#include "runtime/gpu.h"
+#include "runtime/signals.h"
 
 namespace graft::core {
 namespace {
@@ -41,21 +47,36 @@ std::vector<std::string> environment_for(int rank, int count, const File& store)
   return entries;
 }
 
-pid_t start_rank(int rank, int count, std::vector<std::string>& arguments, const File& store) {
-  std::vector<std::string> variables = environment_for(rank, count, store);
+/// Blocks SIGCHLD and the signals that children are passed, and returns them.
+sigset_t block_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1}) sigaddset(&signals, signal);
+  std::ignore = std::signal(SIGCHLD, SIG_DFL);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+/// Call after block_signals(): they stay blocked in the child, and wait until it has set up its handlers. It
+/// gets `orphan_signal` when the parent dies, and inherits `descriptor` unless that is -1.
+pid_t start_child(std::vector<std::string>& arguments, char* const* variables, int orphan_signal,
+                  int descriptor = -1) {
   const std::vector<char*> argv = pointers_to(arguments);
-  const std::vector<char*> envp = pointers_to(variables);
   const fs::path program = own_program();
   const pid_t parent = getpid();
   const pid_t child = fork();
-  if (child < 0) throw Error("cannot start rank ", rank, ": ", system_reason(errno));
+  if (child < 0) throw Error("cannot start a process: ", system_reason(errno));
   if (child > 0) return child;
 
-  // The signals stay blocked, and wait until the rank has set up its handlers.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (rank == 0) fcntl(store.descriptor(), F_SETFD, 0);
-  if (getppid() == parent) execve(program.c_str(), argv.data(), envp.data());
+  prctl(PR_SET_PDEATHSIG, orphan_signal);
+  if (descriptor >= 0) fcntl(descriptor, F_SETFD, 0);
+  if (getppid() == parent) execve(program.c_str(), argv.data(), variables);
   _exit(1);
+}
+
+pid_t start_rank(int rank, int count, std::vector<std::string>& arguments, const File& store) {
+  std::vector<std::string> variables = environment_for(rank, count, store);
+  return start_child(arguments, pointers_to(variables).data(), SIGKILL, rank == 0 ? store.descriptor() : -1);
 }
 
 class RankMonitor {
@@ -105,13 +126,17 @@ class RankMonitor {
 
 }  // namespace
 
-int launch_ranks(int count, std::vector<std::string> arguments) {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1}) sigaddset(&signals, signal);
-  std::ignore = std::signal(SIGCHLD, SIG_DFL);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+int process_count(const std::string& nproc) {
+  if (nproc.empty()) return 1;
+  if (nproc == "auto") return std::max(1, gpu_count());
+  const std::optional<double> count = parse_number(nproc);
+  if (!count || *count < 1 || *count > 1024 || *count != std::floor(*count))
+    throw InputError("--nproc must be auto or a count from 1 to 1024, but it is '", nproc, "'");
+  return static_cast<int>(*count);
+}
 
+int launch_ranks(int count, std::vector<std::string> arguments) {
+  const sigset_t signals = block_signals();
   std::map<pid_t, int> ranks;
   {
     const File store = listen_on_loopback(0);
@@ -121,5 +146,19 @@ int launch_ranks(int count, std::vector<std::string> arguments) {
 }
 
 bool is_launched_rank() { return !environment("GRAFT_STORE_SOCKET").empty(); }
+
+int run_again(std::vector<std::string> arguments, const std::function<void()>& poll) {
+  const sigset_t signals = block_signals();
+  const pid_t child = start_child(arguments, environ, SIGTERM);
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+  int status = 0;
+  for (bool told = false; waitpid(child, &status, WNOHANG) == 0;) {
+    poll();
+    if (stop_signal() != 0 && !std::exchange(told, true)) kill(child, stop_signal());
+    if (take_save_request()) kill(child, SIGUSR1);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
 
 }  // namespace graft::core

@@ -10,8 +10,6 @@
 namespace graft::core {
 namespace {
 
-bool is_running(const RunFolder& run) { return run.is_locked() || read_status(run)["state"] == "running"; }
-
 Json ask_job(const RunFolder& run, const std::vector<std::string>& overrides) {
   parse_overrides(overrides, {});  // Reports syntax errors without asking the job.
   if (!is_running(run)) {

@@ -46,8 +46,14 @@ std::string status_text(const Json& status) {
 
 Json read_status(const RunFolder& run) {
   if (!run.holds_run()) throw InputError(run.path, " is not a run folder: it has no run.json");
-  Json status = {{"run", normal_path(run.path).string()}, {"state", "starting"}, {"step", 0}};
+  const std::vector<int64_t> steps = run.checkpoints().steps();
+  Json status = {{"run", normal_path(run.path).string()},
+                 {"state", "starting"},
+                 {"step", steps.empty() ? 0 : steps.back()}};
   if (const Json written = read_json_object(run.status()); written.is_object()) status.update(written);
+  if (!status["state"].is_string() || !status["step"].is_number_integer() ||
+      !status.value("heartbeat", Json(0)).is_number() || !status.value("host", Json("")).is_string())
+    throw InputError(run.status(), " is not a status that graft wrote; it may be removed");
 
   const bool claims_to_run = status["state"] == "starting" || status["state"] == "running";
   const bool alive = run.is_locked();
@@ -58,11 +64,14 @@ Json read_status(const RunFolder& run) {
   if (status["state"] != "running") status["eta_seconds"] = nullptr;
   status["heartbeat_age_seconds"] = status.contains("heartbeat") ? Json(age) : Json();
 
-  const std::vector<int64_t> steps = run.checkpoints().steps();
   status["last_checkpoint"] =
       steps.empty() ? Json() : Json(normal_path(run.checkpoints().path_of(steps.back())).string());
   status["last_checkpoint_step"] = steps.empty() ? Json() : Json(steps.back());
   return status;
+}
+
+bool is_running(const RunFolder& run) {
+  return run.is_locked() || (run.holds_run() && read_status(run)["state"] == "running");
 }
 
 void define_status(Command& command) {

@@ -9,4 +9,7 @@ namespace graft::core {
 /// its heartbeat and the last checkpoint added.
 Json read_status(const RunFolder& run);
 
+/// Whether a job, on this machine or another, is at work in the folder.
+bool is_running(const RunFolder& run);
+
 }  // namespace graft::core

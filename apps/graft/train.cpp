@@ -3,21 +3,11 @@
 #include "common/progress_bar.h"
 #include "launcher.h"
 #include "runtime/device.h"
-#include "runtime/gpu.h"
 #include "runtime/signals.h"
 #include "train/job.h"
 
 namespace graft::core {
 namespace {
-
-int process_count(const std::string& nproc) {
-  if (nproc.empty()) return 1;
-  if (nproc == "auto") return std::max(1, gpu_count());
-  const std::optional<double> count = parse_number(nproc);
-  if (!count || *count < 1 || *count > 1024 || *count != std::floor(*count))
-    throw InputError("--nproc must be auto or a count from 1 to 1024, but it is '", nproc, "'");
-  return static_cast<int>(*count);
-}
 
 int train(TrainArguments& arguments, const std::string& nproc) {
   expect_signals();
@@ -50,9 +40,10 @@ void define_train(Command& command) {
   command.overrides(arguments);
   command.optional("--run-dir DIR", arguments.run_dir,
                    "The run folder; by default runs/<config name>-<time>");
-  command.optional("--resume WHAT", arguments.resume,
-                   "auto (go on if there is a checkpoint, else start afresh), latest, best, or the path of a "
-                   "checkpoint or run");
+  command.optional(
+      "--resume WHAT", arguments.resume,
+      "auto (go on if there is a checkpoint, else start afresh), latest, best, a step, or the path of a "
+      "checkpoint or run");
   command.flag("--archive", arguments.archive, "If the folder holds a run, rename it aside and start afresh");
   command.flag("--profile", arguments.profile, "Report the time by phase and operator, and write a trace");
   command.optional("--nproc N", nproc, "Ranks to start on this machine, or auto for one on each GPU");

@@ -1,1 +1,1 @@
-graft_add_library(checkpoint PUBLIC graft::weights)
+graft_add_library(checkpoint PUBLIC graft::weights PRIVATE graft::config)

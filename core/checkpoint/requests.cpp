@@ -16,6 +16,8 @@ constexpr const char* answered = ".answer";
 
 fs::path with_ending(const fs::path& stem, const char* ending) { return str(stem, ending); }
 
+fs::path stop_file(const RunFolder& folder) { return folder.requests() / "stop"; }
+
 }  // namespace
 
 PendingRequest::PendingRequest(const RunFolder& run, const Json& request)
@@ -93,6 +95,34 @@ void RequestQueue::answer(const std::string& id, const Json& answer) const {
   } catch (const Error& error) {
     log::warn("cannot answer a request: ", error.what());
   }
+}
+
+StopRequest::~StopRequest() {
+  std::error_code ignored;
+  fs::remove(stop_file(folder_), ignored);
+}
+
+void StopRequest::renew() const {
+  // A job that fails before it has begun its run removes the folder, which must then stay away.
+  if (fs::exists(stop_file(folder_)) || !(folder_.holds_run() || fs::exists(folder_.requests()))) return;
+  try {
+    make_folder(folder_.requests());
+    File::create(stop_file(folder_)).close();
+  } catch (const Error& error) {
+    throw InputError("cannot ask the job: ", error.what());
+  }
+}
+
+StopListener::StopListener(const RunFolder& folder) : path_(stop_file(folder)) {
+  std::error_code failure;
+  fs::create_directory(folder.requests(), failure);
+  fs::remove(path_, failure);
+  if (failure) path_.clear();
+}
+
+bool StopListener::is_asked() const {
+  std::error_code ignored;
+  return fs::exists(path_, ignored);
 }
 
 }  // namespace graft::core

@@ -4,6 +4,8 @@
 //   2. The job renames it to <id>.taken. From here on, the asker can no longer withdraw it.
 //   3. The job writes <id>.answer and removes <id>.taken.
 //   4. The asker reads the answer and removes it.
+//
+// A request to stop is the file requests/stop, and its answer is that the job ends.
 #pragma once
 
 #include "checkpoint/run_folder.h"
@@ -56,6 +58,33 @@ class RequestQueue {
 
   fs::path folder_;
   std::set<fs::path> stuck_;  ///< Request files that could not be taken.
+};
+
+/// The asker's side of a stop. The request is withdrawn at its end.
+class StopRequest {
+ public:
+  explicit StopRequest(RunFolder folder) : folder_(std::move(folder)) {}
+  StopRequest(const StopRequest&) = delete;
+  StopRequest& operator=(const StopRequest&) = delete;
+  ~StopRequest();
+
+  /// Call it until the job has ended, since one that is just starting clears the request away.
+  void renew() const;
+
+ private:
+  RunFolder folder_;
+};
+
+/// The job's side of a stop.
+class StopListener {
+ public:
+  /// Throws away a request that was meant for an earlier job.
+  explicit StopListener(const RunFolder& folder);
+
+  bool is_asked() const;
+
+ private:
+  fs::path path_;  ///< Empty if an earlier request cannot be removed.
 };
 
 }  // namespace graft::core

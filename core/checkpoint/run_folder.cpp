@@ -22,7 +22,7 @@ File open_lock(const RunFolder& run) {
 bool RunFolder::holds_run() const { return fs::exists(record()) || !checkpoints().steps().empty(); }
 
 bool RunFolder::is_locked() const {
-  const File file(open(lock().c_str(), O_RDONLY | O_CLOEXEC), lock());
+  const File file(open(lock().c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), lock());
   struct flock query = whole_file();
   return fcntl(file.descriptor(), F_OFD_GETLK, &query) == 0 && query.l_type != F_UNLCK;
 }

@@ -83,6 +83,21 @@ struct RankedStep {
   }
 };
 
+/// What train.early_stop has counted.
+struct EarlyStopState {
+  std::string metric;
+  std::optional<RankedStep> best;  ///< The last score that was an improvement.
+  int64_t waited = 0;              ///< Validations since.
+  int64_t step = 0;                ///< Of the latest one.
+
+  static void fields(auto& self, const auto& field) {
+    field.required("metric", self.metric);
+    field.optional("best", self.best);
+    field.required("waited", self.waited);
+    field.required("step", self.step);
+  }
+};
+
 /// The best steps by a validation metric, and the others that are never removed.
 struct Ranking {
   std::string metric;
@@ -90,6 +105,7 @@ struct Ranking {
   std::vector<RankedStep> steps;            ///< The best first.
   std::optional<std::set<int64_t>> pinned;  ///< 1.0.0 did not record them.
   std::optional<int64_t> former_best;       ///< `best` until a reset ranking has an entry.
+  std::optional<EarlyStopState> early_stop;
 
   static void fields(auto& self, const auto& field) {
     field.required("metric", self.metric);
@@ -97,6 +113,7 @@ struct Ranking {
     field.required("steps", self.steps);
     field.optional("pinned", self.pinned);
     field.optional("former_best", self.former_best);
+    field.optional("early_stop", self.early_stop);
   }
 };
 

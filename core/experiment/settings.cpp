@@ -11,7 +11,46 @@ std::optional<bool> optional_flag(const Section& section, const char* name, cons
   return flag.is_null() ? std::nullopt : std::optional(flag.get<bool>());
 }
 
+/// Each of the two takes the other's metric if it has none, and then its direction too.
+void share_metric(EarlyStopSettings& early_stop, CheckpointSettings& checkpoint, const Section& section) {
+  if (early_stop.metric.empty()) early_stop.metric = checkpoint.metric();
+  if (checkpoint.best.empty()) checkpoint.best = early_stop.metric;
+  if (checkpoint.best != early_stop.metric) return;
+  if (early_stop.mode == "auto") early_stop.mode = checkpoint.best_mode;
+  if (checkpoint.best_mode == "auto") checkpoint.best_mode = early_stop.mode;
+  if (early_stop.mode != checkpoint.best_mode)
+    section.fail("mode",
+                 str("is ", early_stop.mode, ", but checkpoint.best_mode is ", checkpoint.best_mode, '.'));
+}
+
 }  // namespace
+
+// Its keys have no declared defaults, which would put the section into every resolved config.
+EarlyStopSettings::EarlyStopSettings(const Section& section)
+    : metric(section.text("metric", "",
+                          "End the run when this validation metric stops improving; by default that of "
+                          "checkpoint.best, or val/loss. It is the default of checkpoint.best in turn.")),
+      patience(section.present() ? 5 : 0) {
+  const Json given = section.read(
+      {.name = "patience",
+       .type = Type::integer,
+       .fallback = section.present() ? Json(patience) : Json(),
+       .range = Range::at_least(1),
+       .help = "This many validations in a row without an improvement end the run; by default 5."});
+  if (!given.is_null()) patience = given;
+  min_delta = section
+                  .optional_real("min_delta", Range::at_least(0),
+                                 "A change of no more than this is no improvement; by default 0.")
+                  .value_or(0);
+  const Json direction =
+      section.read({.name = "mode",
+                    .choices = {"auto", "min", "max"},
+                    .help = "Which way is better; by default as checkpoint.best_mode finds it."});
+  mode = direction.is_null() ? "auto" : direction.get<std::string>();
+  if (!metric.empty() && !metric.starts_with("val/"))
+    section.fail("metric", str("is '", metric,
+                               "', but the names of validation metrics begin with val/, as val/loss does."));
+}
 
 TrainSettings::TrainSettings(const Section& section)
     : steps(section.length("steps", Section::required, "The length of the run.")),
@@ -49,7 +88,11 @@ TrainSettings::TrainSettings(const Section& section)
       recompute(section.flag(
           "recompute", false,
           "Compute the model's blocks again in backward, instead of keeping their activations.")),
-      sync_batch_norm(section.flag("sync_batch_norm", false, "Take BatchNorm's statistics over all ranks.")) {
+      sync_batch_norm(section.flag("sync_batch_norm", false, "Take BatchNorm's statistics over all ranks.")),
+      detect_anomaly(section.flag("detect_anomaly", false,
+                                  "End the run at the first update that is not finite, and name the operator "
+                                  "and hook behind it. Slow.")),
+      early_stop(section["early_stop"]) {
   if (steps.amount == 0) section.fail("steps", "must be above 0.");
   deterministic =
       optional_flag(section, "deterministic",
@@ -122,6 +165,8 @@ Settings::Settings(const Section& root)
           root["distributed"].real("bucket_mb", 25, {0, 1e6}, "MiB of gradients that are sent together.") *
           (1 << 20))),
       shard_optimizer(root["distributed"].flag("shard_optimizer", false,
-                                               "Keep each parameter's optimizer state on one rank only.")) {}
+                                               "Keep each parameter's optimizer state on one rank only.")) {
+  if (train.early_stop.is_on()) share_metric(train.early_stop, checkpoint, root["train"]["early_stop"]);
+}
 
 }  // namespace graft::core

@@ -5,6 +5,17 @@
 
 namespace graft::core {
 
+struct EarlyStopSettings {
+  explicit EarlyStopSettings(const Section& section);
+
+  bool is_on() const { return patience > 0; }
+
+  std::string metric;
+  int64_t patience;  ///< 0 if the config has no such section.
+  double min_delta;
+  std::string mode;
+};
+
 struct TrainSettings {
   explicit TrainSettings(const Section& section);
 
@@ -26,6 +37,8 @@ struct TrainSettings {
   std::string graph;
   bool recompute;
   bool sync_batch_norm;
+  bool detect_anomaly;
+  EarlyStopSettings early_stop;
 };
 
 struct CheckpointSettings {
@@ -41,7 +54,7 @@ struct CheckpointSettings {
   Length every;
   int64_t keep;
   std::vector<Length> keep_steps;
-  std::string best;
+  std::string best;  ///< Under train.early_stop it is never empty.
   std::string best_mode;
 };
 

@@ -54,6 +54,8 @@ void release_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) set_handler(signal, SIG_DFL);
 }
 
+void request_stop() { stop_flag = SIGTERM; }
+
 int stop_signal() { return stop_flag; }
 
 bool take_save_request() { return save_flag.exchange(false); }

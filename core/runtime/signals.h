@@ -12,6 +12,9 @@ void expect_signals();
 /// For a forked child: the stop signals end it again.
 void release_signals();
 
+/// Has the effect of a SIGTERM that is caught.
+void request_stop();
+
 /// The stop signal that has come, or 0.
 int stop_signal();
 

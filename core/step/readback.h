@@ -17,6 +17,9 @@ struct ReadbackLayout {
 };
 
 struct UpdateReport {
+  /// Whether it was skipped in the usual course of fp16's loss scaling.
+  bool needs_lower_scale() const { return only_overflowed && loss_scale > 1; }
+
   std::string non_finite;  ///< Names the first value that was NaN or infinite on any rank; "" if none was.
   bool only_overflowed = false;  ///< Only gradients overflowed, which a lower loss scale may cure.
   double loss_scale = 1;

@@ -10,6 +10,8 @@
 
 namespace graft::core {
 
+class AnomalyDetector;
+
 /// Callbacks from within a step. Each may be empty.
 struct StepObserver {
   std::function<ControlFlags()> flags;
@@ -45,6 +47,7 @@ struct StepState {
   // For the step under way:
   std::vector<std::vector<MicroBatch>> rounds;
   StepObserver observer;
+  AnomalyDetector* anomalies = nullptr;  ///< Under train.detect_anomaly.
   bool channels_last = false;
   ControlFlags flags;
   Rollback rollback;

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "runtime/profiler.h"
+#include "step/anomaly_detector.h"
 #include "step/layout_trial.h"
 #include "step/update.h"
 #include "tensor/errors.h"
@@ -89,7 +90,7 @@ void Stepper::reload_settings() {
   for (auto& [network, trained] : state_.networks)
     trained.optimizer.update_settings(experiment.active.optimizers.at(network));
   const TrainSettings& train = experiment.settings().train;
-  if (train.graph != "off" || train.recompute || wants_channels_last(train) ||
+  if (train.graph != "off" || train.recompute || train.detect_anomaly || wants_channels_last(train) ||
       (!run_device().is_cpu() && experiment.model().has_after_update()))
     OperatorWatch::prepare();
 }
@@ -104,9 +105,13 @@ StepResult Stepper::run(int64_t step, const std::vector<Batch>& batches, const S
   state_.observer = observer;
   state_.flags = {};
   try {
+    std::optional<AnomalyDetector> anomalies;
+    if (state_.experiment.settings().train.detect_anomaly) anomalies.emplace(state_, batches);
     for (int64_t round = 0; const Batch& batch : batches)
       state_.rounds.push_back(split_batch(state_.experiment, state_.group, batch, step, round++));
+    if (anomalies) anomalies->label_rounds();
     queue_step(step);
+    if (anomalies) failure_ = anomalies->failure();
     if (state_.readbacks.empty()) state_.agree();  // No stage was due.
     // Rank 0's buffers are the ones that are saved, so all ranks go on from those.
     state_.group.broadcast({state_.buffers.persistent().data(), state_.buffers.persistent().size()});
@@ -121,7 +126,7 @@ StepResult Stepper::run(int64_t step, const std::vector<Batch>& batches, const S
       !std::exchange(has_warned_of_regions_, true))
     log::warn("train.recompute saves no memory, because the model marks no blocks as regions.");
   note_queued(/*is_whole=*/!state_.flags.abort_step);
-  read_back(is_on_cpu || may_have_failed() ? 0 : steps_ahead);
+  read_back(is_on_cpu || !failure_.empty() || may_have_failed() ? 0 : steps_ahead);
   return {state_.flags, std::exchange(failure_, {})};
 }
 
@@ -139,7 +144,7 @@ void Stepper::queue_step(int64_t step) {
     if (!channels_last_.contains(stages)) channels_last_[stages] = works_in_channels_last(state_, body);
     state_.channels_last = channels_last_[stages];
   }
-  if (train.graph == "off" || state_.observer.on_output || Profiler::is_on()) {
+  if (train.graph == "off" || train.detect_anomaly || state_.observer.on_output || Profiler::is_on()) {
     body();
   } else {
     graphs_.run(stages + shapes_of(state_.rounds), body);
@@ -201,7 +206,7 @@ void Stepper::note_update(int64_t step, const std::string& stage, const UpdateRe
   }
   ++skips.total;
   ++skips.in_a_row;
-  if (report.only_overflowed && report.loss_scale > 1) {
+  if (report.needs_lower_scale()) {
     log::record("step ", step, ": skipped an update that overflowed; the loss scale of '", stage, "' is now ",
                 std::max(1.0, report.loss_scale / 2));
   } else if (++skips.warnings <= 3) {

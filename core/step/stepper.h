@@ -9,7 +9,8 @@ namespace graft::core {
 
 struct StepResult {
   ControlFlags flags;
-  /// Set once a stage has been skipped train.max_skips times in a row. It names the cause.
+  /// Set once a stage has been skipped train.max_skips times in a row, or train.detect_anomaly has found
+  /// something. It names the cause.
   std::string failure;
 };
 

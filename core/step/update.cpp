@@ -9,6 +9,7 @@
 #include "runtime/pass.h"
 #include "runtime/profiler.h"
 #include "runtime/recompute.h"
+#include "step/anomaly_detector.h"
 #include "step/optimizer_step.h"
 
 namespace graft::core {
@@ -56,7 +57,11 @@ void Update::run(std::vector<MicroBatch>& micro_batches) {
   std::vector<Tensor> norms;
   std::ranges::transform(gradients, std::back_inserter(norms), &Gradients::norm);
   const Tensor skip = check_finite(norms);
+  AnomalyDetector* const anomalies = current_pass().is_trial ? nullptr : state.anomalies;
+  if (anomalies != nullptr) anomalies->check_update(state.readbacks.back().read(), must_be_finite_);
   on_host_unless_trial([&state, stage = stage_, gradients = std::move(gradients), scale = loss_scale_, skip] {
+    std::optional<Rewatched> watched;
+    if (state.anomalies != nullptr) watched.emplace();
     for (const Gradients& each : gradients) optimizer_step(state, each, scale, skip);
     if (scale.defined()) state.loss_scales.at(stage->name).update(skip);
   });
@@ -70,6 +75,7 @@ void Update::run(std::vector<MicroBatch>& micro_batches) {
       state.rollback.restore_if(skip);
     }
   });
+  if (anomalies != nullptr) anomalies->check_weights();
 }
 
 void Update::accumulate_gradients(std::vector<MicroBatch>& micro_batches) {

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "eval/average.h"
-#include "runtime/signals.h"
 
 namespace graft::core {
 namespace {
@@ -14,7 +13,7 @@ bool validation_is_due(const RunContext& context, int64_t step) {
 
 std::function<void(int64_t, int64_t)> interruptible_progress(RunContext& context, const std::string& label) {
   return [&context, label](int64_t done, int64_t total) {
-    if (stop_signal() != 0) throw Interrupted();
+    if (context.pending_stop() != 0) throw Interrupted();
     context.reporter.working(label, done, total);
   };
 }
@@ -46,7 +45,8 @@ bool evaluation_is_due(const RunContext& context, int64_t step) {
   return validation_is_due(context, step) || context.is_due(step, context.experiment.settings().sample_every);
 }
 
-Evaluation run_evaluation(RunContext& context, TrainedNetworks& networks, int64_t step) {
+Evaluation run_evaluation(RunContext& context, TrainedNetworks& networks, int64_t step,
+                          const std::function<void(const Validation&)>& on_validation) {
   const Settings& settings = context.experiment.settings();
   const EmaWeightsScope ema_weights(networks);
   Evaluation evaluation;
@@ -59,13 +59,15 @@ Evaluation run_evaluation(RunContext& context, TrainedNetworks& networks, int64_
     evaluation.validation = validate(context.experiment, context.group, step,
                                      {write, interruptible_progress(context, "validate")});
     evaluation.validation_seconds = watch.seconds();
+    on_validation(*evaluation.validation);
   }
   run_sampling(context, step, context.is_due(step, settings.sample_every),
                evaluation.validation && settings.eval_samples);
   return evaluation;
 }
 
-void average_at_end(RunContext& context, const std::vector<int64_t>& steps, const Values& last) {
+void average_at_end(RunContext& context, int64_t step, const std::vector<int64_t>& steps,
+                    const Values& last) {
   if (steps.empty()) return;
   Experiment& experiment = context.experiment;
   const RunFolder& run = context.folder;
@@ -73,9 +75,9 @@ void average_at_end(RunContext& context, const std::vector<int64_t>& steps, cons
   if (context.validation_interval() == 0) return;
 
   context.group.broadcast(tensors_of(experiment.variables()));
-  const Values averaged = validate(experiment, context.group, experiment.timeline.total_steps,
-                                   {.progress = interruptible_progress(context, "validate")})
-                              .metrics;
+  const Values averaged =
+      validate(experiment, context.group, step, {.progress = interruptible_progress(context, "validate")})
+          .metrics;
   if (!context.group.is_main()) return;
   for (const auto& [name, value] : averaged) {
     if (last.contains(name))

@@ -16,10 +16,13 @@ struct Evaluation {
 /// Whether validation or sampling is due at `step`.
 bool evaluation_is_due(const RunContext& context, int64_t step);
 
-/// Validates and samples, as far as each is due, with the EMA weights in place.
-Evaluation run_evaluation(RunContext& context, TrainedNetworks& networks, int64_t step);
+/// Validates and samples, as far as each is due, with the EMA weights in place. `on_validation` comes between
+/// the two, since it may make this step the last.
+Evaluation run_evaluation(RunContext& context, TrainedNetworks& networks, int64_t step,
+                          const std::function<void(const Validation&)>& on_validation);
 
-/// Averages these checkpoints into the model, writes the result, and compares its validation with `last`.
-void average_at_end(RunContext& context, const std::vector<int64_t>& steps, const Values& last);
+/// Averages these checkpoints into the model, writes the result, and compares its validation with `last`,
+/// which is that of `step`.
+void average_at_end(RunContext& context, int64_t step, const std::vector<int64_t>& steps, const Values& last);
 
 }  // namespace graft::core

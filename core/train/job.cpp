@@ -156,14 +156,26 @@ class Job {
   void log_outcome(const TrainOutcome& outcome) const {
     const fs::path last = folder_.checkpoints().path_of(outcome.step);
     if (outcome.finished) {
+      if (!outcome.early_end.empty())
+        log::info(outcome.early_end, "; to go on, resume with a higher train.early_stop.patience");
       log::info("finished step ", outcome.step, " in ", duration_text(since_start_.seconds()),
                 "; the checkpoint is ", last);
       for (const fs::path& path : outcome.samples) log::info("wrote ", path);
+      log_best(outcome.ranking, outcome.step);
     } else {
       log::info(outcome.signal == 0 ? "train.max_time is up" : str("stopped by signal ", outcome.signal),
                 "; saved ", last);
       log::info("resume with: ", resume_command(folder_, *experiment_, *arguments_));
     }
+  }
+
+  void log_best(const Ranking& ranking, int64_t last_step) const {
+    if (ranking.steps.empty()) return;
+    const auto& [step, value] = ranking.steps.front();
+    log::info("the best checkpoint is ", folder_.checkpoints().best_link(), ": step ", step, ", with ",
+              ranking.metric, ' ', rounded(value));
+    if (step != last_step)
+      log::info("give that path to predict, eval or export, since the run's folder stands for its last step");
   }
 
   Stopwatch since_start_;
@@ -180,6 +192,12 @@ class Job {
 };
 
 }  // namespace
+
+void check_training_config(const LoadedConfig& loaded) {
+  const Experiment experiment(loaded);
+  const Settings& settings = experiment.settings();
+  check_early_stop(settings.train.early_stop, experiment.data.has_val() && settings.eval_every.amount > 0);
+}
 
 double rendezvous_timeout(const TrainArguments& arguments) {
   const LaunchCommand command(arguments);

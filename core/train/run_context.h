@@ -1,9 +1,11 @@
 // What the parts of the training loop share.
 #pragma once
 
+#include "checkpoint/requests.h"
 #include "distributed/group.h"
 #include "experiment/experiment.h"
 #include "report/reporter.h"
+#include "runtime/signals.h"
 
 namespace graft::core {
 
@@ -11,8 +13,10 @@ struct RunContext {
   /// Whether something that happens `every` so often is due: at the multiples, and after the last step.
   bool is_due(int64_t step, const Length& every) const {
     const int64_t steps = experiment.timeline.steps(every);
-    return core::is_due(step, steps) || (steps > 0 && step == experiment.timeline.total_steps);
+    return core::is_due(step, steps) || (steps > 0 && is_last(step));
   }
+
+  bool is_last(int64_t step) const { return step == experiment.timeline.total_steps || ends_early; }
 
   /// In steps; 0 if the run does not validate.
   int64_t validation_interval() const {
@@ -38,11 +42,19 @@ struct RunContext {
       throw Error("the run folder ", folder.path, " was moved or removed while the job ran");
   }
 
+  /// The signal that asks this rank to stop, or 0. `graft stop` counts as a SIGTERM to rank 0.
+  int pending_stop() const {
+    if (stop_listener && stop_listener->is_asked()) request_stop();
+    return stop_signal();
+  }
+
   Experiment& experiment;
   const Group& group;
   RunFolder folder;
   Reporter reporter{folder};
-  std::optional<FolderWatch> watch;  ///< On rank 0, once the loop has begun.
+  std::optional<FolderWatch> watch;           ///< On rank 0, once the loop has begun.
+  std::optional<StopListener> stop_listener;  ///< Likewise.
+  bool ends_early = false;  ///< Whether train.early_stop makes the step that is done the last.
 };
 
 }  // namespace graft::core

@@ -39,14 +39,13 @@ void Trainer::evaluate_and_log() {
     metrics_.gather();  // If the validation fails, rank 0 saves without the others.
     Evaluation evaluation;
     try {
-      evaluation = run_evaluation(context_, stepper_.networks(), step_);
+      evaluation = run_evaluation(context_, stepper_.networks(), step_,
+                                  std::bind_front(&Trainer::note_validation, this));
     } catch (const Interrupted&) {
       control_.note_interruption(context_.group);
       return;
     }
     if (evaluation.validation) {
-      checkpointer_.plan.note_validation(step_, evaluation.validation->metrics,
-                                         evaluation.validation->higher_is_better);
       validation_ = *evaluation.validation;
       line = validation_.metrics;
       line["perf/validation_seconds"] = evaluation.validation_seconds;
@@ -64,9 +63,24 @@ void Trainer::evaluate_and_log() {
       .mark_unsaved();  // A checkpoint that a stop made of this step lacks the report and the ranking.
 }
 
+void Trainer::note_validation(const Validation& validation) {
+  checkpointer_.plan.note_validation(step_, validation.metrics, validation.higher_is_better);
+  context_.ends_early = checkpointer_.plan.early_stopping().is_out_of_patience();
+}
+
 bool Trainer::is_finished() const {
-  return reported_ && step_ == context_.experiment.timeline.total_steps &&
-         !changes_.changes_length_at(step_ + 1);
+  return reported_ && context_.is_last(step_) &&
+         (context_.ends_early || !changes_.changes_length_at(step_ + 1));
+}
+
+void Trainer::average() {
+  const std::vector<int64_t> steps = context_.group.on_main(
+      [&] { return checkpointer_.plan.to_average(step_, context_.folder.checkpoints().steps()); });
+  try {
+    average_at_end(context_, step_, steps, validation_.metrics);
+  } catch (const Interrupted&) {
+    control_.note_interruption(context_.group);
+  }
 }
 
 void Trainer::train_step() {
@@ -96,7 +110,7 @@ void Trainer::train_step() {
 
 ControlFlags Trainer::local_flags() const {
   const double max_time = context_.experiment.settings().train.max_time;
-  return {.signal = stop_signal(),
+  return {.signal = context_.pending_stop(),
           .save = take_save_request() || checkpointer_.timer_is_due(),
           .out_of_time = max_time > 0 && since_start_.seconds() >= max_time,
           .abort_step = control_.failure != nullptr,
@@ -142,6 +156,7 @@ void Trainer::restore(const Checkpoint& checkpoint, const std::vector<int64_t>& 
   metrics_.restore(state.means);
   stepper_.restore(checkpoint);
   checkpointer_.restore(checkpoint, existing);
+  context_.ends_early = checkpointer_.plan.early_stopping().is_out_of_patience();
 }
 
 TrainOutcome Trainer::run(const fs::path& backup_path, ProgressDisplay* display) {
@@ -155,17 +170,14 @@ TrainOutcome Trainer::run(const fs::path& backup_path, ProgressDisplay* display)
                                   .display = display});
     context_.update_reporters(step_);
     context_.watch.emplace(context_.folder.path);
+    context_.stop_listener.emplace(context_.folder);
     changes_.listen();
-    checkpointer_.apply_retention();
+    checkpointer_.apply_retention(step_);
   }
   try {
     loop();
     checkpointer_.wait();
-    try {
-      if (is_finished()) average_at_end(context_, checkpointer_.plan.to_average(), validation_.metrics);
-    } catch (const Interrupted&) {
-      control_.note_interruption(context_.group);
-    }
+    if (is_finished()) average();
   } catch (const std::exception& error) {
     handle_failure(error);
     throw;
@@ -173,8 +185,13 @@ TrainOutcome Trainer::run(const fs::path& backup_path, ProgressDisplay* display)
   if (const StepGraphs& graphs = stepper_.graphs(); graphs.replayed_steps() > 0)
     log::info("replayed ", graphs.replayed_steps(), " steps, the last as ", graphs.summary());
   const bool finished = is_finished() && !control_.interrupted;
-  context_.reporter.finish(step_, finished ? "finished" : "stopped");
-  return {finished, finished ? 0 : control_.flags.signal, step_, context_.reporter.latest_samples()};
+  const bool is_early = finished && step_ < context_.experiment.timeline.total_steps;
+  const std::string early_end =
+      is_early ? "stopped early, because " + checkpointer_.plan.early_stopping().reason() : "";
+  context_.reporter.finish(step_, finished ? "finished" : "stopped", early_end);
+  return {finished,  finished ? 0 : control_.flags.signal,
+          step_,     context_.reporter.latest_samples(),
+          early_end, checkpointer_.plan.save()};
 }
 
 void Trainer::handle_failure(const std::exception& error) {

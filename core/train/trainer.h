@@ -11,6 +11,8 @@ struct TrainOutcome {
   int signal = 0;  ///< If it is 0 and the run is not finished, train.max_time is up.
   int64_t step = 0;
   std::vector<fs::path> samples;
+  std::string early_end;  ///< Why train.early_stop has ended the run, if it has.
+  Ranking ranking;
 };
 
 class Trainer {
@@ -30,7 +32,10 @@ class Trainer {
   void loop();
   /// Validates, samples and logs the step that is done, as far as each is due.
   void evaluate_and_log();
+  void note_validation(const Validation& validation);
   bool is_finished() const;
+  /// Averages checkpoints, if the config asks for that.
+  void average();
   void train_step();
   /// This rank's flags, before they are reduced over the ranks.
   ControlFlags local_flags() const;

@@ -7,8 +7,24 @@
 namespace graft::core {
 namespace {
 
-bool is_keyword(const std::string& resume) {
-  return resume == "auto" || resume == "latest" || resume == "best";
+/// A run or a checkpoint in a folder that is named by a number is a path.
+bool is_step_number(const std::string& resume) {
+  return !resume.empty() && resume.find_first_not_of("0123456789") == std::string::npos &&
+         !RunFolder{resume}.holds_run() && !fs::exists(fs::path(resume) / state_file);
+}
+
+/// Whether --resume chooses among the checkpoints of the command's own run, as opposed to being a path.
+bool is_within_run(const std::string& resume) {
+  return resume == "auto" || resume == "latest" || resume == "best" || is_step_number(resume);
+}
+
+Checkpoint checkpoint_of_step(const RunFolder& run, const std::string& number) {
+  const std::vector<int64_t> steps = run.checkpoints().steps();
+  const auto step = std::ranges::find_if(
+      steps, [&](int64_t saved) { return static_cast<double>(saved) == parse_number(number); });
+  if (step != steps.end()) return open_checkpoint(run.checkpoints().path_of(*step));
+  throw InputError("--resume ", number, ": ", run.path, " has no checkpoint",
+                   steps.empty() ? "" : " of that step; it has those of the steps " + join(steps));
 }
 
 /// The runs/<name>-<time>, the newest first.
@@ -79,21 +95,21 @@ void move_later_entries(const fs::path& folder, int64_t step, const fs::path& ba
 }  // namespace
 
 RunSelection::RunSelection(const TrainArguments& arguments, const LaunchCommand& command) {
-  if (arguments.archive && is_keyword(arguments.resume)) {
+  if (arguments.archive && is_within_run(arguments.resume)) {
     throw InputError("--archive starts afresh, and --resume ", arguments.resume,
                      " goes on; give one of them");
   }
-  if (!arguments.resume.empty() && !is_keyword(arguments.resume)) {
+  if (!arguments.resume.empty() && !is_within_run(arguments.resume)) {
     if (!fs::exists(arguments.resume)) {
-      throw InputError("--resume takes auto, latest, best or a path, but ", arguments.resume,
-                       " does not exist");
+      throw InputError("--resume takes auto, latest, best or a path, or the number of a step, but ",
+                       arguments.resume, " does not exist");
     }
     checkpoint_ = open_checkpoint(arguments.resume);
   }
   choose_folder(arguments, command);
   const bool existed = fs::exists(run_.path);
   if (existed && !fs::is_directory(run_.path)) throw InputError("--run-dir ", run_.path, " is a file");
-  if (!existed && is_keyword(arguments.resume) && arguments.resume != "auto")
+  if (!existed && is_within_run(arguments.resume) && arguments.resume != "auto")
     throw InputError("--resume ", arguments.resume, ": there is no run in ", run_.path);
   lock_.emplace(run_);
   made_folder_ = made_folder_ || !existed;
@@ -106,7 +122,7 @@ RunSelection::RunSelection(const TrainArguments& arguments, const LaunchCommand&
     throw InputError(
         "--archive would move the checkpoint that --resume names; leave it out, or give another --run-dir");
   }
-  continues_ = run_.holds_run() && (is_keyword(arguments.resume) || own_checkpoint);
+  continues_ = run_.holds_run() && (is_within_run(arguments.resume) || own_checkpoint);
   const bool occupied = run_.holds_run() || fs::exists(run_.config()) || fs::exists(run_.metrics());
   if (occupied && !continues_ && !arguments.archive) {
     throw InputError(run_.path,
@@ -116,7 +132,7 @@ RunSelection::RunSelection(const TrainArguments& arguments, const LaunchCommand&
   }
   archive_ = occupied && !continues_;
   takes_newest_ = arguments.resume == "auto" || arguments.resume == "latest";
-  if (is_keyword(arguments.resume)) choose_checkpoint(arguments.resume);
+  if (is_within_run(arguments.resume)) choose_checkpoint(arguments.resume);
 }
 
 RunSelection::~RunSelection() {
@@ -130,7 +146,7 @@ void RunSelection::choose_folder(const TrainArguments& arguments, const LaunchCo
   const bool is_folder = fs::is_directory(arguments.from);
   const std::string name = is_folder ? normal_path(arguments.from).filename() : arguments.from.stem();
   run_.path = arguments.run_dir;
-  if (run_.path.empty() && is_keyword(arguments.resume)) {
+  if (run_.path.empty() && is_within_run(arguments.resume)) {
     const RunFolder beside{is_folder ? arguments.from : normal_path(arguments.from).parent_path()};
     run_.path = beside.holds_run() && (is_folder || arguments.from.filename() == "config.yaml")
                     ? beside.path
@@ -148,6 +164,10 @@ void RunSelection::choose_folder(const TrainArguments& arguments, const LaunchCo
 
 void RunSelection::choose_checkpoint(const std::string& resume) {
   const CheckpointStore store = run_.checkpoints();
+  if (is_step_number(resume)) {
+    checkpoint_ = checkpoint_of_step(run_, resume);
+    return;
+  }
   if (resume == "best") {
     if (!fs::exists(store.best_link())) {
       throw InputError("--resume best: ", run_.path,

@@ -60,6 +60,17 @@ void log_resume(const Experiment& experiment, const Checkpoint& checkpoint, cons
   if (!made.empty()) log::info("  the changes so far hold, the latest first: ", join_some(made));
 }
 
+void warn_of_idle_early_stop(const Experiment& experiment) {
+  const Settings& settings = experiment.settings();
+  if (!settings.train.early_stop.is_on()) return;
+  const int64_t validations =
+      experiment.timeline.total_steps / experiment.timeline.steps(settings.eval_every);
+  if (validations <= settings.train.early_stop.patience) {
+    log::warn("train.early_stop cannot end this run: its patience is ", settings.train.early_stop.patience,
+              ", and eval.every gives it only ", validations, " validations to count.");
+  }
+}
+
 }  // namespace
 
 void log_summary(const RunFolder& run, Experiment& experiment, const Json& changed_keys) {
@@ -70,6 +81,7 @@ void log_summary(const RunFolder& run, Experiment& experiment, const Json& chang
     log::warn(
         "the config has no data.val, so the run is not validated; eval.every=0 says that this is meant.");
   }
+  warn_of_idle_early_stop(experiment);
 }
 
 }  // namespace graft::core

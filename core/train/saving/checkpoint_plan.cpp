@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/log.h"
+#include "train/saving/scores.h"
 
 namespace graft::core {
 namespace {
@@ -15,6 +16,7 @@ int64_t times_due(int64_t total, int64_t every) { return every == 0 ? 1 : (total
 
 CheckpointPlan::CheckpointPlan(const Settings& settings, const Timeline& timeline, int64_t validations)
     : settings_(&settings),
+      early_stopping_(settings.train.early_stop, validations),
       total_steps_(timeline.total_steps),
       every_(timeline.steps(settings.checkpoint.every)),
       averaged_(resolve_average(timeline, validations)),
@@ -52,7 +54,12 @@ std::vector<int64_t> CheckpointPlan::resolve_average(const Timeline& timeline, i
 }
 
 Ranking CheckpointPlan::save() const {
-  return {metric_, higher_is_better_, ranking_, pinned_, ranking_.empty() ? former_best_ : std::nullopt};
+  return {metric_,
+          higher_is_better_,
+          ranking_,
+          pinned_,
+          ranking_.empty() ? former_best_ : std::nullopt,
+          early_stopping_.save()};
 }
 
 void CheckpointPlan::restore(const Ranking& saved, int64_t step, const std::vector<int64_t>& existing,
@@ -67,6 +74,7 @@ void CheckpointPlan::restore(const Ranking& saved, int64_t step, const std::vect
     }
   }
   restore_ranking(saved, present, changed);
+  early_stopping_.restore(saved.early_stop, changed);
   for (const int64_t pinned : saved.pinned.value_or(std::set<int64_t>())) {
     if (present.contains(pinned)) pinned_.insert(pinned);
   }
@@ -88,28 +96,10 @@ void CheckpointPlan::restore(const Ranking& saved, int64_t step, const std::vect
   }
 }
 
-std::string CheckpointPlan::key_invalidating_scores(const Json& changed, bool from_other_release) const {
-  const std::vector<std::string> parts = split(metric_, '/');
-  const std::string term = metric_.starts_with("val/loss/") ? str("losses.", parts[2], '.') : "";
-  for (const auto& [key, change] : changed.items()) {
-    if (key.starts_with("losses.")) {
-      const bool counts =
-          metric_ == "val/loss" || (!term.empty() && key.starts_with(term) && key != term + "weight");
-      if (counts && !key.ends_with(".start")) return key;
-    } else if (key == "seed" || key == "checkpoint.best_mode" || key.starts_with("data.val") ||
-               (parts.size() > 1 && key.starts_with(str("metrics.", parts[1], '.'))) ||
-               (key.starts_with("model.") && key != "model.plugin")) {
-      const bool added_or_dropped = change["from"].is_null() || change["to"].is_null();
-      if (!from_other_release || !added_or_dropped) return key;
-    }
-  }
-  return "";
-}
-
 void CheckpointPlan::restore_ranking(const Ranking& saved, const std::set<int64_t>& existing,
                                      const Json& changed) {
   const std::string cause =
-      saved.metric != metric_ ? "checkpoint.best" : key_invalidating_scores(changed, !saved.pinned);
+      saved.metric != metric_ ? "checkpoint.best" : key_invalidating_scores(metric_, changed, !saved.pinned);
   if (cause.empty()) higher_is_better_ = saved.higher_is_better;
   std::optional<int64_t> best;
   for (const auto& [step, value] : saved.steps) {
@@ -131,36 +121,43 @@ void CheckpointPlan::restore_ranking(const Ranking& saved, const std::set<int64_
 
 void CheckpointPlan::note_validation(int64_t step, const Values& metrics,
                                      const std::set<std::string>& higher_is_better) {
+  early_stopping_.note_validation(step, metrics, higher_is_better);
   higher_is_better_ = settings_->checkpoint.higher_is_better(higher_is_better.contains(metric_));
   if (ranking_size_ == 0) return;
-  if (!metrics.contains(metric_)) {
-    std::vector<std::string> names;
-    for (const auto& [name, value] : metrics) names.push_back(name);
-    throw InputError("checkpoint.best is '", metric_, "', but validation gives only: ", join(names), ".",
-                     did_you_mean(metric_, names));
-  }
-  if (step == 0 || !std::isfinite(metrics.at(metric_))) return;
+  const double score = score_of(metrics, metric_, "checkpoint.best is");
+  if (step == 0 || !std::isfinite(score)) return;
   std::erase_if(ranking_, [&](const RankedStep& entry) { return entry.step == step; });
-  ranking_.push_back({step, metrics.at(metric_)});
+  ranking_.push_back({step, score});
   std::ranges::stable_sort(
       ranking_, {}, [&](const RankedStep& entry) { return higher_is_better_ ? -entry.value : entry.value; });
   if (ranking_.size() > ranking_size_) ranking_.pop_back();
 }
 
 bool CheckpointPlan::wants(int64_t step) const {
-  return step > 0 && (step == total_steps_ || is_due(step, every_) || pinned_.contains(step) ||
-                      std::ranges::count(ranking_, step, &RankedStep::step) > 0);
+  return step > 0 && (step == total_steps_ || early_stopping_.is_out_of_patience() || is_due(step, every_) ||
+                      pinned_.contains(step) || std::ranges::count(ranking_, step, &RankedStep::step) > 0);
 }
 
-Retention CheckpointPlan::retention() const {
+Retention CheckpointPlan::retention(int64_t step) const {
   Retention retention{.newest = settings_->checkpoint.keep, .pinned = pinned_, .best = former_best_};
   for (const RankedStep& entry : ranking_) retention.pinned.insert(entry.step);
   if (!ranking_.empty()) retention.best = ranking_.front().step;
+  // Any validation may be the last, so the checkpoints that average.last would then take must be at hand.
+  if (settings_->train.early_stop.is_on() && every_ > 0 && step < total_steps_) {
+    for (int64_t back = 0; back < settings_->average.last; ++back)
+      retention.pinned.insert(((step / every_) - back) * every_);
+  }
   return retention;
 }
 
-std::vector<int64_t> CheckpointPlan::to_average() const {
+std::vector<int64_t> CheckpointPlan::to_average(int64_t step, const std::vector<int64_t>& existing) const {
   std::vector<int64_t> steps = averaged_;
+  std::erase_if(steps, [&](int64_t other) { return other > step; });
+  if (const int64_t last = settings_->average.last; last > 0 && step < total_steps_) {
+    steps = existing;
+    std::erase_if(steps, [&](int64_t other) { return other != step && !is_due(other, every_); });
+    if (std::ssize(steps) > last) steps.erase(steps.begin(), steps.end() - last);
+  }
   for (size_t i = 0; i < std::min(ranking_.size(), static_cast<size_t>(settings_->average.best)); ++i)
     steps.push_back(ranking_[i].step);
   std::ranges::sort(steps);

@@ -1,9 +1,9 @@
-// Which steps are saved, which are kept, and which are averaged at the end.
+// Which steps are saved, which are kept, which are averaged at the end, and whether that comes early.
 #pragma once
 
 #include "base/means.h"
 #include "checkpoint/store.h"
-#include "experiment/settings.h"
+#include "train/saving/early_stopping.h"
 
 namespace graft::core {
 
@@ -22,19 +22,21 @@ class CheckpointPlan {
   /// Ranks `step` by its validation `metrics`, which must include the metric to rank by.
   void note_validation(int64_t step, const Values& metrics, const std::set<std::string>& higher_is_better);
 
+  const EarlyStopping& early_stopping() const { return early_stopping_; }
+
   /// Whether the step must be saved, leaving intervals in minutes aside.
   bool wants(int64_t step) const;
-  Retention retention() const;
-  /// The steps to average once the run has ended; none if it does not.
-  std::vector<int64_t> to_average() const;
+  /// What stays once `step` is saved.
+  Retention retention(int64_t step) const;
+  /// The steps to average once the run has ended at `step`, with these checkpoints; none if it does not.
+  std::vector<int64_t> to_average(int64_t step, const std::vector<int64_t>& existing) const;
 
  private:
   std::vector<int64_t> resolve_average(const Timeline& timeline, int64_t validations) const;
-  /// The first of the changed keys that the metric depends on, or "".
-  std::string key_invalidating_scores(const Json& changed, bool from_other_release) const;
   void restore_ranking(const Ranking& saved, const std::set<int64_t>& existing, const Json& changed);
 
   const Settings* settings_;
+  EarlyStopping early_stopping_;
   int64_t total_steps_;
   int64_t every_;
   std::vector<int64_t> averaged_;

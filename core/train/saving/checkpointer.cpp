@@ -26,10 +26,16 @@ void Checkpointer::restore(const Checkpoint& checkpoint, std::vector<int64_t> ex
   }
   existing.push_back(state.step);
   plan.restore(state.ranking, state.step, existing, changed);
+
+  // Unless the metrics are others now, a wrong name need not wait for the next validation.
+  const bool has_same_metrics = std::ranges::none_of(keys_of(changed), [](const std::string& key) {
+    return std::ranges::count(split("model losses metrics data", ' '), split(key, '.').front()) > 0;
+  });
+  if (has_same_metrics && !state.validation.empty()) plan.early_stopping().require_metric(state.validation);
 }
 
-void Checkpointer::apply_retention() const {
-  if (is_saved_) context_->folder.checkpoints().retain(plan.retention());
+void Checkpointer::apply_retention(int64_t step) const {
+  if (is_saved_) context_->folder.checkpoints().retain(plan.retention(step));
 }
 
 bool Checkpointer::timer_is_due() const {
@@ -58,7 +64,7 @@ void Checkpointer::write(NamedTensors shards, std::function<void()> before_write
   live.files[optimizer_file].merge(shards);
   live.state.ranking = plan.save();
   const int64_t step = live.state.step;
-  saver_.save(std::move(live.state), live.files, plan.retention(), std::move(before_write));
+  saver_.save(std::move(live.state), live.files, plan.retention(step), std::move(before_write));
   log::record("saving step ", step);
 }
 

@@ -22,7 +22,7 @@ class Checkpointer {
   /// `existing` are the steps that the run folder has checkpoints of.
   void restore(const Checkpoint& checkpoint, std::vector<int64_t> existing);
   /// Removes the checkpoints that a resumed run no longer keeps. Call before the first step.
-  void apply_retention() const;
+  void apply_retention(int64_t step) const;
 
   /// Notes that the state has changed since the last save.
   void mark_unsaved() { is_saved_ = false; }

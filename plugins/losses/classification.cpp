@@ -166,9 +166,10 @@ class Focal {
 
   SideWeights sides(int64_t classes) const {
     if (alpha_.empty()) return class_weights_.of_sides(classes);
-    if (std::ranges::max(alpha_) > 1)
+    if (std::ranges::max(alpha_) > 1) {
       throw InputError(
           "alpha is at most 1 for a sigmoid, whose other side gets 1 - alpha; see class_weights.");
+    }
     const Tensor yes = alpha_.size() == 1 ? alphas_ : alphas(classes);
     return {.yes = yes, .no = 1 - yes};
   }

@@ -83,6 +83,7 @@ Tensor enlarged(const Tensor& picture, int64_t factor) {
 Tensor labelled(const CountTable& table, const Tensor& colours) {
   constexpr int side = 30;
   constexpr int gap = 4;
+  constexpr int margin = 12;
   constexpr int title = font::height + (3 * gap);
   const std::vector<std::string> rows = captions(table.rows.names);
   const std::vector<std::string> columns = captions(table.columns.names);
@@ -95,7 +96,7 @@ Tensor labelled(const CountTable& table, const Tensor& colours) {
   const int width = side * static_cast<int>(columns.size());
   const int height = side * static_cast<int>(rows.size());
 
-  Lettering lettering(left + width + (2 * gap), top + height + (2 * gap));
+  Lettering lettering(left + width + margin, top + height + margin);
   lettering.write(table.rows.title, title / 2, top + (height / 2), true, 0.45F);
   lettering.write(table.columns.title, left + (width / 2), title / 2, false, 0.45F);
   for (int y = top + (side / 2); const std::string& name : rows)
@@ -115,7 +116,7 @@ Tensor labelled(const CountTable& table, const Tensor& colours) {
   const Tensor grid = enlarged(colours, side).pad({1, 0, 1, 0});
   grid.slice(1, 0, std::nullopt, side).fill_(0.85);
   grid.slice(2, 0, std::nullopt, side).fill_(0.85);
-  const Tensor page = lettering.over(grid.pad({left - 1, 2 * gap, top - 1, 2 * gap}, "constant", 1));
+  const Tensor page = lettering.over(grid.pad({left - 1, margin, top - 1, margin}, "constant", 1));
   return enlarged(page, rows.size() <= 20 ? 2 : 1);
 }
 

@@ -143,6 +143,64 @@ Definition focal_entropy(double gamma, const Reals& alpha, size_t places) {
   };
 }
 
+/// For logits [N, yes.size(), places] and labels like them, with a factor for each class's two answers.
+Definition sigmoid_entropy(double gamma, const Reals& yes, const Reals& no, size_t places) {
+  return [=](const Fields& f) {
+    RunningMean all;
+    for (size_t i = 0; i < f.output.size(); ++i) {
+      const double p = 1 / (1 + std::exp(-f.output[i]));
+      const double y = f.target[i];
+      const size_t c = i / places % yes.size();
+      all.add(-std::pow(std::abs(y - p), gamma) *
+                  ((yes[c] * y * std::log(p)) + (no[c] * (1 - y) * std::log(1 - p))),
+              f.weights[i]);
+    }
+    return all.mean();
+  };
+}
+
+/// Of probabilities and labels that lie in runs of `places`.
+double soft_dice(const Fields& f, size_t places, double smooth) {
+  RunningMean all;
+  for (size_t first = 0; first < f.output.size(); first += places) {
+    double overlap = 0;
+    double sizes = 0;
+    double weight = 0;
+    for (size_t i = first; i < first + places; ++i) {
+      overlap += f.weights[i] * f.output[i] * f.target[i];
+      sizes += f.weights[i] * (f.output[i] + f.target[i]);
+      weight += f.weights[i];
+    }
+    all.add(1 - (((2 * overlap) + smooth) / (sizes + smooth)), weight);
+  }
+  return all.mean();
+}
+
+Definition sigmoid_dice(size_t places, double smooth) {
+  return [=](Fields f) {
+    for (double& value : f.output) value = 1 / (1 + std::exp(-value));
+    return soft_dice(f, places, smooth);
+  };
+}
+
+/// For logits [N, classes, places] against labels, from the class `first` on.
+Definition softmax_dice(size_t classes, size_t places, size_t first) {
+  return [=](const Fields& f) {
+    Fields each;
+    for (size_t i = 0; i < f.output.size(); ++i) {
+      const size_t c = i / places % classes;
+      const size_t label = (i / places / classes * places) + (i % places);
+      double total = 0;
+      for (size_t other = 0; other < classes; ++other)
+        total += std::exp(f.output[i - (c * places) + (other * places)]);
+      each.output.push_back(std::exp(f.output[i]) / total);
+      each.target.push_back(static_cast<double>(f.target[label] == static_cast<double>(c)));
+      each.weights.push_back(f.target[label] == -100 || c < first ? 0 : f.weights[label]);
+    }
+    return soft_dice(each, places, 1);
+  };
+}
+
 class Losses : public Workspace {
  protected:
   /// Multiples of 1/64 in [low, high), which 16-bit floats hold exactly.
@@ -273,6 +331,33 @@ TEST_F(Losses, FocalAndCrossEntropy) {
   expect_as_defined("classification", "use: focal", hard, focal_entropy(2, {1, 1, 1}, 2));
   expect_as_defined("classification", "use: focal", soft, focal_entropy(2, {1, 1, 1}, 1));
   expect_as_defined("classification", "use: cross_entropy", with_weights, focal_entropy(0, {1, 1, 1}, 2));
+  expect_as_defined("classification", "use: cross_entropy, class_weights: [1, 0.25, 3]", with_weights,
+                    focal_entropy(0, {1, 0.25, 3}, 2));
+  expect_as_defined("classification", "use: cross_entropy, class_weights: [2, 0, 3]", soft,
+                    focal_entropy(0, {2, 0, 3}, 1));
+  expect_as_defined("classification", "use: focal, class_weights: [2, 1, 3]", soft,
+                    focal_entropy(2, {2, 1, 3}, 1));
+}
+
+TEST_F(Losses, OverSigmoids) {
+  Arrays batch{{"output", draw({4, 3, 2}, -3, 3)}, {"target", draw({4, 3, 2}, 0, 1)}};
+  const Reals ones{1, 1, 1};
+  expect_as_defined("multi_label", "use: binary_cross_entropy, pos_weight: [1, 0.25, 3]",
+                    weighted(batch, {4, 3, 2}), sigmoid_entropy(0, {1, 0.25, 3}, ones, 2), "bf16");
+  for (float& label : batch["target"].as<float>()) label = std::round(label);
+  expect_as_defined("multi_label", "use: cross_entropy", batch, sigmoid_entropy(0, ones, ones, 2));
+  expect_as_defined("multi_label", "use: focal, alpha: 0.25, gamma: 1.5", weighted(batch, {4, 3, 1}),
+                    sigmoid_entropy(1.5, {0.25}, {0.75}, 2), "fp16");
+}
+
+TEST_F(Losses, Dice) {
+  const Arrays masks{{"output", draw({2, 3, 4}, -3, 3)},
+                     {"target", labels({2, 4}, {0, 2, 1, 1, 2, -100, -100, 0})}};
+  expect_as_defined("classification", "use: dice", masks, softmax_dice(3, 4, 0));
+  expect_as_defined("classification", "use: dice, background: false", weighted(masks, {2, 4}),
+                    softmax_dice(3, 4, 1), "bf16");
+  const Arrays tags{{"output", draw({3, 5}, -3, 3)}, {"target", draw({3, 5}, 0, 1)}};
+  expect_as_defined("multi_label", "use: dice, smooth: 0.1", tags, sigmoid_dice(5, 0.1));
 }
 
 TEST_F(Losses, PerfectOrWeightlessPredictionsCostNothing) {
@@ -308,6 +393,9 @@ TEST_F(Losses, RefuseWhatTheyCannotTake) {
   EXPECT_TRUE(refuses("stft, hop: [64]", pair({2}), "one entry for each resolution"));
   EXPECT_TRUE(refuses("stft, fft: [64], window: [65]", pair({2}), "does not fit an fft of 64"));
   EXPECT_TRUE(refuses("focal, alpha: [1, 2]", pair({2, 3}), "one for each of the 3 classes"));
+  EXPECT_TRUE(refuses("focal, class_weights: [1, 2]", pair({2, 3}), "class_weights has 2 entries"));
+  EXPECT_TRUE(refuses("focal, class_weights: even", pair({2, 3}), "`balanced` or a list of numbers"));
+  EXPECT_TRUE(refuses("focal, class_weights: balanced", pair({2, 3}), "does not count its classes"));
   EXPECT_TRUE(refuses("focal", pair({2, 1}), "two or more classes"));
   EXPECT_TRUE(refuses("focal", {{"output", draw({2, 3})}, {"target", labels({2, 1}, {0, 1})}},
                       "logits [2, 3] and labels [2, 1]"));

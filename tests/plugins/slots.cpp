@@ -15,6 +15,7 @@ struct Slots {
     if (name != "fp32") type = name == "bf16" ? DType::bf16 : DType::f16;
     spec.slot("pair", GRAFT_SLOT_PAIR, "The fields output and target.");
     spec.slot("classification", GRAFT_SLOT_CLASSIFICATION, "The same, as logits and labels.");
+    spec.slot("multi_label", GRAFT_SLOT_MULTI_LABEL, "The same, with a label for each logit.");
   }
 
   void build(const Builder& builder) {
@@ -28,9 +29,10 @@ struct Slots {
     const Tensor given = context.batch()["target"];
     const Tensor target = given.dtype() == DType::i64 ? given : given.to(type);
     context.fill("pair", {{"prediction", output}, {"target", target}});
-    context.fill("classification", {{"logits", output}, {"labels", target}});
+    for (const char* slot : {"classification", "multi_label"})
+      context.fill(slot, {{"logits", output}, {"labels", target}});
     if (!context.batch().has("weights")) return;
-    for (const char* slot : {"pair", "classification"})
+    for (const char* slot : {"pair", "classification", "multi_label"})
       context.fill(slot, {{"weights", context.batch()["weights"].to(type)}});
   }
 };

@@ -52,9 +52,10 @@ inline void require(const Tensor& labels, int64_t classes) {
                      "; see model.multi_label and model.classes.");
   }
   const Tensor wrong = labels.masked_select(~((labels >= 0) & (labels <= 1)));
-  if (wrong.numel() > 0)
+  if (wrong.numel() > 0) {
     throw InputError("the model is multi-label, so labels lie from 0 to 1, but one is ", wrong[0].item(),
                      '.');
+  }
 }
 
 /// [2, classes, bins]: how often each class had a logit in each bin where it does not apply, and where it

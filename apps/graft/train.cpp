@@ -44,6 +44,7 @@ void define_train(Command& command) {
       "--resume WHAT", arguments.resume,
       "auto (go on if there is a checkpoint, else start afresh), latest, best, a step, or the path of a "
       "checkpoint or run");
+  command.suggest([] { return split("auto latest best", ' '); }, /*or_path=*/true);
   command.flag("--archive", arguments.archive, "If the folder holds a run, rename it aside and start afresh");
   command.flag("--profile", arguments.profile, "Report the time by phase and operator, and write a trace");
   command.optional("--nproc N", nproc, "Ranks to start on this machine, or auto for one on each GPU");

@@ -1,7 +1,8 @@
 // `graft predict` and `graft sample --separate`. The model `colours` takes red, green and blue for classes.
 #include <nlohmann/json.hpp>
 
-#include <array>
+#include <csignal>
+#include <numeric>
 
 #include "image/image.h"
 #include "support/process.h"
@@ -115,13 +116,13 @@ TEST_F(Predicting, MasksLieOnTheirPictures) {
   };
   paint("in/cats/a.png", {48, 24}, pattern);
   paint("in/cats-a.png", green);
-  const auto expect_mask = [&](int64_t unseen) {
+  const auto expect_mask = [&](int64_t unseen, int64_t mark) {
     const Array mask = decode_mask(text("out-masks/cats-a.png"), "the mask");
     ASSERT_THAT(mask.shape(), ElementsAre(1, 24, 48));
     std::vector<int64_t> expected;
     for (int64_t y = 0; y < 24; ++y) {
       for (int64_t x = 0; x < 48; ++x)
-        expected.push_back(x < unseen || x >= 48 - unseen ? 255 : pattern(x, y));
+        expected.push_back(x < unseen || x >= 48 - unseen ? mark : pattern(x, y));
     }
     EXPECT_EQ(values_of<int64_t>(mask), expected);
   };
@@ -131,15 +132,51 @@ TEST_F(Predicting, MasksLieOnTheirPictures) {
   EXPECT_EQ(text("out.csv"),
             "path,mask,image\nin/cats/a.png,out-masks/cats-a.png,out-images/cats-a.png\n"
             "in/cats-a.png,out-masks/cats-a~2.png,out-images/cats-a~2.png\n");
-  expect_mask(12);
+  expect_mask(12, 255);
   const Image inverse = decode_image(text("out-images/cats-a~2.png"), "the picture");
   EXPECT_EQ(inverse.size(), (Size{8, 8}));
   EXPECT_THAT(std::vector(inverse.row(7), inverse.row(7) + 3), ElementsAre(255, 0, 255));
 
   fs::remove(here / "in/cats-a.png");
   ASSERT_TRUE(succeeds(predict("in", "out.csv", {"model.gives=pictures", "data.val.crop=none"})));
-  expect_mask(0);
+  expect_mask(0, 255);
   EXPECT_THAT(entries("out-masks"), ElementsAre(".graft-predictions", "cats-a.png"));
+
+  std::vector<int> many(300);
+  std::iota(many.begin(), many.end(), 0);
+  ASSERT_TRUE(succeeds(
+      predict("in", "out.csv", {"model.gives=pictures", str("model.class_names=[", join(many), ']')})));
+  expect_mask(12, 65535);
+}
+
+TEST_F(Predicting, ARunOnAManifestTakesTablesWithoutLabelsAndFolders) {
+  paint("in/a.png", red);
+  paint("in/b.png", green, {20, 30});
+  here.write("labels.csv", "file,kind\nin/a.png,first\nin/b.png,second\n");
+  here.write("manifest.yaml",
+             "model: {plugin: colours}\ntrain: {steps: 1, batch_size: 2, threads: 1}\n"
+             "data: {train: {source: manifest, path: labels.csv, size: 8,\n"
+             "  fields: {image: {column: file, type: image}, label: {column: kind, type: class}}}}\n");
+  ASSERT_TRUE(succeeds(graft({"train", "manifest.yaml", "--run-dir", "run"})));
+  fs::remove(here / "labels.csv");
+  here.write("test.csv", "file\nin/b.png\nin/gone.png\nin/a.png\n");
+  const Outcome outcome = predict("test.csv", "out.csv");
+  EXPECT_TRUE(fails(outcome, 2, "1 of the inputs"));
+  EXPECT_THAT(outcome.err, HasSubstr("test.csv, line 3"));
+  EXPECT_EQ(text("out.csv"), "path,label,probability\nin/b.png,second,1\nin/a.png,first,1\n");
+  ASSERT_TRUE(succeeds(predict("in", "out.csv")));
+  EXPECT_EQ(text("out.csv"), "path,label,probability\nin/a.png,first,1\nin/b.png,second,1\n");
+}
+
+TEST_F(Predicting, ASignalLeavesNothingBehind) {
+  here.write("endless.yaml",
+             "model: {plugin: colours, gives: pictures}\ntrain: {steps: 1, threads: 1}\n"
+             "data: {val: {source: synthetic, samples: 1000000, size: 8}}\n");
+  Process process(here.path(), graft_command({"predict", "endless.yaml", "--out", "out/table.csv"}));
+  ASSERT_TRUE(eventually([&] { return entries("out").size() == 3; }));
+  process.signal(SIGTERM);
+  EXPECT_EQ(process.wait().status, 128 + SIGTERM);
+  EXPECT_THAT(entries("out"), ElementsAre());
 }
 
 TEST_F(Predicting, OnlyAnEarlierResultIsReplacedAndOnlyByAWholeOne) {

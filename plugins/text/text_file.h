@@ -1,8 +1,6 @@
 // Reads a UTF-8 file from front to back, without its byte order mark, and with LF for CRLF and CR.
 #pragma once
 
-#include <utility>
-// For std::exchange.
 #include <graft/cpp/cache.hpp>
 
 namespace text {

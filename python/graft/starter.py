@@ -14,6 +14,7 @@ TASKS: tuple[Task, ...] = get_args(Task)
 
 _TARGETS = {"classification": "label", "segmentation": "mask", "regression": "target"}
 _BEST = {"classification": "val/top1", "segmentation": "val/mean_iou"}
+_TEXT_LENGTH = 256
 _HEADER = "# Written by graft.export, which replaces this file only as long as you have not edited it ({}).\n"
 
 
@@ -38,7 +39,7 @@ class Starter:
                 f"  # {'Check' if value else 'Fill in'}: one of {', '.join(TASKS)}." if key == "task" else ""
             )
             lines.append(f"  {key}: {_yaml(value)}{note}")
-        lines += ["data:", *(self._folder_lines() if folder else self._tensors_lines())]
+        lines += ["data:", *self._data_lines()]
         lines += [
             "optim:",
             "  model:",
@@ -86,8 +87,18 @@ class Starter:
         from_folder = self._takes_pictures() and set(self._fields()) <= {"image", "label"}
         return from_folder and self.task in ("classification", "diffusion", "loss")
 
+    def _reads_text(self) -> bool:
+        given = [self.data, *self.data.glob("*")] if self.data else []
+        has_tensors = any(path.suffix in (".safetensors", ".npy") for path in given)
+        return self.task == "causal_lm" and len(self.inputs) == 1 and not has_tensors
+
     def _path(self, what: str) -> str:
         return f"{_yaml(str(self.data.absolute()))}  # {what}" if self.data else f"null  # Fill in. {what}"
+
+    def _data_lines(self) -> list[str]:
+        if self._reads_folder():
+            return self._folder_lines()
+        return self._text_lines() if self._reads_text() else self._tensors_lines()
 
     def _folder_lines(self) -> list[str]:
         _, channels, *size = self._fields()["image"].shape
@@ -106,6 +117,21 @@ class Starter:
                 "    std: 0.5",
             ]
         return [*lines, "  val: {source: image_folder, path: *folder, split: val}"]
+
+    def _text_lines(self) -> list[str]:
+        tokens = self._fields()["tokens"]
+        tokenizer = self.model.get("tokenizer")
+        # A pretrained model takes longer texts than its example; of another, that is all that is known.
+        length = _TEXT_LENGTH if tokenizer and tokens.varies[-1] else tokens.shape[-1]
+        note = "" if tokenizer else "  # Fill in the model's tokenizer.json, or else tokens are bytes."
+        return [
+            "  train:",
+            "    source: text",
+            "    path: " + self._path("Text or JSONL files, or a folder of them."),
+            f"    tokenizer: {_yaml(tokenizer)}{note}",
+            f"    length: {length}",
+            "  val: {split: val}",
+        ]
 
     def _tensors_lines(self) -> list[str]:
         tensors = [f"{name} {_describe(each)}" for name, each in self._fields().items()]

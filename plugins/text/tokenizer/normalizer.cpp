@@ -8,9 +8,12 @@ namespace {
 /// `write(code, result)` appends what takes a character's place.
 template <class Write>
 Normalizer by_character(Write write) {
-  return [write](std::string_view text) {
+  return [write](std::string_view text, bool& is_first) {
     std::string result;
-    while (!text.empty()) write(unicode::take_first(text), result);
+    while (!text.empty()) {
+      write(unicode::take_first(text), result);
+      if (result.empty()) is_first = false;
+    }
     return result;
   };
 }
@@ -22,13 +25,13 @@ Normalizer without(bool (*is_dropped)(int32_t)) {
 }
 
 Normalizer in_form(unicode::NormalForm form) {
-  return [form](std::string_view text) { return unicode::normalize(text, form); };
+  return [form](std::string_view text, bool& /*is_first*/) { return unicode::normalize(text, form); };
 }
 
 Normalizer in_turn(std::vector<Normalizer> steps) {
-  return [steps = std::move(steps)](std::string_view text) {
+  return [steps = std::move(steps)](std::string_view text, bool& is_first) {
     std::string result(text);
-    for (const Normalizer& step : steps) result = step(result);
+    for (const Normalizer& step : steps) result = step(result, is_first);
     return result;
   };
 }
@@ -73,10 +76,25 @@ Normalizer bert_normalizer(const Json& step) {
 }
 
 Normalizer strip(bool left, bool right) {
-  return [left, right](std::string_view text) {
-    if (left) text.remove_prefix(unicode::leading_space(text));
+  return [left, right](std::string_view text, bool& is_first) {
+    const size_t leading = left ? unicode::leading_space(text) : 0;
+    if (leading > 0) is_first = false;
+    text.remove_prefix(leading);
     if (right) text.remove_suffix(unicode::trailing_space(text));
     return std::string(text);
+  };
+}
+
+/// `content` stands for the last character of the match that it replaces.
+Normalizer replace(Pattern pattern, std::string content) {
+  return [pattern = std::move(pattern), content = std::move(content)](std::string_view text, bool& is_first) {
+    std::string result;
+    pattern.scan(text, [&](std::string_view span, bool is_match) {
+      const bool takes_first = is_match && result.empty() && !span.empty();
+      if (takes_first && (content.empty() || unicode::character_end(span, 0) < span.size())) is_first = false;
+      result += is_match ? content : span;
+    });
+    return result;
   };
 }
 
@@ -89,14 +107,11 @@ Normalizer normalizer_step(const Json& step) {
   if (type == "Strip") return strip(step.at("strip_left"), step.at("strip_right"));
   if (type == "BertNormalizer") return bert_normalizer(step);
   if (type == "Prepend") {
-    return [start = text_of(step.at("prepend"))](std::string_view text) {
+    return [start = text_of(step.at("prepend"))](std::string_view text, bool& /*is_first*/) {
       return text.empty() ? std::string() : start + std::string(text);
     };
   }
-  if (type == "Replace") {
-    return [pattern = Pattern::from(step.at("pattern")), content = text_of(step.at("content"))](
-               std::string_view text) { return pattern.replace(text, content); };
-  }
+  if (type == "Replace") return replace(Pattern::from(step.at("pattern")), text_of(step.at("content")));
   refuse("normalizer", type);
 }
 

@@ -18,7 +18,8 @@ struct TextHash {
 };
 using Vocabulary = boost::unordered_flat_map<std::string, int32_t, TextHash, std::equal_to<>>;
 
-using Normalizer = std::function<std::string(std::string_view text)>;
+/// Clears `is_first` if the result does not begin with what the first character has become.
+using Normalizer = std::function<std::string(std::string_view text, bool& is_first)>;
 /// Takes a part of a text, which is never empty. `is_first` says that it begins the text.
 using Visit = std::function<void(std::string_view part, bool is_first)>;
 /// Cuts a text into words, and may spell them in another way.

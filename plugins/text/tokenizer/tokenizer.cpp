@@ -75,7 +75,8 @@ struct Tokenizer::Pipeline {
           added.try_emplace(content, known == vocabulary.end() ? next : known->second).first->second;
       next = std::max(next, id + 1);
       if (tokenizer::value_or(entry, "normalized", false)) {
-        in_normalized_text.add(normalizer(content), id, entry);
+        bool is_first = true;
+        in_normalized_text.add(normalizer(content, is_first), id, entry);
       } else {
         in_raw_text.add(content, id, entry);
       }
@@ -119,7 +120,8 @@ struct Tokenizer::Pipeline {
     if (unicode::valid_length(text) < text.size()) throw InputError("the text is not UTF-8");
     const tokenizer::Visit encode_word = [&](std::string_view word, bool /*is_first*/) { model(word, ids); };
     in_raw_text.split(text, true, ids, [&](std::string_view raw, bool begins) {
-      in_normalized_text.split(normalizer(raw), begins, ids, [&](std::string_view part, bool is_first) {
+      const std::string normalized = normalizer(raw, begins);
+      in_normalized_text.split(normalized, begins, ids, [&](std::string_view part, bool is_first) {
         pre_tokenizer(part, is_first, encode_word);
       });
     });

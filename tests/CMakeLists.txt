@@ -62,7 +62,7 @@ gtest_discover_tests(kernels_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 
 
 graft_add_test(unit
   SOURCES data/*_test.cpp optim/*_test.cpp docs/*_test.cpp
-  LIBRARIES graft::experiment LibArchive::LibArchive
+  LIBRARIES graft::app_options graft::experiment LibArchive::LibArchive
   DEPENDS graft_plugins
   QUICK *)
 

@@ -89,6 +89,12 @@ class OptionSearch {
       found_.help = describe_component(*plugin_).value("help", "");
     }
     search({});
+    // What such a source's samples are may depend on names, which no search can guess.
+    const auto has_names = [](const Option& option) { return option.name.find(".<") != std::string::npos; };
+    if (plugin_ && kind == "source" && std::ranges::any_of(found_.options, has_names)) {
+      add_options_of<ImagePipeline>();
+      add_options_of<AudioPipeline>();
+    }
   }
 
   ComponentOptions result() const { return found_; }
@@ -119,8 +125,16 @@ class OptionSearch {
     }
   }
 
+  template <class Pipeline>
+  void add_options_of() {
+    Config config(full_config_with({}));
+    const Pipeline pipeline(config.root()["data"]["train"]);
+    for (const Option& option : config.options()) add_once(found_.options, option, meaning_of);
+  }
+
   Node config_with(Overrides overrides) const {
     overrides.push_back(str(section_.key, '.', section_.selector, '=', Json(found_.name)));
+    if (section_.kind == "schedule") overrides.push_back(section_.key + ".warmup=1");  // One kind needs it.
     return section_.kind == "source" ? full_config_with(overrides) : parse_overrides(overrides, "/");
   }
 

@@ -38,8 +38,8 @@ std::string names_pattern(const std::vector<std::string>& names) {
 std::string length_pattern(Type type) {
   const std::string steps = "steps?|ep|epochs?";
   const std::string times = "s|sec|seconds?|m|min|minutes?|h|hours?|d|days?";
-  const std::string units =
-      type == Type::length ? steps : (type == Type::time ? times : str(steps, '|', times));
+  std::string units = type == Type::time ? times : steps;
+  if (type == Type::interval) units += '|' + times;
   return str("^(", number_pattern, "[ \u00a0]*(", units, ")?",
              type == Type::length ? "" : "|[0-9.]+:[0-9.]+:[0-9.]+", ")$");
 }
@@ -60,6 +60,8 @@ Json choices_schema(const std::vector<std::string>& choices) {
     // What a reader of YAML makes of the bare word.
     if (const Json value = parse_json(choice); value.is_number() || value.is_boolean())
       values.push_back(value);
+    if (choice == "on" || choice == "yes") values.push_back(true);
+    if (choice == "off" || choice == "no") values.push_back(false);
   }
   return {{"enum", values}};
 }

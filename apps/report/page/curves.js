@@ -37,14 +37,16 @@ function nearestIndex(steps, step) {
 
 const hasHappened = (run, event) => event.step <= run.step;
 
-function showTooltip(content, pointer) {
+/** Beside the pointer, and below or above the plot, which it would otherwise hide. */
+function showTooltip(content, pointer, plot) {
   const tooltip = byId("tooltip");
   tooltip.replaceChildren(...content);
   tooltip.hidden = false;
   const { width, height } = tooltip.getBoundingClientRect();
+  const { top, bottom } = plot.getBoundingClientRect();
   const fitsRight = pointer.clientX + width + 32 < innerWidth;
   tooltip.style.left = `${Math.max(8, pointer.clientX + (fitsRight ? 16 : -width - 16))}px`;
-  tooltip.style.top = `${Math.max(8, Math.min(pointer.clientY + 16, innerHeight - height - 8))}px`;
+  tooltip.style.top = `${Math.max(8, bottom + height + 8 < innerHeight ? bottom : top - height)}px`;
 }
 
 class Chart {
@@ -107,7 +109,7 @@ class Chart {
       opacity: smooth ? 0.2 : curve.count > 500 && this.lines.length > 1 ? 0.75 : 1,
     }));
     const smooth = this.lines.filter((line) => line.smooth).map((line) => ({
-      ...line.smooth,
+      ...withGaps(line.smooth, line.curve.not_finite),
       mode: "lines",
       line: { color: line.colour, width: 2 },
     }));
@@ -133,21 +135,26 @@ class Chart {
     return [...raw, ...smooth, ...notFinite, ...marks].map((trace) => ({ type: "scatter", hoverinfo: "none", ...trace }));
   }
 
-  /** The range of the values between the steps that are zoomed to, or null for Plotly's own. */
+  /** The axis for the values between the steps in view, or null if there are none. */
   valueRange(logarithmic) {
-    if (view.steps === null) return null;
+    const [from, to] = view.steps ?? [-Infinity, Infinity];
     let [low, high] = [Infinity, -Infinity];
     for (const { curve: { points: { x, y } } } of this.lines) {
-      if (x[0] > view.steps[1] || x.at(-1) < view.steps[0]) continue;
-      for (const value of y.slice(Math.max(lastAtMost(x, view.steps[0]), 0), lastAtMost(x, view.steps[1]) + 2)) {
+      if (x[0] > to || x.at(-1) < from) continue;
+      for (const value of y.slice(Math.max(lastAtMost(x, from), 0), lastAtMost(x, to) + 2)) {
         const height = logarithmic ? Math.log10(value) : value;
         if (Number.isFinite(height)) [low, high] = [Math.min(low, height), Math.max(high, height)];
       }
     }
-    return low < high ? [low - 0.06 * (high - low), high + 0.06 * (high - low)] : null;
+    if (low > high) return null;
+    // Around a constant, Plotly would leave 1 each way, and a learning rate would look like 0.
+    const isConstant = high - low <= (logarithmic ? 1e-5 : 1e-5 * Math.abs(high));
+    const margin = isConstant ? (logarithmic ? 0.5 : Math.abs(high) / 2 || 1) : 0.06 * (high - low);
+    return [low - margin, high + margin];
   }
 
   layout(logarithmic) {
+    const values = this.valueRange(logarithmic);
     const axis = (range) => ({ gridcolor: styleValue("--grid"), zeroline: false, ...(range ? { range: [...range] } : { autorange: true }) });
     return {
       width: this.plot.clientWidth,
@@ -173,9 +180,11 @@ class Chart {
         spikecolor: styleValue("--quiet"),
       },
       yaxis: {
-        ...axis(this.valueRange(logarithmic)),
+        ...axis(values),
+        showticklabels: values !== null,
         type: logarithmic ? "log" : "linear",
         exponentformat: "e",
+        minexponent: 4,
         minorloglabels: "complete",
         ticklabelstandoff: 4,
         automargin: true,
@@ -186,7 +195,7 @@ class Chart {
   }
 
   listen() {
-    this.plot.on("plotly_hover", ({ xvals, event }) => showTooltip(this.account(xvals[0]), event));
+    this.plot.on("plotly_hover", ({ xvals, event }) => showTooltip(this.account(xvals[0]), event, this.plot));
     this.plot.on("plotly_unhover", () => (byId("tooltip").hidden = true));
     this.plot.on("plotly_relayout", () => {
       const { autorange, range } = this.plot.layout.xaxis;

@@ -17,7 +17,8 @@ function showDifferences() {
   const { rows, count } = report.differences;
   const differing = rows
     .map(([key, ...values]) => [key, ...shown.map((run) => values[run.index])])
-    .filter(([, ...values]) => shown.length === runs.length || new Set(values).size > 1);
+    .filter(([, ...values]) => shown.length === runs.length || new Set(values).size > 1)
+    .sort(([a], [b]) => byName(a, b));
   const cells = differing.map((row) => row.map((text) => (text === null ? quiet("not set") : element("code", {}, text))));
   const section = byId("differences");
   section.hidden = shown.length < 2;
@@ -42,6 +43,7 @@ function showRuns() {
   showDifferences();
   showEvents();
   for (const series of SampleSeries.all) series.update();
+  for (const link of document.querySelectorAll("nav a")) link.hidden = document.querySelector(link.hash).hidden;
 }
 
 function addRunList() {

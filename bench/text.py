@@ -34,7 +34,7 @@ def inspect(config: Path) -> str:
     variables = os.environ | {"XDG_CACHE_HOME": str(config.parent)}
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     _, status, usage = os.wait4(
-        os.posix_spawn(GRAFT, [GRAFT, "inspect", config], variables, file_actions=quiet), 0
+        os.posix_spawn(GRAFT, [str(GRAFT), "inspect", str(config)], variables, file_actions=quiet), 0
     )
     if status != 0:
         sys.exit("graft inspect has failed")

@@ -73,9 +73,10 @@ class Text {
     if (split_.val_share == 0) split_.val_share = usual_val_share;
 
     const Tokenizer tokenizer(tokenizer_path_);
-    if (training.has("tokenizer") && training.text("tokenizer") != tokenizer.fingerprint())
+    if (training.has("tokenizer") && training.text("tokenizer") != tokenizer.fingerprint()) {
       throw InputError(
           "data.val has another tokenizer than the training data. Name that in data.val.tokenizer.");
+    }
     const int32_t end_of_text = validates && end_of_text_.empty()
                                     ? static_cast<int32_t>(training.integer("end_of_text"))
                                     : end_token(tokenizer);

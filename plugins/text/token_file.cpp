@@ -118,9 +118,10 @@ TokenReader::TokenReader(graft::OpenFile file, const graft::Tokenizer& tokenizer
     : file_(std::move(file)), width_(token_width(tokenizer)) {
   const uint64_t end = file_.size() - std::min<uint64_t>(file_.size(), sizeof summary_);
   file_.read(end, &summary_, sizeof summary_);
-  if (std::cmp_not_equal(summary_.tokens, end / width_))
+  if (std::cmp_not_equal(summary_.tokens, end / width_)) {
     throw graft::InputError(
         "the text's tokens in graft's cache folder are damaged; delete its folder `text`.");
+  }
 }
 
 std::vector<int64_t> TokenReader::read(int64_t first, int64_t count) const {

@@ -12,7 +12,7 @@ import random
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +113,7 @@ def mixed_texts(file: File, count: int) -> list[str]:
     documents = [json.loads(line)["text"] for line in (SMALL / "documents.jsonl").read_text().splitlines()]
     words = " ".join([*documents, (ROOT / "README.md").read_text(encoding="utf-8")]).split()
     added = [token["content"] for token in file["added_tokens"]] or [""]
-    makers = [
+    makers: list[Callable[[], str]] = [
         lambda: " ".join(draw.choices(words, k=3)),
         lambda: draw.choice(added),
         lambda: "".join(draw.choices("   \n\r\t\u00a0\u2028\u3000▁", k=draw.randint(1, 4))),

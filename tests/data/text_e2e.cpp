@@ -1,4 +1,4 @@
-// The source `text`, and causal_lm on it. text/make_inputs.py has made the tokenizers and the expected ids.
+// The source `text`, and causal_lm on it. text/make_tokenizers.py has made its inputs and the expected ids.
 #include <cstring>
 #include <set>
 

@@ -89,9 +89,10 @@ class Bpe {
     for (size_t begin = 0, end = 0; begin < word.size(); begin = end) {
       end = unicode::character_end(word, begin);
       std::string_view token = word.substr(begin, end - begin);
-      if (!prefix_.empty() || !suffix_.empty())
+      if (!prefix_.empty() || !suffix_.empty()) {
         token =
             affixed.assign(begin > 0 ? prefix_ : "").append(token).append(end == word.size() ? suffix_ : "");
+      }
       if (const int32_t id = find(token); id != none) {
         settle(none);
         ids.push_back(id);

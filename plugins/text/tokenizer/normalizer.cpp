@@ -38,7 +38,7 @@ Normalizer in_turn(std::vector<Normalizer> steps) {
 
 void write_lowercase(int32_t code, std::string& result) {
   unicode::append(result, utf8proc_tolower(code));
-  if (code == U'İ') result += "\u0307";  // The only letter that becomes two characters.
+  if (code == 0x130) result += "\u0307";  // İ is the only letter that becomes two characters.
 }
 
 void write_cleaned(int32_t code, std::string& result) {

@@ -76,7 +76,8 @@ void spell_bytes(std::string_view word, bool is_first, const Visit& visit) {
     return letters;
   }();
   std::string spelled;
-  for (const char byte : word) spelled += alphabet[static_cast<uint8_t>(byte)];
+  for (const char byte : word)
+    std::ranges::copy(alphabet[static_cast<uint8_t>(byte)], std::back_inserter(spelled));
   visit(spelled, is_first);
 }
 

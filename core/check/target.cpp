@@ -68,6 +68,7 @@ Node shrink_for_checks(Node config, const CheckTarget& target) {
     std::vector<std::string> small = split(
         "train.batch_size=4 train.micro_batch_size=0 train.precision=fp32 train.max_skips=1 train.max_time=0 "
         "train.deterministic=true changes=null average=null checkpoint.every=2 checkpoint.keep=0 "
+        "train.early_stop=null "
         "checkpoint.best=null checkpoint.keep_steps=null eval.every=0 eval.batch_size=4 sample.every=0 "
         "sample.count=2 sample.input=null log.tensorboard=false data.workers=0",
         ' ');

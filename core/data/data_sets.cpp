@@ -222,8 +222,12 @@ const Dataset& DataSets::for_prediction(const fs::path& input, std::string_view 
 
   InheritedOptions transforms{transforms_of(Json::object(), known), like->key(), false};
   if (const std::optional<ImagePipeline>& images = like->image_pipeline()) {
-    Json& image = transforms.values["image"] =
-        known.contains("mean") ? images->fixed_options(known) : images->fixed_options();
+    Json& image = transforms.values["image"] = images->fixed_options();
+    Json fitted = known.contains("mean") ? images->fixed_options(known) : image;
+    for (const char* key : {"channels", "mean", "std"}) {
+      if (image.contains(key)) fitted.erase(key);
+    }
+    image.update(fitted);
     if (!source.empty()) image.erase("box");  // It is for the run's own pictures.
   }
   if (const std::optional<AudioPipeline>& audio = like->audio_pipeline()) {

@@ -82,6 +82,7 @@ void Dataset::with_first_good(const std::function<void(int64_t)>& action) const 
       if (index == 0) first_reason = error.what();
     }
   }
+  if (size_ == 1) throw InputError(first_reason);
   throw InputError("none of the first ", std::min(size_, most_attempts), " samples of ", key(),
                    " can be read: ", first_reason);
 }

@@ -22,6 +22,8 @@ DataHistory history_of(const LoadedConfig& loaded, ClassNames class_names) {
       history.transforms.values["image"].erase("box");
     if (!loaded.trains) history.weights_classes = weights.classes;
     if (!loaded.trains) history.weights_split = weights.split;
+    // Weights that say nothing of themselves may be an export of 1.0.0, and have seen the files of its split.
+    if (!loaded.trains && weights.models.empty()) history.weights_split["split.stratified"] = false;
   }
   return history;
 }

@@ -68,6 +68,7 @@ std::string listed(const std::vector<std::string>& names) {
 }
 
 void require_utf8(std::string_view text) {
+  arrow::util::InitializeUTF8();
   if (!arrow::util::ValidateUTF8(text)) throw BadRow("its text is not in UTF-8; save the file as UTF-8");
 }
 

@@ -5,17 +5,15 @@ namespace {
 
 const std::vector<std::string> field_types{"image", "mask", "audio", "class", "number", "text"};
 
-/// The usual names of fields imply their types.
+/// The usual names of fields imply their types. It is "" for another name without one.
 std::string read_type(FieldOptions& options) {
   std::vector<std::string> choices = field_types;
-  const auto implied = std::ranges::find(choices, options.name() == "label" ? "class" : options.name());
-  const char* help = "What the field holds. The fields image, mask, audio, label and text need none.";
-  if (implied == choices.end()) {
-    choices.insert(choices.begin(), "");
-  } else {
-    std::rotate(choices.begin(), implied, implied + 1);
-  }
-  return options.choice("type", choices, help);
+  choices.insert(choices.begin(), "auto");
+  std::string type = options.choice(
+      "type", choices, "What the field holds; auto goes by the names image, mask, audio, label and text.");
+  if (type != "auto") return type;
+  if (options.name() == "label") return "class";
+  return std::ranges::count(field_types, options.name()) > 0 ? options.name() : "";
 }
 
 std::unique_ptr<Field> make_field(FieldOptions& options, const std::string& type,
@@ -104,6 +102,7 @@ void Layout::make_targets_optional() {
   const PlacedField* kept = main();
   for (size_t i = 0; i < columns.size(); ++i) columns[i].required = kept != nullptr && i == kept->first;
   for (const PlacedField& placed : fields) placed.field->may_be_empty = &placed != kept;
+  is_for_predictions = true;
   options_read.push_back("unlabelled");
 }
 

@@ -31,6 +31,7 @@ struct Layout {
   std::vector<PlacedField> fields;
   std::vector<Column> columns;
   std::optional<size_t> split_column;
+  bool is_for_predictions = false;
   json options_read = json::array();  ///< All on which the checking of the rows depends.
 };
 

@@ -97,7 +97,8 @@ void RowBuilder::add(int64_t number, Cells cells, Part part) {
     for (const PlacedField* placed : present_) placed->field->check(placed->cells(cells));
   } catch (const BadRow& error) {
     // A table's test rows often have no labels.
-    if (part != Part::test || !layout_->split_column || cells[*layout_->split_column].empty())
+    if (layout_->is_for_predictions || part != Part::test || !layout_->split_column ||
+        cells[*layout_->split_column].empty())
       reject(number, error.what());
     return;
   }
@@ -113,6 +114,12 @@ void RowBuilder::add(int64_t number, Cells cells, Part part) {
 
 void RowBuilder::reject(int64_t number, const std::string& why) {
   constexpr int64_t most_counted = 1000;
+  if (layout_->is_for_predictions) {
+    std::vector<Cell> cells(columns().size());
+    cells.push_back(why);
+    writer_.add({.label = -1}, {.file = file_, .number = number}, cells);
+    return;
+  }
   bad_.add([&] {
     const std::string place = place_text(notes_, {.file = file_, .number = number});
     return place.empty() ? why : str(place, ": ", why);

@@ -18,6 +18,8 @@ struct BadRows {
 /// "labels.csv, line 7", from the notes of a store.
 std::string place_text(const json& notes, Place place);
 
+/// For predictions, a bad row stays, with its fault in a further cell.
+///
 /// Its notes are "files" and their "units"; "fields", with each one's summary under its name unless the table
 /// lacks it; "parts", the rows in each; "unknown_part", the first place with one; and "bad".
 class RowBuilder : public RowSink {

@@ -172,6 +172,7 @@ void TableSource::name(int64_t index, const Map& names) const {
 void TableSource::get(int64_t index, uint64_t /*seed*/, const Map& item) const {
   const StoredRow stored = row(index);
   try {
+    if (stored.cells.size() > layout_.columns.size()) throw InputError(stored.cells.back());
     for (const PlacedField* placed : present_) placed->field->read(placed->cells(stored.cells), item);
   } catch (const graft::Error& error) {
     throw graft::Error(at_place(stored, error.what()), error.code());

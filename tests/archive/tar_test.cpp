@@ -63,7 +63,6 @@ TEST(Tar, MembersAreFoundAndCutsRefused) {
                   HasSubstr(length < 512 ? "sample: it is" : "sample: it is truncated"))
           << length;
     }
-    EXPECT_THAT(tar_refusal(gzipped(bytes)), HasSubstr("sample: it is compressed"));
   }
   EXPECT_THAT(tar_refusal(std::string(2000, 'x')), HasSubstr("not a tar archive"));
 }

@@ -28,8 +28,9 @@ struct Opened {
 
 using Members = std::vector<std::pair<std::string, std::string>>;
 
-inline void write_tar(const fs::path& path, const Members& members) {
+inline void write_tar(const fs::path& path, const Members& members, int filter = ARCHIVE_FILTER_NONE) {
   archive* out = archive_write_new();
+  archive_write_add_filter(out, filter);
   archive_write_set_format_pax(out);
   archive_write_open_filename(out, path.c_str());
   for (const auto& [name, content] : members) {

@@ -120,6 +120,29 @@ TEST(Shards, GroupTheirMembersAsWebDatasetDoes) {
               HasSubstr(str(number, ".tar, which does not exist")));
 }
 
+TEST(Shards, MayBeCompressed) {
+  const Scratch scratch;
+  for (uint8_t level = 0; const auto& [name, filter] : {std::pair{"a.tar.gz", ARCHIVE_FILTER_GZIP},
+                                                        {"b.tar.bz2", ARCHIVE_FILTER_BZIP2},
+                                                        {"c.tar.xz", ARCHIVE_FILTER_XZ},
+                                                        {"d.tar.zst", ARCHIVE_FILTER_ZSTD},
+                                                        {"e.tgz", ARCHIVE_FILTER_GZIP},
+                                                        {"f.tar", ARCHIVE_FILTER_NONE}}) {
+    make_folder(scratch / "shards");
+    write_tar(scratch / "shards" / name, {{"BZh.png", grey_png(++level)}}, filter);
+  }
+  const Opened all(scratch, "{source: tar, path: shards}");
+  EXPECT_THAT(first_levels(all), ElementsAre(1, 2, 3, 4, 5, 6));
+  EXPECT_THAT(all.data.name_of(0), HasSubstr("shards/a.tar.gz:BZh.png"));
+
+  write_tar(scratch / "shards/a.tar.gz", {{"0.png", grey_png(7)}, {"1.png", grey_png(8)}},
+            ARCHIVE_FILTER_GZIP);
+  EXPECT_THAT(first_levels(Opened(scratch, "{source: tar, path: shards/a.tar.gz}")), ElementsAre(7, 8));
+  scratch.write("cut.tar.gz", read_file(scratch / "shards/a.tar.gz").substr(0, 60));
+  EXPECT_THAT(input_error([&] { Opened(scratch, "{source: tar, path: cut.tar.gz}"); }),
+              HasSubstr("cut.tar.gz: it is truncated"));
+}
+
 TEST(Shards, ValidationTakesTheTrainingDatasNumbersByName) {
   const Scratch scratch;
   write_tar(scratch / "s.tar",

@@ -40,7 +40,7 @@ class Folder : public Source {
                                "Leave out files whose name or relative path fits one of these patterns.")),
         labelled_(section.flag("labels", true, "Take the top-level folders as classes.")),
         unlabelled_(role.unlabelled),
-        split_(section, role, /*usually_stratified=*/false) {}
+        split_(section, role) {}
 
   Content content() const override { return content_; }
   bool stores_numbers() const override { return false; }

@@ -22,7 +22,7 @@ class FromPlugin : public Source {
         content_(content_of_code(plugin_.content())),
         validates_(role.validates),
         unlabelled_(role.unlabelled) {
-    if (plugin_.can_list()) split_.emplace(section.own(), role, /*usually_stratified=*/true);
+    if (plugin_.can_list()) split_.emplace(section.own(), role);
   }
 
   Content content() const override { return content_; }

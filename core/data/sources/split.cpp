@@ -19,7 +19,29 @@ uint64_t boundary_after(std::span<uint64_t> ranks, size_t count) {
 }
 
 size_t share_of(size_t count, double share) {
-  return std::min(static_cast<size_t>(std::llround(share * static_cast<double>(count))), count - 1);
+  return std::clamp<size_t>(static_cast<size_t>(std::llround(share * static_cast<double>(count))), 1,
+                            count - 1);
+}
+
+/// How many samples each class gives: its share rounded down, or up where the remainders are largest, so that
+/// the whole has its share too. Each keeps a sample to train on.
+std::vector<size_t> quotas_of(const std::vector<std::vector<uint64_t>>& by_class, double share) {
+  std::vector<size_t> quotas(by_class.size());
+  std::vector<std::tuple<double, uint64_t, size_t>> remainders;  // Ties go by the lowest rank.
+  double owed = 0;
+  for (size_t label = 0; label < by_class.size(); ++label) {
+    const std::vector<uint64_t>& members = by_class[label];
+    const double exact = share * static_cast<double>(members.size());
+    quotas[label] = static_cast<size_t>(exact);
+    const double remainder = exact - std::floor(exact);
+    owed += remainder;
+    if (quotas[label] + 1 < members.size())
+      remainders.emplace_back(-remainder, std::ranges::min(members), label);
+  }
+  std::ranges::sort(remainders);
+  remainders.resize(std::min(remainders.size(), static_cast<size_t>(std::llround(owed))));
+  for (const auto& [remainder, rank, label] : remainders) ++quotas[label];
+  return quotas;
 }
 
 /// Which samples lie below their class's boundary. One that is listed with several classes is held out only
@@ -75,7 +97,7 @@ bool are_one_split(const Section& section, const Section& other) {
   });
 }
 
-Split::Split(const Section& section, const DataRole& role, bool usually_stratified) : section_(section) {
+Split::Split(const Section& section, const DataRole& role) : section_(section) {
   const Section* partner = role.other && are_one_split(section, *role.other) ? &*role.other : nullptr;
   // What only the partner states is not saved with this side, so that the two cannot drift apart.
   const auto read = [&](Option option) {
@@ -103,7 +125,7 @@ Split::Split(const Section& section, const DataRole& role, bool usually_stratifi
                 .help = "The seed of that split."});
   stratified_ = read({.name = "stratify",
                       .type = Option::Type::flag,
-                      .fallback = usually_stratified,
+                      .fallback = true,
                       .help = "Hold out that share of each class."});
   key_ = Key(static_cast<uint64_t>(seed_)) / "split";
 }
@@ -142,7 +164,7 @@ std::string Split::find_folder(const fs::path& root, bool labelled) const {
 
 uint64_t Split::common_boundary(std::span<const uint64_t> ranks, const Json& kept) const {
   if (kept.contains("split.boundary")) return std::stoull(kept["split.boundary"].get<std::string>());
-  const size_t held_out = std::max<size_t>(share_of(ranks.size(), share_), 1);
+  const size_t held_out = share_of(ranks.size(), share_);
   if (kept.contains("split.trained") && kept["split.trained"] != ranks.size() - held_out) {
     section_.fail("path",
                   str("would now give ", ranks.size() - held_out, " files to train on, but the run had ",
@@ -159,14 +181,14 @@ std::vector<uint64_t> Split::class_boundaries(std::span<const uint64_t> ranks,
   std::vector<std::vector<uint64_t>> by_class(classes.size());
   for (size_t i = 0; i < ranks.size(); ++i) by_class[static_cast<size_t>(labels[i])].push_back(ranks[i]);
   const std::vector<int64_t> places = find_classes(classes, kept.value("split.classes", ClassNames()));
+  const std::vector<size_t> quotas = quotas_of(by_class, share_);
   std::vector<uint64_t> boundaries(classes.size());
   for (size_t label = 0; label < classes.size(); ++label) {
-    std::vector<uint64_t>& members = by_class[label];
     if (places[label] >= 0) {
       boundaries[label] =
           std::stoull(kept.at("split.boundaries").at(static_cast<size_t>(places[label])).get<std::string>());
-    } else if (!members.empty()) {
-      boundaries[label] = boundary_after(members, share_of(members.size(), share_));
+    } else {
+      boundaries[label] = boundary_after(by_class[label], quotas[label]);
     }
   }
   return boundaries;
@@ -181,7 +203,7 @@ Split::Choice Split::choose(std::span<const uint64_t> ranks, std::span<const int
   const Json kept = is_other ? Json::object() : prior.split;
   Choice choice{.description = {{"split.share", share_}, {"split.seed", seed_}}};
 
-  const bool by_class = kept.empty() ? stratified_ : kept.contains("split.boundaries");
+  const bool by_class = kept.empty() ? stratified_ && !prior.rules_of_1_0 : kept.contains("split.boundaries");
   const bool labelled = !labels.empty() && std::ranges::min(labels) >= 0;
   const std::vector<uint64_t> boundaries =
       by_class && labelled ? class_boundaries(ranks, labels, classes, kept) : std::vector<uint64_t>();

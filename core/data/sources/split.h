@@ -19,7 +19,7 @@ class Split {
   };
 
   /// Two data sets on one path are the two sides of one split: what either leaves open, the other settles.
-  Split(const Section& section, const DataRole& role, bool usually_stratified);
+  Split(const Section& section, const DataRole& role);
 
   /// "all", "train" or "val".
   const std::string& side() const { return side_; }

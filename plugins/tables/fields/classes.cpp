@@ -1,4 +1,6 @@
 // The type `class`: one class as an int64 number, or any number of them as a float32 0 or 1 for each class.
+#include <utf8proc.h>
+
 #include <charconv>
 
 #include "fields/field.h"
@@ -27,9 +29,20 @@ std::string_view spelling_of(Cell cell) {
                                                                              : text;
 }
 
-/// Short names are left alone: "a" and "A" may well be two classes.
+/// The same for spellings that differ in letter case, in separators, in a full stop at the end, or in how
+/// Unicode encodes them. Short names keep their case: "a" and "A" may well be two classes.
 std::string class_key(const std::string& name) {
-  return name.size() < 3 || as_integer(name) ? name : folded(name);
+  if (name.size() < 3 || as_integer(name)) return name;
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(name.c_str());
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> normal(utf8proc_NFKC_Casefold(bytes),
+                                                                       &std::free);
+  std::string key = normal ? reinterpret_cast<const char*>(normal.get()) : name;
+  if (key.ends_with('.')) key.pop_back();
+  // Only between words: "AB-" is not "AB", nor "-0.5" "0.5".
+  if (key.size() > 2)
+    std::replace_if(
+        key.begin() + 1, key.end() - 1, [](char letter) { return letter == '_' || letter == '-'; }, ' ');
+  return key;
 }
 
 /// Finds the classes of a given list by name, in any letter case, or by number.

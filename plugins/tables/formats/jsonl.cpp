@@ -52,7 +52,7 @@ void read_jsonl(const fs::path& file, RowSink& sink) {
     if (trimmed(text).empty()) continue;
     const json row = json::parse(text, nullptr, /*allow_exceptions=*/false);
     if (!row.is_object()) {
-      sink.reject(line, "it is not one whole JSON object in UTF-8");
+      sink.reject(line, "it is not one whole JSON object in UTF-8, without NaN or comments");
       continue;
     }
     if (places.empty()) places = match_columns(sink, names_in(row), str(file.string(), ", line ", line));

@@ -1,7 +1,5 @@
 // mixup (Zhang et al., arXiv:1710.09412) and cutmix (Yun et al., arXiv:1905.04899). Each sample is mixed with
 // the one before it in the global batch. All choices are tensors, so that nothing waits for the device.
-#include <boost/math/special_functions/beta.hpp>
-
 #include "common.h"
 
 namespace transforms {
@@ -12,12 +10,23 @@ constexpr Range alpha_range{1e-3, 1e4};
 /// Beta(alpha, alpha), as a table of its quantiles.
 class SymmetricBeta {
  public:
+  SymmetricBeta() = default;
   explicit SymmetricBeta(double alpha) {
-    namespace policies = boost::math::policies;
+    // The logit t of such a number has a smooth density, cosh(t / 2)^(-2 alpha) up to a factor. It is summed
+    // from 0 to where it has fallen by e^20 or more.
+    constexpr int64_t steps = 1 << 15;
+    const double step = ((20 / alpha) + std::sqrt(80 / alpha)) / steps;
+    std::vector<double> mass(steps + 1);
+    for (int64_t i = 0; i < steps; ++i) {
+      const double t = (to_double(i) + 0.5) * step;
+      mass[i + 1] = mass[i] + std::exp(-alpha * (t + (2 * std::log((1 + std::exp(-t)) / 2))));
+    }
     std::vector<float> quantiles(count);
     for (int64_t i = 0; i < count / 2; ++i) {
-      quantiles[i] = static_cast<float>(boost::math::ibeta_inv(
-          alpha, alpha, (to_double(i) + 0.5) / count, policies::policy<policies::promote_double<false>>()));
+      const double wanted = mass.back() * to_double((2 * i) + 1) / count;
+      const int64_t cell = std::ranges::upper_bound(mass, wanted) - mass.begin() - 1;
+      const double t = step * (to_double(cell) + ((wanted - mass[cell]) / (mass[cell + 1] - mass[cell])));
+      quantiles[i] = static_cast<float>(1 / (1 + std::exp(t)));
       quantiles[count - 1 - i] = 1 - quantiles[i];
     }
     quantiles_ = Tensor::from(quantiles);
@@ -100,8 +109,8 @@ class Mixer {
       label_length_ = std::max(classes_, named);
       if (label_length_ > 0) data.set("shape.label", Shape{label_length_});
     }
-    if (methods_.mixup_alpha > 0) blend_shares_.emplace(methods_.mixup_alpha);
-    if (methods_.cutmix_alpha > 0) box_areas_.emplace(methods_.cutmix_alpha);
+    if (blends()) blend_shares_ = SymmetricBeta(methods_.mixup_alpha);
+    if (pastes()) box_areas_ = SymmetricBeta(methods_.cutmix_alpha);
   }
 
   void on_batch(const Context& context, const Map& batch) const {
@@ -109,26 +118,25 @@ class Mixer {
     const Tensor mixes = chance[0] < probability_;
     const Tensor cuts = chance[1] < methods_.cutmix_probability;
     // The partner's share in each pixel, and in the targets.
-    const Tensor blend =
-        blend_shares_ ? (*blend_shares_)(chance[2]) * (mixes & ~cuts) : zeros_like(chance[2]);
+    const Tensor blend = blends() ? blend_shares_(chance[2]) * (mixes & ~cuts) : zeros_like(chance[2]);
     Tensor share = blend;
     std::vector<BoxSide> box;
-    if (box_areas_) {
-      const Tensor area = (*box_areas_)(chance[2]) * (mixes & cuts);
+    if (pastes()) {
+      const Tensor area = box_areas_(chance[2]) * (mixes & cuts);
       box = {{chance[3], area, batch["image"].size(2)}, {chance[4], area, batch["image"].size(3)}};
       share = share + (box[0].share() * box[1].share());
     }
 
     for (const Grid& grid : grids_) {
       Tensor own = grid.of(batch);
-      if (blend_shares_ && !holds_reals(own)) {
+      if (blends() && !holds_reals(own)) {
         throw InputError("Mixup cannot blend the integers of '", grid.name,
                          "'. Use cutmix, which moves masks along.");
       }
       const Tensor partner = partners_of(context, own);
-      if (!box.empty())
+      if (pastes())
         own = where(box[0].covers(own.size(-2)).unsqueeze(1) & box[1].covers(own.size(-1)), partner, own);
-      grid.set(batch, blend_shares_ ? blended(own, partner, blend) : own);
+      grid.set(batch, blends() ? blended(own, partner, blend) : own);
     }
     for (const std::string& name : targets_) {
       const Tensor own = target(batch, name);
@@ -137,6 +145,9 @@ class Mixer {
   }
 
  private:
+  bool blends() const { return methods_.mixup_alpha > 0; }
+  bool pastes() const { return methods_.cutmix_alpha > 0; }
+
   /// Every field must be mixed or be named in `keep`: one that is neither may be the model's target.
   void sort_fields(const MapView& data) {
     const std::vector<std::string> fields = data.section("shape").keys();
@@ -148,7 +159,7 @@ class Mixer {
     }
     std::vector<Grid> inputs{{"audio"}, {"mel"}};
     const bool has_clips = data.has("shape.audio") || data.has("shape.mel");
-    if (data.has("shape.image") || !has_clips || methods_.cutmix_alpha > 0) {
+    if (data.has("shape.image") || !has_clips || pastes()) {
       inputs = masks_of(data);
       inputs.push_back({"image"});
     }
@@ -194,8 +205,8 @@ class Mixer {
   std::vector<std::string> targets_;
   std::vector<Grid> grids_;   ///< The inputs and their masks.
   int64_t label_length_ = 0;  ///< 0 unless "label" holds class numbers.
-  std::optional<SymmetricBeta> blend_shares_;
-  std::optional<SymmetricBeta> box_areas_;
+  SymmetricBeta blend_shares_;
+  SymmetricBeta box_areas_;
 };
 
 struct Mixup : Mixer {

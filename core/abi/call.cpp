@@ -75,12 +75,9 @@ bool has_factors(const Map& fields) {
 
 void check_slot(const Slot& slot, const Map& fields) {
   static const std::map<std::string, std::vector<std::string>> needed = {
-      {GRAFT_SLOT_PAIR, {"prediction", "target"}},
-      {GRAFT_SLOT_CLASSIFICATION, {"logits", "labels"}},
-      {GRAFT_SLOT_MULTI_LABEL, {"logits", "labels"}},
-      {GRAFT_SLOT_GENERATOR, {"fake"}},
-      {GRAFT_SLOT_CRITIC, {"real", "fake"}},
-      {GRAFT_SLOT_VALUE, {"value"}}};
+      {GRAFT_SLOT_PAIR, {"prediction", "target"}},    {GRAFT_SLOT_CLASSIFICATION, {"logits", "labels"}},
+      {GRAFT_SLOT_MULTI_LABEL, {"logits", "labels"}}, {GRAFT_SLOT_GENERATOR, {"fake"}},
+      {GRAFT_SLOT_CRITIC, {"real", "fake"}},          {GRAFT_SLOT_VALUE, {"value"}}};
   const auto standard = needed.find(slot.kind);
   if (standard == needed.end()) return;
   for (const std::string& field : standard->second) {

@@ -145,7 +145,7 @@ def perplexity(model: Any, tokens: Any) -> float:
 
 def distilgpt2(text: Path, folder: Path) -> list[bool]:
     name = "distilbert/distilgpt2"
-    export(f"hf:{name}", folder)
+    export(f"hf:{name}", folder, "--data", str(folder / "train.safetensors"))
     tokens = torch.tensor(transformers.AutoTokenizer.from_pretrained(name)(text.read_text()).input_ids)
     rows = tokens[: len(tokens) // CONTEXT * CONTEXT].view(-1, CONTEXT)
     sets = dict(zip(["train", "val"], rows.tensor_split([len(rows) * 9 // 10]), strict=True))

@@ -10,6 +10,8 @@
  *   "mean", "std"    FLOATS   by channel: "image" is (pixel in [0, 1] - mean) / std
  *   "sample_rate"    INT      of "audio", in Hz
  *   "mel.<key>"      number   of "mel": hop, fft, window, min_frequency, max_frequency and floor
+ *   "moves_with_image"  STRINGS  if a source of pictures gives it, only these fields move, and each must fit
+ *   "path.<name>"    STRING   where a source found something; a resume does not compare it
  * A source may add numbers, strings and lists of either. The map is saved in every checkpoint, so
  * a model can be rebuilt where the data is absent. */
 #ifndef GRAFT_ABI_COMPONENTS_H
@@ -148,7 +150,6 @@ typedef struct graft_source {
    *   "identities"  optional: a hash of where each item is, the same in any data set that has it
    *   "labels"      optional: each item's "label"
    *   "divided"     BOOL, optional: the data comes in parts, and `open` has taken that of "request.split"
-   *   "files"       STRINGS, optional: the tables that it reads, which no command will then overwrite
    *   "left_out"    STRINGS, optional: files that it has found and does not use */
   graft_error* (*list)(void* self, graft_map* listing);
   /* Since 1.1. Optional. Adds the STRINGs "name", by which a user knows item `index`, such as a file's path,

@@ -76,7 +76,8 @@ typedef struct graft_phase {
 /* prediction, target of the same shape, [weights, which broadcast to that shape], [pixels: true if they are
  * pictures in [0, 1], and not normalised as the field "image" is] */
 #define GRAFT_SLOT_PAIR "pair"
-/* logits [N, classes, ...], labels [N, ...] or probabilities like logits, [weights like labels] */
+/* logits [N, classes, ...], labels [N, ...] or probabilities like logits, [weights like labels],
+ * [multi_label: since 1.1, true makes it a slot of that kind, for a model whose data decides] */
 #define GRAFT_SLOT_CLASSIFICATION "classification"
 /* Since 1.1: logits [N, classes, ...], labels like logits, from 0 to 1, [weights like labels]. Any number of
  * classes may apply. */

@@ -26,6 +26,7 @@ model: {plugin: averaging, patch_size: 8, width: 32, depth: 1, heads: 2}
 data:
   train: {source: %s, path: %s, size: 32, fields: {image: {column: file}, label: {column: kind}}}
   val: {split: val, limit: 64}
+  allow_overlap: true
 train: {steps: 2, batch_size: 64}
 sample: {every: 0}
 """

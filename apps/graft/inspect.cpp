@@ -9,7 +9,8 @@ namespace {
 std::string data_text(const std::string& name, const Json& data) {
   std::string text = str(name, '\n');
   for (const auto& [key, value] : data.items()) {
-    if (key != "classes" && key != "class_sizes" && key != "bad" && key != "left_out")
+    if (key != "classes" && key != "class_sizes" && key != "class_counts" && key != "bad" &&
+        key != "left_out")
       text += line("  ", key, ": ", value);
   }
   if (data.contains("class_sizes")) {

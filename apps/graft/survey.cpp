@@ -66,6 +66,23 @@ Json describe_tensors(const Weights& weights) {
           {"tensors", tensors}};
 }
 
+/// The classes that a batch of one sample has: by its label, its several labels or its mask.
+std::set<int64_t> classes_in(const Arrays& sample) {
+  const auto field = sample.find(sample.contains("label") ? "label" : "mask");
+  std::set<int64_t> classes;
+  if (field == sample.end()) return classes;
+  const Array& values = field->second;
+  if (values.dtype() == DType::i64) {
+    for (const int64_t label : values.as<int64_t>()) classes.insert(label);
+  } else if (values.dtype() == DType::f32 && values.shape().size() == 2) {
+    for (int64_t label = 0; const float share : values.as<float>()) {
+      if (share > 0.5F) classes.insert(label);
+      ++label;
+    }
+  }
+  return classes;
+}
+
 /// Reads every sample.
 Json scan_dataset(const Dataset& data, uint64_t seed) {
   constexpr int64_t chunk = 16;
@@ -76,8 +93,7 @@ Json scan_dataset(const Dataset& data, uint64_t seed) {
     for (int64_t index = number * chunk; index < std::min(data.size(), (number + 1) * chunk); ++index) {
       try {
         const Arrays one = data.collate({data.get(index, Key(seed) / index)});
-        if (one.contains("label") && one.at("label").dtype() == DType::i64 && one.at("label").size() == 1)
-          labels.push_back(one.at("label").as<int64_t>()[0]);
+        std::ranges::copy(classes_in(one), std::back_inserter(labels));
       } catch (const InputError& error) {
         batch.bad.push_back({index, error.what()});
       }

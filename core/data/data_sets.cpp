@@ -90,7 +90,11 @@ DataRole DataSets::role_of(bool validates) const {
 
 bool DataSets::is_replaced(const std::string& set) const {
   const Section now = section_[set].own();
-  const Json before = history_.config.value(set, Json::object());
+  Json before = history_.config.value(set, Json::object());
+  if (before.is_object() && !before.empty() && !before.contains("source")) {  // It has inherited the rest.
+    const Json own = std::exchange(before, history_.config.value("train", Json::object()));
+    before.update(own);
+  }
   const auto differs = [&](const char* key) {
     const Json then = before.is_object() ? before.value(key, Json::array()) : Json::array();
     if (!now.has(key)) return !then.empty();
@@ -103,7 +107,9 @@ bool DataSets::is_replaced(const std::string& set) const {
 
 PriorData DataSets::prior_for(bool validates) const {
   const Json& run = history_.description;
-  PriorData prior{.split = history_.weights_split, .rules_of_1_0 = has_rules_of_1_0(run)};
+  PriorData prior{.split = history_.weights_split,
+                  .rules_of_1_0 = has_rules_of_1_0(run),
+                  .has_bare_weights = history_.has_bare_weights};
   if (run.is_object()) {
     prior.known = run;
     prior.split = split_of(run);
@@ -196,6 +202,7 @@ const Dataset& DataSets::val() {
   const PriorData prior = prior_for(true);
   data.open(prior, train_ || has_run ? ClassRule() : std::bind_front(&DataSets::number_classes, this));
   report_skipped(data, prior);
+  if (data.description().contains("split.share") && !prior.rules_of_1_0) check_held_out(data, prior);
   check_overlap(data);
   for (const char* key : {"shape.image", "mean", "std", "sample_rate"}) {
     const Json& own = data.description();
@@ -248,6 +255,32 @@ const Dataset& DataSets::for_prediction(const fs::path& input, std::string_view 
   data.open({.known = known},
             [](const ClassNames& own, bool /*stores_numbers*/) { return ClassMap{own, {}}; });
   return data;
+}
+
+void DataSets::check_held_out(const Dataset& val, const PriorData& prior) const {
+  if (!train_) return;
+  const Section train = section_["train"].own();
+  const Section own = section_["val"].own();
+  const bool has_run = history_.description.is_object();
+  const bool is_other = own.has("path") ? !are_one_split(own, train) : history_.val_has_own_data;
+  const bool has_moved = has_run && std::ranges::any_of(places_of(train), [](const fs::path& place) {
+                           return !fs::exists(place);
+                         });
+  if (is_other && !has_moved &&
+      (history_.val_has_own_data || (has_run && prior.known.contains("split.share") && is_replaced("val")))) {
+    own.fail(
+        "split",
+        str("is val, which would take only ", with_commas(val.size()),
+            " of the samples of data that is not the training data. ",
+            "To use them all, set data.val.split=all; if it is the same data, name it in data.train too."));
+  }
+
+  // A row that has changed its class is measured against another boundary.
+  if (!history_.fingerprints || is_other || allow_overlap_) return;
+  const std::optional<size_t> trained = val.inventory().first_row_among(history_.fingerprints()["train"]);
+  if (!trained) return;
+  throw InputError("the data has changed, and data.val now has rows that the model was trained on, such as ",
+                   val.source().entry_name(*trained), ". Restore it, or set data.allow_overlap=true.");
 }
 
 void DataSets::check_overlap(const Dataset& val) {

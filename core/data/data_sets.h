@@ -14,14 +14,17 @@ struct DataHistory {
   /// `data` section.
   Json description;
   Json config;
+  std::function<Arrays()> fingerprints;  ///< Reads those that it has.
   /// Of the weights that are loaded, where the config is silent.
   InheritedOptions transforms;
   ClassNames weights_classes;
   Json weights_split = Json::object();
+  bool has_bare_weights = false;  ///< They are to be evaluated, and say nothing of how they were made.
   /// The model's option `class_names`.
   ClassNames class_names;
-  bool whole_val_clips = false;  ///< The config has `data.val.length: null`, which a section does not show.
-  bool trains = true;            ///< Whether the command trains.
+  bool whole_val_clips = false;   ///< The config has `data.val.length: null`, which a section does not show.
+  bool val_has_own_data = false;  ///< `data.val` inherits its source, but not its data.
+  bool trains = true;             ///< Whether the command trains.
 };
 
 class DataSets {
@@ -60,6 +63,8 @@ class DataSets {
   PriorData prior_for(bool validates) const;
   ClassMap number_classes(const ClassNames& own, bool stores_numbers) const;
   void report_skipped(const Dataset& data, const PriorData& prior) const;
+  /// For validation data that is one side of a split by hashes.
+  void check_held_out(const Dataset& val, const PriorData& prior) const;
   void check_overlap(const Dataset& val);
   /// Whether the config names other data for a set than the checkpoint's did.
   bool is_replaced(const std::string& set) const;

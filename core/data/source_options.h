@@ -13,4 +13,10 @@ Node source_options(const Node& section);
 /// options that it does not state; and `split: val` alone makes the training data the other side.
 Node inherited_source(const Node& config);
 
+/// Whether such a `data.val` names other data than the training data's.
+bool has_own_val_data(const Node& config);
+
+/// Takes what such a `data.val` has inherited out of the resolved config, so that it goes on following.
+void drop_inherited_source(Json& resolved, const Node& config);
+
 }  // namespace graft::core

@@ -1,6 +1,7 @@
 #include "experiment/experiment.h"
 
 #include "base/hash.h"
+#include "data/source_options.h"
 #include "experiment/weights/load.h"
 
 namespace graft::core {
@@ -10,10 +11,12 @@ DataHistory history_of(const LoadedConfig& loaded, ClassNames class_names) {
   const Node* length = loaded.config.at("data.val.length");
   DataHistory history{.class_names = std::move(class_names),
                       .whole_val_clips = length != nullptr && length->kind == Node::Kind::null,
+                      .val_has_own_data = has_own_val_data(loaded.config),
                       .trains = loaded.trains};
   if (loaded.checkpoint) {
     history.description = loaded.checkpoint->state().data;
     history.config = loaded.checkpoint->state().config.value("data", Json::object());
+    history.fingerprints = [checkpoint = *loaded.checkpoint] { return checkpoint.read(data_file); };
   } else if (!loaded.weights.empty()) {
     const WeightsDescription& weights = loaded.weights.front();
     history.transforms = {weights.transforms, str("the description of ", weights.path)};
@@ -22,8 +25,7 @@ DataHistory history_of(const LoadedConfig& loaded, ClassNames class_names) {
       history.transforms.values["image"].erase("box");
     if (!loaded.trains) history.weights_classes = weights.classes;
     if (!loaded.trains) history.weights_split = weights.split;
-    // Weights that say nothing of themselves may be an export of 1.0.0, and have seen the files of its split.
-    if (!loaded.trains && weights.models.empty()) history.weights_split["split.stratified"] = false;
+    history.has_bare_weights = !loaded.trains && weights.models.empty();
   }
   return history;
 }
@@ -65,6 +67,7 @@ Experiment::Experiment(LoadedConfig config)
 Json Experiment::initial_config() const {
   Json config = setup.config.resolved();
   config.erase("plugin_path");
+  drop_inherited_source(config, loaded.config);
   return config;
 }
 

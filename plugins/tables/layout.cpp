@@ -68,7 +68,8 @@ Layout::Layout(const graft::Options& options, Origin origin) {
       throw InputError("fields.", name, " needs a `type`: one of ", listed(field_types), '.');
     placed.first = columns.size();
     for (const std::string& column : placed.field->columns)
-      columns.push_back({.name = column, .key = own.key("column")});
+      columns.push_back(
+          {.name = column, .key = own.key("column"), .may_be_cut_off = placed.field->has_empty_value()});
     options_read.push_back({name, own.read_so_far()});
   }
   const PlacedField* first = main();
@@ -100,7 +101,10 @@ const PlacedField* Layout::main() const {
 
 void Layout::make_targets_optional() {
   const PlacedField* kept = main();
-  for (size_t i = 0; i < columns.size(); ++i) columns[i].required = kept != nullptr && i == kept->first;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    columns[i].required = kept != nullptr && i == kept->first;
+    columns[i].may_be_cut_off = kept != nullptr;
+  }
   for (const PlacedField& placed : fields) placed.field->may_be_empty = &placed != kept;
   is_for_predictions = true;
   options_read.push_back("unlabelled");

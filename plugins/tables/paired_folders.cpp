@@ -14,6 +14,13 @@ bool is_companion(const fs::path& name) {
          (!ending.empty() && std::ranges::count(endings, ending.substr(1)) > 0);
 }
 
+/// By its first folder, as in "train/17".
+Part part_of(const std::string& stem) {
+  const size_t slash = stem.find('/');
+  const Part part = slash == std::string::npos ? Part::unstated : part_named(stem.substr(0, slash));
+  return part == Part::unknown ? Part::unstated : part;
+}
+
 /// One field's files, by stem.
 struct Folder {
   const PlacedField* placed;
@@ -89,16 +96,14 @@ class PairedFolders : public TableSource {
     std::vector<std::string> cells(sink.columns().size());
     for (int64_t number = 0; const std::string& stem : stems) {
       ++number;
+      const Part part = part_of(stem);
       try {
         for (const Folder& folder : folders) cells[folder.placed->first] = cell_for(stem, folder, lead);
       } catch (const InputError& error) {
-        sink.reject(number, error.what());
+        sink.reject(number, error.what(), part);
         continue;
       }
-      const Part part =
-          stem.find('/') == std::string::npos ? Part::unknown : part_named(stem.substr(0, stem.find('/')));
-      sink.add(number, std::vector<Cell>(cells.begin(), cells.end()),
-               part == Part::unknown ? Part::unstated : part);
+      sink.add(number, std::vector<Cell>(cells.begin(), cells.end()), part);
     }
   }
 

@@ -64,7 +64,8 @@ class Parquet : public TableSource {
     Input input{.root = files_, .read = [&](RowSink& sink) {
                   for (const Shard& shard : shards) read_parquet(shard.file, shard.part, sink);
                 }};
-    if (files_.empty()) input.root = is_folder ? place_ : place_.parent_path();
+    input.own_folder = is_folder ? place_ : place_.parent_path();
+    if (files_.empty()) input.root = input.own_folder;
     for (const Shard& shard : shards) input.cached_files.push_back(shard.file);
     open_rows(data, input);
   }
@@ -99,7 +100,7 @@ class Parquet : public TableSource {
     }
     if (parts.size() > 1 && side != "all") {
       has_val_elsewhere_ = parts.contains(Part::val);
-      const Part wanted = side == "val" && has_val_elsewhere_ ? Part::val : Part::train;
+      const Part wanted = side == "val" && !has_val_elsewhere_ ? Part::train : part_named(side);
       std::erase_if(shards, [&](const Shard& shard) { return shard.part != wanted; });
     }
     for (const Shard& shard : shards) {

@@ -9,6 +9,7 @@ struct Column {
   std::string name;
   std::string key;  ///< The option that names it.
   bool required = true;
+  bool may_be_cut_off = false;  ///< An empty cell is in order, so a row may end before it.
 };
 
 class RowSink {
@@ -27,7 +28,7 @@ class RowSink {
   /// The table itself lists the classes of this column.
   virtual void has_classes(size_t column, const std::vector<std::string>& names) = 0;
   virtual void add(int64_t number, Cells cells, Part part) = 0;
-  virtual void reject(int64_t number, const std::string& why) = 0;
+  virtual void reject(int64_t number, const std::string& why, Part part) = 0;
 };
 
 /// For each of the sink's columns, its place among those of the table. It fails for one that is required and
@@ -35,7 +36,7 @@ class RowSink {
 std::vector<std::optional<size_t>> match_columns(RowSink& sink, const std::vector<std::string>& names,
                                                  const std::string& place);
 
-void read_csv(const fs::path& file, RowSink& sink);
+void read_csv(const fs::path& file, bool quoting, RowSink& sink);
 void read_jsonl(const fs::path& file, RowSink& sink);
 void read_parquet(const fs::path& file, Part part, RowSink& sink);
 

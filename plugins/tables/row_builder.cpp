@@ -31,11 +31,7 @@ std::string place_text(const json& notes, Place place) {
 }
 
 RowBuilder::RowBuilder(const Layout& layout, const fs::path& root, bool skips_bad_rows, std::ostream& out)
-    : layout_(&layout),
-      main_(layout.main()),
-      root_(fs::weakly_canonical(root) / ""),
-      skips_bad_rows_(skips_bad_rows),
-      writer_(out) {
+    : layout_(&layout), main_(layout.main()), root_(root), skips_bad_rows_(skips_bad_rows), writer_(out) {
   for (const PlacedField& placed : layout.fields) {
     // Predictions need no masks.
     if (!placed.field->may_be_empty || placed.type != "mask") present_.push_back(&placed);
@@ -65,6 +61,16 @@ void RowBuilder::has_classes(size_t column, const std::vector<std::string>& name
   }
 }
 
+/// With links followed, as far as that stays cheap.
+const std::string& RowBuilder::real_folder(const std::string& folder) {
+  constexpr size_t most_resolved = 100'000;
+  if (const auto known = real_folders_.find(folder); known != real_folders_.end()) return known->second;
+  if (real_folders_.size() == most_resolved) return scratch_ = (root_ / folder).lexically_normal();
+  std::error_code absent;
+  const fs::path real = fs::canonical(root_ / folder, absent);
+  return real_folders_[folder] = absent ? root_ / folder : real / "";
+}
+
 /// A row goes by its main file's name, or else by its content, so that repeats stay on one side of a split.
 Entry RowBuilder::entry_for(Place place, Cells cells) {
   Entry entry{.identity = file_identity_ + static_cast<uint64_t>(place.number), .label = -1};
@@ -78,9 +84,9 @@ Entry RowBuilder::entry_for(Place place, Cells cells) {
   } else {
     const std::string file = main_->field->file_name(cells[main_->first]);
     entry.key = hash_of(file);
-    scratch_.assign(file.starts_with('/') ? "" : root_).append(file);
+    const size_t name = file.rfind('/') + 1;
     entry.identity =
-        hash_of(file.starts_with("..") ? fs::path(scratch_).lexically_normal().native() : scratch_);
+        hash_of(std::string_view(file).substr(name), hash_of(real_folder(scratch_.assign(file, 0, name))));
   }
   return entry;
 }
@@ -96,10 +102,7 @@ void RowBuilder::add(int64_t number, Cells cells, Part part) {
   try {
     for (const PlacedField* placed : present_) placed->field->check(placed->cells(cells));
   } catch (const BadRow& error) {
-    // A table's test rows often have no labels.
-    if (layout_->is_for_predictions || part != Part::test || !layout_->split_column ||
-        cells[*layout_->split_column].empty())
-      reject(number, error.what());
+    reject(number, error.what(), part);
     return;
   }
   Entry entry = entry_for(place, cells);
@@ -112,7 +115,7 @@ void RowBuilder::add(int64_t number, Cells cells, Part part) {
   writer_.add(entry, place, cells);
 }
 
-void RowBuilder::reject(int64_t number, const std::string& why) {
+void RowBuilder::reject(int64_t number, const std::string& why, Part part) {
   constexpr int64_t most_counted = 1000;
   if (layout_->is_for_predictions) {
     std::vector<Cell> cells(columns().size());
@@ -120,7 +123,8 @@ void RowBuilder::reject(int64_t number, const std::string& why) {
     writer_.add({.label = -1}, {.file = file_, .number = number}, cells);
     return;
   }
-  bad_.add([&] {
+  if (part == Part::test) ++parts_.at(static_cast<size_t>(part));
+  (part == Part::test ? bad_for_test_ : bad_).add([&] {
     const std::string place = place_text(notes_, {.file = file_, .number = number});
     return place.empty() ? why : str(place, ": ", why);
   });
@@ -137,6 +141,7 @@ void RowBuilder::finish() {
   for (const PlacedField* placed : present_) notes_["fields"][placed->field->name] = placed->field->summary();
   notes_["parts"] = parts_;
   notes_["bad"] = bad_.text();
+  notes_["bad_for_test"] = bad_for_test_.text();
   writer_.finish(notes_);
 }
 

@@ -21,7 +21,7 @@ std::string place_text(const json& notes, Place place);
 /// For predictions, a bad row stays, with its fault in a further cell.
 ///
 /// Its notes are "files" and their "units"; "fields", with each one's summary under its name unless the table
-/// lacks it; "parts", the rows in each; "unknown_part", the first place with one; and "bad".
+/// lacks it; "parts", the rows in each; "unknown_part", the first place with one; "bad"; and "bad_for_test".
 class RowBuilder : public RowSink {
  public:
   RowBuilder(const Layout& layout, const fs::path& root, bool skips_bad_rows, std::ostream& out);
@@ -31,17 +31,18 @@ class RowBuilder : public RowSink {
   void lacks(size_t column) override;
   void has_classes(size_t column, const std::vector<std::string>& names) override;
   void add(int64_t number, Cells cells, Part part) override;
-  void reject(int64_t number, const std::string& why) override;
+  void reject(int64_t number, const std::string& why, Part part) override;
 
   void finish();
 
  private:
   Entry entry_for(Place place, Cells cells);
+  const std::string& real_folder(const std::string& folder);
   [[noreturn]] void refuse_bad_rows(const char* how_many) const;
 
   const Layout* layout_;
   const PlacedField* main_;
-  std::string root_;  ///< Without links, and with a slash at its end.
+  fs::path root_;
   bool skips_bad_rows_;
   RowWriter writer_;
   std::vector<const PlacedField*> present_;
@@ -50,6 +51,8 @@ class RowBuilder : public RowSink {
   uint64_t file_identity_ = 0;
   std::array<int64_t, 5> parts_{};
   BadRows bad_;
+  BadRows bad_for_test_;  ///< Those rows often have no labels, and matter only if that part is asked for.
+  std::unordered_map<std::string, std::string> real_folders_;  ///< By their names in the table.
   std::string scratch_;
 };
 

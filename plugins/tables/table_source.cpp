@@ -24,7 +24,7 @@ RowStore TableSource::build(const Map& data, const Input& input) const {
     write(out);
     return RowStore(std::move(out).str());
   }
-  json subject = {"rows 1", layout_.options_read, root_.string(), skips_bad_rows_};
+  json subject = {"rows 2", layout_.options_read, root_.string(), skips_bad_rows_};
   std::string stamp;
   for (const fs::path& file : input.cached_files) {
     subject.push_back(file.string());
@@ -50,10 +50,16 @@ void TableSource::open_rows(const Map& data, const Input& input) {
   store_ = std::make_unique<RowStore>(build(data, input));
   const json& notes = store_->notes();
   if (const std::string bad = notes["bad"]; !bad.empty()) graft::warn("left out: ", bad, '.');
+  if (const std::string bad = notes["bad_for_test"];
+      !bad.empty() && (data.text("request.split") == "test" || data.text("request.split") == "all")) {
+    if (!skips_bad_rows_) throw InputError(bad, ". To go on without such samples, set skip_bad_rows=true.");
+    graft::warn("left out: ", bad, '.');
+  }
   for (const PlacedField& placed : layout_.fields) {
     if (notes["fields"].contains(placed.field->name)) present_.push_back(&placed);
   }
   take_side(data.text("request.split"));
+  if (is_unlabelled(data) && !input.own_folder.empty()) prefer_own_folder(input.own_folder);
   data.set("size", size_);
   if (size_ == 0) return;
   if (!skips_bad_rows_ && !is_unlabelled(data)) require_files();
@@ -85,19 +91,34 @@ void TableSource::take_side(const std::string& side) {
   const json& notes = store_->notes();
   const auto count = [&](Part part) { return notes["parts"][static_cast<size_t>(part)].get<int64_t>(); };
   size_ = store_->size();
-  if (side == "all" || count(Part::train) + count(Part::val) + count(Part::test) == 0) return;
+  const int64_t stated = count(Part::train) + count(Part::val) + count(Part::test);
+  if (stated == 0 || layout_.is_for_predictions) return;
+  if (side == "all") {
+    const std::array sizes{count(Part::train) + count(Part::unstated), count(Part::val), count(Part::test)};
+    if (std::ranges::count(sizes, 0) == 2 || notes.contains("unknown_part")) return;
+    throw InputError("the data is divided into parts such as train and val. Choose one with `split`",
+                     layout_.split_column ? ", or take all rows with split_column=none." : ".");
+  }
   if (notes.contains("unknown_part")) {
     throw InputError(notes["unknown_part"].get<std::string>(),
                      " is neither train, val nor test. If that column is no split, set split_column=none.");
   }
-  divided_ = count(Part::val) > 0 || has_val_elsewhere_;
-  part_ = side == "val" && divided_ ? Part::val : Part::train;
+  divided_ = count(Part::val) > 0 || has_val_elsewhere_ || side == "test";
+  part_ = divided_ ? part_named(side) : Part::train;
   int64_t index = 0;
   store_->for_each_entry([&](const Entry& entry) {
     if (is_taken(entry)) chosen_.push_back(index);
     ++index;
   });
   size_ = std::ssize(chosen_);
+}
+
+/// The run's root is that of its own table, and may well have other files of the same names.
+void TableSource::prefer_own_folder(const fs::path& folder) {
+  const PlacedField* main = layout_.main();
+  if (main == nullptr || size_ == 0) return;
+  const std::string first = main->field->file_name(row(0).cells[main->first]);
+  if (std::error_code absent; fs::is_regular_file(folder / first, absent)) root_ = folder;
 }
 
 bool TableSource::is_taken(const Entry& entry) const {

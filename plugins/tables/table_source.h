@@ -14,7 +14,8 @@ class TableSource {
 
  protected:
   struct Input {
-    fs::path root;  ///< Where the names of files start.
+    fs::path root;        ///< Where the names of files start.
+    fs::path own_folder;  ///< The table's, if it has one.
     /// With these, the rows are kept in the cache for as long as the files stay as they are; else in memory.
     std::vector<fs::path> cached_files;
     std::function<void(RowSink&)> read;
@@ -33,6 +34,7 @@ class TableSource {
  private:
   RowStore build(const Map& data, const Input& input) const;
   void take_side(const std::string& side);
+  void prefer_own_folder(const fs::path& folder);
   bool is_taken(const Entry& entry) const;
   void require_files() const;
   /// Visits at most `count` rows, evenly spread.

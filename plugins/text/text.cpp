@@ -146,7 +146,6 @@ class Text {
   void check_overlap(const std::vector<fs::path>& files, const Map& training) const {
     const std::string side = training.text("side");
     const bool are_opposite = side != "all" && split_.side != "all" && side != split_.side;
-    if (are_opposite && std::stod(training.text("val_share")) == split_.val_share) return;
 
     std::vector<std::string> paths = training.texts("path.text");
     std::erase_if(paths,
@@ -155,7 +154,13 @@ class Text {
     const std::set<fs::path> own = resolved(files);
     const auto shared =
         std::ranges::find_if(own, [&](const fs::path& file) { return trained.contains(file); });
-    if (shared == own.end()) return;
+    if (shared == own.end() && split_.side == "val" && !trained.empty()) {
+      throw InputError(
+          "data.val.split is val, which would take only a part of a text that is not the training text. "
+          "To use all of it, set data.val.split=all; if it is the same text, name it in data.train too.");
+    }
+    if (shared == own.end() || (are_opposite && std::stod(training.text("val_share")) == split_.val_share))
+      return;
     if (own == trained && side == split_.side) {
       graft::warn(
           "data.val is the text of data.train, so its scores flatter the model. `split: val` holds some "

@@ -72,6 +72,7 @@ TEST_F(Manifest, NamesWhatIsWrongWithItsLine) {
            {"pictures/2.png,owl,\"1,250\",", "line 6: '1,250' may have a decimal comma"},
            {"pictures/2.png,\xE9meu,1,", "line 6: its text is not in UTF-8"},
            {"pictures/2.png,owl,1,\"open\npictures/3.png,owl,1,", "line 6: a quotation mark is not closed"},
+           {"pictures/2.png,owl,1,\"a\npictures/3.png,owl,1,\"b", "line 6: a quotation mark is not closed"},
            {"pictures/2.png,owl;crow,1,\npictures/3.png,crow,1,",
             "line 6: 'owl;crow' looks like several classes"}})
     EXPECT_THAT(refusal(birds(top + row + '\n')), HasSubstr(cause));
@@ -103,6 +104,9 @@ TEST_F(Manifest, NumbersItsClassesByValueOrAsListed) {
       training(table("species\nCrow\n0\nowl\n", "label: {column: species, classes: [owl, emu, crow]}"));
   EXPECT_THAT(field<int64_t>(listed, "label"), ElementsAre(2, 0, 0));
   EXPECT_THAT(listed.description()["class_counts"], ElementsAre(2, 0, 1));
+  const Dataset& reals =
+      training(table("species\n1.0\n2.0\n", "label: {column: species, classes: ['1.0', '2.0', '3.0']}"));
+  EXPECT_THAT(field<int64_t>(reals, "label"), ElementsAre(0, 1));
 }
 
 TEST_F(Manifest, TakesSpellingsOfOneNameForOneClass) {
@@ -121,9 +125,18 @@ TEST_F(Manifest, ForPredictionsNeedsNoTargetsAndKeepsABadRowInItsPlace) {
   EXPECT_THAT(batch.bad[0].reason, HasSubstr("new.csv, line 3: the column 'file' is empty"));
 }
 
+TEST_F(Manifest, ForPredictionsTakesTheFilesBesideTheTableOrElseThoseOfTheRun) {
+  DataSets& run = open(str("train: {", table("file\n1.png\n", "image: {column: file}"), ", root: pictures}"));
+  here.write("new/1.png", plain_png(77));
+  for (const auto& [name, level] : {std::pair{"new/table.csv", 77}, {"test.csv", 1}}) {
+    const Dataset& input = run.for_prediction(here.write(name, "file\n1.png\n"));
+    EXPECT_EQ(input.get(0, Key(0)).image.value_or(Image()).row(0)[0], level);
+  }
+}
+
 TEST_F(Manifest, HasSeveralLabelsByASeparatorAListOrColumns) {
   for (const std::string& options :
-       {table("id,tags\n1,b; a\n2,\n3,b\n", "label: {column: tags, separator: ';'}"),
+       {table("id,tags\n1,b; a\n2\n3,b\n", "label: {column: tags, separator: ';'}"),
         table("a,b\n1,TRUE\n0,0.0\n,x\n", "label: {column: [a, b]}"),
         table("{\"label\": [\"b\", \"a\"]}\n{\"label\": []}\n{\"label\": [\"b\"]}", "label: {type: class}",
               ".jsonl")}) {
@@ -142,6 +155,9 @@ TEST_F(Manifest, GivesTextsAsTokens) {
   const Arrays cut = everything(training(table(text, "text: {length: 3}")));
   EXPECT_THAT(values_of<int64_t>(cut.at("text")), ElementsAre('a', 'b', 0, 'a', ',', 'c'));
   EXPECT_THAT(values_of<int64_t>(cut.at("text_length")), ElementsAre(2, 3));
+  EXPECT_THAT(
+      field<int64_t>(training(table("text\n\"a\n\"b\n", "text: {type: text}") + ", quoting: false"), "text"),
+      ElementsAre('"', 'a', '"', 'b'));
 }
 
 TEST_F(Manifest, FollowsItsSplitColumnAndNeverUsesTestRows) {
@@ -157,13 +173,21 @@ TEST_F(Manifest, FollowsItsSplitColumnAndNeverUsesTestRows) {
   EXPECT_EQ(rest.size() + held_out.size(), 2);
   EXPECT_EQ(rest.at(0) + held_out.at(0), 3);
   EXPECT_THAT(input_error([&] { sides("1,train\n2,holdout\n"); }), HasSubstr("line 3: 'holdout' is neither"));
+
+  const std::string parts =
+      table("{\"x\": 1}\n{\"x\": 2, \"split\": \"test\"}\n", "x: {type: number}", ".jsonl");
+  EXPECT_THAT(refusal(parts), HasSubstr("is divided into parts"));
+  EXPECT_THAT(field<float>(training(parts + ", split: test"), "x"), ElementsAre(2));
+  EXPECT_THAT(refusal(table("x\n1\n2\n", "x: {type: number}") + ", split: test"),
+              HasSubstr("has no such part"));
 }
 
 TEST_F(Manifest, RefusesAFileThatIsInBothTables) {
-  here.write("pictures/val.csv", "file,species,mass\n3.png,owl,1\n2.png,owl,1\n");
+  fs::create_directory_symlink("pictures", here / "linked");
+  here.write("linked/val.csv", "file,species,mass\n3.png,owl,1\n2.png,owl,1\n");
   DataSets& data =
       open(str("train: {", birds("file,species,mass\npictures/1.png,owl,1\npictures/2.png,owl,1\n"),
-               "}, val: {path: pictures/val.csv}"));
+               "}, val: {path: linked/val.csv}"));
   EXPECT_THAT(input_error([&] { data.val(); }),
               AllOf(HasSubstr("1 of the 2 files"), HasSubstr("line 3: 2.png")));
 }

@@ -36,6 +36,10 @@ TEST_F(PairedFolders, ReadsAMasksClassesHoweverTheyAreStored) {
   EXPECT_THAT(read_mask(mask_of({0, 255, 255, 0})), ElementsAre(0, 1, 1, 0));
   EXPECT_THAT(read_mask(mask_of({0, 255, 255, 0}), ", classes: [field, road]"), ElementsAre(0, 1, 1, 0));
   EXPECT_THAT(read_mask(mask_of({1, 2, 3, 1}), ", classes: [pet, ground, edge]"), ElementsAre(0, 1, 2, 0));
+  EXPECT_THAT(read_mask(mask_of({1, 2, 3, 255}), ", classes: [pet, ground, edge]"),
+              ElementsAre(0, 1, 2, 255));
+  EXPECT_THAT(read_mask(mask_of({0, 1, 200, 255}), ", threshold: 128, ignore: 200"),
+              ElementsAre(0, 0, 255, 1));
   EXPECT_THAT(read_mask(mask_of({0, 3, 254, 255}), ", threshold: 128"), ElementsAre(0, 0, 1, 1));
   EXPECT_THAT(input_error([&] { read_mask(mask_of({0, 3, 254, 255})); }), HasSubstr("threshold=128"));
   EXPECT_THAT(input_error([&] { read_mask(mask_of({0, 1, 7, 1}), ", classes: [a, b]"); }),

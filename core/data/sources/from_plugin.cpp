@@ -103,7 +103,8 @@ class FromPlugin : public Source {
     if (split.side() != "all" && !listing.divided) {
       std::vector<uint64_t> ranks(keys.size());
       std::ranges::transform(keys, ranks.begin(), [&](uint64_t key) { return split.rank_of(key); });
-      const Split::Choice choice = split.choose(ranks, labels_.as<int64_t>(), classes, prior);
+      const Split::Choice choice =
+          split.choose(ranks, labels_.as<int64_t>(), classes, {.split = prior.split});
       for (size_t i = 0; i < keys.size(); ++i) {
         if (choice.taken[i]) chosen_.push_back(static_cast<int64_t>(i));
       }
@@ -111,14 +112,13 @@ class FromPlugin : public Source {
       description["size"] = chosen_.size();
     }
 
-    // A row with another class counts as another row, as a file in another class's folder does.
     std::vector<Key> class_keys;
     class_keys.reserve(classes.size());
     for (const std::string& name : classes) class_keys.push_back(Key(0) / name);
     for (int64_t index = 0, size = description["size"]; index < size; ++index) {
       const auto own = static_cast<size_t>(own_index(index));
       const int64_t label = label_of(index);
-      inventory_.use_row(keys[own] ^ (label < 0 ? 0 : class_keys[static_cast<size_t>(label)].bits()),
+      inventory_.use_row(keys[own], label < 0 ? 0 : class_keys[static_cast<size_t>(label)].bits(),
                          listing.identities.as<uint64_t>()[own]);
     }
   }

@@ -113,8 +113,8 @@ void Inventory::use(std::string_view relative, uint64_t identity) {
 
 void Inventory::use(const fs::path& path) { use(path.string(), identity_of(path)); }
 
-void Inventory::use_row(uint64_t key, uint64_t identity) {
-  row_keys_.push_back(key);
+void Inventory::use_row(uint64_t key, uint64_t label, uint64_t identity) {
+  rows_.push_back({key ^ label, key});
   identities_.push_back(identity);
 }
 
@@ -136,10 +136,7 @@ Array Inventory::fingerprints() const {
   const uint64_t chosen_below = UINT64_MAX / std::max<uint64_t>(size() / files_read, 1);
   const Array table(DType::i64, {static_cast<int64_t>(size()), 2});
   auto cell = table.as<uint64_t>().begin();
-  for (const uint64_t key : row_keys_) {
-    *cell++ = key;
-    *cell++ = 0;
-  }
+  for (const auto& row : rows_) cell = std::ranges::copy(row, cell).out;
   for (size_t i = 0; i < names_.size(); ++i) {
     const std::string_view known_as = root.empty() ? name(i).substr(name(i).rfind('/') + 1) : name(i);
     const uint64_t hash = (Key(0) / "name" / known_as).bits();
@@ -147,6 +144,16 @@ Array Inventory::fingerprints() const {
     *cell++ = hash <= chosen_below ? hash_of_start(path(i)) : 0;
   }
   return table;
+}
+
+std::optional<size_t> Inventory::first_row_among(const Array& fingerprints) const {
+  if (rows_.empty()) return std::nullopt;
+  std::vector<uint64_t> keys;
+  for (const auto& [with_class, key] : fingerprints.as<std::array<uint64_t, 2>>()) keys.push_back(key);
+  std::ranges::sort(keys);
+  const auto found =
+      std::ranges::find_if(rows_, [&](const auto& row) { return std::ranges::binary_search(keys, row[1]); });
+  return found == rows_.end() ? std::nullopt : std::optional(static_cast<size_t>(found - rows_.begin()));
 }
 
 std::vector<fs::path> take_from_folder(const fs::path& folder,

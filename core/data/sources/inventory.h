@@ -2,6 +2,7 @@
 // Every source that reads files keeps one. Overlap and changes of the data are found from it.
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 
@@ -58,8 +59,9 @@ class Inventory {
   void use(std::string_view relative, uint64_t identity);
   /// A file that is known by its name alone, such as a shard.
   void use(const fs::path& path);
-  /// A sample that is known by a hash of its name alone. An inventory has these or files, never both.
-  void use_row(uint64_t key, uint64_t identity);
+  /// A sample that is known by hashes alone: of its name, and of its class. An inventory has these or files,
+  /// never both.
+  void use_row(uint64_t key, uint64_t label, uint64_t identity);
 
   size_t size() const { return identities_.size(); }
   std::string_view name(size_t index) const { return names_[index]; }
@@ -71,7 +73,10 @@ class Inventory {
 
   /// int64 [files, 2]: a hash of each name, which survives a move of the whole folder, and one of the
   /// first bytes. Of a large set only some hundred files are read, and the others have 0 there.
+  /// A row has a hash of its name with its class, as a file in a class's folder has, and one of its name.
   Array fingerprints() const;
+  /// The first row whose name is in such a table.
+  std::optional<size_t> first_row_among(const Array& fingerprints) const;
 
   fs::path root;
   SkippedFiles left_out;
@@ -79,7 +84,7 @@ class Inventory {
 
  private:
   StringList names_;
-  std::vector<uint64_t> row_keys_;
+  std::vector<std::array<uint64_t, 2>> rows_;  ///< Their fingerprints.
   std::vector<uint64_t> identities_;
 };
 

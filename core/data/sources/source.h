@@ -39,6 +39,8 @@ struct PriorData {
   Json split = Json::object();
   /// For a run that 1.0.0 began: the samples are chosen as they were then.
   bool rules_of_1_0 = false;
+  /// The weights do not say which split they were trained on.
+  bool has_bare_weights = false;
 };
 
 /// The constructor only reads options, so that a config can be checked without its data.

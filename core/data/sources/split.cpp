@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/log.h"
 
 namespace graft::core {
 namespace {
@@ -84,20 +85,24 @@ bool has_few_entries(const fs::path& root) {
 
 }  // namespace
 
+std::vector<fs::path> places_of(const Section& section) {
+  if (!section.has("path")) return {};
+  const std::vector<std::string> names =
+      Option{.type = Option::Type::path, .list = true}.parse(*section.raw("path"), section.key("path"));
+  return {names.begin(), names.end()};
+}
+
 bool are_one_split(const Section& section, const Section& other) {
   if (!section.has("path") || !other.has("path"))
     return !section.has("path") && !other.has("path") && section.has("split") && other.has("split");
-  const auto places = [](const Section& side) {
-    return Option{.type = Option::Type::path, .list = true}
-        .parse(*side.raw("path"), side.key("path"))
-        .get<std::vector<std::string>>();
-  };
-  return std::ranges::equal(places(section), places(other), [](const fs::path& one, const fs::path& another) {
-    return one == another || is_same_folder(one, another);
-  });
+  return std::ranges::equal(places_of(section), places_of(other),
+                            [](const fs::path& one, const fs::path& another) {
+                              return one == another || is_same_folder(one, another);
+                            });
 }
 
-Split::Split(const Section& section, const DataRole& role) : section_(section) {
+Split::Split(const Section& section, const DataRole& role)
+    : section_(section), may_have_left_a_split_(role.validates && role.other && role.other->has("split")) {
   const Section* partner = role.other && are_one_split(section, *role.other) ? &*role.other : nullptr;
   // What only the partner states is not saved with this side, so that the two cannot drift apart.
   const auto read = [&](Option option) {
@@ -110,7 +115,7 @@ Split::Split(const Section& section, const DataRole& role) : section_(section) {
   side_ =
       read({.name = "split",
             .fallback = "all",
-            .choices = {"all", "train", "val"},
+            .choices = {"all", "train", "val", "test"},
             .help = "Which side to use: the part that the data has for it, or else that of a seeded split."});
   if (side_ != "all" && !section.has("split")) side_ = side_ == "train" ? "val" : "train";
   share_ = read({.name = "val_share",
@@ -127,11 +132,12 @@ Split::Split(const Section& section, const DataRole& role) : section_(section) {
                       .type = Option::Type::flag,
                       .fallback = true,
                       .help = "Hold out that share of each class."});
+  states_stratify_ = section.has("stratify") || (partner != nullptr && partner->has("stratify"));
   key_ = Key(static_cast<uint64_t>(seed_)) / "split";
 }
 
 void Split::check_options(bool divided) const {
-  if (side_ != "all" && !divided) return;
+  if (side_ == "all" ? may_have_left_a_split_ : !divided || side_ == "test") return;
   const std::string complaint =
       side_ == "all"
           ? "has no effect without a split; set data.train.split=train and data.val.split=val, or remove it."
@@ -146,6 +152,7 @@ std::string Split::find_folder(const fs::path& root, bool labelled) const {
   const std::string train = folder_named(root, {"train", "training"});
   const std::string val = folder_named(root, {"val", "valid", "validation", "dev", "eval"});
   const std::string test = folder_named(root, {"test", "testing"});
+  if (side_ == "test") return test;
   if (train.empty() || (val.empty() && test.empty())) return "";
 
   const std::string found =
@@ -196,6 +203,7 @@ std::vector<uint64_t> Split::class_boundaries(std::span<const uint64_t> ranks,
 
 Split::Choice Split::choose(std::span<const uint64_t> ranks, std::span<const int64_t> labels,
                             const ClassNames& classes, const PriorData& prior) const {
+  if (side_ == "test") section_.fail("split", "is test, but the data has no such part.");
   if (ranks.size() < 2) section_.fail("split", "needs at least two files.");
   // A boundary is set once, to give the exact share. From then on no sample crosses it, whatever is added.
   const bool is_other =
@@ -203,8 +211,14 @@ Split::Choice Split::choose(std::span<const uint64_t> ranks, std::span<const int
   const Json kept = is_other ? Json::object() : prior.split;
   Choice choice{.description = {{"split.share", share_}, {"split.seed", seed_}}};
 
-  const bool by_class = kept.empty() ? stratified_ && !prior.rules_of_1_0 : kept.contains("split.boundaries");
   const bool labelled = !labels.empty() && std::ranges::min(labels) >= 0;
+  bool by_class = kept.empty() ? stratified_ && !prior.rules_of_1_0 : kept.contains("split.boundaries");
+  if (by_class && labelled && kept.empty() && prior.has_bare_weights && !states_stratify_) {
+    by_class = false;
+    log::warn("the weights do not say which files they were trained on, so ", section_.key(),
+              " is divided as 1.0.0 divided it. ", "If a later release trained them, set ",
+              section_.key("stratify"), "=true.");
+  }
   const std::vector<uint64_t> boundaries =
       by_class && labelled ? class_boundaries(ranks, labels, classes, kept) : std::vector<uint64_t>();
   // If every class is too small to give a sample, they are taken together.

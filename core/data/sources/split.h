@@ -8,6 +8,9 @@ namespace graft::core {
 
 inline constexpr const char* folder_help = "The folder, which is searched recursively.";
 
+/// What the option `path` names.
+std::vector<fs::path> places_of(const Section& section);
+
 /// Whether two sections with one kind of source are the sides of one split.
 bool are_one_split(const Section& section, const Section& other);
 
@@ -21,7 +24,7 @@ class Split {
   /// Two data sets on one path are the two sides of one split: what either leaves open, the other settles.
   Split(const Section& section, const DataRole& role);
 
-  /// "all", "train" or "val".
+  /// "all", "train", "val" or "test".
   const std::string& side() const { return side_; }
   /// Refuses options that have no effect. `divided` says that the data comes in parts.
   void check_options(bool divided) const;
@@ -45,6 +48,8 @@ class Split {
   double share_;
   int64_t seed_;
   bool stratified_;
+  bool states_stratify_ = false;
+  bool may_have_left_a_split_;  ///< Its options may be those of a split that an override has ended.
   Key key_{0};
 };
 

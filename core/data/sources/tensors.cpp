@@ -134,6 +134,10 @@ class Tensors : public Source {
     return {row.as<char>().begin(), std::ranges::find(row.as<char>(), '\0')};
   }
 
+  std::string title_of(int64_t index) const override {
+    return names_ ? name_of(index) : path_.string() + ':' + std::to_string(index);
+  }
+
   int64_t label_of(int64_t index) const override {
     return labels_.size() == 0 ? -1
                                : std::max<int64_t>(labels_.as<int64_t>()[static_cast<size_t>(index)], -1);

@@ -51,12 +51,12 @@ class ClassList {
   ClassList() = default;
   explicit ClassList(std::vector<std::string> given) : names(std::move(given)) {
     for (int32_t number = 0; const std::string& name : names) {
-      exact_.emplace(name, number);
+      exact_.emplace(spelling_of(name), number);
       const auto [entry, is_new] = loose_.emplace(class_key(name), number++);
       if (!is_new) entry->second = -1;
     }
-    has_numerals_ =
-        std::ranges::any_of(names, [](const std::string& name) { return as_integer(name).has_value(); });
+    has_numerals_ = std::ranges::any_of(
+        names, [](const std::string& name) { return as_integer(spelling_of(name)).has_value(); });
   }
 
   int32_t find(std::string_view spelling) const {
@@ -101,6 +101,7 @@ class ClassField : public Field {
         several_(!separator_.empty()) {}
 
   bool is_annotation() const override { return name == "label"; }
+  bool has_empty_value() const override { return several_; }
 
   void has_classes(const std::vector<std::string>& names) override {
     if (classes_.names.empty()) classes_ = ClassList(names);
@@ -234,6 +235,7 @@ class ClassColumns : public Field {
   using Field::Field;
 
   bool is_annotation() const override { return name == "label"; }
+  bool has_empty_value() const override { return true; }
   void check(Cells cells) const override { flags_in(cells); }
   void read(Cells cells, const Map& item) const override { item.set(name, Tensor::from(flags_in(cells))); }
 

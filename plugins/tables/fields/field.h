@@ -70,6 +70,8 @@ class Field {
 
   /// Whether it says what a sample is, and not which sample it is.
   virtual bool is_annotation() const { return false; }
+  /// Whether an empty cell says something: that no class applies.
+  virtual bool has_empty_value() const { return false; }
   /// For a field whose cell names a file: that name, relative to the root. Else "".
   virtual std::string file_name(Cell /*cell*/) const { return ""; }
 

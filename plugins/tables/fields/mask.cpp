@@ -15,6 +15,10 @@ constexpr int64_t colour_mark = 1 << 24;
 /// The class number of pixels that count for nothing.
 constexpr int64_t void_class = 255;
 
+/// The two values that a threshold leaves. No mask stores them.
+constexpr int64_t low = 1 << 16;
+constexpr int64_t high = low + 1;
+
 int64_t value_of_colour(int64_t red, int64_t green, int64_t blue) {
   return red == green && red == blue ? red : colour_mark + (red << 16) + (green << 8) + blue;
 }
@@ -54,7 +58,7 @@ class MaskField : public FileField {
       values_.push_back(parse_value(text, options.key("values")));
     for (const std::string& text : options.texts("ignore", "For a mask: values that stand for no class."))
       ignored_.insert(parse_value(text, options.key("ignore")));
-    if (threshold_ > 0) values_ = {0, 1};
+    if (threshold_ > 0) values_ = {low, high};
     if (!classes_.empty() && !values_.empty() && classes_.size() != values_.size())
       throw InputError(options.key("classes"), " has ", classes_.size(), " names, but there are ",
                        values_.size(), " values.");
@@ -72,7 +76,7 @@ class MaskField : public FileField {
     if (values_.empty() && data.has("training." + key)) values_ = data.integers("training." + key);
     const std::set<int64_t> found = survey(opening);
     if (values_.empty()) infer_values(found);
-    if (std::ranges::count(values_, void_class) == 0) ignored_.insert(void_class);
+    if (threshold_ == 0 && std::ranges::count(values_, void_class) == 0) ignored_.insert(void_class);
     for (size_t number = 0; number < values_.size(); ++number)
       numbers_[values_[number]] = static_cast<int64_t>(number);
     for (const int64_t value : ignored_) numbers_[value] = void_class;
@@ -80,7 +84,7 @@ class MaskField : public FileField {
       if (!numbers_.contains(value)) throw InputError(complaint(examples_.at(value), value));
     }
     data.set(key, values_);
-    if (classes_.empty()) classes_ = value_texts(values_);
+    if (classes_.empty()) classes_ = value_texts(threshold_ > 0 ? std::vector<int64_t>{0, 1} : values_);
     if (name == "mask" && !data.has("classes")) data.set("classes", classes_);
   }
 
@@ -113,7 +117,9 @@ class MaskField : public FileField {
     }
     pixels.resize(count);
     if (threshold_ > 0) {
-      for (int64_t& pixel : pixels) pixel = pixel >= threshold_ ? 1 : 0;
+      for (int64_t& pixel : pixels) {
+        if (!ignored_.contains(pixel)) pixel = pixel >= threshold_ ? high : low;
+      }
     }
     return {std::move(pixels), {stored.size(1), stored.size(2)}};
   }
@@ -156,10 +162,10 @@ class MaskField : public FileField {
       throw InputError(have, " and no other. List the classes' values in fields.", name, ".values.");
 
     const bool from_one =
-        found.size() == classes_.size() && !found.contains(0) && highest == std::ssize(classes_);
-    if (are_numbers && !from_one) {
-      for (int64_t value = 0; value < (classes_.empty() ? highest + 1 : std::ssize(classes_)); ++value)
-        values_.push_back(value);
+        numbers.size() == classes_.size() && !numbers.contains(0) && highest == std::ssize(classes_);
+    if (are_numbers) {
+      const int64_t count = classes_.empty() ? highest + 1 : std::ssize(classes_);
+      for (int64_t number = 0; number < count; ++number) values_.push_back(from_one ? number + 1 : number);
       return;
     }
     values_.assign(found.begin(), found.end());

@@ -14,16 +14,17 @@ namespace {
 constexpr size_t block_bytes = 1 << 20;
 constexpr size_t longest_row = 1 << 26;
 
-arrow::csv::ParseOptions dialect(char separator) {
+arrow::csv::ParseOptions dialect(char separator, bool quoting) {
   arrow::csv::ParseOptions options;
   options.delimiter = separator;
+  options.quoting = quoting;
   options.newlines_in_values = true;
   options.ignore_empty_lines = false;  // They count as lines.
   return options;
 }
 
-std::vector<std::string> split_row(std::string_view text, char separator) {
-  arrow::csv::BlockParser parser(dialect(separator), -1, -1, 1);
+std::vector<std::string> split_row(std::string_view text, char separator, bool quoting = true) {
+  arrow::csv::BlockParser parser(dialect(separator, quoting), -1, -1, 1);
   std::vector<std::string> cells;
   if (uint32_t used = 0; !parser.ParseFinal(text, &used).ok() || parser.num_rows() == 0) return cells;
   std::ignore = parser.VisitLastRow([&](const uint8_t* data, uint32_t size, bool /*quoted*/) {
@@ -39,6 +40,23 @@ int64_t line_breaks(std::string_view text) {
 }
 
 bool is_blank(Cell cell) { return trimmed(cell).empty(); }
+
+/// The first quotation mark that opens a cell of several lines which no other closes properly. The parser
+/// would take the rows after it for that cell. `rows` are whole ones.
+size_t find_stray_quote(std::string_view rows, char separator) {
+  constexpr size_t none = std::string_view::npos;
+  const auto is_border = [&](char letter) { return letter == separator || letter == '\n' || letter == '\r'; };
+  for (size_t open = rows.find('"'); open != none; open = rows.find('"', open + 1)) {
+    if (open > 0 && !is_border(rows[open - 1])) continue;
+    size_t close = rows.find('"', open + 1);
+    while (close != none && rows.substr(close).starts_with("\"\"")) close = rows.find('"', close + 2);
+    const bool is_proper = close != none && (close + 1 == rows.size() || is_border(rows[close + 1]));
+    if (!is_proper && line_breaks(trimmed(rows.substr(open, close - open))) > 0) return open;
+    if (close == none) break;
+    open = close;
+  }
+  return none;
+}
 
 struct Header {
   std::vector<std::string> names;
@@ -74,10 +92,11 @@ Header find_header(std::string_view start, const std::vector<Column>& columns) {
 
 class CsvRows {
  public:
-  CsvRows(const fs::path& file, Header header, RowSink& sink)
+  CsvRows(const fs::path& file, Header header, bool quoting, RowSink& sink)
       : file_(file.string()),
         header_(std::move(header)),
         places_(match_columns(sink, header_.names, str(file_, ", line ", header_.line))),
+        quoting_(quoting),
         sink_(&sink),
         line_(header_.line + 1),
         wanted_(places_.size()) {}
@@ -86,7 +105,7 @@ class CsvRows {
   size_t parse(std::string_view text, bool is_last) {
     const size_t width = header_.names.size();
     std::map<int64_t, std::string> uneven;  // By their number among the block's rows, from 1.
-    arrow::csv::ParseOptions options = dialect(header_.separator);
+    arrow::csv::ParseOptions options = dialect(header_.separator, quoting_);
     options.invalid_row_handler = [&](const arrow::csv::InvalidRow& row) {
       uneven[row.number] = row.text;
       return arrow::csv::InvalidRowResult::Skip;
@@ -97,7 +116,13 @@ class CsvRows {
     if (const arrow::Status status = is_last ? parser.ParseFinal(text, &used) : parser.Parse(text, &used);
         !status.ok())
       throw InputError(file_, ", from line ", line_, ": ", status.message());
-    quotes_ += std::ranges::count(text.substr(0, used), '"');
+    if (const size_t stray =
+            quoting_ ? find_stray_quote(text.substr(0, used), header_.separator) : std::string_view::npos;
+        stray != std::string_view::npos) {
+      throw InputError(file_, ", line ", line_ + line_breaks(text.substr(0, stray)),
+                       ": a quotation mark is not closed, so the rows after it would be lost. If the table's "
+                       "quotation marks are part of its texts, set quoting=false.");
+    }
 
     cells_.resize(width * static_cast<size_t>(parser.num_rows()));
     for (size_t column = 0; column < width; ++column) {
@@ -112,7 +137,7 @@ class CsvRows {
     Cells rest = cells_;
     for (int64_t number = 1; number <= parser.total_num_rows(); ++number) {
       if (const auto found = uneven.find(number); found != uneven.end()) {
-        const std::vector<std::string> cells = split_row(found->second, header_.separator);
+        const std::vector<std::string> cells = split_row(found->second, header_.separator, quoting_);
         take(std::vector<Cell>(cells.begin(), cells.end()));
       } else {
         take(rest.first(width));
@@ -120,14 +145,6 @@ class CsvRows {
       }
     }
     return used;
-  }
-
-  /// A stray quotation mark turns the rows after it into one cell.
-  void finish() const {
-    if (quotes_ % 2 == 1 && swallowing_line_ > 0) {
-      throw InputError(file_, ", line ", swallowing_line_,
-                       ": a quotation mark is not closed, so the rows after it would be lost.");
-    }
   }
 
   [[noreturn]] void refuse_long_row() const {
@@ -138,13 +155,7 @@ class CsvRows {
  private:
   void take(Cells row) {
     const int64_t line = line_++;
-    for (const Cell cell : row) {
-      const int64_t breaks = line_breaks(cell);
-      line_ += breaks;
-      if (breaks > 0 && swallowing_line_ == 0 &&
-          std::ranges::count(cell, header_.separator) + 1 >= std::ssize(header_.names))
-        swallowing_line_ = line;
-    }
+    for (const Cell cell : row) line_ += line_breaks(cell);
     if (std::ranges::all_of(row, is_blank)) return;
     // Tables that were joined repeat their header.
     if (std::ranges::equal(row, header_.names, {}, trimmed)) return;
@@ -153,31 +164,32 @@ class CsvRows {
     bool fits = std::ranges::all_of(row.subspan(std::min(row.size(), header_.names.size())), is_blank);
     for (size_t i = 0; i < places_.size(); ++i) {
       const std::optional<size_t>& place = places_[i];
-      fits = fits && (!place || *place < row.size());
-      wanted_[i] = place && fits ? row[*place] : Cell();
+      fits = fits && (!place || *place < row.size() || sink_->columns()[i].may_be_cut_off);
+      wanted_[i] = place && *place < row.size() ? row[*place] : Cell();
     }
     if (fits) {
       sink_->add(line, wanted_, Part::unstated);
     } else {
-      sink_->reject(line, str("it has ", row.size(), row.size() == 1 ? " cell" : " cells",
-                              ", but the header has ", header_.names.size()));
+      sink_->reject(line,
+                    str("it has ", row.size(), row.size() == 1 ? " cell" : " cells", ", but the header has ",
+                        header_.names.size()),
+                    Part::unstated);
     }
   }
 
   std::string file_;
   Header header_;
   std::vector<std::optional<size_t>> places_;
+  bool quoting_;
   RowSink* sink_;
   int64_t line_;  ///< Of the next row.
-  int64_t quotes_ = 0;
-  int64_t swallowing_line_ = 0;  ///< The first with a cell that looks like further rows.
   std::vector<Cell> cells_;
   std::vector<Cell> wanted_;
 };
 
 }  // namespace
 
-void read_csv(const fs::path& file, RowSink& sink) {
+void read_csv(const fs::path& file, bool quoting, RowSink& sink) {
   const graft::OpenFile in(file);
   const uint64_t size = in.size();
   std::string text;
@@ -193,7 +205,7 @@ void read_csv(const fs::path& file, RowSink& sink) {
   Header header = find_header(text, sink.columns());
   uint64_t offset = header.end;
   sink.begin_file(file, "line");
-  CsvRows rows(file, std::move(header), sink);
+  CsvRows rows(file, std::move(header), quoting, sink);
   for (size_t bytes = block_bytes; offset < size;) {
     read(offset, bytes);
     const bool is_last = offset + text.size() == size;
@@ -203,7 +215,6 @@ void read_csv(const fs::path& file, RowSink& sink) {
     bytes = used == 0 ? 2 * bytes : block_bytes;
     offset += used;
   }
-  rows.finish();
 }
 
 }  // namespace tables

@@ -52,16 +52,17 @@ void read_jsonl(const fs::path& file, RowSink& sink) {
     if (trimmed(text).empty()) continue;
     const json row = json::parse(text, nullptr, /*allow_exceptions=*/false);
     if (!row.is_object()) {
-      sink.reject(line, "it is not one whole JSON object in UTF-8, without NaN or comments");
+      sink.reject(line, "it is not one whole JSON object in UTF-8, without NaN or comments", Part::unstated);
       continue;
     }
     if (places.empty()) places = match_columns(sink, names_in(row), str(file.string(), ", line ", line));
     try {
       for (size_t i = 0; i < cells.size(); ++i) {
-        if (places[i]) set_cell(member_of(row, sink.columns()[i].name), cells[i]);
+        const std::string& name = sink.columns()[i].name;
+        set_cell(places[i] || row.contains(name) ? member_of(row, name) : json(), cells[i]);
       }
     } catch (const BadRow& error) {
-      sink.reject(line, error.what());
+      sink.reject(line, error.what(), Part::unstated);
       continue;
     }
     sink.add(line, std::vector<Cell>(cells.begin(), cells.end()), Part::unstated);

@@ -174,7 +174,7 @@ class ParquetFile {
           if (arrays[i]) columns_[i].append(*arrays[i], row, cells[i]);
         }
       } catch (const BadRow& error) {
-        sink_->reject(rows_, error.what());
+        sink_->reject(rows_, error.what(), part);
         continue;
       }
       sink_->add(rows_, std::vector<Cell>(cells.begin(), cells.end()), part);

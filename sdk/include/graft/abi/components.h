@@ -134,7 +134,7 @@ typedef struct graft_source {
    * to item 0. For validation data, `data` arrives with the training data's keys, as "training.<key>".
    * Since 1.1 it also has these, which are not saved:
    *   "request.cache"       STRING  a folder for files that can be made again; it may not exist yet
-   *   "request.split"       STRING  "all", "train" or "val", for a source with `list`
+   *   "request.split"       STRING  "all", "train", "val" or "test", if it has `list`
    *   "request.unlabelled"  INT     1 under `graft predict`: targets may be absent */
   graft_error* (*open)(void* self, graft_map* data);
   /* Adds the tensors of item `index` to `item`. Loader threads call it concurrently and in any

@@ -177,7 +177,11 @@ void guard_prediction(const fs::path& out, bool is_earlier_result, const ConfigA
                              read.section().text("source", Section::required, source_help) == "tensors";
   if (const fs::path input = named.holding(real); !input.empty() && (among_pictures || among_tensors))
     refuse(str("lies in ", input, ", an input of this command"));
-  if (!is_earlier_result) refuse("is not an earlier result of this kind, or has been edited since");
+  if (!is_earlier_result) {
+    throw InputError("--out would replace ", out,
+                     ", which is not an earlier result of this kind, or has been edited since; delete it or "
+                     "name another place");
+  }
 }
 
 }  // namespace graft::core

@@ -44,7 +44,7 @@ Ranking latest_ranking(const RunFolder& run) {
       log::debug(error.what());
     }
   }
-  return {.metric = "val/loss"};
+  return {};
 }
 
 /// As in a ranking, step 0 does not count.
@@ -65,7 +65,8 @@ std::optional<RankedStep> best_logged(const RunFolder& run, const Ranking& by) {
 }
 
 Json best_score(const RunFolder& run) {
-  const Ranking ranking = latest_ranking(run);
+  Ranking ranking = latest_ranking(run);
+  if (ranking.metric.empty()) ranking = {.metric = "val/loss"};
   if (ranking.former_best) return nullptr;  // The scores so far no longer count.
   const std::optional<RankedStep> best =
       ranking.steps.empty() ? best_logged(run, ranking) : ranking.steps.front();

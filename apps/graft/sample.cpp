@@ -1,3 +1,5 @@
+#include <charconv>
+
 #include "command.h"
 #include "common/progress_bar.h"
 #include "eval/inference.h"
@@ -7,6 +9,21 @@
 
 namespace graft::core {
 namespace {
+
+/// Refuses a folder with the sorted `files` if some of an earlier result would stay among the new ones.
+void refuse_leftover_samples(const std::vector<fs::path>& files, const std::string& label, int64_t count) {
+  const std::string start = label + '-';
+  const auto name_of = [](const fs::path& file) { return file.filename().string(); };
+  for (auto file = std::ranges::lower_bound(files, start, {}, name_of);
+       file != files.end() && name_of(*file).starts_with(start); ++file) {
+    const std::string rest = name_of(*file).substr(start.size());
+    int64_t number = 0;
+    const char* const end = std::from_chars(rest.data(), rest.data() + rest.size(), number).ptr;
+    if (end - rest.data() < 6 || number < count) continue;
+    throw InputError(*file, " is of an earlier result with more samples, and would stay among these ",
+                     with_commas(count), "; delete that result or name another folder with --out");
+  }
+}
 
 void write_samples(const InferenceArguments& arguments, const Destination& destination, bool separately) {
   TrainedModel trained(arguments, false);
@@ -25,11 +42,15 @@ void write_samples(const InferenceArguments& arguments, const Destination& desti
       log::info(artefact.text.substr(0, artefact.text.find_last_not_of('\n') + 1));
     for (const ArtefactFile& file : files) log::info("wrote ", file.path);
   };
-  const std::vector<std::string> problems = trained.use("", [&] {
-    return sample(trained.experiment, trained.step(),
-                  {write, [&](int64_t done, int64_t total) { bar.show("sample", done, total, ""); }},
-                  separately);
-  });
+  const std::vector<fs::path> earlier =
+      separately ? list_folder(destination.folder) : std::vector<fs::path>();
+  const SampleSinks sinks{
+      .artefact = write,
+      .progress = [&](int64_t done, int64_t total) { bar.show("sample", done, total, ""); },
+      .before_parts = [&](const std::string& label,
+                          int64_t count) { refuse_leftover_samples(earlier, label, count); }};
+  const std::vector<std::string> problems =
+      trained.use("", [&] { return sample(trained.experiment, trained.step(), sinks, separately); });
   if (separate_files > 0) log::info("wrote ", with_commas(separate_files), " files to ", destination.folder);
   if (problems.size() == 1) throw InputError(problems.front());
   for (const std::string& problem : problems) log::warn(problem);

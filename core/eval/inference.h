@@ -14,6 +14,8 @@ struct SampleSinks {
   std::function<void(const Artefact& artefact, const std::string& part)> artefact;
   /// It may throw Interrupted.
   std::function<void(int64_t done, int64_t total)> progress;
+  /// Is told into how many parts an artefact is split, before the first. It may refuse them by throwing.
+  std::function<void(const std::string& label, int64_t count)> before_parts = nullptr;
 
   /// Routes the artefacts and progress of `call` to these sinks. This object must outlive the call.
   void connect(Call& call, const std::string& part = "") const {

@@ -32,7 +32,8 @@ Map real_batch(const Dataset& data, const Call& call) {
 
 /// Passes on each sample's rows as an artefact of their own. Rows that do not divide among the samples stay
 /// together, under the first sample's number.
-void split_by_sample(const Artefact& artefact, IndexRange samples, const SampleSinks& sinks) {
+void split_by_sample(const Artefact& artefact, IndexRange samples, int64_t total, const SampleSinks& sinks) {
+  if (samples.first == 0 && sinks.before_parts) sinks.before_parts(artefact.label(), total);
   const auto number = [](int64_t sample) { return str(std::setfill('0'), std::setw(6), sample); };
   const Shape& shape = artefact.array.shape();
   if (shape.empty() || shape[0] == 0 || shape[0] % samples.count != 0) {
@@ -81,7 +82,7 @@ void sample_in_batches(Experiment& experiment, int64_t step, const SampleSinks& 
     };
     call.on_artefact = [&](const Artefact& artefact) {
       if (artefact.kind != Artefact::Kind::text) {
-        split_by_sample(artefact, part, sinks);
+        split_by_sample(artefact, part, count, sinks);
       } else if (const auto [entry, is_first] = texts.try_emplace(artefact.name, artefact); !is_first) {
         entry->second.text += artefact.text;
       }
@@ -114,7 +115,7 @@ bool sample_file(const Experiment& experiment, int64_t step, const SampleSinks& 
     // A tensor file may hold many samples.
     const Shape shape = batch.fields.empty() ? Shape() : batch.fields.begin()->second.shape();
     if (separately && artefact.kind != Artefact::Kind::text && !shape.empty() && shape[0] > 1) {
-      split_by_sample(artefact, {0, shape[0]}, sinks);
+      split_by_sample(artefact, {0, shape[0]}, shape[0], sinks);
     } else if (sinks.artefact) {
       sinks.artefact(artefact, "");
     }

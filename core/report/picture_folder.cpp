@@ -7,7 +7,7 @@
 namespace graft::core {
 namespace {
 
-/// An empty file, which is written after the pictures.
+/// It holds the table's name, and is written after the pictures.
 constexpr const char* picture_folder_mark = ".graft-predictions";
 
 fs::path hidden_beside(const fs::path& path, const char* ending) {
@@ -28,8 +28,14 @@ bool PictureFolder::is_earlier_result(const fs::path& path) {
   });
 }
 
-PictureFolder::PictureFolder(fs::path path, int64_t threads)
+fs::path PictureFolder::table_of(const fs::path& path) {
+  const fs::path mark = path / picture_folder_mark;
+  return fs::is_regular_file(mark) ? path.parent_path() / read_file(mark) : fs::path();
+}
+
+PictureFolder::PictureFolder(fs::path path, fs::path table, int64_t threads)
     : path_(std::move(path)),
+      table_(std::move(table)),
       partial_(hidden_beside(path_, ".partial")),
       threads_(static_cast<size_t>(std::max<int64_t>(threads, 1))) {
   fs::remove_all(partial_);
@@ -80,7 +86,7 @@ void PictureFolder::wait_for_all_but(size_t batches) {
 
 void PictureFolder::finish() {
   wait_for_all_but(0);
-  File::create(partial_ / picture_folder_mark).close();
+  write_file(partial_ / picture_folder_mark, table_.filename().string());
 }
 
 void PictureFolder::commit() {

@@ -12,8 +12,10 @@ class PictureFolder {
  public:
   /// Whether it is empty, or this class has written it and nothing in it has been added or edited since.
   static bool is_earlier_result(const fs::path& path);
+  /// The table beside it that it was written for, or an empty path.
+  static fs::path table_of(const fs::path& path);
 
-  PictureFolder(fs::path path, int64_t threads);
+  PictureFolder(fs::path path, fs::path table, int64_t threads);
   PictureFolder(const PictureFolder&) = delete;
   PictureFolder& operator=(const PictureFolder&) = delete;
   /// Removes what has not been committed.
@@ -33,6 +35,7 @@ class PictureFolder {
   void wait_for_all_but(size_t batches);
 
   fs::path path_;
+  fs::path table_;
   fs::path partial_;
   size_t threads_;
   int64_t count_ = 0;

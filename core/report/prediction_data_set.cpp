@@ -37,22 +37,26 @@ class DataSetWriter final : public PredictionWriter {
 
   void add(const Predictions& batch) override {
     file_.append("path", padded_texts(batch.paths));
-    for (const auto& [name, rows] : batch.outputs) file_.append(name, rows);
-    if (batch.labels) file_.append("label", *batch.labels);
-    has_input_labels_ = batch.labels.has_value();
+    for (const auto& [name, rows] : batch.outputs) {
+      file_.append(name, rows);
+      if (name == "label") classes_ = &target_.classes;
+    }
+    if (batch.labels) {
+      file_.append("label", *batch.labels);
+      classes_ = &target_.input_classes;
+    }
   }
 
   void commit() override {
     std::map<std::string, std::string> metadata{{sample_names_entry, "path"}};
-    const std::vector<std::string>& classes = has_input_labels_ ? target_.input_classes : target_.classes;
-    if (!classes.empty()) metadata[class_names_entry] = to_text(classes);
+    if (classes_ != nullptr && !classes_->empty()) metadata[class_names_entry] = to_text(*classes_);
     file_.commit(metadata);
   }
 
  private:
   PredictionTarget target_;
   SafetensorsRowWriter file_;
-  bool has_input_labels_ = false;
+  const std::vector<std::string>* classes_ = nullptr;  ///< Of the tensor "label", if there is one.
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "report/picture_folder.h"
 #include "report/prediction_pictures.h"
@@ -32,11 +33,20 @@ void append_element(std::string& text, const Array& array, size_t index) {
   }
 }
 
-/// Up to `count` of its first bytes, or nothing if it is no file.
-std::optional<std::string> start_of_table(const fs::path& path, uint64_t count) {
-  if (!fs::is_regular_file(path)) return std::nullopt;
+/// It holds the hash of the table as graft last wrote it.
+fs::path record_of_table(const fs::path& table) {
+  return table.parent_path() / str('.', table.filename(), ".graft");
+}
+
+/// Whether nothing is lost with it: it is absent or empty, is as graft wrote it, or has the hash `same`.
+bool is_replaceable_table(const fs::path& path, const std::string& same = "") {
+  if (!fs::exists(path)) return true;
+  if (!fs::is_regular_file(path)) return false;
   const File file = File::read(path);
-  return file.read_at(0, std::min(file.size(), count));
+  if (file.size() == 0) return true;
+  const std::string hash = hash_of(file);
+  const fs::path record = record_of_table(path);
+  return hash == same || (fs::is_regular_file(record) && read_file(record) == hash + '\n');
 }
 
 /// What both kinds of table do: classes get their names, and pictures their files.
@@ -55,14 +65,22 @@ class TableWriter : public PredictionWriter {
     });
     std::string text;
     append_rows(text, batch);
+    if (unknown_ &&
+        (unknown_->size() < written_ + text.size() || unknown_->read_at(written_, text.size()) != text))
+      target_.before_write(target_.path, false);
     table_->file().write(text);
+    hasher_.add(text.data(), text.size());
+    written_ += text.size();
   }
 
   void commit() final {
     for (auto& [name, folder] : folders_) folder.finish();
     table_->file().sync();
+    // It may also have been edited while the model ran.
+    if (!is_replaceable_table(target_.path, hasher_.digest())) target_.before_write(target_.path, false);
     for (auto& [name, folder] : folders_) folder.commit();
     table_->commit();
+    write_file(record_of_table(target_.path), hasher_.digest() + '\n');
     if (cropped_ == 0) return;
     log::warn("the validation's crop hid a part of ", with_commas(cropped_),
               " of the pictures from the model, and their masks are 255 there (65535 if they have 16 bits). "
@@ -70,8 +88,6 @@ class TableWriter : public PredictionWriter {
   }
 
  protected:
-  /// Whether the file is empty, or a table with the columns that this batch will have.
-  virtual bool is_earlier_result(const fs::path& path, const Predictions& batch) const = 0;
   virtual void append_rows(std::string& text, const Predictions& batch) = 0;
 
   static bool is_picture(const std::string& output) { return output == "mask" || output == "image"; }
@@ -96,12 +112,18 @@ class TableWriter : public PredictionWriter {
  private:
   void open(const Predictions& first) {
     const fs::path& path = target_.path;
-    target_.before_write(path, is_earlier_result(path, first));
+    target_.before_write(path, fs::is_regular_file(path));
+    if (!is_replaceable_table(path)) unknown_ = File::read(path);
     for (const auto& [name, rows] : first.outputs) {
       if (!is_picture(name)) continue;
       const fs::path folder = path.parent_path() / str(path.stem(), '-', name, 's');
       target_.before_write(folder, PictureFolder::is_earlier_result(folder));
-      folders_.try_emplace(name, folder, target_.threads);
+      if (const fs::path table = PictureFolder::table_of(folder);
+          table.filename() != path.filename() && fs::is_regular_file(table)) {
+        throw InputError("--out would replace ", folder, ", which belongs to ", table,
+                         "; delete that table or name another place");
+      }
+      folders_.try_emplace(name, folder, path, target_.threads);
     }
     make_folder(path.parent_path());
     table_ = std::make_unique<AtomicFile>(path);
@@ -119,6 +141,11 @@ class TableWriter : public PredictionWriter {
   std::map<std::string, PictureFolder> folders_;           ///< By output.
   std::map<std::string, std::vector<std::string>> files_;  ///< By output, for the batch at hand.
   std::unique_ptr<AtomicFile> table_;
+  Hasher hasher_;
+  uint64_t written_ = 0;
+  /// A file in the table's place that may be the user's. It is refused at the first batch that differs from
+  /// it.
+  std::optional<File> unknown_;
   int64_t cropped_ = 0;
 };
 
@@ -154,12 +181,6 @@ class CsvWriter final : public TableWriter {
         header += ',' + csv_cell(count == 1 ? name : name + '_' + std::to_string(i));
     }
     return header + '\n';
-  }
-
-  bool is_earlier_result(const fs::path& path, const Predictions& batch) const override {
-    const std::string header = header_of(batch);
-    const std::optional<std::string> start = start_of_table(path, header.size());
-    return start == "" || start == header;
   }
 
   void append_rows(std::string& text, const Predictions& batch) override {
@@ -232,20 +253,6 @@ class JsonlWriter final : public TableWriter {
     for (size_t i = 0; i < values.size(); ++i)
       append_number((text += i > 0 ? "," : "") += class_keys_[i], values, i);
     text += '}';
-  }
-
-  bool is_earlier_result(const fs::path& path, const Predictions& batch) const override {
-    constexpr uint64_t longest_line = 64 << 20;
-    std::optional<std::string> start;
-    for (uint64_t count = 1 << 16; count <= longest_line; count *= 32) {
-      start = start_of_table(path, count);
-      if (!start || start->find('\n') != std::string::npos) break;
-    }
-    if (!start || start->empty()) return start.has_value();
-    std::vector<std::string> columns{"path"};
-    for (const auto& [name, rows] : batch.outputs) columns.push_back(name);
-    const Json first = parse_json(start->substr(0, start->find('\n')));
-    return first.is_object() && keys_of(first) == columns;
   }
 
   void append_rows(std::string& text, const Predictions& batch) override {

@@ -147,7 +147,7 @@ class Classifier {
     const Tensor logits = context.carried()["logits"];
     const MapView batch = context.batch();
     context.emit_text("predictions",
-                      multi_label_ ? multi_label::Ranking(logits, batch["label"], shown_, names_).table()
+                      multi_label_ ? Ranking::multi_label(logits, batch["label"], shown_, names_).table()
                                    : Ranking(logits, labels_of(batch), shown_, names_).table());
   }
 
@@ -167,11 +167,9 @@ class Classifier {
   void sample(const Context& context) const {
     const MapView input = context.input();
     const Tensor logits = network_(images_of(input), context).to(graft::DType::f32);
-    const std::string_view title = context.input_name();
-    context.emit_text("classes",
-                      multi_label_
-                          ? multi_label::Ranking(logits, input.find("label"), shown_, names_).list(title)
-                          : Ranking(logits, labels_of(input), shown_, names_).list(title));
+    const Ranking ranking = multi_label_ ? Ranking::multi_label(logits, input.find("label"), shown_, names_)
+                                         : Ranking(logits, labels_of(input), shown_, names_);
+    context.emit_text("classes", ranking.list(context.input_name(), context.first_sample()));
     if (write_logits_) context.emit_tensor("logits", logits);
   }
 

@@ -1,4 +1,5 @@
 // The metrics as a table in the run folder, with a row for each logged step and a column for each name.
+#include <graft/cpp/spreadsheet.hpp>
 #include <graft/graft.hpp>
 
 #include <charconv>
@@ -9,19 +10,6 @@
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_among(std::string_view letters, char letter) { return letters.find(letter) != std::string::npos; }
-
-/// Quoted as RFC 4180 has it, and so that a spreadsheet finds no formula, whichever separator it expects.
-std::string heading(const std::string& name) {
-  std::string text;
-  for (bool may_start_cell = true; const char letter : name) {
-    if (may_start_cell && is_among("=+-@", letter)) text += '\'';
-    text.append(letter == '"' ? 2 : 1, letter);
-    may_start_cell = is_among(";\t\r\n", letter) || (may_start_cell && is_among(" \"", letter));
-  }
-  return text.find_first_of(",;\"\t\r\n") == std::string::npos ? text : '"' + text + '"';
-}
 
 std::string number_text(double number) {
   std::array<char, 32> digits{};
@@ -54,7 +42,7 @@ class Csv {
     std::vector<std::string> cells;
     for (const std::string& name : values.keys()) {
       const auto [column, is_new] = columns_.try_emplace(name, columns_.size());
-      if (is_new) header_ += ',' + heading(name);
+      if (is_new) header_ += ',' + graft::spreadsheet_cell(name);
       cells.resize(columns_.size());
       cells[column->second] = number_text(values.real(name));
     }

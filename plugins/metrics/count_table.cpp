@@ -1,5 +1,7 @@
 #include "count_table.h"
 
+#include <graft/cpp/spreadsheet.hpp>
+
 #include <iomanip>
 
 #include "font.h"
@@ -9,11 +11,10 @@ namespace {
 
 using graft::Tensor;
 
-/// A cell of tab-separated text that a spreadsheet only shows.
+/// A cell of tab-separated text, on one line.
 std::string cell(std::string text) {
   std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' '; }, ' ');
-  const size_t first = text.find_first_not_of(' ');
-  return first != std::string::npos && text.find_first_of("=+-@\"") == first ? '\'' + text : text;
+  return graft::spreadsheet_cell(text, '\t');
 }
 
 /// The names as the font can write them. Those that lose letters get their number in front.

@@ -114,6 +114,13 @@ TEST_F(ReportPage, KeepsUsersTextAsDataAndFollowsNoLink) {
   EXPECT_THAT(page.substr(0, 500), HasSubstr("default-src 'none'; script-src 'sha256-"));
 }
 
+TEST_F(ReportPage, AFolderStandsForTheRunsBelowIt) {
+  write_run("grid/seed=1", "seed: 1", "");
+  write_run("grid/seed=2", "seed: 2", "");
+  const Json data = report_on({"grid", "grid/seed=1"});
+  EXPECT_EQ(data["differences"]["rows"], Json::array({Json::array({"seed", "1", "2"})}));
+}
+
 TEST_F(ReportPage, ReplacesOnlyAnEarlierReport) {
   write_run("run", "seed: 0", "");
   here.write("mine.html", "<!doctype html>");

@@ -44,6 +44,14 @@ TEST_F(BundledMetrics, AgreeWithTheirReferencesInEval) {
   EXPECT_TRUE(fs::exists(here / "out/confusion-matrix.png"));
 }
 
+TEST_F(BundledMetrics, NoClassInTheConfusionMatrixIsAFormula) {
+  ASSERT_TRUE(succeeds(graft({"eval", smoke_config("averaging"), "metrics.confusion.use=confusion", "--out",
+                              "out", "data.train.classes=2", "data.val.classes=2",
+                              "model.class_names=['=1', '-1', 'a,@b', 'c;+d', 0, 1]"})));
+  EXPECT_THAT(read_file(here / "out/confusion-matrix.txt"),
+              HasSubstr("predicted\t'=1\t-1\t\"a,'@b\"\t\"c;'+d\"\t0\t1\n'=1\t"));
+}
+
 TEST_F(BundledMetrics, DependOnNeitherRanksNorBatches) {
   ASSERT_TRUE(succeeds(train("parrot.yaml", "one", {"eval.batch_size=13"})));
   ASSERT_TRUE(succeeds(train("parrot.yaml", "two", {"eval.batch_size=3", "--nproc", "2"})));

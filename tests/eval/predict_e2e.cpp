@@ -6,6 +6,7 @@
 
 #include "image/image.h"
 #include "support/process.h"
+#include "weights/safetensors.h"
 
 namespace graft::core {
 namespace {
@@ -67,11 +68,16 @@ TEST_F(Predicting, EachInputHasARowThoughTheTrainingDataIsGone) {
   EXPECT_EQ(text("out/table.csv"),
             "path,label,probability\nin/loose.png,c blue,1\nin/unknown class/deep/b.png,a red,1\n"
             "in/wide.png,b green,1\n");
-  EXPECT_THAT(entries("out"), ElementsAre("table.csv"));
+  EXPECT_THAT(entries("out"), ElementsAre(".table.csv.graft", "table.csv"));
 
   ASSERT_TRUE(succeeds(predict("in/loose.png", "one.jsonl")));
   EXPECT_EQ(parse_json(text("one.jsonl")), parse_json(R"({"path": "in/loose.png", "label": "c blue",
       "probability": 1, "probabilities": {"a red": 0, "b green": 0, "c blue": 1}})"));
+
+  ASSERT_TRUE(succeeds(predict("in/loose.png", "means.safetensors", {"model.gives=means"})));
+  const SafetensorsReader means(File::read(here / "means.safetensors"));
+  EXPECT_FALSE(means.entries().contains("label"));
+  EXPECT_FALSE(means.metadata().contains("classes"));
 }
 
 TEST_F(Predicting, WithoutAnInputItIsTheValidationData) {
@@ -132,6 +138,8 @@ TEST_F(Predicting, MasksLieOnTheirPictures) {
   EXPECT_EQ(text("out.csv"),
             "path,mask,image\nin/cats/a.png,out-masks/cats-a.png,out-images/cats-a.png\n"
             "in/cats-a.png,out-masks/cats-a~2.png,out-images/cats-a~2.png\n");
+  EXPECT_TRUE(fails(predict("in", "out.jsonl", {"model.gives=pictures", "data.val.crop=none"}), 2,
+                    "out-masks, which belongs to out.csv"));
   expect_mask(12, 255);
   const Image inverse = decode_image(text("out-images/cats-a~2.png"), "the picture");
   EXPECT_EQ(inverse.size(), (Size{8, 8}));
@@ -144,8 +152,9 @@ TEST_F(Predicting, MasksLieOnTheirPictures) {
 
   std::vector<int> many(300);
   std::iota(many.begin(), many.end(), 0);
+  fs::remove(here / "out.csv");
   ASSERT_TRUE(succeeds(
-      predict("in", "out.csv", {"model.gives=pictures", str("model.class_names=[", join(many), ']')})));
+      predict("in", "out.jsonl", {"model.gives=pictures", str("model.class_names=[", join(many), ']')})));
   expect_mask(12, 65535);
 }
 
@@ -184,7 +193,8 @@ TEST_F(Predicting, OnlyAnEarlierResultIsReplacedAndOnlyByAWholeOne) {
   paint("in/a.png", red);
   paint("truth-masks/a.png", red);
   here.write("labels.csv", "path,label\nin/a.png,mine\n");
-  EXPECT_TRUE(fails(predict("in", "labels.csv"), 2, "labels.csv, which is not an earlier result"));
+  EXPECT_TRUE(fails(predict("in", "labels.csv", {"model.gives=labels"}), 2,
+                    "labels.csv, which is not an earlier result"));
   EXPECT_EQ(text("labels.csv"), "path,label\nin/a.png,mine\n");
   EXPECT_TRUE(fails(predict("in", "truth.csv", {"model.gives=pictures"}), 2, "would replace truth-masks"));
   EXPECT_TRUE(fails(predict("in", newest("run")), 2, "part of a checkpoint or a run"));
@@ -196,7 +206,18 @@ TEST_F(Predicting, OnlyAnEarlierResultIsReplacedAndOnlyByAWholeOne) {
   EXPECT_TRUE(
       fails(predict("in", "in/out.csv", {"model.gives=too_few"}), 1, "a row for each of the 1 samples"));
   EXPECT_EQ(text("in/out.csv"), "path,label,probability\nin/a.png,c blue,1\n");
-  EXPECT_THAT(entries("in"), ElementsAre("a.png", "out.csv"));
+  EXPECT_THAT(entries("in"), ElementsAre(".out.csv.graft", "a.png", "out.csv"));
+
+  // A table that has been corrected, or continued, is the user's.
+  const std::string result = text("in/out.csv");
+  for (const std::string& edited :
+       Words{"path,label,probability\nin/a.png,a blue,1\n", result + "in/b.png,a red,1\n"}) {
+    here.write("in/out.csv", edited);
+    EXPECT_TRUE(fails(predict("in", "in/out.csv"), 2, "edited since; delete it or name another"));
+    EXPECT_EQ(text("in/out.csv"), edited);
+  }
+  here.write("copy.csv", result);
+  EXPECT_TRUE(succeeds(predict("in", "copy.csv")));
 }
 
 TEST_F(Predicting, CodesAreADataSetWithLabelsAndPaths) {
@@ -222,6 +243,10 @@ TEST_F(Predicting, CodesAreADataSetWithLabelsAndPaths) {
   ASSERT_TRUE(succeeds(graft({"predict", "bag", "--input", "codes.safetensors", "--out", "bag.csv"})));
   EXPECT_EQ(text("bag.csv"),
             "path,label\nin/cat/1.png,cat\nin/cat/2.png,cat\nin/dog/a longer name.png,dog\n");
+  write_safetensors(here / "bare.safetensors", {{"tokens", codes.at("tokens")}});
+  ASSERT_TRUE(succeeds(graft({"predict", "bag", "--input", "bare.safetensors", "--out", "bag.csv"})));
+  EXPECT_EQ(text("bag.csv"),
+            "path,label\nbare.safetensors:0,cat\nbare.safetensors:1,cat\nbare.safetensors:2,dog\n");
   EXPECT_TRUE(fails(graft({"predict", "bag", "--input", "codes.safetensors", "--out", "codes.safetensors"}),
                     2, "which this command reads"));
 }
@@ -235,6 +260,8 @@ TEST_F(Predicting, SeparatePicturesAreTheTilesOfTheGrid) {
   const Words command{"sample", smoke_config(), "sample.count=5", "--out"};
   ASSERT_TRUE(succeeds(graft(command + Words{"grid"})));
   ASSERT_TRUE(succeeds(graft(command + Words{"each", "--separate", "eval.batch_size=3"})));
+  EXPECT_TRUE(fails(graft(command + Words{"each", "--separate", "sample.count=4", "seed=9"}), 2,
+                    "each/grid-000004.png is of an earlier result"));
   ASSERT_EQ(entries("each").size(), 5);
   const Image grid = decode_image(text("grid/grid.png"), "the grid");
   for (int64_t i = 0; i < 5; ++i) {
@@ -249,12 +276,24 @@ TEST_F(Predicting, SeparatePicturesAreTheTilesOfTheGrid) {
   }
 }
 
+TEST_F(Predicting, AClassifiersTextsAreNumberedAcrossBatches) {
+  ASSERT_TRUE(succeeds(graft({"sample", smoke_config("averaging"), "sample.count=4", "eval.batch_size=2",
+                              "--separate", "--out", "out"})));
+  Words headings;
+  for (const std::string& line : split(text("out/classes.txt"), '\n')) {
+    if (line.starts_with("sample")) headings.push_back(split(line, ',').front());
+  }
+  EXPECT_THAT(headings, ElementsAre("sample 0", "sample 1", "sample 2", "sample 3"));
+}
+
 TEST_F(Predicting, SeparateClipsDoNotDependOnTheBatchSize) {
   const Words command{"sample", smoke_config("diffwave"), "sample.count=9", "data.val.samples=4",
                       "--separate"};
   const Outcome outcome = graft(command + Words{"--out", "by1", "eval.batch_size=1"});
   ASSERT_TRUE(succeeds(outcome));
   EXPECT_THAT(outcome.err, HasSubstr("data.val has only 4"));
+  fs::copy(here / "by1", here / "by8");
+  here.write("by8/audio-000003.wav", "of an earlier result with as many samples");
   ASSERT_TRUE(succeeds(graft(command + Words{"--out", "by8"})));
   EXPECT_EQ(entries("by8").size(), 8);
   for (int i = 0; i < 4; ++i) {

@@ -39,6 +39,14 @@ TEST_F(EarlyStop, FinishesTheRunAndKeepsTheBest) {
   EXPECT_THAT(steps("run"), ElementsAre(3, 6));
   ASSERT_TRUE(succeeds(graft({"train", "run", "--resume", "auto", "train.early_stop.patience=4"})));
   EXPECT_THAT(steps("run"), ElementsAre(7, 11));
+
+  const Outcome unranked =
+      graft({"train", "run", "--resume", "latest", "train.early_stop=null", "train.steps=12"});
+  ASSERT_TRUE(succeeds(unranked));
+  EXPECT_THAT(unranked.out, HasSubstr("checkpoints/best stays at step 7"));
+  ASSERT_TRUE(succeeds(graft({"train", "run", "--resume", "latest", "train.steps=13"})));
+  EXPECT_EQ(best("run"), 7);
+  EXPECT_THAT(graft({"runs", "run"}).out, HasSubstr("val/loss "));
 }
 
 TEST_F(EarlyStop, TakesADirectionAndALeastChangeOnAllRanks) {

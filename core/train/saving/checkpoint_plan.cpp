@@ -54,12 +54,9 @@ std::vector<int64_t> CheckpointPlan::resolve_average(const Timeline& timeline, i
 }
 
 Ranking CheckpointPlan::save() const {
-  return {metric_,
-          higher_is_better_,
-          ranking_,
-          pinned_,
-          ranking_.empty() ? former_best_ : std::nullopt,
-          early_stopping_.save()};
+  // Without a metric, `former_best` is not waiting for a new ranking, but stays for good.
+  return {ranking_size_ == 0 && former_best_ ? "" : metric_, higher_is_better_,     ranking_, pinned_,
+          ranking_.empty() ? former_best_ : std::nullopt,    early_stopping_.save()};
 }
 
 void CheckpointPlan::restore(const Ranking& saved, int64_t step, const std::vector<int64_t>& existing,
@@ -111,12 +108,15 @@ void CheckpointPlan::restore_ranking(const Ranking& saved, const std::set<int64_
       pinned_.insert(step);
     }
   }
-  if (best && !cause.empty() && ranking_size_ > 0) {
+  if (best && ranking_size_ == 0) {
+    log::info("steps are no longer ranked, so checkpoints/best stays at step ", *best,
+              ", the best so far by ", saved.metric);
+  } else if (best && !cause.empty()) {
     log::info(cause, " has changed, so steps are ranked by ", metric_, " anew; step ", *best,
               ", the best so far, is kept");
   }
   if (!best) best = saved.former_best;
-  if (ranking_.empty() && ranking_size_ > 0) former_best_ = best;
+  if (ranking_.empty()) former_best_ = best;
 }
 
 void CheckpointPlan::note_validation(int64_t step, const Values& metrics,

@@ -79,16 +79,16 @@ class Classification : public Task {
   void sample(const Context& context) const override {
     const MapView input = context.input();
     const Tensor logits = network_(inputs_of(input))[0].to(DType::f32);
-    context.emit_text("classes", ranking(logits, input, context.input_name()));
+    context.emit_text("classes", ranking(logits, input).list(context.input_name(), context.first_sample()));
     if (write_logits_) context.emit_tensor("logits", logits);
   }
 
  private:
-  std::string ranking(const Tensor& logits, const MapView& input, std::string_view title) const {
+  graft::Ranking ranking(const Tensor& logits, const MapView& input) const {
     const Tensor given = input.find(labels_.field());
-    if (multi_label_) return multi_label::Ranking(logits, given, shown_, classes_.names()).list(title);
+    if (multi_label_) return graft::Ranking::multi_label(logits, given, shown_, classes_.names());
     const Tensor labels = given.defined() ? numbers(input) : Tensor();
-    return graft::Ranking(logit_for_each_class(logits), labels, shown_, classes_.names()).list(title);
+    return {logit_for_each_class(logits), labels, shown_, classes_.names()};
   }
 
   /// Whether the labels are probabilities: of the head's classes, or of the data's if those are fewer.

@@ -5,7 +5,6 @@
 #include <graft/cpp/options.hpp>
 
 #include <algorithm>
-#include <iomanip>
 
 namespace graft {
 
@@ -103,63 +102,6 @@ inline void predict(const Tensor& logits, const Map& outputs) {
   outputs.set("label", logits > 0);
   outputs.set("probabilities", sigmoid(logits.to(DType::f32)));
 }
-
-/// Like graft::Ranking, with each class's own probability, and with semicolons between a sample's labels.
-class Ranking {
- public:
-  /// `labels` may be undefined. It waits for the device.
-  Ranking(const Tensor& logits, const Tensor& labels, int64_t count, const std::vector<std::string>& names)
-      : samples_(static_cast<size_t>(logits.size(0))) {
-    const auto name = [&](int64_t label) {
-      return label < std::ssize(names) ? names[static_cast<size_t>(label)] : std::to_string(label);
-    };
-    const auto [best, classes] = logits.to(DType::f32).topk(std::min(count, logits.size(1)));
-    const std::vector<float> chances = sigmoid(best).values<float>();
-    const auto shown = static_cast<size_t>(best.size(1));
-    for (size_t i = 0; const int64_t label : classes.values<int64_t>()) {
-      samples_[i / shown].likeliest.emplace_back(name(label), chances[i]);
-      ++i;
-    }
-    if (!labels.defined() || labels.dim() != 2) return;
-    const std::vector<int64_t> places = nonzero(labels >= 0.5).values<int64_t>();
-    for (size_t i = 0; i < places.size(); i += 2) {
-      std::string& text = samples_[static_cast<size_t>(places[i])].labels;
-      text += (text.empty() ? "" : ";") + name(places[i + 1]);
-    }
-  }
-
-  std::string table() const {
-    std::ostringstream out;
-    out << std::fixed << std::setprecision(6);
-    for (const Sample& sample : samples_) {
-      out << sample.labels;
-      for (const auto& [name, chance] : sample.likeliest) out << '\t' << name << '\t' << chance;
-      out << '\n';
-    }
-    return out.str();
-  }
-
-  std::string list(std::string_view title) const {
-    std::ostringstream out;
-    out << std::fixed << std::setprecision(1);
-    for (size_t i = 0; const Sample& sample : samples_) {
-      out << title;
-      if (title.empty() || samples_.size() > 1) out << (title.empty() ? "" : ", ") << "sample " << i++;
-      out << (sample.labels.empty() ? "" : ", labelled ") << sample.labels << '\n';
-      for (const auto& [name, chance] : sample.likeliest)
-        out << std::setw(7) << 100 * chance << "%  " << name << '\n';
-    }
-    return out.str();
-  }
-
- private:
-  struct Sample {
-    std::string labels;
-    std::vector<std::pair<std::string, float>> likeliest;
-  };
-
-  std::vector<Sample> samples_;
-};
 
 }  // namespace multi_label
 }  // namespace graft

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Time and peak memory of training two steps on a manifest and on Parquet files, at one size and at ten times it.
+"""Time and peak memory of two steps on a manifest and on Parquet files, at a size and at ten times it.
 
-The first opening copies the rows into the cache, and later ones find them there. A tenth is held out, by class,
-and one checkpoint is written. With --memory, the data segment of each process is limited, so that a set can be
+The first opening copies the rows into the cache, and later ones find them there. A tenth of each class is
+held out, and one checkpoint is written. --memory limits each process's data segment, so that a set can be
 larger than that. It needs pyarrow, and about 10 GB on the disk of --folder.
 
   bench/tables.py [--rows 1000000] [--megabytes 500] [--memory 1000]
@@ -67,7 +67,13 @@ def train(folder: Path, run: str, memory: int) -> str:
         if memory > 0:
             resource.setrlimit(resource.RLIMIT_DATA, (memory << 20, memory << 20))
 
-    command = [ROOT / "build/bin/graft", "train", folder / "c.yaml", "--run-dir", folder / run]
+    command: list[str | Path] = [
+        ROOT / "build/bin/graft",
+        "train",
+        folder / "c.yaml",
+        "--run-dir",
+        folder / run,
+    ]
     environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
     start = time.perf_counter()
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, preexec_fn=limit) as process:

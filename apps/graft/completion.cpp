@@ -13,7 +13,8 @@ std::vector<std::string> typed_words(const std::string& text) {
   for (size_t i = 0; i < text.size(); ++i) {
     const char letter = text[i];
     if (letter == '\\' && quote != '\'') {
-      if (++i < text.size() && text[i] != '\n') words.back() += text[i];
+      ++i;
+      if (i < text.size() && text[i] != '\n') words.back() += text[i];
     } else if (quote == 0 && (letter == '\'' || letter == '"')) {
       quote = letter;
     } else if (letter == quote) {

@@ -45,9 +45,10 @@ void export_network(const InferenceArguments& arguments, std::string network, co
   const bool as_archive = !for_torch && out.extension() != ".safetensors";
   const TrainedModel trained(arguments, false);
   const Model& model = trained.experiment.model();
-  if (as_archive && (optimizer || !model.exports_archives()))
+  if (as_archive && (optimizer || !model.exports_archives())) {
     throw InputError("--out must end in .safetensors, .pt or .pth, or in a slash for a folder, but it is ",
                      out);
+  }
   network = network_to_export(trained, network);
 
   const std::string description = description_to_save(trained.experiment);

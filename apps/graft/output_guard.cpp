@@ -167,9 +167,10 @@ void guard_prediction(const fs::path& out, bool is_earlier_result, const ConfigA
   if (!exists) return;
   std::erase(inputs, fs::path());
   const Inputs named(arguments, std::move(inputs));
-  if (const fs::path input = named.within(real); !input.empty())
+  if (const fs::path input = named.within(real); !input.empty()) {
     refuse(real_path(input) == real ? "this command reads"
                                     : str("is part of ", input, ", an input of this command"));
+  }
   // A folder of data is read with all the pictures below it, or with all its files of tensors.
   const fs::path& root = read.inventory().root;
   const bool among_pictures = fs::is_directory(out) && !root.empty() && lies_in(real, real_path(root));

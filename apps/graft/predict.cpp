@@ -60,9 +60,10 @@ PredictionCounts run_prediction(const PredictArguments& arguments) {
         "the model '", model.name(), "' has no predict hook",
         model.can_sample() ? "; `graft sample --separate` writes a file for each of its samples" : "");
   }
-  if (!arguments.input.empty())
+  if (!arguments.input.empty()) {
     return write_predictions(arguments, trained, open_prediction_input(experiment, arguments.input),
                              make_writer);
+  }
   if (!experiment.data.has_val())
     throw InputError("the config lacks data.val, so name what to predict with --input PATH");
   experiment.data.tolerate_unreadable();

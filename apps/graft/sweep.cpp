@@ -42,9 +42,10 @@ class EarlierRuns {
     for (const fs::path& path : list_folder(out)) {
       try {
         const LaunchRecord launch = read_launch({path});
-        if (has_same_config(launch, command, path))
+        if (has_same_config(launch, command, path)) {
           entries_.push_back(
               {{path}, launch, tree_of(launch.overrides, ""), without_length(launch.overrides)});
+        }
       } catch (const InputError& error) {
         log::warn("passing over a run: ", error.what());
       }

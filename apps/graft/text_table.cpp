@@ -26,9 +26,10 @@ std::string text_table(const std::vector<std::vector<std::string>>& rows) {
   }
   std::string text;
   for (const std::vector<std::string>& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i)
+    for (size_t i = 0; i < row.size(); ++i) {
       text +=
           printable(row[i]) + (i + 1 < row.size() ? std::string(widths[i] - width(row[i]) + 2, ' ') : "\n");
+    }
   }
   return text;
 }

@@ -17,10 +17,6 @@ namespace {
 constexpr const char* rules_key = "rules";
 constexpr int current_rules = 2;
 
-bool has_rules_of_1_0(const Json& description) {
-  return description.is_object() && description.value(rules_key, 1) == 1;
-}
-
 std::vector<uint64_t> sorted_identities(const Inventory& files) {
   std::vector<uint64_t> identities(files.size());
   for (size_t i = 0; i < files.size(); ++i) identities[i] = files.identity(i);
@@ -390,6 +386,10 @@ Json transforms_of(const Json& config, const Json& description) {
     transforms["audio"]["rate"] = description["sample_rate"];
   }
   return transforms;
+}
+
+bool has_rules_of_1_0(const Json& description) {
+  return description.is_object() && description.value(rules_key, 1) == 1;
 }
 
 Json split_of(const Json& description) {

@@ -87,6 +87,9 @@ class DataSets {
 /// Dataset::fixed_transforms() gives them. `config` is a resolved `data` section.
 Json transforms_of(const Json& config, const Json& description);
 
+/// Whether it describes the data of a run that release 1.0.0 began.
+bool has_rules_of_1_0(const Json& description);
+
 /// The "split.*" members of a description.
 Json split_of(const Json& description);
 

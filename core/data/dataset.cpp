@@ -151,9 +151,10 @@ void Dataset::settle_classes(const Json& known, const ClassRule& rule) {
 }
 
 void Dataset::refuse_class(const ClassNames& own, const ClassNames& known) const {
-  if (source_->stores_numbers() && are_numbered(own) && own.size() > known.size())
+  if (source_->stores_numbers() && are_numbered(own) && own.size() > known.size()) {
     section_.fail("",
                   str("has ", own.size(), " classes, but the training data has only ", known.size(), '.'));
+  }
   const std::string name = unknown_classes(own, known).at(0);
   const int64_t label = std::ranges::find(own, name) - own.begin();
   std::string example;
@@ -233,9 +234,10 @@ void Dataset::count_classes() {
 }
 
 void Dataset::balance_classes() {
-  if (!description_.contains("class_counts"))
+  if (!description_.contains("class_counts")) {
     throw InputError("data.balance needs one class for each sample, and ", key(),
                      " does not list such labels.");
+  }
   std::vector<std::vector<int64_t>> members(classes_.names.size());
   for (int64_t index = 0; index < size_; ++index) {
     if (const int64_t label = label_of(index); label >= 0)

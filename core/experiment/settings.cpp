@@ -18,9 +18,10 @@ void share_metric(EarlyStopSettings& early_stop, CheckpointSettings& checkpoint,
   if (checkpoint.best != early_stop.metric) return;
   if (early_stop.mode == "auto") early_stop.mode = checkpoint.best_mode;
   if (checkpoint.best_mode == "auto") checkpoint.best_mode = early_stop.mode;
-  if (early_stop.mode != checkpoint.best_mode)
+  if (early_stop.mode != checkpoint.best_mode) {
     section.fail("mode",
                  str("is ", early_stop.mode, ", but checkpoint.best_mode is ", checkpoint.best_mode, '.'));
+  }
 }
 
 }  // namespace
@@ -47,9 +48,10 @@ EarlyStopSettings::EarlyStopSettings(const Section& section)
                     .choices = {"auto", "min", "max"},
                     .help = "Which way is better; by default as checkpoint.best_mode finds it."});
   mode = direction.is_null() ? "auto" : direction.get<std::string>();
-  if (!metric.empty() && !metric.starts_with("val/"))
+  if (!metric.empty() && !metric.starts_with("val/")) {
     section.fail("metric", str("is '", metric,
                                "', but the names of validation metrics begin with val/, as val/loss does."));
+  }
 }
 
 TrainSettings::TrainSettings(const Section& section)

@@ -26,13 +26,16 @@ std::string WeightsDescription::text() const {
 }
 
 WeightsDescription describe_run(const Json& config, const Json& data) {
+  Json split = split_of(data);
+  // 1.0.0 kept no boundary, and did not stratify.
+  if (split.empty() && has_rules_of_1_0(data)) split["split.stratified"] = false;
   Json model = config.at("model");
   // A model with this option has followed the data, and must do the same without it.
   if (model.contains("multi_label") && data.value("multi_label", 0) != 0) model["multi_label"] = true;
   return {.models = {model},
           .classes = data.value("classes", ClassNames()),
           .transforms = transforms_of(config.value("data", Json::object()), untransformed(data)),
-          .split = split_of(data)};
+          .split = split};
 }
 
 WeightsDescription describe_file(const fs::path& path) {

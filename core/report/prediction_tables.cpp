@@ -88,8 +88,6 @@ class TableWriter : public PredictionWriter {
   }
 
  protected:
-  virtual void append_rows(std::string& text, const Predictions& batch) = 0;
-
   static bool is_picture(const std::string& output) { return output == "mask" || output == "image"; }
   const std::string& file_of(const std::string& output, size_t row) const { return files_.at(output)[row]; }
 
@@ -110,6 +108,8 @@ class TableWriter : public PredictionWriter {
   }
 
  private:
+  virtual void append_rows(std::string& text, const Predictions& batch) = 0;
+
   void open(const Predictions& first) {
     const fs::path& path = target_.path;
     target_.before_write(path, fs::is_regular_file(path));

@@ -108,7 +108,7 @@ void AnomalyWatch::consider(const Tensor& tensor, std::optional<Source>& blamed)
 Anomaly AnomalyWatch::explain(const OperatorCall& call, std::span<const c10::IValue> arguments, Worst result,
                               const std::optional<Source>& input) const {
   const bool is_nan = result == Worst::nan;
-  if (input && !(is_nan && input->anomaly.kind == Anomaly::Kind::constant)) return input->anomaly;
+  if (input && (!is_nan || input->anomaly.kind != Anomaly::Kind::constant)) return input->anomaly;
   const bool is_written_out = !is_nan && std::ranges::any_of(arguments, [](const c10::IValue& argument) {
     return argument.isDouble() && std::isinf(argument.toDouble());
   });

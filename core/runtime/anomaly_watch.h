@@ -62,7 +62,7 @@ class AnomalyWatch final : OperatorWatch {
   void consider(const Tensor& tensor, std::optional<Source>& blamed) const;
   Anomaly explain(const OperatorCall& call, std::span<const c10::IValue> arguments, Worst result,
                   const std::optional<Source>& input) const;
-  /// "in the hook 'forward' of 'mae'", or the backward pass of that.
+  /// "in the hook 'forward' of 'my_model'", or the backward pass of that.
   std::string place() const;
   void enter(std::string hook);
 

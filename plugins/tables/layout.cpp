@@ -67,9 +67,10 @@ Layout::Layout(const graft::Options& options, Origin origin) {
     if (!placed.field)
       throw InputError("fields.", name, " needs a `type`: one of ", listed(field_types), '.');
     placed.first = columns.size();
-    for (const std::string& column : placed.field->columns)
+    for (const std::string& column : placed.field->columns) {
       columns.push_back(
           {.name = column, .key = own.key("column"), .may_be_cut_off = placed.field->has_empty_value()});
+    }
     options_read.push_back({name, own.read_so_far()});
   }
   const PlacedField* first = main();

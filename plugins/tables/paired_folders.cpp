@@ -41,12 +41,14 @@ class PairedFolders : public TableSource {
       // An absolute folder is the run's own, and no part of what is to be predicted.
       const bool is_there =
           fs::is_directory(path) && !(is_unlabelled(data) && fs::path(placed.folder).is_absolute());
-      if (!is_there && (is_main || !is_unlabelled(data)))
+      if (!is_there && (is_main || !is_unlabelled(data))) {
         throw InputError("fields.", placed.field->name, ".folder is ", path.string(),
                          ", which is no folder.");
-      if (is_there && (placed.type != "mask" || !is_unlabelled(data)))
+      }
+      if (is_there && (placed.type != "mask" || !is_unlabelled(data))) {
         folders.insert(is_main ? folders.begin() : folders.end(),
                        {.placed = &placed, .path = path.lexically_normal()});
+      }
     }
     for (Folder& folder : folders) gather(folder, folders);
     const fs::path root = folders.empty() ? fs::path() : folders.front().path;
@@ -65,9 +67,10 @@ class PairedFolders : public TableSource {
       const bool fits = stem.ends_with(suffix) && is_companion(name) != folder.placed->has_files();
       // Fields may share a folder, or one's may lie in another's.
       const bool is_anothers = std::ranges::any_of(all, [&](const Folder& other) {
-        if (other.path != folder.path)
+        if (other.path != folder.path) {
           return other.path.native().size() > folder.path.native().size() &&
                  (folder.path / name).native().starts_with((other.path / "").native());
+        }
         return &other != &folder && stem.ends_with(other.placed->suffix) &&
                is_companion(name) != other.placed->has_files() &&
                (!fits || other.placed->suffix.size() > suffix.size());

@@ -30,8 +30,12 @@ std::string place_text(const json& notes, Place place) {
   return unit.empty() ? "" : str(notes["files"][file].get<std::string>(), ", ", unit, ' ', place.number);
 }
 
-RowBuilder::RowBuilder(const Layout& layout, const fs::path& root, bool skips_bad_rows, std::ostream& out)
-    : layout_(&layout), main_(layout.main()), root_(root), skips_bad_rows_(skips_bad_rows), writer_(out) {
+RowBuilder::RowBuilder(const Layout& layout, fs::path root, bool skips_bad_rows, std::ostream& out)
+    : layout_(&layout),
+      main_(layout.main()),
+      root_(std::move(root)),
+      skips_bad_rows_(skips_bad_rows),
+      writer_(out) {
   for (const PlacedField& placed : layout.fields) {
     // Predictions need no masks.
     if (!placed.field->may_be_empty || placed.type != "mask") present_.push_back(&placed);

@@ -24,7 +24,7 @@ std::string place_text(const json& notes, Place place);
 /// lacks it; "parts", the rows in each; "unknown_part", the first place with one; "bad"; and "bad_for_test".
 class RowBuilder : public RowSink {
  public:
-  RowBuilder(const Layout& layout, const fs::path& root, bool skips_bad_rows, std::ostream& out);
+  RowBuilder(const Layout& layout, fs::path root, bool skips_bad_rows, std::ostream& out);
 
   const std::vector<Column>& columns() const override { return layout_->columns; }
   void begin_file(const fs::path& file, const char* unit) override;

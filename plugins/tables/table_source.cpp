@@ -41,10 +41,11 @@ RowStore TableSource::build(const Map& data, const Input& input) const {
 }
 
 void TableSource::open_rows(const Map& data, const Input& input) {
-  if (layout_.fields.empty())
+  if (layout_.fields.empty()) {
     throw InputError(
         "it needs `fields`, such as {image: {column: file, type: image}, label: {column: species, type: "
         "class}}.");
+  }
   if (is_unlabelled(data)) layout_.make_targets_optional();
   root_ = input.root;
   store_ = std::make_unique<RowStore>(build(data, input));

@@ -234,8 +234,10 @@ TEST_F(Commands, BundledPluginsExportOneSymbolAndNeedOnlyTheCLibrary) {
     EXPECT_EQ(run({"sh", "-c", "\"$0\" -D --defined-only \"$1\" | cut -d' ' -f3", NM, plugin}).out,
               "graft_plugin_entry\n");
     const std::string needs = run({READELF, "--dynamic", plugin}).out;
-    EXPECT_THAT(needs, AllOf(HasSubstr("libc.so"), Not(HasSubstr("libtorch")), Not(HasSubstr("libc10")),
-                             Not(HasSubstr("libstdc++"))));
+    EXPECT_THAT(needs, AllOf(HasSubstr("libc.so"), Not(HasSubstr("libtorch")), Not(HasSubstr("libc10"))));
+    // Arrow's interface is C++, so a plugin that links it must share its runtime.
+    EXPECT_EQ(needs.find("libstdc++") == std::string::npos, needs.find("libarrow") == std::string::npos)
+        << plugin;
   }
 }
 

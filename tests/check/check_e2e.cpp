@@ -118,7 +118,7 @@ TEST_F(Checking, WhatCannotBeCheckedDoesNotPass) {
 
 /// Without those that need weights, losses or a server, which have tests of their own.
 Words bundled_libraries() {
-  const Words apart{"perceptual", "stand_in", "metrics", "mlflow"};
+  const Words apart{"perceptual", "stand_in", "metrics", "mlflow", "tables", "text"};
   Words names;
   for (const fs::path& folder : list_folder(source_dir() / "plugins")) {
     if (fs::exists(folder / "CMakeLists.txt") && std::ranges::count(apart, folder.filename().string()) == 0)
@@ -145,6 +145,22 @@ TEST_F(Checking, TheMetricsPassToo) {
   expect_to_pass({"metrics", source_dir() / "tests/references/parrot.yaml"});
   expect_to_pass({"metric:ssim"});
   expect_to_pass({"confusion"});
+}
+
+TEST_F(Checking, TheSourcesPassOnDataOfTheirKinds) {
+  const fs::path inputs = source_dir() / "tests/inputs";
+  here.write("table.csv", "image,label\nrgb.png,a\ngrey.png,b\n");
+  here.write("notes/rgb.txt", "one");
+  here.write("notes/grey.txt", "another");
+  make_folder(here / "pictures");
+  for (const char* name : {"rgb.png", "grey.png"})
+    fs::copy(inputs / "images" / name, here / "pictures" / name);
+  const Words labelled{"data.train.size=8", "data.train.fields={image: {type: image}, label: {type: class}}"};
+  expect_to_pass(Words{"manifest", "data.train.path=table.csv", "data.train.root=pictures"} + labelled);
+  expect_to_pass(Words{"parquet", str("data.train.path=", inputs / "tables/hub/data/train-*")} + labelled);
+  expect_to_pass({"paired_folders", "data.train.size=8",
+                  "data.train.fields={image: {folder: pictures}, text: {folder: notes}}"});
+  expect_to_pass({"source:text", "data.train.path=notes", "data.train.length=4"});
 }
 
 TEST_F(Checking, TheStandInPassesToo) {

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Runs tutorials of docs/ as they are written, each in an empty folder, and checks what they leave.
 
-A block that follows "Save this as `NAME`:" becomes that file. Other blocks of sh and python are run, in a virtual
-environment on top of this interpreter's packages: use that of environment.yml beside this file. It needs the
-network, for the model hub.
+A block that follows "Save this as `NAME`:" becomes that file. Other blocks of sh and python are run, in a
+virtual environment on top of this interpreter's packages: use that of environment.yml beside this file. It
+needs the network, for the model hub.
 
   tests/crosscheck/tutorials.py [table] [unet] [pytorch] [--keep FOLDER]
 """

@@ -151,7 +151,7 @@ std::string Split::find_folder(const fs::path& root, bool labelled) const {
   if ((side_ == "all" && !labelled) || !fs::is_directory(root) || !has_few_entries(root)) return "";
   const std::string train = folder_named(root, {"train", "training"});
   const std::string val = folder_named(root, {"val", "valid", "validation", "dev", "eval"});
-  const std::string test = folder_named(root, {"test", "testing"});
+  std::string test = folder_named(root, {"test", "testing"});
   if (side_ == "test") return test;
   if (train.empty() || (val.empty() && test.empty())) return "";
 
@@ -212,7 +212,9 @@ Split::Choice Split::choose(std::span<const uint64_t> ranks, std::span<const int
   Choice choice{.description = {{"split.share", share_}, {"split.seed", seed_}}};
 
   const bool labelled = !labels.empty() && std::ranges::min(labels) >= 0;
-  bool by_class = kept.empty() ? stratified_ && !prior.rules_of_1_0 : kept.contains("split.boundaries");
+  bool by_class =
+      kept.contains("split.boundaries") || (!kept.contains("split.boundary") && !prior.rules_of_1_0 &&
+                                            kept.value("split.stratified", stratified_));
   if (by_class && labelled && kept.empty() && prior.has_bare_weights && !states_stratify_) {
     by_class = false;
     log::warn("the weights do not say which files they were trained on, so ", section_.key(),

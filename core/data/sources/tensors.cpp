@@ -151,9 +151,10 @@ class Tensors : public Source {
     const std::map<std::string, std::string>& metadata = reader.metadata();
     if (!metadata.contains(sample_names_entry)) return entries;
     const auto names = entries.extract(metadata.at(sample_names_entry));
-    if (!names || names.mapped().dtype != DType::u8 || names.mapped().shape.size() != 2)
+    if (!names || names.mapped().dtype != DType::u8 || names.mapped().shape.size() != 2) {
       throw InputError(file->path(), ": its '", sample_names_entry,
                        "' must name a uint8 tensor [N, length].");
+    }
     names_.emplace(file, names.mapped());
     if (!metadata.contains(class_names_entry)) return entries;
     const Json classes = parse_json(metadata.at(class_names_entry));
@@ -197,9 +198,10 @@ class Tensors : public Source {
   }
 
   ClassNames name_classes(int64_t count, const PriorData& prior) const {
-    if (stored_classes_.empty())
+    if (stored_classes_.empty()) {
       return fs::is_directory(path_) && !prior.rules_of_1_0 ? class_names_in(path_, count)
                                                             : numbered_classes(count);
+    }
     ClassNames names = stored_classes_;
     // A model's head may have more classes than there are names.
     if (std::ssize(names) < count) {

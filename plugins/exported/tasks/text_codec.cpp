@@ -46,9 +46,10 @@ std::vector<int64_t> encode_prompt(const Tokenizer& tokenizer, const std::string
   std::vector<int64_t> tokens(tokenizer.prefix().begin(), tokenizer.prefix().end());
   std::ranges::copy(tokenizer.encode(prompt, false), std::back_inserter(tokens));
   if (tokens.empty()) throw InputError("the tokenizer makes no tokens of sample.prompt.");
-  if (const int64_t largest = std::ranges::max(tokens); largest >= classes)
+  if (const int64_t largest = std::ranges::max(tokens); largest >= classes) {
     throw InputError("sample.prompt has the token ", largest, ", but the model's are 0 to ", classes - 1,
                      '.');
+  }
   return tokens;
 }
 

@@ -39,9 +39,10 @@ std::string class_key(const std::string& name) {
   std::string key = normal ? reinterpret_cast<const char*>(normal.get()) : name;
   if (key.ends_with('.')) key.pop_back();
   // Only between words: "AB-" is not "AB", nor "-0.5" "0.5".
-  if (key.size() > 2)
+  if (key.size() > 2) {
     std::replace_if(
         key.begin() + 1, key.end() - 1, [](char letter) { return letter == '_' || letter == '-'; }, ' ');
+  }
   return key;
 }
 
@@ -194,9 +195,10 @@ class ClassField : public Field {
     if (spelling.empty()) return -1;
     auto entry = noted_.find(spelling);
     if (entry == noted_.end()) {
-      if (spellings_.size() == most_classes)
+      if (spellings_.size() == most_classes) {
         throw InputError(place(), ": the column ", in_quotes(columns[0]), " is past the limit of ",
                          most_classes, " classes.");
+      }
       entry = noted_.emplace(spelling, static_cast<int32_t>(spellings_.size())).first;
       spellings_.emplace_back(spelling);
       counts_.push_back(0);
@@ -251,9 +253,10 @@ class ClassColumns : public Field {
     for (const Cell cell : cells) {
       const std::string word = spelling_of(cell) == "-1" ? "-1" : folded(spelling_of(cell));
       const bool applies = word == "1" || word == "true" || word == "yes" || word == "x";
-      if (!applies && !word.empty() && word != "0" && word != "false" && word != "no")
+      if (!applies && !word.empty() && word != "0" && word != "false" && word != "no") {
         throw BadRow("the column ", in_quotes(columns[flags.size()]), " has ", in_quotes(cell),
                      ", where 0 or 1 is needed");
+      }
       flags.push_back(applies ? 1 : 0);
     }
     return flags;

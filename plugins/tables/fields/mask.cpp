@@ -39,9 +39,10 @@ int64_t parse_value(const std::string& text, const std::string& key) {
   int64_t value = -1;
   const char* end = text.data() + text.size();
   if (std::from_chars(text.data() + (is_colour ? 1 : 0), end, value, is_colour ? 16 : 10).ptr != end ||
-      value < 0 || value >= colour_mark)
+      value < 0 || value >= colour_mark) {
     throw InputError(key, " has ", in_quotes(text),
                      ", which is neither a number nor a colour such as '#ff0000'.");
+  }
   return is_colour ? value_of_colour(value >> 16, (value >> 8) & 255, value & 255) : value;
 }
 
@@ -59,9 +60,10 @@ class MaskField : public FileField {
     for (const std::string& text : options.texts("ignore", "For a mask: values that stand for no class."))
       ignored_.insert(parse_value(text, options.key("ignore")));
     if (threshold_ > 0) values_ = {low, high};
-    if (!classes_.empty() && !values_.empty() && classes_.size() != values_.size())
+    if (!classes_.empty() && !values_.empty() && classes_.size() != values_.size()) {
       throw InputError(options.key("classes"), " has ", classes_.size(), " names, but there are ",
                        values_.size(), " values.");
+    }
     const auto is_colour = [](int64_t value) { return value >= colour_mark; };
     by_colour_ = std::ranges::any_of(values_, is_colour) || std::ranges::any_of(ignored_, is_colour);
   }
@@ -121,7 +123,7 @@ class MaskField : public FileField {
         if (!ignored_.contains(pixel)) pixel = pixel >= threshold_ ? high : low;
       }
     }
-    return {std::move(pixels), {stored.size(1), stored.size(2)}};
+    return {std::move(pixels), graft::Shape{stored.size(1), stored.size(2)}};
   }
 
   /// The values in some of the masks.
@@ -170,9 +172,10 @@ class MaskField : public FileField {
     }
     values_.assign(found.begin(), found.end());
     if (!classes_.empty() &&
-        (classes_.size() != values_.size() || (highest >= colour_mark && values_.size() > 2)))
+        (classes_.size() != values_.size() || (highest >= colour_mark && values_.size() > 2))) {
       throw InputError(have, ". Say which belongs to each of the ", classes_.size(), " classes, in fields.",
                        name, ".values.");
+    }
   }
 
   std::string complaint(const std::string& file, int64_t value) const {

@@ -28,9 +28,10 @@ std::optional<float> parse_number(std::string_view written, char decimal_mark) {
   double number = 0;
   const char* end = text.data() + text.size();
   if (const auto [stop, error] = std::from_chars(text.data(), end, number);
-      error == std::errc() && stop == end)
+      error == std::errc() && stop == end) {
     return std::abs(number) <= std::numeric_limits<float>::max() ? std::optional(static_cast<float>(number))
                                                                  : std::nullopt;
+  }
   const std::string word = folded(text);
   if (word == "true" || word == "false") return word == "true" ? 1 : 0;
   return std::nullopt;
@@ -46,9 +47,10 @@ class NumberField : public Field {
     const int64_t count = for_each(cells, [&](std::string_view text, const std::string& column) {
       if (text.empty() && may_be_empty) return;
       if ((decimal_ == "comma" || !parse_number(text, '.')) &&
-          (decimal_ == "point" || !parse_number(text, ',')))
+          (decimal_ == "point" || !parse_number(text, ','))) {
         throw BadRow("the column ", in_quotes(column), text.empty() ? " is empty" : " has " + in_quotes(text),
                      ", where a number is needed");
+      }
     });
     if (count_ >= 0 && count != count_)
       throw BadRow("fields.", name, " has ", count, " numbers here, and ", count_, " in the first row");
@@ -77,9 +79,10 @@ class NumberField : public Field {
       throw InputError(seen["comma"].get<std::string>(), " has a decimal comma, but ",
                        seen["point"].get<std::string>(), " has a decimal point. Write both alike.");
     }
-    if (seen.contains("unclear") && !seen.contains("comma") && !seen.contains("point"))
+    if (seen.contains("unclear") && !seen.contains("comma") && !seen.contains("point")) {
       throw InputError(seen["unclear"].get<std::string>(), " may have a decimal comma, or count thousands.",
                        advice);
+    }
     mark_ = decimal_ == "comma" || seen.contains("comma") ? ',' : '.';
   }
 

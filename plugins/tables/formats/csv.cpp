@@ -199,9 +199,10 @@ void read_csv(const fs::path& file, bool quoting, RowSink& sink) {
   };
   read(0, block_bytes);
   if (trimmed(text).empty()) throw InputError(file.string(), " is empty.");
-  if (text.find('\0') != std::string::npos)
+  if (text.find('\0') != std::string::npos) {
     throw InputError(file.string(),
                      " is not UTF-8 text. If it is a workbook, or in UTF-16, save it as CSV in UTF-8.");
+  }
   Header header = find_header(text, sink.columns());
   uint64_t offset = header.end;
   sink.begin_file(file, "line");

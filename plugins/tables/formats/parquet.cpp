@@ -182,9 +182,10 @@ class ParquetFile {
   }
 
   void check(const arrow::Status& status) const {
-    if (!status.ok())
+    if (!status.ok()) {
       throw InputError(file_, rows_ == 0 ? "" : str(", after row ", rows_),
                        ": it cannot be read as Parquet: ", status.message());
+    }
   }
 
   template <class T>

@@ -9,9 +9,9 @@ namespace {
 std::string data_text(const std::string& name, const Json& data) {
   std::string text = str(name, '\n');
   for (const auto& [key, value] : data.items()) {
-    if (key != "classes" && key != "class_sizes" && key != "class_counts" && key != "bad" &&
-        key != "left_out")
-      text += line("  ", key, ": ", value);
+    static const std::vector<std::string> not_listed =
+        split("classes class_sizes class_counts split.classes split.boundaries bad left_out", ' ');
+    if (std::ranges::count(not_listed, key) == 0) text += line("  ", key, ": ", value);
   }
   if (data.contains("class_sizes")) {
     std::vector<std::string> classes;

@@ -97,20 +97,33 @@ class LoopbackHub : public Workspace {
       response.set_header("X-Error-Code", code);
     };
     const std::string start = "/me/net/resolve/";
-    if (request.target.starts_with("/old/net/"))
-      return response.set_redirect("/me" + request.target.substr(4), 307);
-    if (!request.target.starts_with(start)) return refuse(401, "RepoNotFound");
-    if (!gate.empty() && request.get_header_value("Authorization") != "Bearer " + gate)
-      return refuse(401, "GatedRepo");
-    const Words parts = split(request.target.substr(start.size()), '/');
-    if (parts[0] != "main" && parts[0] != "refs%2Fpr%2F1" && parts[0] != commit)
-      return refuse(404, "RevisionNotFound");
-    response.set_header("X-Repo-Commit", commit);
-    if (!files.contains(parts[1])) return refuse(404, "EntryNotFound");
-    const Served& file = files.at(parts[1]);
-    response.set_header(is_large(parts[1]) ? "X-Linked-Etag" : "ETag", str('"', file.checksum, '"'));
-    if (is_large(parts[1])) return response.set_redirect(str(store_url_, '/', parts[1]));
-    response.set_content(file.content, "application/json");
+    const Words parts = split(request.target.substr(std::min(start.size(), request.target.size())), '/');
+    if (request.target.starts_with("/old/net/")) {
+      response.set_redirect("/me" + request.target.substr(4), 307);
+    } else if (!request.target.starts_with(start)) {
+      refuse(401, "RepoNotFound");
+    } else if (!gate.empty() && request.get_header_value("Authorization") != "Bearer " + gate) {
+      refuse(401, "GatedRepo");
+    } else if (parts[0] != "main" && parts[0] != "refs%2Fpr%2F1" && parts[0] != commit) {
+      refuse(404, "RevisionNotFound");
+    } else {
+      response.set_header("X-Repo-Commit", commit);
+      if (files.contains(parts[1])) {
+        send(parts[1], response);
+      } else {
+        refuse(404, "EntryNotFound");
+      }
+    }
+  }
+
+  void send(const std::string& name, httplib::Response& response) const {
+    const Served& file = files.at(name);
+    response.set_header(is_large(name) ? "X-Linked-Etag" : "ETag", str('"', file.checksum, '"'));
+    if (is_large(name)) {
+      response.set_redirect(str(store_url_, '/', name));
+    } else {
+      response.set_content(file.content, "application/json");
+    }
   }
 
   httplib::Server hub_;
@@ -257,7 +270,7 @@ TEST_F(LoopbackHub, TheRecipeFineTunesAModelAndResumesWithoutIt) {
   ASSERT_TRUE(succeeds(graft({"export", smoke_config("averaging"), "--out", "base/"})));
   for (const fs::path& file : list_folder(here / "base")) serve(file.filename(), read_file(file));
   for (int i = 0; i < 24; ++i) {
-    Image picture({40, 36}, 3);
+    const Image picture({40, 36}, 3);
     std::ranges::fill(picture.pixels.as<uint8_t>(), static_cast<uint8_t>((i % 2 * 200) + i));
     here.write(str("photos/", i % 2 == 0 ? "dark/" : "light/", i, ".png"), encode_png(picture));
   }

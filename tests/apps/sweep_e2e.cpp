@@ -111,7 +111,7 @@ TEST_F(ManyRuns, StopSavesOnAllRanksAndWaits) {
 }
 
 TEST_F(ManyRuns, StopCutsSamplingShort) {
-  Process job(here.path(), train_command("classifier", "run", {"sample={every: 2, seconds: 1000}"}));
+  const Process job(here.path(), train_command("classifier", "run", {"sample={every: 2, seconds: 1000}"}));
   ASSERT_TRUE(job.prints("sampling slowly"));
   ASSERT_TRUE(succeeds(graft({"stop", "run"})));
   EXPECT_THAT(folder("run").checkpoints().steps(), ElementsAre(2));

@@ -60,12 +60,13 @@ TEST_F(AugmentedRun, OfClipsIsTheSameForAnyWorkersRanksAndResume) {
 
 TEST_F(AugmentedRun, NeverWaitsForTheDevice) {
   if (!fs::exists(simulator())) GTEST_SKIP() << "the simulated device needs a LibTorch without CUDA";
-  for (const auto& [data, transforms] :
+  for (const auto& data :
        {std::pair("size: 16", all_on_pictures),
         std::pair("content: audio, length: 2048, mel: {bands: 16, fft: 256, hop: 128}", all_on_clips)}) {
     const auto waits = [&](int64_t steps) {
       fs::remove_all(here / "run");
-      EXPECT_TRUE(succeeds(train_on_gpu(config_for(data), "run", Words{transforms} + silent_steps(steps))));
+      EXPECT_TRUE(
+          succeeds(train_on_gpu(config_for(data.first), "run", Words{data.second} + silent_steps(steps))));
       return counts().at("total").waits;
     };
     EXPECT_EQ(waits(14), waits(9));

@@ -9,11 +9,12 @@ class UnevenClasses : public TableData {
   /// Rows 0 to count - 1, in reverse order. A tenth are rare, and three tenths usual.
   void write_rows(int count, const std::string& more = "") const {
     std::string text = "x,label\n" + more;
-    for (int x = count - 1; x >= 0; --x)
+    for (int x = count - 1; x >= 0; --x) {
       text +=
           str(x, ',',
               std::array{"rare", "usual", "common"}.at(x % 10 == 0 ? 0 : 1 + static_cast<size_t>(x % 10 > 3)),
               '\n');
+    }
     here.write("rows.csv", text);
   }
   DataSets& divided(const DataHistory& history = {}) {

@@ -149,9 +149,10 @@ TEST_F(TextSource, EachLineIsOnOneSideAndStaysThereAsTextIsAdded) {
   both.insert(val.begin(), val.end());
   EXPECT_EQ(train.size() + val.size(), 10'000);
   EXPECT_EQ(both.size(), 10'000);
-  for (const char* kind : {"line", "record"})
+  for (const char* kind : {"line", "record"}) {
     EXPECT_NEAR(std::ranges::count_if(val, [&](const std::string& line) { return line.starts_with(kind); }),
                 1000, 150);
+  }
 
   write(9000);
   here.write("texts/0.txt", "a file that comes first\n");
@@ -184,7 +185,7 @@ TEST_F(TextSource, DamageIsNamedWithItsLine) {
     EXPECT_TRUE(fails(inspect(reading("path: " + name)), 2, cause));
   };
   const std::string good = repeated("{\"text\": \"fine\"}\r\n\r\n", 20'000);
-  refuses("a.jsonl", good + "{\"text\": \"cut", "a.jsonl, line 40001 is not JSON");
+  refuses("a.jsonl", good + R"({"text": "cut)", "a.jsonl, line 40001 is not JSON");
   refuses("a.jsonl", R"({"body": "x", "id": 1})", "line 1 lacks the key 'text', and has: body, id");
   refuses("a.jsonl", "\n{\"text\": null}", "line 2 has no string under 'text'");
   refuses("a.txt", "one\ntwo\ncaf\xE9\n", "a.txt, line 3 is not UTF-8");

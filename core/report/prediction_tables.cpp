@@ -1,4 +1,5 @@
 // Predictions as CSV and JSONL tables.
+#include <graft/cpp/spreadsheet.hpp>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -149,23 +150,7 @@ class TableWriter : public PredictionWriter {
   int64_t cropped_ = 0;
 };
 
-/// Quoted as RFC 4180 has it, and so that a spreadsheet finds no formula, whichever separator it expects.
-std::string csv_cell(const std::string& content) {
-  const auto is_among = [](std::string_view letters, char letter) {
-    return letters.find(letter) != std::string::npos;
-  };
-  // A class such as -1 is a number, and no formula.
-  if (content.size() > 1 && is_among("+-", content[0]) &&
-      content.find_first_not_of("0123456789", 1) == std::string::npos)
-    return content;
-  std::string text;
-  for (bool may_start_cell = true; const char letter : escape_bytes(content)) {
-    if (may_start_cell && is_among("=+-@", letter)) text += '\'';
-    text.append(letter == '"' ? 2 : 1, letter);
-    may_start_cell = is_among(";\t\r\n", letter) || (may_start_cell && is_among(" \"", letter));
-  }
-  return text.find_first_of(",;\"\t\r\n") == std::string::npos ? text : '"' + text + '"';
-}
+std::string csv_cell(const std::string& content) { return spreadsheet_cell(escape_bytes(content)); }
 
 class CsvWriter final : public TableWriter {
  public:

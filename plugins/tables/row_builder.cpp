@@ -30,6 +30,11 @@ std::string place_text(const json& notes, Place place) {
   return unit.empty() ? "" : str(notes["files"][file].get<std::string>(), ", ", unit, ' ', place.number);
 }
 
+std::string at_place(const json& notes, Place place, const std::string& complaint) {
+  const std::string text = place_text(notes, place);
+  return text.empty() ? complaint : str(text, ": ", complaint);
+}
+
 RowBuilder::RowBuilder(const Layout& layout, fs::path root, bool skips_bad_rows, std::ostream& out)
     : layout_(&layout),
       main_(layout.main()),
@@ -129,8 +134,7 @@ void RowBuilder::reject(int64_t number, const std::string& why, Part part) {
   }
   if (part == Part::test) ++parts_.at(static_cast<size_t>(part));
   (part == Part::test ? bad_for_test_ : bad_).add([&] {
-    const std::string place = place_text(notes_, {.file = file_, .number = number});
-    return place.empty() ? why : str(place, ": ", why);
+    return at_place(notes_, {.file = file_, .number = number}, why);
   });
   if (!skips_bad_rows_ && bad_.count == most_counted) refuse_bad_rows(" at least");
 }

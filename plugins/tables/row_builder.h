@@ -17,6 +17,8 @@ struct BadRows {
 
 /// "labels.csv, line 7", from the notes of a store.
 std::string place_text(const json& notes, Place place);
+/// The complaint, after that text if the place has one.
+std::string at_place(const json& notes, Place place, const std::string& complaint);
 
 /// For predictions, a bad row stays, with its fault in a further cell.
 ///

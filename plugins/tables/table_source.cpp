@@ -131,14 +131,17 @@ bool TableSource::is_taken(const Entry& entry) const {
 void TableSource::require_files() const {
   constexpr int64_t most_checked = 100'000;
   BadRows missing;
-  visit_some(std::ranges::any_of(present_, &PlacedField::has_files) ? most_checked : 0,
-             [&](const StoredRow& some) {
-               for (const PlacedField* placed : present_) {
-                 const std::string file = placed->field->file_name(some.cells[placed->first]);
-                 if (std::error_code absent; !file.empty() && !fs::is_regular_file(root_ / file, absent))
-                   missing.add([&] { return at_place(some, "there is no file " + (root_ / file).string()); });
-               }
-             });
+  visit_some(
+      std::ranges::any_of(present_, &PlacedField::has_files) ? most_checked : 0, [&](const StoredRow& some) {
+        for (const PlacedField* placed : present_) {
+          const std::string file = placed->field->file_name(some.cells[placed->first]);
+          if (std::error_code absent; !file.empty() && !fs::is_regular_file(root_ / file, absent)) {
+            missing.add([&] {
+              return at_place(store_->notes(), some.place, "there is no file " + (root_ / file).string());
+            });
+          }
+        }
+      });
   if (missing.count == 0) return;
   throw InputError(
       missing.text(),
@@ -154,11 +157,6 @@ void TableSource::visit_some(int64_t count, const std::function<void(const Store
 
 StoredRow TableSource::row(int64_t index) const {
   return store_->row(part_ ? chosen_[static_cast<size_t>(index)] : index);
-}
-
-std::string TableSource::at_place(const StoredRow& row, const std::string& complaint) const {
-  const std::string place = place_text(store_->notes(), row.place);
-  return place.empty() ? complaint : str(place, ": ", complaint);
 }
 
 void TableSource::list(const Map& listing) const {
@@ -197,7 +195,7 @@ void TableSource::get(int64_t index, uint64_t /*seed*/, const Map& item) const {
     if (stored.cells.size() > layout_.columns.size()) throw InputError(stored.cells.back());
     for (const PlacedField* placed : present_) placed->field->read(placed->cells(stored.cells), item);
   } catch (const graft::Error& error) {
-    throw graft::Error(at_place(stored, error.what()), error.code());
+    throw graft::Error(at_place(store_->notes(), stored.place, error.what()), error.code());
   }
 }
 

@@ -40,7 +40,6 @@ class TableSource {
   /// Visits at most `count` rows, evenly spread.
   void visit_some(int64_t count, const std::function<void(const StoredRow&)>& visit) const;
   StoredRow row(int64_t index) const;
-  std::string at_place(const StoredRow& row, const std::string& complaint) const;
 
   bool skips_bad_rows_;
   fs::path root_;

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.27)
 project(graft VERSION 1.0.0 LANGUAGES C CXX)
 
 option(GRAFT_CUDA "Build the NCCL back end and CUDA graphs; they need a LibTorch with CUDA" OFF)
@@ -28,6 +28,9 @@ add_subdirectory(sdk)
 add_subdirectory(core)
 add_subdirectory(apps)
 add_subdirectory(plugins)
+# What the README's first command needs; `./run` builds the rest with the next.
+add_custom_target(first_command)
+add_dependencies(first_command graft graft-fetch cpu_kernels dcgan losses)
 include(cmake/Install.cmake)
 add_subdirectory(sdk/tools EXCLUDE_FROM_ALL)
 add_subdirectory(bench EXCLUDE_FROM_ALL)

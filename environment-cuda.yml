@@ -17,9 +17,10 @@ dependencies:
   - ninja=1.13
   - ccache=4.14
   - cli11=2.7.2
+  - dlpack=1.3
   - giflib=6.1.3
   - indicators=2.3
-  - libarchive=3.8.9
+  - libarchive=3.8.7=lgpl* # The other builds link LZO, which is under the GPL.
   - libarrow=23.0.1=*cpu
   - libavif=1.4.1
   - libboost-devel=1.91.0

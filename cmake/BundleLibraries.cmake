@@ -19,6 +19,7 @@ list(TRANSFORM plugins REPLACE "(.+)" "${root}/lib/graft/plugins/\\1.so" OUTPUT_
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} LIBRARIES ${opened} MODULES ${modules} DIRECTORIES "${torch_libraries}"
      PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|nvidia-ml))\\.so"
      RESOLVED_DEPENDENCIES_VAR needed CONFLICTING_DEPENDENCIES_PREFIX ambiguous)
+list(FILTER needed EXCLUDE REGEX "/libgraft\\.so")
 foreach(name IN LISTS ambiguous_FILENAMES)
   list(GET ambiguous_${name} 0 first)
   list(APPEND needed "${first}")
@@ -35,8 +36,9 @@ endforeach()
 # Some compilers write their own folder into every binary's search path.
 foreach(program IN LISTS programs)
   cmake_path(GET program FILENAME name)
-  file(RPATH_SET FILE "${root}/bin/${name}" NEW_RPATH "$ORIGIN/../${runtime}")
+  file(RPATH_SET FILE "${root}/bin/${name}" NEW_RPATH "$ORIGIN/../lib:$ORIGIN/../${runtime}")
 endforeach()
+file(RPATH_SET FILE "${root}/lib/libgraft.so.1" NEW_RPATH "$ORIGIN/graft/runtime")
 foreach(module IN LISTS modules)
   file(RPATH_SET FILE "${module}" NEW_RPATH "$ORIGIN/../runtime")
 endforeach()

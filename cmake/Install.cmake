@@ -1,7 +1,7 @@
 # What an installation holds, and the two archives. The build folder has the same layout, by links, so
 # that `graft new` and find_package(graft) work from either:
 #
-#   bin/                   graft, graft-fetch
+#   bin/                   graft, graft-fetch     lib/libgraft.so    the host, with lib/pkgconfig/graft.pc
 #   include/graft/         the SDK                lib/cmake/graft/   its CMake package
 #   lib/graft/plugins/     the bundled plugins    share/graft/       catalogue, recipes, templates, examples, docs, licences,
 #                                                                    completion scripts, and the report's page
@@ -22,7 +22,7 @@ function(graft_link_into folder)
   endforeach()
 endfunction()
 
-graft_link_into(include sdk/include/graft)
+graft_link_into(include sdk/include/graft "${DLPACK_INCLUDE_DIR}/dlpack")
 graft_link_into(${package} ${package_files})
 graft_link_into(share/graft catalog.yaml configs docs sdk/operators.txt sdk/templates apps/graft/completions)
 file(GLOB report_files CONFIGURE_DEPENDS apps/report/page/*)
@@ -33,6 +33,14 @@ write_basic_package_version_file(${package}/graftConfigVersion.cmake COMPATIBILI
 set(torch_headers "${GRAFT_TORCH_ROOT}/include")
 set(torch_libraries "${GRAFT_TORCH_ROOT}/lib")
 configure_file(cmake/GraftTorch.cmake.in ${package}/GraftTorch.cmake @ONLY)
+cmake_path(GET DLPACK_INCLUDE_DIR PARENT_PATH environment)
+set(dependencies "${environment}/lib")
+configure_file(cmake/GraftEmbed.cmake.in ${package}/GraftEmbed.cmake @ONLY)
+configure_file(cmake/graft.pc.in lib/pkgconfig/graft.pc @ONLY)
+set(dependencies "\${prefix}/${runtime}")
+configure_file(cmake/graft.pc.in to-install/graft.pc @ONLY)
+set(dependencies "\${graft_PREFIX}/${runtime}")
+configure_file(cmake/GraftEmbed.cmake.in to-install/GraftEmbed.cmake @ONLY)
 set(torch_headers "\${graft_PREFIX}/lib/graft/libtorch")
 set(torch_libraries "\${graft_PREFIX}/${runtime}")
 configure_file(cmake/GraftTorch.cmake.in to-install/GraftTorch.cmake @ONLY)
@@ -50,7 +58,11 @@ endforeach()
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME graft)
 get_target_property(plugins graft_plugins MANUALLY_ADDED_DEPENDENCIES)
 install(TARGETS ${plugins} LIBRARY DESTINATION lib/graft/plugins)
-install(TARGETS graft graft-fetch RUNTIME DESTINATION bin)
+install(TARGETS graft graft-fetch libgraft RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(DIRECTORY "${DLPACK_INCLUDE_DIR}/dlpack" DESTINATION include)
+install(FILES "${PROJECT_BINARY_DIR}/to-install/GraftEmbed.cmake" DESTINATION ${package})
+install(FILES "${PROJECT_BINARY_DIR}/to-install/graft.pc" DESTINATION lib/pkgconfig)
+install(DIRECTORY examples DESTINATION share/graft REGEX "/examples/[^/]+/(build|runs)$" EXCLUDE)
 install(DIRECTORY configs apps/graft/completions DESTINATION share/graft)
 install(FILES ${report_files} DESTINATION share/graft/report)
 install(FILES catalog.yaml DESTINATION share/graft)
@@ -60,10 +72,11 @@ foreach(folder IN ITEMS ATen c10 caffe2 fmt torch)
 endforeach()
 # In the build tree too. CMake would otherwise pad the path there with empty entries, which the loader takes for
 # the working directory.
-set_target_properties(graft graft-fetch PROPERTIES
-  INSTALL_RPATH "$ORIGIN/../${runtime}" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(graft graft-fetch PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../${runtime}")
+set_target_properties(libgraft PROPERTIES INSTALL_RPATH "$ORIGIN/graft/runtime")
+set_target_properties(graft graft-fetch libgraft PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 set(headers "")
-foreach(header IN ITEMS CLI/CLI.hpp boost/dll.hpp hwy/highway.h indicators/progress_bar.hpp nlohmann/json.hpp)
+foreach(header IN ITEMS CLI/CLI.hpp boost/dll.hpp dlpack/dlpack.h hwy/highway.h indicators/progress_bar.hpp nlohmann/json.hpp)
   find_file(found_header ${header} REQUIRED NO_CACHE)
   list(APPEND headers "${found_header}")
   unset(found_header)

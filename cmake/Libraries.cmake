@@ -1,30 +1,24 @@
-# graft_add_library(<name> [HOT] [BATCH <n>] [SOURCES <file>...] [PUBLIC <target>...] [PRIVATE <target>...])
-#
-# A row of core/, as the static library graft::<name>. Its sources are by default all those of the folder. Its
-# headers are included as "<folder>/x.h" through a directory that holds only that folder, so a row cannot include
-# one that it does not link.
-#   HOT    is for rows that loop over pixels or bytes themselves, or that each operator passes through,
-#          and optimises them further.
-#   BATCH  is how many files are compiled as one, by default all, so that LibTorch's and JSON's headers are parsed
-#          once for many. Their file-local names must differ.
-function(graft_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "HOT" "BATCH" "SOURCES;PUBLIC;PRIVATE")
-  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
-  set(view "${CMAKE_CURRENT_BINARY_DIR}/include")
-  file(MAKE_DIRECTORY "${view}")
-  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${view}/${folder}" SYMBOLIC)
-  if(NOT arg_SOURCES)
-    file(GLOB_RECURSE arg_SOURCES CONFIGURE_DEPENDS *.cpp)
-  endif()
-  if(NOT arg_BATCH)
-    set(arg_BATCH 0)
-  endif()
+set(GRAFT_UNITY_BATCH 0 CACHE STRING "How many of the host's files are compiled as one; 0 for a whole library")
 
-  add_library(graft_${name} STATIC ${arg_SOURCES})
+# graft_add_library(<name> [HOT] FOLDERS <folder>... [EXCEPT <file>...] [PUBLIC <target>...] [PRIVATE <target>...])
+#
+# The sources below some folders, as the static library graft::<name>. They are compiled as one file, since most of
+# the compiler's time goes into the headers of LibTorch and JSON. So their file-local names must differ.
+#   HOT  is for code that loops over pixels or bytes itself, or that each operator passes through, and optimises
+#        it further.
+function(graft_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "HOT" "" "FOLDERS;EXCEPT;PUBLIC;PRIVATE")
+  list(TRANSFORM arg_FOLDERS APPEND /*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${arg_FOLDERS})
+  list(REMOVE_ITEM sources ${arg_EXCEPT})
+
+  add_library(graft_${name} STATIC ${sources})
   add_library(graft::${name} ALIAS graft_${name})
-  target_include_directories(graft_${name} PUBLIC "${view}")
+  target_include_directories(graft_${name} PUBLIC .)
   target_link_libraries(graft_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
-  set_target_properties(graft_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${arg_BATCH})
+  set_target_properties(graft_${name} PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${GRAFT_UNITY_BATCH} POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(graft_${name} PRIVATE -fno-semantic-interposition)
   if(arg_HOT)
     target_compile_options(graft_${name} PRIVATE $<$<CONFIG:Release>:-O2>)
   endif()

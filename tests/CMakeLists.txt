@@ -15,7 +15,7 @@ set(CMAKE_CXX_FLAGS_RELEASE -O0)
 
 add_library(graft_test_support STATIC EXCLUDE_FROM_ALL support/support.cpp)
 target_include_directories(graft_test_support PUBLIC .)
-target_link_libraries(graft_test_support PUBLIC graft::app_common graft::array GTest::gtest GTest::gmock)
+target_link_libraries(graft_test_support PUBLIC graft::app_common $<COMPILE_ONLY:graft::formats> GTest::gtest GTest::gmock)
 target_compile_definitions(graft_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # graft_add_test(<name> SOURCES <pattern>... LIBRARIES <target>... [DEPENDS <target>...] QUICK <filter>...)
@@ -46,15 +46,14 @@ add_subdirectory(gpu)
 graft_add_test(files
   SOURCES base/*_test.cpp config/*_test.cpp archive/*_test.cpp image/*_test.cpp audio/*_test.cpp weights/*_test.cpp
           checkpoint/*_test.cpp layout/*_test.cpp
-  LIBRARIES graft::archive graft::audio graft::checkpoint graft::config graft::image
-            JPEG::JPEG LibArchive::LibArchive PNG::PNG ZLIB::ZLIB
+  LIBRARIES graft::formats JPEG::JPEG LibArchive::LibArchive PNG::PNG ZLIB::ZLIB
   QUICK *)
 
-# Without the rows from `data` on, since CI also builds these with AddressSanitizer.
-graft_add_test(abi SOURCES abi/*_test.cpp plugin/*_test.cpp LIBRARIES graft::plugin DEPENDS test_plugins QUICK *)
+# CI also builds these with AddressSanitizer.
+graft_add_test(abi SOURCES abi/*_test.cpp plugin/*_test.cpp LIBRARIES graft::host DEPENDS test_plugins QUICK *)
 set_source_files_properties(abi/sdk_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # It has the SDK's names.
 
-graft_add_test(kernels SOURCES runtime/*_test.cpp ops/*_test.cpp LIBRARIES graft::plugin DEPENDS cpu_kernels
+graft_add_test(kernels SOURCES runtime/*_test.cpp ops/*_test.cpp LIBRARIES graft::host DEPENDS cpu_kernels
   QUICK Kernels.Activations FusedKernels.* ChainKernels.Mlps)
 # A processor with AVX-512 would not otherwise run the narrower build.
 gtest_discover_tests(kernels_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER *Kernels.* TEST_PREFIX Avx2.
@@ -62,16 +61,16 @@ gtest_discover_tests(kernels_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 
 
 graft_add_test(unit
   SOURCES data/*_test.cpp optim/*_test.cpp docs/*_test.cpp
-  LIBRARIES graft::app_options graft::experiment LibArchive::LibArchive
+  LIBRARIES graft::app_pages graft::host LibArchive::LibArchive
   DEPENDS graft_plugins
   QUICK *)
 
 # On their own, so that tests/gpu/check can build them against another LibTorch.
-graft_add_test(distributed SOURCES distributed/*_test.cpp LIBRARIES graft::distributed QUICK LoneGroup.* Ranks.*)
+graft_add_test(distributed SOURCES distributed/*_test.cpp LIBRARIES graft::host QUICK LoneGroup.* Ranks.*)
 
 graft_add_test(e2e
   SOURCES */*_e2e.cpp support/process.cpp
-  LIBRARIES graft::archive graft::audio graft::checkpoint graft::config graft::image external::gif httplib::httplib
+  LIBRARIES graft::formats GIF::GIF httplib::httplib
   DEPENDS graft graft-fetch graft_plugins test_plugins examples released_examples gpu_stand_ins
   QUICK All/Family.ResumesByteForByte/dcgan All/Family.SamplesEvaluatesAveragesAndExports/dcgan
         All/BundledFamily.AllRanksEndWithTheSameWeights/* StoredRun.* Kept.AnErrorInsideAStepSavesTheStepBefore
@@ -81,9 +80,9 @@ target_compile_definitions(e2e_tests PRIVATE CMAKE="${CMAKE_COMMAND}" C_COMPILER
 
 # For crosscheck/formats.py.
 add_executable(io_probe EXCLUDE_FROM_ALL crosscheck/io_probe.cpp)
-target_link_libraries(io_probe PRIVATE graft::image graft::weights)
+target_link_libraries(io_probe PRIVATE graft::formats)
 
 # fuzz/run builds these with clang. Here they only get compile commands, for clang-tidy.
 add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/exported.cpp fuzz/host.cpp fuzz/samples.cpp fuzz/weights.cpp)
 target_include_directories(fuzz_targets PRIVATE ../plugins/exported)
-target_link_libraries(fuzz_targets PRIVATE graft::checkpoint graft::data)
+target_link_libraries(fuzz_targets PRIVATE graft::host)

@@ -71,7 +71,8 @@ std::string digest_of(const fs::path& path, const EVP_MD* kind, const std::strin
 
 void unpack_debian_package(const std::string& package, const std::set<std::string>& names,
                            const fs::path& folder) {
-  const int status = run_program({"apt-get", "download", "--", package}, folder, /*quiet=*/true);
+  std::string unshown;
+  const int status = run_program({"apt-get", "download", "--", package}, folder, &unshown);
   if (status == 127) throw Error("there is no apt-get");
   if (status != 0)
     throw Error("apt does not know the package, or cannot reach it; `apt-get update` may help");

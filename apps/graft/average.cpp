@@ -3,8 +3,8 @@
 #include <ranges>
 
 #include "command.h"
+#include "eval/trained_model.h"
 #include "output_guard.h"
-#include "trained_model.h"
 
 namespace graft::core {
 namespace {

@@ -1,9 +1,9 @@
 #include "abi/zip_files.h"
 #include "command.h"
+#include "eval/trained_model.h"
 #include "output_guard.h"
 #include "pretrained/hub_address.h"
 #include "pretrained/hub_export.h"
-#include "trained_model.h"
 
 namespace graft::core {
 namespace {

@@ -5,7 +5,6 @@
 #include "base/system.h"
 #include "command.h"
 #include "common/console.h"
-#include "common/program.h"
 #include "distributed/ranks.h"
 #include "launcher.h"
 #include "relay.h"
@@ -78,12 +77,11 @@ void exit_quickly(int status, void* /*argument*/ = nullptr) {
 int main(int argc, char** argv) {
   using namespace graft::core;
   if (environment("LD_PRELOAD").empty()) on_exit(exit_quickly, nullptr);  // Preloaded tools report at exit.
-  limit_spinning();
+  tune_process();
   std::set_terminate(report_uncaught);
   if (argc == 2 && argv[1] == relay_argument) return relay_reports();
   const log::Subscription printing = console::attach();
   try {
-    locate_installation();
     return run({argv, argv + argc});
   } catch (const std::exception& error) {
     const int status = report(error);

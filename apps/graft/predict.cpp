@@ -2,9 +2,9 @@
 
 #include "command.h"
 #include "common/progress_bar.h"
+#include "eval/trained_model.h"
 #include "output_guard.h"
 #include "runtime/signals.h"
-#include "trained_model.h"
 
 namespace graft::core {
 namespace {

@@ -3,9 +3,9 @@
 #include "command.h"
 #include "common/progress_bar.h"
 #include "eval/inference.h"
+#include "eval/trained_model.h"
 #include "output_guard.h"
 #include "report/artefacts.h"
-#include "trained_model.h"
 
 namespace graft::core {
 namespace {

@@ -39,8 +39,10 @@ struct Call : graft_context {
   Key draws{0};
   /// In a training step it stands in for `draws`, since a replay needs the key of its own step.
   std::function<Key()> draws_of_pass;
-  /// Fixed tensors that replace the random draws of the same names. Only `graft probe` sets them.
+  /// Fixed tensors that replace the random draws of the same names.
   const Map* given_draws = nullptr;
+  /// Is told the name of each that is used.
+  std::function<void(const std::string&)> on_given_draw;
 
   /// Set in `forward` only.
   const Structure* structure = nullptr;

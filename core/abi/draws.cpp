@@ -74,8 +74,10 @@ Tensor make_draw(const Call& call, const graft_draw& draw) {
   const Shape shape =
       draw.rank == 0 ? Shape() : Shape(given(draw.shape, "the draw's shape"), draw.shape + draw.rank);
   if (const Map* stand_ins = call.given_draws) {
-    if (const Tensor tensor = stand_ins->tensor(name); tensor.defined())
+    if (const Tensor tensor = stand_ins->tensor(name); tensor.defined()) {
+      if (call.on_given_draw) call.on_given_draw(name);
       return given_draw(tensor, draw, shape);
+    }
   }
 
   if (draw.distribution > GRAFT_DRAW_INTEGER)

@@ -5,6 +5,7 @@
 
 #include "abi/boundary.h"
 #include "base/log.h"
+#include "base/session_local.h"
 #include "runtime/pass.h"
 
 namespace graft::core {
@@ -20,7 +21,9 @@ graft_error* parallel_for(int64_t count, int64_t grain, graft_error* (*body)(voi
                           void* state) {
   return guarded([&] {
     given(body, "the body of parallel_for");
+    SessionState& session = SessionState::current();
     at::parallel_for(0, count, std::max<int64_t>(grain, 1), [&](int64_t begin, int64_t end) {
+      const SessionScope scope(session);
       if (graft_error* error = body(state, begin, end)) throw_error(error);
     });
   });
@@ -59,8 +62,8 @@ graft_host make_table() {
 }  // namespace
 
 std::set<std::string>& replaced_operators() {
-  static std::set<std::string> names;
-  return names;
+  struct Names : std::set<std::string> {};
+  return session_local<Names>();
 }
 
 const graft_host& host_table() {

@@ -81,7 +81,7 @@ IValue to_flag(const graft_value& value, size_t /*length*/) {
   return value.kind == GRAFT_VALUE_BOOL ? IValue(value.as.integer != 0) : IValue();
 }
 
-IValue to_text(const graft_value& value, size_t /*length*/) {
+IValue text_argument(const graft_value& value, size_t /*length*/) {
   return value.kind == GRAFT_VALUE_STRING ? IValue(given(value.as.string, "a string")) : IValue();
 }
 
@@ -89,7 +89,7 @@ IValue to_dtype(const graft_value& value, size_t /*length*/) {
   return value.kind == GRAFT_VALUE_DTYPE ? IValue(scalar_type(value.as.integer)) : IValue();
 }
 
-IValue to_device(const graft_value& value, size_t /*length*/) {
+IValue device_argument(const graft_value& value, size_t /*length*/) {
   if (value.kind != GRAFT_VALUE_DEVICE) return {};
   return value.as.integer == GRAFT_DEVICE_CPU ? at::Device(at::kCPU) : default_device();
 }
@@ -139,9 +139,9 @@ Converter converter_for(std::string type) {
       {"SymInt", to_integer},
       {"float", to_real},
       {"bool", to_flag},
-      {"str", to_text},
+      {"str", text_argument},
       {"ScalarType", to_dtype},
-      {"Device", to_device},
+      {"Device", device_argument},
       {"MemoryFormat", to_format},
       {"int[]", to_numbers<int64_t>},
       {"SymInt[]", to_numbers<int64_t>},

@@ -10,11 +10,11 @@
 namespace graft::core {
 namespace {
 
-using Decoder = std::unique_ptr<mpg123_handle, decltype(&mpg123_delete)>;
+using Mpg123 = std::unique_ptr<mpg123_handle, decltype(&mpg123_delete)>;
 
 /// A decoder that is fed does not know the file's size, so any length that it gives is a Xing header's.
-Decoder open_decoder(std::string_view bytes) {
-  Decoder decoder(mpg123_new(nullptr, nullptr), mpg123_delete);
+Mpg123 open_decoder(std::string_view bytes) {
+  Mpg123 decoder(mpg123_new(nullptr, nullptr), mpg123_delete);
   if (!decoder) throw std::bad_alloc();
   mpg123_param(decoder.get(), MPG123_REMOVE_FLAGS, MPG123_AUTO_RESAMPLE, 0);
   mpg123_param(decoder.get(), MPG123_ADD_FLAGS,
@@ -45,7 +45,7 @@ bool starts_with_mpeg_frame(std::string_view bytes) {
 }
 
 Audio decode_mpeg(std::string_view bytes) {
-  const Decoder decoder = open_decoder(bytes);
+  const Mpg123 decoder = open_decoder(bytes);
   Audio audio;
   int channels = 0;
   int64_t announced = 0;

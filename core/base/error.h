@@ -24,7 +24,7 @@ class InputError : public Error {
 /// Unwinds validation or sampling when the run is asked to stop.
 class Interrupted : public Error {
  public:
-  Interrupted() : Error("interrupted") {}
+  explicit Interrupted(const std::string& reason = "interrupted") : Error(reason) {}
 };
 
 /// Repeats the failure of another rank, which has reported it already.

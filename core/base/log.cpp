@@ -4,17 +4,22 @@
 #include <mutex>
 
 #include "base/escape.h"
+#include "base/session_local.h"
 
 namespace graft::core::log {
 namespace {
 
 std::atomic<bool> is_verbose = false;
-std::recursive_mutex mutex;  // A handler may log its own trouble.
-std::vector<const Subscription::Handler*> handlers;
+
+struct Subscribers {
+  std::recursive_mutex mutex;  ///< A handler may log its own trouble.
+  std::vector<const Subscription::Handler*> handlers;
+};
 
 void write_line(Level level, std::string line) {
   if (level == Level::warning) line.insert(0, "warning: ");
   if (level == Level::error) line.insert(0, "error: ");
+  auto& [mutex, handlers] = session_local<Subscribers>();
   const std::scoped_lock lock(mutex);
   for (const Subscription::Handler* handler : handlers) (*handler)(level, line);
 }
@@ -34,11 +39,13 @@ void set_verbose(bool on) { is_verbose = on; }
 bool verbose() { return is_verbose; }
 
 Subscription::Subscription(Handler handler) : handler_(std::move(handler)) {
+  auto& [mutex, handlers] = session_local<Subscribers>();
   const std::scoped_lock lock(mutex);
   handlers.push_back(&handler_);
 }
 
 Subscription::~Subscription() {
+  auto& [mutex, handlers] = session_local<Subscribers>();
   const std::scoped_lock lock(mutex);
   std::erase(handlers, &handler_);
 }

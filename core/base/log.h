@@ -38,7 +38,7 @@ void record(const Parts&... parts) {
 void set_verbose(bool on);
 bool verbose();
 
-/// Receives every line for as long as it lives, from any thread, one line at a time.
+/// Receives every line of its session for as long as it lives, from any thread, one line at a time.
 class Subscription {
  public:
   using Handler = std::function<void(Level level, const std::string& line)>;

@@ -2,15 +2,18 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <ctime>
 #include <iomanip>
 
 #include "base/error.h"
+#include "base/file.h"
 
 namespace graft::core {
 namespace {
@@ -88,16 +91,24 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   return pointers;
 }
 
-int run_program(std::vector<std::string> arguments, const fs::path& folder, bool quiet) {
+int run_program(std::vector<std::string> arguments, const fs::path& folder, std::string* output) {
   const std::vector<char*> argv = pointers_to(arguments);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-  if (quiet) posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  const File captured(output == nullptr ? -1 : memfd_create("output", MFD_CLOEXEC), "a program's output");
+  if (output != nullptr) posix_spawn_file_actions_adddup2(&actions, captured.descriptor(), STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  sigset_t none;  // This thread may block signals, but Ctrl-C is to end the program.
+  sigemptyset(&none);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   pid_t child = 0;
-  const int failure = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  const int failure = posix_spawnp(&child, argv[0], &actions, &attributes, argv.data(), environ);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (failure != 0) return 127;
 
@@ -105,6 +116,7 @@ int run_program(std::vector<std::string> arguments, const fs::path& folder, bool
   while (waitpid(child, &status, 0) < 0) {
     if (errno != EINTR) throw Error("cannot wait for ", arguments[0], ": ", system_reason(errno));
   }
+  if (output != nullptr) *output = captured.read_at(0, captured.size());
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 

@@ -16,7 +16,7 @@ std::string environment(const char* name);
 /// A path as a person wrote it: "~/" is the home folder, and a relative one starts in `folder`.
 fs::path written_path(const std::string& text, const fs::path& folder);
 
-/// The folder that holds bin/, lib/ and share/ of this installation. The application sets it first of all.
+/// The folder that holds bin/, lib/ and share/ of this installation. It is set first of all.
 void set_install_prefix(fs::path folder);
 const fs::path& install_prefix();
 
@@ -46,9 +46,10 @@ fs::path unused_path(const fs::path& path);
 /// An `argv` or `envp` that borrows the strings.
 std::vector<char*> pointers_to(std::vector<std::string>& strings);
 
-/// Runs a program from PATH in `folder`, with all its output on standard error, or nowhere if
-/// `quiet`. Returns its exit status, 128 + the signal that ended it, or 127 if it cannot start.
-int run_program(std::vector<std::string> arguments, const fs::path& folder = ".", bool quiet = false);
+/// Runs a program from PATH in `folder`, with all its output on standard error, or in `output` if that is
+/// given. Returns its exit status, 128 + the signal that ended it, or 127 if it cannot start.
+int run_program(std::vector<std::string> arguments, const fs::path& folder = ".",
+                std::string* output = nullptr);
 
 class Stopwatch {
  public:

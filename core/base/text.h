@@ -34,6 +34,7 @@ inline void print(std::ostream& out, const fs::path& path) { out << path.string(
 /// that a LibTorch argument does not bring c10::str into the lookup.
 inline constexpr auto str = [](const auto&... parts) -> std::string {
   std::ostringstream out;
+  out.imbue(std::locale::classic());  // A program that embeds graft may have set another.
   (detail::print(out, parts), ...);
   return out.str();
 };

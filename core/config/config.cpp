@@ -307,8 +307,8 @@ const Node* Section::raw(const std::string& name) const {
   return find(below({name}));
 }
 
-Json Section::entry(const std::string& name, Type type, const std::string& help) const {
-  return read_at(below({name}), {.type = type, .required = true, .help = help});
+Json Section::entry(const std::string& name, Type type, const std::string& help, bool is_list) const {
+  return read_at(below({name}), {.type = type, .list = is_list, .required = true, .help = help});
 }
 
 bool Section::flag(const std::string& name, bool fallback, const std::string& help) const {

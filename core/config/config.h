@@ -117,7 +117,7 @@ class Section {
   /// An entry as it was written, or null, for a caller that checks it itself. It is not resolved.
   const Node* raw(const std::string& name) const;
   /// The entry `name` of a section whose keys are the user's to choose, taken literally.
-  Json entry(const std::string& name, Option::Type type, const std::string& help) const;
+  Json entry(const std::string& name, Option::Type type, const std::string& help, bool is_list = false) const;
 
  private:
   friend class Config;

@@ -57,6 +57,8 @@ class DataSets {
   void check_changes(const Arrays& before);
 
   LoaderSettings loader;
+  /// What a program that embeds graft gave for its latest step, if anything.
+  std::vector<Batch> given_batches;
 
  private:
   DataRole role_of(bool validates) const;

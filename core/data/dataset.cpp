@@ -116,7 +116,8 @@ void Dataset::open(const PriorData& prior, const ClassRule& rule) {
     audio_->describe(description_);
   }
   Sample first;
-  with_first_good([&](int64_t index) { first = get_untransformed(index, Key(0)); });
+  if (source_->has_samples())
+    with_first_good([&](int64_t index) { first = get_untransformed(index, Key(0)); });
   if (first.image) description_["shape.image"] = planar_shape(*first.image);
   for (const auto& [field, array] : first.fields)
     description_.emplace(str(shape_prefix, field), array.shape());
@@ -126,7 +127,11 @@ void Dataset::open(const PriorData& prior, const ClassRule& rule) {
 }
 
 void Dataset::use_transforms(std::shared_ptr<TransformChain> chain) {
-  if (is_open() && !chain->empty()) {
+  if (!source_->has_samples() && chain->changes_samples()) {
+    section_.fail("transforms", "has one that works on single samples, but external data comes in batches.");
+  } else if (is_open() && !source_->has_samples()) {
+    chain->open_without_data(own_description_);
+  } else if (is_open() && !chain->empty()) {
     with_first_good([&](int64_t index) {
       const Sample first = get_untransformed(index, Key(0));
       chain->open(own_description_, first, moving_fields(first));
@@ -134,6 +139,13 @@ void Dataset::use_transforms(std::shared_ptr<TransformChain> chain) {
   }
   chain_ = std::move(chain);
   if (is_open()) description_ = chain_->empty() ? own_description_ : chain_->description();
+}
+
+void Dataset::require_samples() const {
+  if (source_->has_samples()) return;
+  throw InputError(section_.key("source"),
+                   " is external: its batches come from a program that embeds graft, ",
+                   "and this needs samples of its own. Give them, or name another source.");
 }
 
 void Dataset::settle_classes(const Json& known, const ClassRule& rule) {

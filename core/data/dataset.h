@@ -32,6 +32,10 @@ class Dataset {
   int64_t size() const { return size_; }
   /// As abi/components.h specifies it.
   const Json& description() const { return description_; }
+  /// The same before the transforms on batches: of what collate() gives.
+  const Json& sample_description() const {
+    return chain_->empty() ? description_ : chain_->sample_description();
+  }
   void note(const std::string& member, Json value) {
     own_description_[member] = description_[member] = std::move(value);
   }
@@ -45,6 +49,8 @@ class Dataset {
   /// What the user calls the sample with this Sample::index.
   std::string name_of(int64_t source_index) const { return source_->title_of(source_index); }
 
+  /// Fails if the source only describes its data.
+  void require_samples() const;
   /// Fails if a class has samples, but none that can be read.
   void require_every_class() const;
   /// Adds "class_counts" to the description, if the source knows its labels.
@@ -76,10 +82,6 @@ class Dataset {
   Sample get_untransformed(int64_t index, Key key, bool whole = false) const;
   /// The model's number for a sample's class, without reading it; else -1.
   int64_t label_of(int64_t index) const;
-  /// Of what collate() gets.
-  const Json& sample_description() const {
-    return chain_->empty() ? description_ : chain_->sample_description();
-  }
   /// With the model's class numbers.
   RawSample read(int64_t index, Key key) const;
   /// A picture that the source holds as an array, and the fields that move with it.

@@ -24,13 +24,14 @@ Arrays transformed_alone(Sample& sample, TransformChain& chain, const Json& desc
   return batch;
 }
 
-Arrays read_input_picture(const fs::path& path, const ImagePipeline& like, TransformChain& chain,
-                          const Json& description, bool fit) {
+/// `decode` is as decode_image().
+Arrays input_picture(const std::function<Image(const ScaleHint&)>& decode, const ImagePipeline& like,
+                     TransformChain& chain, const Json& description, bool fit) {
   const Shape shape = description["shape.image"];
   ImagePipeline pipeline = like.for_input(fit ? std::optional(Size{shape.at(2), shape.at(1)}) : std::nullopt);
   pipeline.follow(description);
   ImagePlan plan;
-  const Image decoded = decode_image(read_file(path), path, [&](Size full) {
+  const Image decoded = decode([&](Size full) {
     plan = pipeline.plan(full, Key(0));
     return plan.decode_scale;
   });
@@ -130,14 +131,27 @@ std::vector<InputFile> list_input(const fs::path& path) {
   return files;
 }
 
+Arrays prepare_picture(const Image& picture, const Dataset* data, TransformChain& chain,
+                       const Json& built_for, bool fit) {
+  const auto decode = [&](const ScaleHint& hint) {
+    hint(picture.size());
+    return picture;
+  };
+  const std::optional<ImagePipeline> none;
+  if (const std::optional<ImagePipeline>& pipeline = data == nullptr ? none : data->image_pipeline())
+    return input_picture(decode, *pipeline, chain, untransformed(built_for), fit);
+  throw InputError("the model's source prepares its pictures by itself, so give them as normalised floats");
+}
+
 Arrays read_input(const fs::path& path, const Dataset* data, TransformChain& chain, const Json& built_for,
                   bool fit) {
   const Json description = untransformed(built_for);
   const Content content = content_of(path);
   if (content == Content::tensors) return read_input_tensors(path);
   if (data != nullptr && content == Content::images && description.contains("shape.image")) {
+    const auto decode = [&](const ScaleHint& hint) { return decode_image(read_file(path), path, hint); };
     if (const std::optional<ImagePipeline>& pipeline = data->image_pipeline())
-      return read_input_picture(path, *pipeline, chain, description, fit);
+      return input_picture(decode, *pipeline, chain, description, fit);
   }
   if (data != nullptr && content == Content::audio && description.contains("sample_rate")) {
     if (const std::optional<AudioPipeline>& pipeline = data->audio_pipeline())

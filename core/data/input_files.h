@@ -28,4 +28,8 @@ std::vector<InputFile> list_input(const fs::path& path);
 Arrays read_input(const fs::path& path, const Dataset* data, TransformChain& chain, const Json& built_for,
                   bool fit);
 
+/// The same for a picture in memory.
+Arrays prepare_picture(const Image& picture, const Dataset* data, TransformChain& chain,
+                       const Json& built_for, bool fit);
+
 }  // namespace graft::core

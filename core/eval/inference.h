@@ -59,6 +59,11 @@ Validation validate(Experiment& experiment, const Group& group, int64_t step, co
 std::vector<std::string> sample(Experiment& experiment, int64_t step, const SampleSinks& sinks,
                                 bool separately = false);
 
+/// Runs the sample hook once. Each tensor of `given` stands in for a draw of its name, or is a part of the
+/// input.
+void sample_rows(Experiment& experiment, int64_t step, const SampleSinks& sinks, IndexRange samples,
+                 const NamedTensors& given);
+
 /// Runs the sample hook with `given` as its input, and in place of its random draws of the same names.
 void sample_given(Experiment& experiment, const SampleSinks& sinks, const Map& given, int64_t count);
 

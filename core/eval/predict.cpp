@@ -45,9 +45,7 @@ MaskFrame frame_of(const ImagePlan& plan, Size mask) {
 
 /// A copy, since the writer's threads read it while the model goes on.
 Array stored_output(const Tensor& output) {
-  at::ScalarType type = output.is_floating_point() ? at::kFloat : at::kLong;
-  if (output.scalar_type() == at::kBool) type = at::kBool;
-  return to_array(output.to(at::kCPU, type, /*non_blocking=*/false, /*copy=*/true));
+  return to_array(output.to(at::kCPU, prediction_type(output), /*non_blocking=*/false, /*copy=*/true));
 }
 
 /// Pictures and clips that the source has passed over for their format are inputs without a row.
@@ -120,21 +118,18 @@ class Predictor {
     counts_.bad += std::ssize(batch.bad);
     if (batch.size == 0) return;
 
-    const Key key = seed() / "validate";
-    seed_generator(key / batch.first);
-    Call transforming = make_call(*experiment_, step_);
-    transforming.draws = key;
-    const Map tensors = to_map(device_batch(batch, data_->transforms(), transforming));
-    Map carried;
-    Call call = make_call(*experiment_, step_, {false, &tensors, {batch.first, batch.size}, &carried, key});
-    const Map outputs = experiment_->model().predict(call);
+    NamedTensors tensors = upload(batch.fields, batch.pixels);
+    const Map outputs =
+        predict_rows(*experiment_, tensors, data_->transforms(), {batch.first, batch.size}, step_);
+
+    const Tensor images = tensors.contains("image") ? tensors.at("image") : Tensor();
 
     Predictions made;
     for (const int64_t index : batch.indices) add_path(data_->name_of(index), made);
     for (const auto& [name, value] : outputs.entries)
       made.outputs.emplace_back(name, stored_output(value.tensor()));
     if (const Tensor masks = outputs.tensor("mask"); masks.defined())
-      made.frames = frames_of(batch, tensors.tensor("image"), {masks.size(2), masks.size(1)});
+      made.frames = frames_of(batch, images, {masks.size(2), masks.size(1)});
     if (outputs.find("label") == nullptr) made.labels = labels_of(batch);
     writer_->add(made);
     counts_.done += batch.size;
@@ -182,6 +177,24 @@ class Predictor {
 };
 
 }  // namespace
+
+at::ScalarType prediction_type(const Tensor& output) {
+  if (output.scalar_type() == at::kBool) return at::kBool;
+  return output.is_floating_point() ? at::kFloat : at::kLong;
+}
+
+Map predict_rows(const Experiment& experiment, NamedTensors& tensors, const TransformChain& transforms,
+                 IndexRange samples, int64_t step) {
+  const Key key = Key(experiment.settings().seed) / "validate";
+  seed_generator(key / samples.first);
+  Call transforming = make_call(experiment, step);
+  transforming.draws = key;
+  tensors = transform_batch(tensors, samples, transforms, transforming);
+  const Map batch = to_map(tensors);
+  Map carried;
+  Call call = make_call(experiment, step, {false, &batch, samples, &carried, key});
+  return experiment.model().predict(call);
+}
 
 PredictionCounts predict(const Experiment& experiment, const Dataset& data, const fs::path& input,
                          int64_t step, PredictionWriter& writer,

@@ -9,6 +9,14 @@ namespace graft::core {
 /// Opens a file, a folder or a data set with the validation's preprocessing, by the source that fits it.
 const Dataset& open_prediction_input(Experiment& experiment, const fs::path& input);
 
+/// Applies the transforms on batches to `tensors`, which are on the device, and runs the hook on them. It
+/// needs an InferenceScope.
+Map predict_rows(const Experiment& experiment, NamedTensors& tensors, const TransformChain& transforms,
+                 IndexRange samples, int64_t step);
+
+/// The type in which an output is handed on: float32, int64 or bool.
+at::ScalarType prediction_type(const Tensor& output);
+
 struct PredictionCounts {
   int64_t done = 0;
   int64_t bad = 0;

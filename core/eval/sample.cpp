@@ -25,9 +25,21 @@ const Dataset& real_samples(Experiment& experiment) {
 /// Those of the call's samples that the data has: the same ones each time.
 Map real_batch(const Dataset& data, const Call& call) {
   const int64_t end = std::min(call.first_sample + call.batch_size, data.size());
+  if (end <= call.first_sample)
+    throw InputError("the model works on real samples, and ", data.key(), " has only ", data.size());
   const Batch batch = training_batch(data, {call.draws, data.size(), end, true}, {},
                                      {call.first_sample, end - call.first_sample});
   return to_map(device_batch(batch, data.transforms(), call));
+}
+
+/// The same of the latest batch that a program has given, if that is all the data there is.
+Map real_input(Experiment& experiment, const Call& call) {
+  const Dataset& data = real_samples(experiment);
+  const std::vector<Batch>& given = experiment.data.given_batches;
+  if (data.source().has_samples() || given.empty()) return real_batch(data, call);
+  const int64_t count = std::min(call.batch_size, given.front().size);
+  const TransformChain& transforms = *experiment.active.transforms.val;
+  return slice_batch(device_batch(given.front(), transforms, call), {0, count});
 }
 
 /// Passes on each sample's rows as an artefact of their own. Rows that do not divide among the samples stay
@@ -136,9 +148,7 @@ std::vector<std::string> sample(Experiment& experiment, int64_t step, const Samp
   if (experiment.input.path.empty()) {
     Call call = sampling_call(experiment, step, experiment.settings().sample_count, sinks);
     std::optional<Map> input;
-    call.input = [&]() -> const Map& {
-      return input ? *input : input.emplace(real_batch(real_samples(experiment), call));
-    };
+    call.input = [&]() -> const Map& { return input ? *input : input.emplace(real_input(experiment, call)); };
     experiment.model().sample(call);
     return {};
   }
@@ -163,6 +173,31 @@ std::vector<std::string> sample(Experiment& experiment, int64_t step, const Samp
   }
   if (!index.text.empty() && sinks.artefact) sinks.artefact(index, "");
   return problems;
+}
+
+void sample_rows(Experiment& experiment, int64_t step, const SampleSinks& sinks, IndexRange samples,
+                 const NamedTensors& given) {
+  const InferenceScope scope(experiment);
+  Call call = sampling_call(experiment, step, samples.count, sinks);
+  call.first_sample = samples.first;
+  seed_generator(call.draws / samples.first);
+  const Map draws = to_map(given);
+  NamedTensors unused = given;
+  call.given_draws = &draws;
+  call.on_given_draw = [&](const std::string& name) { unused.erase(name); };
+  std::optional<Map> input;
+  call.input = [&]() -> const Map& {
+    if (input) return *input;
+    if (unused.empty()) return input.emplace(real_input(experiment, call));
+    return input.emplace(
+        to_map(transform_batch(std::exchange(unused, {}), samples, *experiment.active.transforms.val, call)));
+  };
+  experiment.model().sample(call);
+  if (!unused.empty()) {
+    throw InputError("the model '", experiment.model().name(),
+                     "' takes no input with these settings, and has no ", "draw named '",
+                     unused.begin()->first, "'");
+  }
 }
 
 void sample_given(Experiment& experiment, const SampleSinks& sinks, const Map& given, int64_t count) {

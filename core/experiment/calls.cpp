@@ -99,11 +99,16 @@ std::vector<TermValue> compute_terms(const Experiment& experiment, Call& call, c
 }
 
 NamedTensors device_batch(const Batch& batch, const TransformChain& transforms, Call call) {
-  NamedTensors tensors = upload(batch.fields, batch.pixels);
+  return transform_batch(upload(batch.fields, batch.pixels), {batch.first, batch.size}, transforms,
+                         std::move(call));
+}
+
+NamedTensors transform_batch(NamedTensors tensors, IndexRange samples, const TransformChain& transforms,
+                             Call call) {
   if (!transforms.changes_batches()) return tensors;
   Map fields = to_map(tensors);
-  call.batch_size = batch.size;
-  call.first_sample = batch.first;
+  call.batch_size = samples.count;
+  call.first_sample = samples.first;
   transforms.apply(call, fields);
   return to_tensors(fields);
 }

@@ -29,6 +29,9 @@ std::vector<TermValue> compute_terms(const Experiment& experiment, Call& call, c
 /// Brings a batch to the device, and applies the transforms on batches. `call` has the step, the draws and
 /// the collectives.
 NamedTensors device_batch(const Batch& batch, const TransformChain& transforms, Call call);
+/// The same for tensors that are there already.
+NamedTensors transform_batch(NamedTensors tensors, IndexRange samples, const TransformChain& transforms,
+                             Call call);
 
 /// The samples `part` of a batch's tensors.
 Map slice_batch(const NamedTensors& batch, IndexRange part);

@@ -41,7 +41,7 @@ bool has_brand(std::string_view bytes, std::string_view brand) {
 bool is_avif(std::string_view bytes) { return has_brand(bytes, "avif") || has_brand(bytes, "avis"); }
 
 /// The name of a format that graft knows and cannot read, or "".
-std::string_view unreadable_format(std::string_view bytes) {
+std::string_view unreadable_picture_format(std::string_view bytes) {
   struct Signature {
     size_t offset;
     std::string_view text;
@@ -93,7 +93,7 @@ Decoder decoder_for(std::string_view bytes) {
 
 StoredImage decode_at_full_size(std::string_view bytes) {
   if (bytes.empty()) throw InputError("it is empty");
-  if (const std::string_view format = unreadable_format(bytes); !format.empty()) {
+  if (const std::string_view format = unreadable_picture_format(bytes); !format.empty()) {
     throw InputError("it is in the ", format, " format, which graft cannot read; convert it to PNG or JPEG");
   }
   if (const Decoder decode = decoder_for(bytes)) return decode(bytes);
@@ -117,7 +117,7 @@ void check_pixel_count(Size size) {
 }
 
 bool is_image(std::string_view bytes) {
-  return is_jpeg(bytes) || decoder_for(bytes) != nullptr || !unreadable_format(bytes).empty();
+  return is_jpeg(bytes) || decoder_for(bytes) != nullptr || !unreadable_picture_format(bytes).empty();
 }
 
 Image decode_image(std::string_view bytes, const std::string& name, const ScaleHint& hint) {

@@ -13,18 +13,18 @@ namespace graft::core {
 namespace {
 
 /// libpng's state, with its errors turned into exceptions.
-class Reader {
+class PngReader {
  public:
-  explicit Reader(std::string_view bytes)
+  explicit PngReader(std::string_view bytes)
       : png(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, [](png_structp, const char*) {})),
         info(png_create_info_struct(png)),
         rest_(bytes) {
     if (info == nullptr) throw std::bad_alloc();
     png_set_read_fn(png, this, supply);
   }
-  Reader(const Reader&) = delete;
-  Reader& operator=(const Reader&) = delete;
-  ~Reader() { png_destroy_read_struct(&png, &info, nullptr); }
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&png, &info, nullptr); }
 
   /// Runs calls to libpng. An error jumps out of them, so they must hold nothing with a destructor.
   template <class Calls>
@@ -39,13 +39,13 @@ class Reader {
 
  private:
   [[noreturn]] static void fail(png_structp state, const char* message) {
-    auto& kept = static_cast<Reader*>(png_get_error_ptr(state))->message_;
+    auto& kept = static_cast<PngReader*>(png_get_error_ptr(state))->message_;
     std::snprintf(kept.data(), kept.size(), "%s", message);
     png_longjmp(state, 1);
   }
 
   static void supply(png_structp state, png_bytep out, size_t count) {
-    Reader& self = *static_cast<Reader*>(png_get_io_ptr(state));
+    PngReader& self = *static_cast<PngReader*>(png_get_io_ptr(state));
     self.ran_out_ = count > self.rest_.size();
     if (self.ran_out_) png_error(state, "");
     std::memcpy(out, self.rest_.data(), count);
@@ -86,7 +86,7 @@ bool has_coloured_palette(png_structp png, png_infop info) {
 }
 
 StoredImage read_png(std::string_view bytes, bool keeps_numbers) {
-  Reader reader(bytes);
+  PngReader reader(bytes);
   png_structp png = reader.png;
   png_infop info = reader.info;
   reader.call([&] {

@@ -1,5 +1,6 @@
 #include "ops/kernels.h"
 
+#include <ATen/Parallel.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/util/SmallVector.h>
 #include <torch/library.h>
@@ -7,6 +8,7 @@
 #include "abi/boundary.h"
 #include "abi/handles.h"
 #include "abi/host_table.h"
+#include "base/session_local.h"
 #include "ops/fused.h"
 
 namespace graft::core {
@@ -81,11 +83,14 @@ class KernelArguments {
   std::vector<std::vector<graft_tensor*>> lists_;
 };
 
-/// Offers each call to the plugin first.
+/// A session's, by the place of their operator. One without `run` is absent.
+struct Replacements : std::vector<graft_replacement> {};
+
+/// Offers each call to the replacement that the calling thread's session has, if any.
 class ReplacedKernel : public c10::OperatorKernel {
  public:
-  ReplacedKernel(const graft_replacement& replacement, const c10::OperatorHandle& op)
-      : replacement_(replacement),
+  ReplacedKernel(size_t place, const c10::OperatorHandle& op)
+      : place_(place),
         original_(op.getComputedKernelForDispatchKey(c10::DispatchKey::CPU)),
         argument_count_(op.schema().arguments().size()),
         result_count_(op.schema().returns().size()) {
@@ -96,13 +101,20 @@ class ReplacedKernel : public c10::OperatorKernel {
   }
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
+    // The threads of LibTorch's own parallel loops know no session, so none is asked there.
+    const Replacements& offered = session_local<Replacements>();
+    if (place_ >= offered.size() || offered[place_].run == nullptr || at::in_parallel_region()) {
+      original_.callBoxed(op, keys, stack);
+      return;
+    }
+    const graft_replacement& replacement = offered[place_];
     const KernelArguments arguments(torch::jit::last(*stack, argument_count_), types_);
     c10::SmallVector<graft_tensor*, 4> results(result_count_, nullptr);
     uint32_t accepted = 0;
     if (arguments.complete()) {
-      if (graft_error* error = replacement_.run(replacement_.state, arguments.data(), argument_count_,
-                                                results.data(), result_count_, &accepted))
-        throw_error(error, str("the kernel for ", replacement_.op, ": "));
+      if (graft_error* error = replacement.run(replacement.state, arguments.data(), argument_count_,
+                                               results.data(), result_count_, &accepted))
+        throw_error(error, str("the kernel for ", replacement.op, ": "));
     }
     if (accepted == 0) {
       original_.callBoxed(op, keys, stack);
@@ -113,25 +125,26 @@ class ReplacedKernel : public c10::OperatorKernel {
   }
 
  private:
-  graft_replacement replacement_;
+  size_t place_;
   c10::SafeKernelFunction original_;
   size_t argument_count_;
   size_t result_count_;
   std::vector<c10::TypeKind> types_;
 };
 
-/// A library takes the operators of one namespace.
-using Libraries = std::map<std::string, torch::Library>;
+/// Gives an operator a ReplacedKernel, which then stays, and returns its place; none if LibTorch lacks it.
+std::optional<size_t> install(const graft_replacement& replacement) {
+  struct Installed {
+    std::map<std::string, torch::Library> libraries;  ///< Each takes the operators of one namespace.
+    std::map<std::string, size_t> places;
+  };
+  static auto* const installed = new Installed;  // Other threads may run operators until the process ends.
+  auto& [libraries, places] = *installed;
+  if (const auto found = places.find(replacement.op); found != places.end()) return found->second;
 
-Libraries& installed() {
-  static Libraries now;
-  return now;
-}
-
-void install(Libraries& libraries, const graft_replacement& replacement) {
   const std::vector<std::string> name = split(replacement.op, '.');
   const auto op = c10::Dispatcher::singleton().findSchema({name[0], name.size() > 1 ? name[1] : ""});
-  if (!op) return;
+  if (!op) return std::nullopt;
   const auto is_tensor = [](const c10::Argument& result) { return result.type()->str() == "Tensor"; };
   if (!std::ranges::all_of(op->schema().returns(), is_tensor))
     throw Error("a kernel cannot replace ", replacement.op, ": its results are not all tensors");
@@ -143,21 +156,27 @@ void install(Libraries& libraries, const graft_replacement& replacement) {
   torch::Library& library =
       libraries.try_emplace(space, torch::Library::IMPL, space, c10::DispatchKey::CPU, __FILE__, __LINE__)
           .first->second;
-  library.impl(replacement.op,
-               torch::CppFunction::makeFromBoxedFunctor(std::make_unique<ReplacedKernel>(replacement, *op)));
+  library.impl(replacement.op, torch::CppFunction::makeFromBoxedFunctor(
+                                   std::make_unique<ReplacedKernel>(places.size(), *op)));
+  return places.emplace(replacement.op, places.size()).first->second;
 }
 
 }  // namespace
 
 void use_replacements(const std::vector<graft_replacement>& replacements) {
   define_fused_operators();
-  installed().clear();
-  replaced_operators().clear();
   const QuietOverrides quiet;
-  Libraries next;
-  for (const graft_replacement& replacement : replacements) install(next, replacement);
-  installed() = std::move(next);
-  for (const graft_replacement& replacement : replacements) replaced_operators().insert(replacement.op);
+  Replacements offered;
+  std::set<std::string> names;
+  for (const graft_replacement& replacement : replacements) {
+    names.insert(replacement.op);
+    if (const std::optional<size_t> place = install(replacement)) {
+      offered.resize(std::max(offered.size(), *place + 1));
+      offered[*place] = replacement;
+    }
+  }
+  session_local<Replacements>() = std::move(offered);
+  replaced_operators() = std::move(names);
 }
 
 bool is_replaced(const std::string& op) { return replaced_operators().contains(op); }

@@ -9,8 +9,8 @@
 
 namespace graft::core {
 
-/// Offers the calls of these operators to their replacements first, in the whole process and until the next
-/// call. No operator may be running meanwhile.
+/// Offers the calls of these operators to their replacements first, on this session's threads and until the
+/// next call. None of those may be running an operator meanwhile.
 void use_replacements(const std::vector<graft_replacement>& replacements);
 
 /// Whether the operator of this full name has a replacement now.

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/session_local.h"
 #include "runtime/device.h"
 
 namespace graft::core {
@@ -48,6 +49,16 @@ class Arena {
     }
     add_free(block->first, block->second.size, block->second.begins_mapping);
     return true;
+  }
+
+  /// The free blocks keep their addresses, but lose their pages.
+  void trim() {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [size, start] : free_) {
+      const size_t skipped = -reinterpret_cast<uintptr_t>(start) % huge_page;
+      if (size >= skipped + huge_page)
+        madvise(start + skipped, (size - skipped) / huge_page * huge_page, MADV_DONTNEED);
+    }
   }
 
  private:
@@ -106,11 +117,23 @@ class Arena {
   std::set<std::pair<size_t, char*>> free_;
 };
 
+/// Never destroyed, since static tensors may be freed after any other object.
+Arena& arena() {
+  static auto* const instance = new Arena;
+  return *instance;
+}
+
+/// The tensors that an embedding program makes itself are not cached.
+struct Caching {
+  std::atomic<bool> is_on = false;
+};
+
 class CachingAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
     // malloc serves small sizes well, and LibTorch has the words for a request that cannot be met.
-    const bool cached = bytes >= (size_t{16} << 10) && bytes < (size_t{1} << 48);
+    const bool cached =
+        bytes >= (size_t{16} << 10) && bytes < (size_t{1} << 48) && session_local<Caching>().is_on;
     void* memory = cached ? arena().allocate(bytes) : nullptr;
     if (memory == nullptr) memory = c10::alloc_cpu(bytes);
     return {memory, memory, release, c10::Device(c10::kCPU)};
@@ -121,11 +144,6 @@ class CachingAllocator final : public c10::Allocator {
   }
 
  private:
-  /// Never destroyed, since static tensors may be freed after any other object.
-  static Arena& arena() {
-    static auto* const instance = new Arena;
-    return *instance;
-  }
   static void release(void* memory) {
     if (!arena().release(memory)) c10::free_cpu(memory);
   }
@@ -135,9 +153,14 @@ class CachingAllocator final : public c10::Allocator {
 
 void use_caching_allocator() {
 #ifndef __SANITIZE_ADDRESS__  // It must see each tensor's bounds.
+  session_local<Caching>().is_on = true;
+  // An embedding program's own allocator stays.
+  if (c10::GetCPUAllocator() != c10::GetDefaultCPUAllocator()) return;
   static auto* const allocator = new CachingAllocator;
   c10::SetCPUAllocator(allocator, /*priority=*/1);
 #endif
 }
+
+void release_cached_memory() { arena().trim(); }
 
 }  // namespace graft::core

@@ -2,7 +2,6 @@
 #include "runtime/device.h"
 
 #include <ATen/Context.h>
-#include <ATen/Parallel.h>
 #include <c10/core/AutogradState.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <malloc.h>
@@ -13,6 +12,7 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "config/length.h"
+#include "runtime/global_settings.h"
 #include "runtime/gpu.h"
 #include "runtime/modes.h"
 
@@ -60,20 +60,17 @@ bool cpu_is_fast_at(const std::string& precision) {
   return false;
 }
 
-/// glibc would hand every batch and every library's workspace back to the system, and the next step
-/// would fault it in again.
-void keep_heap() {
+}  // namespace
+
+void tune_process() {
 #ifdef __GLIBC__
+  // glibc would hand every batch and every library's workspace back to the system, and the next step
+  // would fault it in again.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 1 << 30);
 #endif
-}
-
-}  // namespace
-
-// By default, a thread of LLVM's OpenMP waits for 200 ms and yields all the while. Beside other busy
-// processes, each yield gives a time slice away, and a step takes twenty times as long.
-void limit_spinning() {
+  // By default, a thread of LLVM's OpenMP waits for 200 ms and yields all the while. Beside other busy
+  // processes, each yield gives a time slice away, and a step takes twenty times as long.
   if (!environment("OMP_WAIT_POLICY").empty()) return;
   setenv("KMP_BLOCKTIME", "1", /*overwrite=*/0);
   setenv("KMP_USE_YIELD", "2", /*overwrite=*/0);  // Only with more threads than cores.
@@ -82,7 +79,6 @@ void limit_spinning() {
 Hardware set_up_device(const DeviceSettings& settings, const Placement& placement) {
   const at::Device device = choose_device(settings.device, placement);
   set_run_device(device);
-  keep_heap();
   if (device.is_cpu()) use_caching_allocator();
 
   const int64_t cores = placement.cores;
@@ -100,7 +96,7 @@ Hardware set_up_device(const DeviceSettings& settings, const Placement& placemen
     log::warn("the run had ", previous_threads, " threads and now has ", hardware.threads,
               ", so the last bits will differ from an unbroken run's.");
   }
-  at::set_num_threads(static_cast<int>(hardware.threads));
+  set_compute_threads(static_cast<int>(hardware.threads));
 
   const bool deterministic = settings.deterministic.value_or(device.is_cpu());
   at::Context& context = at::globalContext();

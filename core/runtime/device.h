@@ -41,11 +41,14 @@ at::ScalarType forward_type(const std::string& precision);
 /// Seeds LibTorch's own generators.
 void seed_generator(Key key);
 
-/// Makes LibTorch keep the memory of large tensors for the next ones, in huge pages where the system
-/// grants them. A step then asks the system for nothing and faults no page in.
+/// Makes LibTorch keep the memory of this session's large tensors for the next ones, in huge pages where the
+/// system grants them. A step then asks the system for nothing and faults no page in.
 void use_caching_allocator();
+/// Gives the system back what no tensor uses now.
+void release_cached_memory();
 
-/// Sets how idle threads wait, unless the environment says so. OpenMP reads that once, at its first use.
-void limit_spinning();
+/// For a process that is graft's own: sets how the heap shrinks, and how idle threads wait unless the
+/// environment says so. OpenMP reads that once, at its first use.
+void tune_process();
 
 }  // namespace graft::core

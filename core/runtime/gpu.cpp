@@ -4,6 +4,7 @@
 #include <c10/core/CachingDeviceAllocator.h>
 #include <dlfcn.h>
 
+#include "base/session_local.h"
 #include "runtime/modes.h"
 
 namespace graft::core {
@@ -52,7 +53,10 @@ Values gpu_metrics() {
     const int64_t peak = allocator->getDeviceStats(device.index()).reserved_bytes[0].peak;
     values["perf/gpu_memory_mb"] = static_cast<double>(peak) / (1 << 20);
   }
-  static void* const handle = nvml_handle(device.index());
+  struct Monitored {
+    void* handle = nvml_handle(run_device().index());
+  };
+  void* const handle = session_local<Monitored>().handle;
   std::array<unsigned, 2> percent{};  // Of the time, for kernels and for memory.
   if (handle != nullptr && call_driver(nvml, "nvmlDeviceGetUtilizationRates", handle, percent.data()))
     values["perf/gpu_utilization"] = percent[0] / 100.0;

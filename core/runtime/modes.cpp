@@ -4,10 +4,15 @@
 
 #include <atomic>
 
+#include "base/session_local.h"
+
 namespace graft::core {
 namespace {
 
-std::atomic<at::Device> the_run_device{at::Device(at::kCPU)};
+struct RunDevice {
+  std::atomic<at::Device> value{at::Device(at::kCPU)};
+};
+
 thread_local bool cpu_only = false;
 thread_local Precision precision_now;
 thread_local NormRecalibration* recalibration_now = nullptr;
@@ -30,9 +35,9 @@ at::ScalarType set_autocast_type(at::ScalarType type) {
   return before;
 }
 
-void set_run_device(at::Device device) { the_run_device = device; }
+void set_run_device(at::Device device) { session_local<RunDevice>().value = device; }
 
-at::Device run_device() { return the_run_device; }
+at::Device run_device() { return session_local<RunDevice>().value; }
 
 at::Device default_device() { return cpu_only ? at::Device(at::kCPU) : run_device(); }
 

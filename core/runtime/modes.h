@@ -10,7 +10,7 @@
 
 namespace graft::core {
 
-/// Sets where the run computes, for all threads.
+/// Sets where the run computes, for all threads of this session.
 void set_run_device(at::Device device);
 at::Device run_device();
 

@@ -107,9 +107,10 @@ HostAction generator_position() {
 }
 
 /// One call of a region. It lives for as long as the graph has a tensor that it saved.
-class Region : public std::enable_shared_from_this<Region> {
+class RecomputedRegion : public std::enable_shared_from_this<RecomputedRegion> {
  public:
-  Region(const std::vector<Tensor>& inputs, std::function<void()> again) : again_(std::move(again)) {
+  RecomputedRegion(const std::vector<Tensor>& inputs, std::function<void()> again)
+      : again_(std::move(again)) {
     for (const Tensor& input : inputs) input_versions_.push_back(version_of(input));
     precision_.gradient_checks = nullptr;
   }
@@ -136,7 +137,7 @@ class Region : public std::enable_shared_from_this<Region> {
   class Hooks final : public SavedVariableHooks {
    public:
     using OnSave = std::function<void(const Tensor&, const Place&)>;
-    Hooks(std::shared_ptr<Region> region, OnSave on_save)
+    Hooks(std::shared_ptr<RecomputedRegion> region, OnSave on_save)
         : region_(std::move(region)), on_save_(std::move(on_save)) {}
 
     void call_pack_hook(const Tensor& tensor) override {
@@ -152,7 +153,7 @@ class Region : public std::enable_shared_from_this<Region> {
     }
 
    private:
-    std::shared_ptr<Region> region_;
+    std::shared_ptr<RecomputedRegion> region_;
     OnSave on_save_;
     Place place_;
   };
@@ -235,7 +236,7 @@ void run_region(const std::vector<Tensor>& inputs, const std::function<void()>& 
     return;
   }
   recompute_now->note_region();
-  std::make_shared<Region>(inputs, std::move(again))->run_first(first);
+  std::make_shared<RecomputedRegion>(inputs, std::move(again))->run_first(first);
 }
 
 bool is_in_region() { return inside_region; }

@@ -6,12 +6,21 @@
 #include <csignal>
 #include <initializer_list>
 
+#include "base/session_local.h"
+
 namespace graft::core {
 namespace {
 
 std::atomic<int> stop_flag = 0;
 std::atomic<bool> save_flag = false;
 static_assert(std::atomic<int>::is_always_lock_free && std::atomic<bool>::is_always_lock_free);
+
+/// A session of an embedding program has no signals.
+struct StopRequest {
+  std::atomic<int> signal = 0;
+};
+
+std::atomic<int>& own_stop_flag() { return is_embedded() ? session_local<StopRequest>().signal : stop_flag; }
 
 void note_signal(int signal) {
   if (signal == SIGUSR1) {
@@ -54,9 +63,9 @@ void release_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) set_handler(signal, SIG_DFL);
 }
 
-void request_stop() { stop_flag = SIGTERM; }
+void request_stop() { own_stop_flag() = SIGTERM; }
 
-int stop_signal() { return stop_flag; }
+int stop_signal() { return own_stop_flag(); }
 
 bool take_save_request() { return save_flag.exchange(false); }
 

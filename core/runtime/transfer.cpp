@@ -5,6 +5,7 @@
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
+#include "base/session_local.h"
 #include "runtime/modes.h"
 
 namespace graft::core {
@@ -14,6 +15,10 @@ namespace {
 Tensor pinned(at::IntArrayRef shape, at::ScalarType type) {
   return at::empty(shape, at::TensorOptions(type).pinned_memory(true));
 }
+
+struct SideStream {
+  c10::Stream stream = c10::impl::VirtualGuardImpl(run_device().type()).getStreamFromGlobalPool(run_device());
+};
 
 Tensor unpack(const Tensor& bytes, const Tensor& levels) {
   const Tensor planes = bytes.permute({0, 3, 1, 2}).to(at::kInt, false, false, at::MemoryFormat::Contiguous);
@@ -38,7 +43,7 @@ NamedTensors upload(const Arrays& fields, const std::optional<PackedPixels>& pix
   if (pixels) tensors["image"] = to_tensor(pixels->bytes);
 
   const c10::impl::VirtualGuardImpl backend(device.type());
-  static const c10::Stream side = backend.getStreamFromGlobalPool(device);
+  const c10::Stream side = session_local<SideStream>().stream;
   const c10::Stream compute = backend.getStream(device);
   {
     const c10::StreamGuard on_side(side);
@@ -65,6 +70,14 @@ Tensor to_device(const Tensor& tensor, at::Device device) {
   Tensor there = at::empty(tensor.sizes(), tensor.options().device(device));
   copy_to_device(there, tensor);
   return there;
+}
+
+void wait_for_device() {
+  const at::Device device = run_device();
+  if (device.is_cpu()) return;
+  c10::Event done(device.type());
+  done.record(c10::impl::VirtualGuardImpl(device.type()).getStream(device));
+  done.synchronize();
 }
 
 Download::Download(const Tensor& tensor) {

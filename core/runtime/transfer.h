@@ -16,6 +16,9 @@ NamedTensors upload(const Arrays& fields, const std::optional<PackedPixels>& pix
 
 /// `tensor` itself, if it is there already.
 Tensor to_device(const Tensor& tensor, at::Device device);
+
+/// Returns once the run's device has done all that this thread has queued.
+void wait_for_device();
 void copy_to_device(const Tensor& destination, const Tensor& source);
 
 /// A tensor on its way to main memory.

@@ -26,21 +26,42 @@ Batch BatchStream::batch_at(DataPosition position, const ArrayAllocator& allocat
 }
 
 void BatchStream::start(int64_t step) {
+  step_ = step;
+  prefetcher_.reset();
+  if (!on_demand_) start_loading();
+}
+
+void BatchStream::advance() {
+  position_ = order_.advance(position_, experiment_->structure().batches_per_step());
+  ++step_;
+}
+
+std::optional<Batch> BatchStream::peek() const {
+  if (const std::vector<Batch>& given = experiment_->data.given_batches; !given.empty()) return given.front();
+  if (!data_->source().has_samples()) return std::nullopt;
+  return batch_at(position_, {});
+}
+
+void BatchStream::start_loading() {
   const auto make = [this, first = position_, allocate = batch_allocator()](int64_t number) {
     return batch_at(order_.advance(first, number), allocate);
   };
   const int64_t count =
-      (experiment_->timeline.total_steps - step) * experiment_->structure().batches_per_step();
+      (experiment_->timeline.total_steps - step_) * experiment_->structure().batches_per_step();
   const Hardware& hardware = experiment_->hardware;
-  prefetcher_.reset();
   prefetcher_ = std::make_unique<Prefetcher>(make, count, hardware.workers,
                                              hardware.workers * experiment_->data.loader.prefetch,
                                              /*trivial_seconds=*/hardware.device == "cpu" ? 5e-4 : 0);
 }
 
 StepBatches BatchStream::next() {
-  StepBatches step;
+  StepBatches step{experiment_->data.given_batches};
+  if (!step.batches.empty()) {
+    prefetcher_.reset();  // What it has loaded was for this step.
+    return step;
+  }
   try {
+    if (!prefetcher_) start_loading();
     while (std::ssize(step.batches) < experiment_->structure().batches_per_step()) {
       const std::string reason = bad_samples_.note(step.batches.emplace_back(prefetcher_->next()));
       if (!reason.empty() && !step.failure) step.failure = std::make_exception_ptr(InputError(reason));

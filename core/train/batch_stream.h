@@ -21,19 +21,24 @@ class BatchStream {
   void seek(DataPosition position) { position_ = order_.advance(position, 0); }
   /// Starts loading, or starts anew, for the steps after `step`.
   void start(int64_t step);
+  /// From now on nothing is loaded before next() asks for it, and DataSets::given_batches take the place of
+  /// the loader's whenever there are any.
+  void load_on_demand() { on_demand_ = true; }
 
   /// Returns once no thread reads the data any more.
   void stop() { prefetcher_.reset(); }
 
   StepBatches next();
   /// Moves the position past what next() gave, once that step is done.
-  void advance() { position_ = order_.advance(position_, experiment_->structure().batches_per_step()); }
-  /// The next step's first batch, which stays in the stream.
-  Batch peek() const { return batch_at(position_, {}); }
+  void advance();
+  /// The next step's first batch, which stays in the stream; or the latest that was given. Empty if there is
+  /// none.
+  std::optional<Batch> peek() const;
 
   int64_t bad_sample_count() const { return bad_samples_.count(); }
 
  private:
+  void start_loading();
   /// Worker threads call it too.
   Batch batch_at(DataPosition position, const ArrayAllocator& allocate) const;
 
@@ -41,6 +46,8 @@ class BatchStream {
   const Dataset* data_;
   DataOrder order_;
   DataPosition position_;
+  int64_t step_ = 0;  ///< The steps that are done.
+  bool on_demand_ = false;
   BadSamples bad_samples_;
   std::unique_ptr<Prefetcher> prefetcher_;  ///< Last, since its threads use the others.
 };

@@ -21,6 +21,10 @@ std::function<void(int64_t, int64_t)> interruptible_progress(RunContext& context
 /// Rank 0 samples once, for the samples folder, the validation's folder, or both.
 void run_sampling(RunContext& context, int64_t step, bool for_samples, bool for_validation) {
   if (!context.experiment.model().can_sample() || (!for_samples && !for_validation)) return;
+  // A resumed run on external data has nothing to show the model before its first step.
+  if (DataSets& data = context.experiment.data;
+      !data.has_val() && !data.train().source().has_samples() && data.given_batches.empty())
+    return;
   const auto write = [&](const Artefact& artefact, const std::string& /*part*/) {
     context.check_folder();
     if (for_samples) context.reporter.write_sample(step, artefact);

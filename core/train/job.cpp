@@ -1,6 +1,7 @@
 #include "train/job.h"
 
 #include "base/log.h"
+#include "base/session_local.h"
 #include "experiment/bring_up.h"
 #include "experiment/weights/load.h"
 #include "report/run_log.h"
@@ -14,7 +15,7 @@
 namespace graft::core {
 
 /// What rank 0 has decided, for all ranks.
-struct RunChoice {  // NOLINT(misc-use-internal-linkage): its JSON conversions are found by its namespace.
+struct RunChoice {
   std::string folder;
   std::string checkpoint;            ///< "" for a fresh run.
   std::vector<int64_t> saved_steps;  ///< The folder's checkpoints, if its run is resumed.
@@ -61,137 +62,127 @@ std::string resume_command(const RunFolder& run, const Experiment& experiment,
   return command + arguments.launch_flags;
 }
 
-class Job {
- public:
-  Job(const TrainArguments& arguments, const Ranks& ranks)
-      : arguments_(&arguments),
-        ranks_(ranks),
-        command_(arguments),
-        group_(ranks, rendezvous_timeout(arguments)) {}
-
-  int run(RunLog& run_log) {
-    // Everything that can be checked is, on all ranks, before the run folder is touched.
-    const RunChoice choice = group_.on_main([&] { return select_run(); });
-    folder_.path = choice.folder;
-    group_.on_all([&] { prepare_experiment(choice); });
-    check_ranks_agree(*experiment_, group_);
-    if (experiment_->hardware.device != "cpu") group_.use_gpus();
-    group_.broadcast(tensors_of(experiment_->variables()));
-    std::unique_ptr<Trainer> trainer;
-    group_.on_all([&] {
-      trainer = std::make_unique<Trainer>(*experiment_, group_, folder_, launch_, since_start_);
-      if (checkpoint_) trainer->restore(*checkpoint_, choice.saved_steps);
-    });
-
-    catch_signals();
-    const fs::path backup_path = group_.on_main([&] { return commit_folder().string(); });
-    if (!group_.is_main()) make_folder(folder_.path);
-    run_log.open(folder_.log(group_.rank()));
-    log_summary(folder_, *experiment_, changed_keys_);
-
-    std::optional<Profiler> profiler;
-    if (arguments_->profile && group_.is_main()) profiler.emplace();
-    const TrainOutcome outcome = trainer->run(backup_path, arguments_->progress);
-    if (profiler) profiler->report(folder_.path);
-    log_outcome(outcome);
-    return outcome.signal;
-  }
-
- private:
-  RunChoice select_run() {
-    selection_ = std::make_unique<RunSelection>(*arguments_, command_);
-    const RunFolder& run = selection_->run();
-    checkpoint_ = selection_->checkpoint();
-    return {run.path, checkpoint_ ? checkpoint_->folder() : "",
-            selection_->continues() ? run.checkpoints().steps() : std::vector<int64_t>(),
-            read_history(command_, run, checkpoint_, selection_->continues(), selection_->goes_back())};
-  }
-
-  void prepare_experiment(const RunChoice& choice) {
-    if (!checkpoint_ && !choice.checkpoint.empty()) checkpoint_.emplace(choice.checkpoint);
-    const LaunchPlan plan = plan_launch(command_, folder_, checkpoint_, choice.history);
-    launch_ = plan.launch;
-    experiment_ = std::make_unique<Experiment>(plan.loaded);
-    Experiment& experiment = *experiment_;
-    if (checkpoint_) schedule_hidden_edits(experiment, *checkpoint_, plan);
-    fit_threads_to_cores();
-    bring_up(experiment, {.ranks = ranks_});
-
-    // A fault in these shows now, and not at the first validation or sampling.
-    if (experiment.data.has_val()) experiment.data.val();
-    if (experiment.data.has_val() && experiment.settings().eval_every.amount > 0) experiment.build_metrics();
-    if (!experiment.input.path.empty()) list_input(experiment.input.path);
-
-    if (checkpoint_) {
-      changed_keys_ = resume_weights(experiment, *checkpoint_);
-      experiment.data.check_changes(checkpoint_->read(data_file));
-      warn_of_other_builds(experiment, *checkpoint_);
-    } else {
-      load_initial_weights(experiment);
-    }
-  }
-
-  /// A saved train.threads was chosen for the cores that the run had then. With fewer cores, it is lowered to
-  /// their number.
-  void fit_threads_to_cores() {
-    const int64_t cores =
-        std::min(usable_cores(), ranks_.core_limit > 0 ? ranks_.core_limit : usable_cores());
-    launch_.cores = cores;
-    int64_t& threads = experiment_->active.settings.train.threads;
-    if (!checkpoint_ || threads <= cores || command_.overrides.at("train.threads") != nullptr) return;
-    const CheckpointState& state = checkpoint_->state();
-    const bool remembered = value_at(state.config, "train.threads") == threads;
-    const bool had_more_cores = state.launch && state.launch->cores > cores;
-    const bool lowered_before = state.threads < threads;
-    if (remembered && (had_more_cores || lowered_before)) threads = cores;
-  }
-
-  /// For rank 0. Returns where superseded checkpoints went, if any did.
-  fs::path commit_folder() {
-    fs::path backup_path = selection_->commit();
-    write_run_record(folder_, *experiment_, arguments_->command_line, launch_, changed_keys_);
-    return backup_path;
-  }
-
-  void log_outcome(const TrainOutcome& outcome) const {
-    const fs::path last = folder_.checkpoints().path_of(outcome.step);
-    if (outcome.finished) {
-      if (!outcome.early_end.empty())
-        log::info(outcome.early_end, "; to go on, resume with a higher train.early_stop.patience");
-      log::info("finished step ", outcome.step, " in ", duration_text(since_start_.seconds()),
-                "; the checkpoint is ", last);
-      for (const fs::path& path : outcome.samples) log::info("wrote ", path);
-      log_best(outcome.ranking, outcome.step);
-    } else {
-      log::info(outcome.signal == 0 ? "train.max_time is up" : str("stopped by signal ", outcome.signal),
-                "; saved ", last);
-      log::info("resume with: ", resume_command(folder_, *experiment_, *arguments_));
-    }
-  }
-
-  void log_best(const Ranking& ranking, int64_t last_step) const {
-    if (ranking.steps.empty()) return;
-    const auto& [step, value] = ranking.steps.front();
-    log::info("the best checkpoint is ", folder_.checkpoints().best_link(), ": step ", step, ", with ",
-              ranking.metric, ' ', rounded(value));
-    if (step != last_step)
-      log::info("give that path to predict, eval or export, since the run's folder stands for its last step");
-  }
-
-  Stopwatch since_start_;
-  const TrainArguments* arguments_;
-  Ranks ranks_;
-  LaunchCommand command_;
-  Group group_;
-  std::unique_ptr<Experiment> experiment_;
-  std::unique_ptr<RunSelection> selection_;  ///< On rank 0. It holds the folder's lock.
-  RunFolder folder_;
-  std::optional<Checkpoint> checkpoint_;
-  LaunchRecord launch_;
-  Json changed_keys_ = Json::object();
-};
-
 }  // namespace
+
+Job::Job(const TrainArguments& arguments, const Ranks& ranks)
+    : arguments_(&arguments),
+      ranks_(ranks),
+      command_(arguments),
+      group_(ranks, rendezvous_timeout(arguments)) {}
+
+Job::~Job() = default;
+
+void Job::prepare() {
+  const RunChoice choice = group_.on_main([&] { return select_run(); });
+  // A program that embeds graft may change its working directory.
+  folder_.path = is_embedded() ? normal_path(choice.folder) : fs::path(choice.folder);
+  group_.on_all([&] { prepare_experiment(choice); });
+  check_ranks_agree(*experiment_, group_);
+  if (experiment_->hardware.device != "cpu") group_.use_gpus();
+  group_.broadcast(tensors_of(experiment_->variables()));
+  group_.on_all([&] {
+    trainer_ = std::make_unique<Trainer>(*experiment_, group_, folder_, launch_, since_start_);
+    if (checkpoint_) trainer_->restore(*checkpoint_, choice.saved_steps);
+  });
+}
+
+fs::path Job::commit(RunLog& run_log) {
+  fs::path backup_path = group_.on_main([&] { return commit_folder().string(); });
+  if (!group_.is_main()) make_folder(folder_.path);
+  run_log.open(folder_.log(group_.rank()));
+  log_summary(folder_, *experiment_, changed_keys_);
+  return backup_path;
+}
+
+int Job::run(RunLog& run_log) {
+  prepare();
+  catch_signals();
+  const fs::path backup_path = commit(run_log);
+
+  std::optional<Profiler> profiler;
+  if (arguments_->profile && group_.is_main()) profiler.emplace();
+  const TrainOutcome outcome = trainer_->run(backup_path, arguments_->progress);
+  if (profiler) profiler->report(folder_.path);
+  log_outcome(outcome);
+  return outcome.signal;
+}
+
+RunChoice Job::select_run() {
+  selection_ = std::make_unique<RunSelection>(*arguments_, command_);
+  const RunFolder& run = selection_->run();
+  checkpoint_ = selection_->checkpoint();
+  return {run.path, checkpoint_ ? checkpoint_->folder() : "",
+          selection_->continues() ? run.checkpoints().steps() : std::vector<int64_t>(),
+          read_history(command_, run, checkpoint_, selection_->continues(), selection_->goes_back())};
+}
+
+void Job::prepare_experiment(const RunChoice& choice) {
+  if (!checkpoint_ && !choice.checkpoint.empty()) checkpoint_.emplace(choice.checkpoint);
+  const LaunchPlan plan = plan_launch(command_, folder_, checkpoint_, choice.history);
+  launch_ = plan.launch;
+  experiment_ = std::make_unique<Experiment>(plan.loaded);
+  Experiment& experiment = *experiment_;
+  if (checkpoint_) schedule_hidden_edits(experiment, *checkpoint_, plan);
+  fit_threads_to_cores();
+  bring_up(experiment, {.ranks = ranks_});
+
+  // A fault in these shows now, and not at the first step, validation or sampling.
+  if (!is_embedded()) experiment.data.train().require_samples();
+  if (experiment.data.has_val()) experiment.data.val();
+  if (experiment.data.has_val() && experiment.settings().eval_every.amount > 0) experiment.build_metrics();
+  if (!experiment.input.path.empty()) list_input(experiment.input.path);
+
+  if (checkpoint_) {
+    changed_keys_ = resume_weights(experiment, *checkpoint_);
+    experiment.data.check_changes(checkpoint_->read(data_file));
+    warn_of_other_builds(experiment, *checkpoint_);
+  } else {
+    load_initial_weights(experiment);
+  }
+}
+
+void Job::fit_threads_to_cores() {
+  const int64_t cores = std::min(usable_cores(), ranks_.core_limit > 0 ? ranks_.core_limit : usable_cores());
+  launch_.cores = cores;
+  int64_t& threads = experiment_->active.settings.train.threads;
+  if (!checkpoint_ || threads <= cores || command_.overrides.at("train.threads") != nullptr) return;
+  const CheckpointState& state = checkpoint_->state();
+  const bool remembered = value_at(state.config, "train.threads") == threads;
+  const bool had_more_cores = state.launch && state.launch->cores > cores;
+  const bool lowered_before = state.threads < threads;
+  if (remembered && (had_more_cores || lowered_before)) threads = cores;
+}
+
+fs::path Job::commit_folder() {
+  fs::path backup_path = selection_->commit();
+  write_run_record(folder_, *experiment_, arguments_->command_line, launch_, changed_keys_);
+  return backup_path;
+}
+
+void Job::log_outcome(const TrainOutcome& outcome) const {
+  const fs::path last = folder_.checkpoints().path_of(outcome.step);
+  if (outcome.finished) {
+    if (!outcome.early_end.empty())
+      log::info(outcome.early_end, "; to go on, resume with a higher train.early_stop.patience");
+    log::info("finished step ", outcome.step, " in ", duration_text(since_start_.seconds()),
+              "; the checkpoint is ", last);
+    for (const fs::path& path : outcome.samples) log::info("wrote ", path);
+    log_best(outcome.ranking, outcome.step);
+  } else {
+    log::info(outcome.signal == 0 ? "train.max_time is up" : str("stopped by signal ", outcome.signal),
+              "; saved ", last);
+    log::info("resume with: ", resume_command(folder_, *experiment_, *arguments_));
+  }
+}
+
+void Job::log_best(const Ranking& ranking, int64_t last_step) const {
+  if (ranking.steps.empty()) return;
+  const auto& [step, value] = ranking.steps.front();
+  log::info("the best checkpoint is ", folder_.checkpoints().best_link(), ": step ", step, ", with ",
+            ranking.metric, ' ', rounded(value));
+  if (step != last_step)
+    log::info("give that path to predict, eval or export, since the run's folder stands for its last step");
+}
 
 void check_training_config(const LoadedConfig& loaded) {
   const Experiment experiment(loaded);

@@ -62,6 +62,26 @@ void LiveChanges::apply_due(int64_t step, LoopControl& control) {
   if (control.flags.has_requests) answer_requests(step);
 }
 
+void LiveChanges::schedule(int64_t step, Node settings) {
+  Experiment& experiment = context_->experiment;
+  checkpointer_->wait();
+  const auto planned = std::ranges::equal_range(experiment.changes, step, {}, &Change::step);
+  std::vector due(planned.begin(), planned.end());
+  Change& change = due.emplace_back(accepted_change(step, std::move(settings)));
+  ActiveSettings before = experiment.activate(experiment.settings_after(due));
+  batches_->stop();
+  std::exception_ptr refusal;
+  try {
+    try_out(change, before, context_->folder.checkpoints().steps(), /*is_request=*/true);
+  } catch (const std::exception&) {
+    refusal = std::current_exception();
+  }
+  experiment.activate(std::move(before));
+  experiment.data.use_transforms(experiment.active.transforms);
+  if (refusal) std::rethrow_exception(refusal);
+  record(change);
+}
+
 void LiveChanges::answer_requests(int64_t step) {
   checkpointer_->wait();
   for (const QueuedRequest& request :
@@ -148,8 +168,9 @@ CheckpointPlan LiveChanges::try_out(const Change& change, const ActiveSettings& 
     if (data.has_val()) check_shapes_stay(val_before, data.val().description(), "data.val");
   }
   if (change.set.find("losses") != nullptr || change.set.find("data") != nullptr) {
+    const std::optional<Batch> batch = batches_->peek();
     const std::string non_finite =
-        find_non_finite(experiment, stepper_->networks(), batches_->peek(), change.step);
+        batch ? find_non_finite(experiment, stepper_->networks(), *batch, change.step) : "";
     // A planned change cannot be asked for again, so one bad batch is left to the usual skipping.
     if (is_request && !non_finite.empty())
       throw InputError("on its first trial, ", non_finite, " is not finite");

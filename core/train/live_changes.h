@@ -30,6 +30,10 @@ class LiveChanges {
   /// call it.
   void apply_due(int64_t step, LoopControl& control);
 
+  /// For a run of one rank: tries a change, and adds it to those that are planned for `step`. The settings
+  /// stay as they are until then, so that a checkpoint of the step before is what it would have been.
+  void schedule(int64_t step, Node settings);
+
  private:
   void answer_requests(int64_t step);
   /// On all ranks or none: if it throws, everything is as it was. A request is not in the config yet.

@@ -49,7 +49,13 @@ std::vector<StepMetrics> MetricsLog::take_metrics(bool wait) {
   std::vector<StepMetrics> steps = stepper_->take_metrics(wait);
   times_.compute_seconds += watch.seconds();
   for (const StepMetrics& each : steps) ungathered_.add(each.means);
+  if (!steps.empty()) latest_ = steps.back().means.values();
   return steps;
+}
+
+const Values& MetricsLog::latest() {
+  report(take_metrics(/*wait=*/true));
+  return latest_;
 }
 
 void MetricsLog::report(const std::vector<StepMetrics>& steps) const {

@@ -28,6 +28,9 @@ class MetricsLog {
   /// epoch that has ended. All ranks must call it.
   void write_if_due(int64_t step, int64_t epoch, Values line, const std::function<Values()>& gauges);
 
+  /// Waits for the device, and returns this rank's metrics of the newest step.
+  const Values& latest();
+
   const SavedMeans& means() const { return means_; }
   void restore(const SavedMeans& means) { means_ = means; }
 
@@ -41,6 +44,7 @@ class MetricsLog {
   RunContext* context_;
   Stepper* stepper_;
   Means ungathered_;
+  Values latest_;
   SavedMeans means_;
   std::vector<std::pair<std::string, Histogram>> histograms_;
   StepTimes times_;

@@ -22,13 +22,21 @@ Trainer::Trainer(Experiment& experiment, const Group& group, RunFolder folder, L
 void Trainer::loop() {
   batches_.start(step_);
   for (;;) {
-    evaluate_and_log();  // Step 0 only validates. A resumed run first makes up what its stop cut short.
-    checkpointer_.save_if_due(step_, control_);
+    settle_step();
     if (is_finished() || control_.must_stop()) break;
-    changes_.apply_due(step_ + 1, control_);  // Planned changes, and those of `graft set`.
-    if (!control_.failure) train_step();
+    next_step();
   }
   control_.throw_if_failed(context_.group);
+}
+
+void Trainer::settle_step() {
+  evaluate_and_log();  // Step 0 only validates. A resumed run first makes up what its stop cut short.
+  checkpointer_.save_if_due(step_, control_);
+}
+
+void Trainer::next_step() {
+  changes_.apply_due(step_ + 1, control_);  // Planned changes, and those of `graft set`.
+  if (!control_.failure) train_step();
 }
 
 void Trainer::evaluate_and_log() {
@@ -160,28 +168,31 @@ void Trainer::restore(const Checkpoint& checkpoint, const std::vector<int64_t>& 
 }
 
 TrainOutcome Trainer::run(const fs::path& backup_path, ProgressDisplay* display) {
-  const bool is_main = context_.group.is_main();
-  if (is_main) {
-    context_.reporter.open_sinks({.start = {step_, context_.experiment.timeline.total_steps},
-                                  .last_reported_step = reported_ ? step_ : step_ - 1,
-                                  .backup_path = backup_path,
-                                  .tensorboard = context_.experiment.settings().tensorboard,
-                                  .reporter_timeout = context_.experiment.settings().reporter_timeout,
-                                  .display = display});
-    context_.update_reporters(step_);
-    context_.watch.emplace(context_.folder.path);
-    context_.stop_listener.emplace(context_.folder);
-    changes_.listen();
-    checkpointer_.apply_retention(step_);
-  }
-  try {
-    loop();
+  begin(backup_path, display);
+  or_fail([&] { loop(); });
+  return end();
+}
+
+void Trainer::begin(const fs::path& backup_path, ProgressDisplay* display) {
+  if (!context_.group.is_main()) return;
+  context_.reporter.open_sinks({.start = {step_, context_.experiment.timeline.total_steps},
+                                .last_reported_step = reported_ ? step_ : step_ - 1,
+                                .backup_path = backup_path,
+                                .tensorboard = context_.experiment.settings().tensorboard,
+                                .reporter_timeout = context_.experiment.settings().reporter_timeout,
+                                .display = display});
+  context_.update_reporters(step_);
+  context_.watch.emplace(context_.folder.path);
+  context_.stop_listener.emplace(context_.folder);
+  changes_.listen();
+  checkpointer_.apply_retention(step_);
+}
+
+TrainOutcome Trainer::end() {
+  or_fail([&] {
     checkpointer_.wait();
     if (is_finished()) average();
-  } catch (const std::exception& error) {
-    handle_failure(error);
-    throw;
-  }
+  });
   if (const StepGraphs& graphs = stepper_.graphs(); graphs.replayed_steps() > 0)
     log::info("replayed ", graphs.replayed_steps(), " steps, the last as ", graphs.summary());
   const bool finished = is_finished() && !control_.interrupted;
@@ -192,6 +203,15 @@ TrainOutcome Trainer::run(const fs::path& backup_path, ProgressDisplay* display)
   return {finished,  finished ? 0 : control_.flags.signal,
           step_,     context_.reporter.latest_samples(),
           early_end, checkpointer_.plan.save()};
+}
+
+void Trainer::or_fail(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    handle_failure(error);
+    throw;
+  }
 }
 
 void Trainer::handle_failure(const std::exception& error) {

@@ -29,7 +29,17 @@ class Trainer {
   TrainOutcome run(const fs::path& backup_path, ProgressDisplay* display);
 
  private:
+  friend class SteppedRun;
+
+  void begin(const fs::path& backup_path, ProgressDisplay* display);
   void loop();
+  /// Reports and saves the step that is done, as far as each is due.
+  void settle_step();
+  /// Applies the changes that are due, and trains.
+  void next_step();
+  TrainOutcome end();
+  /// If `work` throws, the run is saved and marked as failed first.
+  void or_fail(const std::function<void()>& work);
   /// Validates, samples and logs the step that is done, as far as each is due.
   void evaluate_and_log();
   void note_validation(const Validation& validation);

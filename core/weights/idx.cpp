@@ -12,9 +12,9 @@ namespace graft::core {
 namespace {
 
 /// A file's content, inflated if it is gzipped.
-class Stream {
+class IdxStream {
  public:
-  explicit Stream(File file) : stream_(gzdopen(file.descriptor(), "rb"), gzclose) {
+  explicit IdxStream(File file) : stream_(gzdopen(file.descriptor(), "rb"), gzclose) {
     if (!stream_) throw std::bad_alloc();
     file.release();
     gzbuffer(stream_.get(), 1 << 17);
@@ -70,7 +70,7 @@ DType dtype_of(uint32_t code) {
 
 Array read_array(File file) {
   const uint64_t file_size = file.size();
-  Stream in(std::move(file));
+  IdxStream in(std::move(file));
   const uint32_t magic = in.u32();
   const DType dtype = dtype_of(magic >> 8);
   Shape shape(magic & 0xFF);

@@ -4,13 +4,7 @@ find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 graft_add_plugin(cpu_kernels SOURCES entry.c)
 set_target_properties(cpu_kernels PROPERTIES LINKER_LANGUAGE CXX)
 
-# Each folder is compiled as one file.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-foreach(source IN LISTS sources)
-  cmake_path(GET source PARENT_PATH folder)
-  cmake_path(GET folder FILENAME folder)
-  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-endforeach()
 
 # Compiles all the kernels with these flags, behind the function cpu_kernels_<variant> of table.h.
 function(add_variant variant)
@@ -22,7 +16,7 @@ function(add_variant variant)
   target_compile_definitions(${target} PRIVATE HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES
                              CPU_KERNELS_VARIANT=${target})
   target_compile_options(${target} PRIVATE ${ARGN} $<$<CONFIG:Release>:-O2>)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP POSITION_INDEPENDENT_CODE ON
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${GRAFT_UNITY_BATCH} POSITION_INDEPENDENT_CODE ON
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
   # All other symbols become local. Or else the linker would keep one copy of each inline function,

@@ -1,6 +1,6 @@
 # A project of its own, which tests/fuzz/run builds with clang. Its table arrives as FUZZ_TARGETS, a list
 # of <name>:<row>, and makes fuzz_<name> from <name>.cpp and graft::<row>.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.27)
 project(graft VERSION 0.0.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -18,11 +18,7 @@ add_subdirectory(../../core core EXCLUDE_FROM_ALL)
 add_library(host_parsers STATIC ../../core/plugin/manifest.cpp ../../core/plugin/shared_object.cpp)
 add_library(graft::host_parsers ALIAS host_parsers)
 target_include_directories(host_parsers PUBLIC ../../core)
-target_link_libraries(host_parsers PUBLIC graft::checkpoint graft::config)
-
-add_library(sample_formats INTERFACE)
-add_library(graft::sample_formats ALIAS sample_formats)
-target_link_libraries(sample_formats INTERFACE graft::archive graft::audio graft::image graft::weights)
+target_link_libraries(host_parsers PUBLIC graft::formats)
 
 # The readers of the `exported` plugin's JSON, which call nothing of a host.
 list(APPEND readers arguments json metadata payloads read_graph vocabulary)

@@ -40,6 +40,7 @@ LoaderSettings::LoaderSettings(const Section& data)
 
 Batch training_batch(const Dataset& data, const DataOrder& order, DataPosition position, IndexRange part,
                      const ArrayAllocator& allocate) {
+  data.require_samples();
   const BalancedOrder* balanced = data.balanced_order();
   Batch batch{.size = part.count, .first = part.first};
   std::vector<Sample> samples;

@@ -1,6 +1,7 @@
 #include "data/loader/prefetcher.h"
 
 #include "base/error.h"
+#include "base/session_local.h"
 #include "base/system.h"
 
 namespace graft::core {
@@ -8,7 +9,8 @@ namespace graft::core {
 Prefetcher::Prefetcher(std::function<Batch(int64_t)> make, int64_t count, int64_t workers, int64_t ahead,
                        double trivial_seconds)
     : make_(std::move(make)), count_(count), ahead_(ahead), trivial_seconds_(trivial_seconds) {
-  for (int64_t i = 0; i < std::min(workers, count); ++i) workers_.emplace_back([this] { work(); });
+  for (int64_t i = 0; i < std::min(workers, count); ++i)
+    workers_.emplace_back(in_this_session([this] { work(); }));
 }
 
 Prefetcher::~Prefetcher() {

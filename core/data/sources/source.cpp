@@ -19,6 +19,7 @@ std::unique_ptr<Source> make_folder_of(const Section& section, const DataRole& r
 const std::map<std::string, Factory>& factories() {
   static const std::map<std::string, Factory> table = {{"audio_folder", make_folder_of<Content::audio>},
                                                        {"cifar10", make_cifar10},
+                                                       {"external", make_external},
                                                        {"idx", make_idx},
                                                        {"image_folder", make_folder_of<Content::images>},
                                                        {"synthetic", make_synthetic},

@@ -62,6 +62,8 @@ class Source {
   virtual bool must_move(const std::string& /*field*/) const { return false; }
   /// Whether its samples are files, or rows, each of which may prove unreadable.
   virtual bool has_files() const { return false; }
+  /// False if it only describes batches that come from elsewhere.
+  virtual bool has_samples() const { return true; }
   /// Tells a source that makes its samples what the transforms will ask for. Either may be null.
   virtual void expect(const ImagePipeline* /*images*/, const AudioPipeline* /*audio*/) {}
 
@@ -112,6 +114,7 @@ bool reads_test_part(const Section& section, const DataRole& role, const std::st
 
 // Each reads the options of its own section.
 std::unique_ptr<Source> make_cifar10(const Section& section, const DataRole& role);
+std::unique_ptr<Source> make_external(const Section& section, const DataRole& role);
 std::unique_ptr<Source> make_folder_source(const Section& section, const DataRole& role, Content content);
 std::unique_ptr<Source> make_idx(const Section& section, const DataRole& role);
 std::unique_ptr<Source> make_synthetic(const Section& section, const DataRole& role);
@@ -121,6 +124,8 @@ std::unique_ptr<Source> make_plugin_source(const Component& component, const Sec
                                            const DataRole& role);
 
 fs::path fetch_program();
+/// Runs it. If that fails, the InputError says that `what` could not be fetched.
+void run_fetch(std::vector<std::string> arguments, const std::string& what);
 
 /// The folder of a catalogue entry in the cache. Its first use fetches it.
 fs::path catalogued(const std::string& name);

@@ -18,7 +18,7 @@ Tensor copy_of(const Array& array) {
 }
 
 /// Copies, since a source or the cache may still hold the memory.
-Map tensors_in(const Sample& sample) {
+Map sample_tensors(const Sample& sample) {
   Map tensors;
   if (sample.image) tensors.set("image", copy_of(sample.image->pixels).permute({2, 0, 1}));
   for (const auto& [name, array] : sample.fields) tensors.set(name, copy_of(array));
@@ -144,6 +144,30 @@ TransformChain::TransformChain(const std::vector<Section>& entries, const Compon
   }
 }
 
+void TransformChain::open_without_data(const Json& description) {
+  if (empty() || !description_.is_null()) return;
+  const auto zeros = [](DType dtype, Shape shape) {
+    constexpr int64_t some_length = 4096;
+    std::ranges::replace(shape, -1, some_length);
+    Array array(dtype, std::move(shape));
+    std::ranges::fill(array.as<char>(), 0);
+    return array;
+  };
+  Sample blank;
+  for (const auto& [key, value] : description.items()) {
+    if (!key.starts_with("shape.") || !changes_samples()) continue;
+    const std::string field = key.substr(key.find('.') + 1);
+    const Shape shape = value;
+    if (field == "image" && description.contains("mean") && shape.size() == 3) {
+      blank.image = Image(zeros(DType::u8, {shape[1], shape[2], shape[0]}));
+    } else {
+      const bool has_classes = (field == "label" || field == "mask") && !description.contains("multi_label");
+      blank.fields[field] = zeros(has_classes ? DType::i64 : DType::f32, shape);
+    }
+  }
+  open(description, blank);
+}
+
 void TransformChain::open(const Json& description, const Sample& first,
                           const std::vector<std::string>& moving) {
   if (!description_.is_null()) return;
@@ -152,7 +176,7 @@ void TransformChain::open(const Json& description, const Sample& first,
   {
     const CpuScope on_cpu;
     const c10::AutoGradMode no_gradients(false);
-    Map tensors = tensors_in(first);
+    Map tensors = sample_tensors(first);
     for (const auto& transform : on_samples_) {
       transform->open(now);
       transform->on_sample(tensors, first.image, Key(0), /*training=*/false);
@@ -173,7 +197,7 @@ void TransformChain::apply(Sample& sample, Key key, bool training, const MelSpec
   const CpuScope on_cpu;
   const c10::AutoGradMode no_gradients(false);
   const AutocastScope no_autocast(false);
-  Map tensors = tensors_in(sample);
+  Map tensors = sample_tensors(sample);
   std::optional<MelFollower> follower;
   if (mel != nullptr) follower.emplace(*mel, tensors);
   for (const auto& transform : on_samples_) {

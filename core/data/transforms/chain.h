@@ -37,12 +37,15 @@ class TransformChain {
   /// Tells the transforms about the data, of which `first` is a sample and `moving` the fields that go with
   /// its picture. Later calls do nothing.
   void open(const Json& description, const Sample& first, const std::vector<std::string>& moving = {});
+  /// The same with a sample of zeros.
+  void open_without_data(const Json& description);
   /// The description of what the transforms on samples give, and of what all give.
   const Json& sample_description() const { return sample_description_; }
   const Json& description() const { return description_; }
 
   /// Threads may call it at the same time. `mel` keeps the field "mel" that of the sample's "audio".
   void apply(Sample& sample, Key key, bool training, const MelSpectrogram* mel = nullptr) const;
+  bool changes_samples() const { return !on_samples_.empty(); }
   /// Whether apply() has anything to do on batches. It has not until the chain is open.
   bool changes_batches() const { return !on_batches_.empty() && !description_.is_null(); }
   /// `call` has the draws and the collectives.

@@ -20,7 +20,7 @@ std::string bytes_of(const T* values, size_t count = 1) {
 }
 
 /// The bytes, followed by their checksum as TFRecord masks it.
-std::string checked(const std::string& bytes) {
+std::string checksummed(const std::string& bytes) {
   const uint32_t masked = std::rotr(crc32c::Crc32c(bytes), 15) + 0xa282ead8;
   return bytes + bytes_of(&masked);
 }
@@ -137,7 +137,7 @@ class TensorBoardSink final : public Sink {
     const std::string event =
         Message().real(/*wall_time*/ 1, wall_time()).integer(/*step*/ 2, step).bytes() + content.bytes();
     const uint64_t length = event.size();
-    file_.write(checked(bytes_of(&length)) + checked(event));
+    file_.write(checksummed(bytes_of(&length)) + checksummed(event));
   }
   void write_value(int64_t step, const std::string& tag, Message value) {
     write_event(step,

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/session_local.h"
+
 namespace graft::core {
 
 void Saver::save(CheckpointState state, const std::map<std::string, NamedTensors>& files, Retention retention,
@@ -20,12 +22,12 @@ void Saver::save(CheckpointState state, const std::map<std::string, NamedTensors
       to_tensor(arrays[name]).copy_(tensor.detach());
     }
   }
-  writing_ = std::async(std::launch::async,
-                        [this, retention = std::move(retention), before_write = std::move(before_write)] {
+  writing_ = std::async(std::launch::async, in_this_session([this, retention = std::move(retention),
+                                                             before_write = std::move(before_write)] {
                           if (before_write) before_write();
                           store_.publish(staging_);
                           store_.retain(retention);
-                        });
+                        }));
 }
 
 void Saver::check() {

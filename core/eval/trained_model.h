@@ -1,4 +1,4 @@
-// A model with its trained weights, for sample, eval, export and average.
+// A model with its trained weights, for all that does not train it.
 #pragma once
 
 #include "base/log.h"

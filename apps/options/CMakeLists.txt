@@ -1,1 +1,0 @@
-graft_add_library(app_options PUBLIC graft::config graft::plugin PRIVATE graft::experiment)

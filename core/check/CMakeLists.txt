@@ -1,1 +1,0 @@
-graft_add_library(check PUBLIC graft::train)

@@ -1,1 +1,0 @@
-graft_add_library(checkpoint PUBLIC graft::weights PRIVATE graft::config)

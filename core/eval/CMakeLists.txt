@@ -1,1 +1,0 @@
-graft_add_library(eval PUBLIC graft::experiment graft::report)

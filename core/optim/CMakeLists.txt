@@ -1,1 +1,0 @@
-graft_add_library(optim HOT PUBLIC graft::plugin)

@@ -1,1 +1,0 @@
-graft_add_library(pretrained PUBLIC graft::data)

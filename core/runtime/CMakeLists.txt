@@ -1,1 +1,0 @@
-graft_add_library(runtime PUBLIC graft::tensor PRIVATE graft::config)

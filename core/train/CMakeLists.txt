@@ -1,1 +1,0 @@
-graft_add_library(train PUBLIC graft::eval graft::report graft::step)

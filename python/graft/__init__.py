@@ -1,7 +1,35 @@
-"""Exports PyTorch models for training in graft, which itself needs no Python."""
+"""Trains and uses graft's models from Python, and exports PyTorch models for graft.
 
-from .errors import ExportError
-from .exporter import Exported, export
-from .starter import Task
+run = graft.train("my.yaml", {"train.steps": 1000})
+losses = run.metrics()["val/loss"]
+with graft.open(run) as model:
+    labels = model.predict(pictures)["label"]
+"""
 
-__all__ = ["ExportError", "Exported", "Task", "export"]
+import importlib
+from typing import TYPE_CHECKING
+
+from .errors import CrashError, Error, ExportError, InputError, InstallationError, StoppedError
+
+if TYPE_CHECKING:
+    from .exporter import Exported as Exported
+    from .exporter import export as export
+    from .starter import Task as Task
+else:
+    # These modules are imported on first use: the `graft` command of a wheel should not wait for NumPy, and
+    # only an export needs PyTorch.
+    _MODULES = {"Exported": "exporter", "Task": "starter", "export": "exporter"}
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'graft' has no attribute {name!r}")
+        try:
+            return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
+        except ModuleNotFoundError as error:
+            if error.name != "torch":
+                raise
+            message = f"graft.{name} needs PyTorch: pip install 'torch>=2.13'"
+            raise ModuleNotFoundError(message, name="torch") from None
+
+
+__all__ = ["CrashError", "Error", "ExportError", "InputError", "InstallationError", "StoppedError"]

@@ -1,15 +1,20 @@
 """python -m graft export LIBRARY:NAME"""
 
+from __future__ import annotations
+
 import argparse
 import importlib
 import shlex
 import sys
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .errors import ExportError
-from .exporter import Exported, export
-from .libraries import NamedModel
+
+if TYPE_CHECKING:
+    from .exporter import Exported
+    from .libraries import NamedModel
 
 # The prefix of a model's name, which is also its module in `libraries`, and the package that it needs.
 _LIBRARIES = {"timm": "timm", "hf": "transformers", "torchvision": "torchvision"}
@@ -36,6 +41,8 @@ def _load(model: str, pretrained: bool, size: int | None) -> NamedModel:
 
 
 def _export(args: argparse.Namespace) -> Exported:
+    from . import export  # It needs PyTorch, and says so.
+
     model = _load(args.model, not args.random_weights, args.size)
     name = Path(args.model.rpartition(":")[2]).resolve().name
     stem = (args.out or name).removesuffix(".pt2")
@@ -73,7 +80,7 @@ def main(arguments: list[str] | None = None) -> int:
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         files = _export(args)
-    except (ExportError, OSError) as error:
+    except (ExportError, ModuleNotFoundError, OSError) as error:
         print(f"graft: {error}", file=sys.stderr)
         return 2
     print(f"Wrote {files.path} and {files.eval_path}.")

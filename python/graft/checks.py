@@ -8,8 +8,8 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
-from .errors import cannot_export
 from .example import Example
+from .export_errors import cannot_export
 from .tracing import in_mode, plain
 
 # What graft runs. The second is how transformers' mixtures of experts spell an operator of ATen on a CPU.

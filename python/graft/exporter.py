@@ -16,8 +16,9 @@ from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 from .checks import autograd_functions, check_gradients, check_operators
-from .errors import ExportError, cannot_export
+from .errors import ExportError
 from .example import Example, Inputs
+from .export_errors import cannot_export
 from .starter import TASKS, Starter, Task, write_unless_edited
 from .tracing import TensorType, in_mode, largest_batch, plain, tensor_inputs, trace
 

@@ -16,8 +16,9 @@ from torch.export import Dim, ExportedProgram, ShapesCollection
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.overrides import TorchFunctionMode
 
-from .errors import ExportError, cannot_export, explain, model_lines
+from .errors import ExportError
 from .example import Example
+from .export_errors import cannot_export, explain, model_lines
 
 # What tracing takes for granted about the batch size must hold for all of these, up to `largest_batch`.
 _BATCH_SIZES = [*range(2, 66), 100, 128, 256, 1000, 1024]

@@ -14,11 +14,23 @@ from .errors import CrashError, Error, ExportError, InputError, InstallationErro
 if TYPE_CHECKING:
     from .exporter import Exported as Exported
     from .exporter import export as export
+    from .model import Model, Trainer, open, open_training
+    from .runs import Run
     from .starter import Task as Task
+    from .training import train
 else:
     # These modules are imported on first use: the `graft` command of a wheel should not wait for NumPy, and
     # only an export needs PyTorch.
-    _MODULES = {"Exported": "exporter", "Task": "starter", "export": "exporter"}
+    _MODULES = {
+        **dict.fromkeys(["Model", "Trainer", "open", "open_training"], "model"),
+        **dict.fromkeys(["Exported", "export"], "exporter"),
+        "Run": "runs",
+        "Task": "starter",
+        "train": "training",
+    }
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
@@ -32,4 +44,18 @@ else:
             raise ModuleNotFoundError(message, name="torch") from None
 
 
-__all__ = ["CrashError", "Error", "ExportError", "InputError", "InstallationError", "StoppedError"]
+# Without the names that need PyTorch.
+__all__ = [
+    "CrashError",
+    "Error",
+    "ExportError",
+    "InputError",
+    "InstallationError",
+    "Model",
+    "Run",
+    "StoppedError",
+    "Trainer",
+    "open",
+    "open_training",
+    "train",
+]

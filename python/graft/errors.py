@@ -1,5 +1,7 @@
 """What the package raises."""
 
+import signal
+
 
 class Error(Exception):
     """A failure, with graft's own message."""
@@ -23,3 +25,11 @@ class InstallationError(Error):
 
 class ExportError(Error):
     """Why a model does not export, and what to do about it. PyTorch's own error is its `__cause__`."""
+
+
+def how_it_ended(status: int) -> str:
+    """Completes "The process ...", from a return code of `subprocess`."""
+    if status >= 0:
+        return f"exited with status {status}"
+    hint = ", as happens when memory runs out" if -status == signal.SIGKILL else ""
+    return f"was killed by signal {-status} ({signal.strsignal(-status)}){hint}"

@@ -67,7 +67,7 @@ def main() -> int:
         # Python ignores these, and a program would inherit that.
         for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored, signal.SIG_DFL)
-        os.execv(program, [program, *sys.argv[1:]])
+        os.execv(program, [str(program), *sys.argv[1:]])
     except InstallationError as error:
         print(f"graft: {error}", file=sys.stderr)
     except OSError as error:

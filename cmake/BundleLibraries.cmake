@@ -1,6 +1,6 @@
 # Runs at the end of an installation, and makes it independent of the environment that it was built in.
-# Install.cmake sets `programs`, `plugins`, `torch_libraries` and `runtime`.
-set(root "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
+# Install.cmake sets `root`, `programs`, `plugins`, `torch_libraries` and `runtime`.
+cmake_policy(VERSION 3.27)
 if(POLICY CMP0207)
   cmake_policy(SET CMP0207 NEW) # Normalise the paths of dependencies.
 endif()
@@ -25,12 +25,37 @@ foreach(name IN LISTS ambiguous_FILENAMES)
   list(APPEND needed "${first}")
 endforeach()
 
-# Each under the name that it is asked for by, whatever links led to it.
+# Writes a library `name` that only loads `library`. It defines the same symbol versions, as the loader demands.
+function(write_forwarder name library)
+  set(forwarder "${root}/${runtime}/${name}")
+  execute_process(COMMAND "${CMAKE_OBJDUMP}" -p "${library}" OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "\n[0-9]+ 0x0[02] 0x[0-9a-f]+ [^\n]+" versions "${headers}")
+  list(TRANSFORM versions REPLACE ".* " "")
+  list(APPEND versions GRAFT_FORWARDER) # A version script cannot be empty.
+  list(JOIN versions " {};\n" versions)
+  file(WRITE "${forwarder}.map" "${versions} {};\n")
+  file(REMOVE "${forwarder}")
+  execute_process(COMMAND "${CMAKE_C_COMPILER}" -shared -nostdlib -o "${forwarder}" -Wl,--no-as-needed "${library}"
+                          -Xlinker "--version-script=${forwarder}.map" "-Wl,-soname,${name},-rpath,$ORIGIN,-z,noexecstack"
+                  COMMAND_ERROR_IS_FATAL ANY)
+  file(REMOVE "${forwarder}.map")
+  file(RPATH_SET FILE "${forwarder}" NEW_RPATH "$ORIGIN")
+endfunction()
+
+# Each under the name that it is asked for by, whatever links led to it. A library that is asked for by two, as LLVM's
+# OpenMP is by libomp.so and libgomp.so.1, must still be loaded once, and a wheel cannot hold a link.
+set(bundled ${needed} ${opened})
+list(TRANSFORM bundled REPLACE ".*/" "" OUTPUT_VARIABLE names)
 file(MAKE_DIRECTORY "${root}/${runtime}")
-foreach(library IN LISTS needed opened)
-  cmake_path(GET library FILENAME name)
+foreach(library name IN ZIP_LISTS bundled names)
   file(REAL_PATH "${library}" real)
-  file(INSTALL "${real}" DESTINATION "${CMAKE_INSTALL_PREFIX}/${runtime}" RENAME "${name}" MESSAGE_NEVER USE_SOURCE_PERMISSIONS)
+  execute_process(COMMAND "${CMAKE_OBJDUMP}" -p "${real}" OUTPUT_VARIABLE header COMMAND_ERROR_IS_FATAL ANY)
+  if(header MATCHES "SONAME +([^\n]+)" AND NOT CMAKE_MATCH_1 STREQUAL name AND CMAKE_MATCH_1 IN_LIST names)
+    write_forwarder("${name}" "${real}")
+    list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${CMAKE_INSTALL_PREFIX}/${runtime}/${name}")
+  else()
+    file(INSTALL "${real}" DESTINATION "${CMAKE_INSTALL_PREFIX}/${runtime}" RENAME "${name}" MESSAGE_NEVER USE_SOURCE_PERMISSIONS)
+  endif()
 endforeach()
 
 # Some compilers write their own folder into every binary's search path.

@@ -1,6 +1,6 @@
-# Follows BundleLibraries.cmake, and gives what it has bundled its licences, from the conda packages that the
-# files came from. Install.cmake adds `headers`: one of each library that is compiled into the programs or plugins;
-# and `scripts`, which a report's page embeds.
+# Gives an installation the licences of others' code in it, from the conda packages that the files came from.
+# BundleLibraries.cmake sets `bundled`, if it runs. Install.cmake sets `headers`: one of each library that is compiled
+# into the programs or plugins; and `scripts`, which a report's page embeds.
 set(licences share/graft/licenses)
 
 # Sets `result` to the record of the conda package that has installed `file`, or to "".
@@ -42,7 +42,8 @@ endfunction()
 
 set(index "")
 set(unlicensed "")
-foreach(file IN LISTS needed opened headers scripts)
+set(under_gpl "")
+foreach(file IN LISTS bundled headers scripts)
   cmake_path(GET file FILENAME name)
   find_package_record("${file}" record)
   set(texts "")
@@ -60,6 +61,9 @@ foreach(file IN LISTS needed opened headers scripts)
   endforeach()
   file(INSTALL ${texts} DESTINATION "${CMAKE_INSTALL_PREFIX}/${licences}/${package_name}" MESSAGE_NEVER)
   list(APPEND index "${name}\t${package_name}\t${package_version}\t${package_license}")
+  if(package_license MATCHES "(^|[^L])GPL" AND NOT package_license MATCHES "GCC-exception")
+    list(APPEND under_gpl "${name} (${package_license})")
+  endif()
 endforeach()
 
 list(REMOVE_DUPLICATES index)
@@ -70,4 +74,8 @@ if(unlicensed)
   list(JOIN unlicensed ", " unlicensed)
   message(WARNING "No licence was found for ${unlicensed}: they are from no conda package, or its cache has been "
                   "cleaned. Add their licences to ${licences} before you pass this installation on.")
+endif()
+if(under_gpl)
+  list(JOIN under_gpl ", " under_gpl)
+  message(WARNING "This installation holds ${under_gpl}. Read the GPL's terms before you pass it on.")
 endif()

@@ -7,6 +7,7 @@ dependencies:
   - clang-22=22.1 # For the headers that clang-tidy takes from the compiler.
   - clang-tools=22.1
   - mypy=1.20
+  - numpy=2.5
   - pillow=12.3
   - pytest=9.1
   - python=3.12

@@ -80,6 +80,7 @@ list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE object
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/embed/exports.map")
 add_library(libgraft SHARED ${objects})
 target_link_libraries(libgraft PRIVATE ${parts})
+target_include_directories(libgraft SYSTEM INTERFACE "${DLPACK_INCLUDE_DIR}")
 target_link_options(libgraft PRIVATE "LINKER:--version-script=${exports}" LINKER:--no-undefined LINKER:-Bsymbolic
                     LINKER:-z,nodelete)
 set_target_properties(libgraft PROPERTIES OUTPUT_NAME graft SOVERSION 1 LINK_DEPENDS "${exports}" LINKER_LANGUAGE CXX

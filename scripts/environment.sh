@@ -102,19 +102,19 @@ cgroup_folders() {
   done </proc/self/cgroup
 }
 
-# Prints how many compilers to run at once. A LibTorch source file takes over 1 GB to compile, so
+# Prints how many compilers to run at once. The largest unit takes over 2 GB to compile, so
 # memory limits them as well as cores.
 job_count() {
   local jobs folder file quota period bytes
   jobs=$(env -u OMP_NUM_THREADS nproc)
   at_most() { jobs=$(($1 < jobs ? $1 : jobs)); }
-  at_most "$(awk '/MemAvailable/ { print int($2 / 1500000) + 1 }' /proc/meminfo)"
+  at_most "$(awk '/MemAvailable/ { print int($2 / 2500000) + 1 }' /proc/meminfo)"
   while read -r folder; do
     read -r -d '' quota period < <(cat "$folder"/cpu.{max,cfs_quota_us,cfs_period_us} 2>/dev/null) || true
     [[ $quota != [1-9]* ]] || at_most $(((quota + period - 1) / period))
     for file in "$folder"/memory.{max,high,limit_in_bytes}; do
       bytes=$(cat "$file" 2>/dev/null) || continue
-      [[ $bytes != [1-9]* ]] || at_most $((bytes / 1536000000))
+      [[ $bytes != [1-9]* ]] || at_most $((bytes / 2560000000))
     done
   done < <(cgroup_folders)
   echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((jobs > 0 ? jobs : 1))}"

@@ -68,15 +68,32 @@ graft_add_test(unit
 # On their own, so that tests/gpu/check can build them against another LibTorch.
 graft_add_test(distributed SOURCES distributed/*_test.cpp LIBRARIES graft::host QUICK LoneGroup.* Ranks.*)
 
+graft_add_test(embed SOURCES embed/*_test.cpp support/process.cpp LIBRARIES graft::host
+  DEPENDS graft graft-fetch graft_plugins test_plugins examples QUICK Embedding.A*)
+
+# CI also runs this with the sanitizers.
+add_executable(embed_cycles EXCLUDE_FROM_ALL embed/cycles.c)
+target_link_libraries(embed_cycles PRIVATE libgraft graft::sdk)
+add_dependencies(embed_cycles mirror losses)
+
 graft_add_test(e2e
   SOURCES */*_e2e.cpp support/process.cpp
   LIBRARIES graft::formats GIF::GIF httplib::httplib
-  DEPENDS graft graft-fetch graft_plugins test_plugins examples released_examples gpu_stand_ins
+  DEPENDS graft graft-fetch graft_plugins test_plugins examples released_examples gpu_stand_ins embed_cycles
   QUICK All/Family.ResumesByteForByte/dcgan All/Family.SamplesEvaluatesAveragesAndExports/dcgan
         All/BundledFamily.AllRanksEndWithTheSameWeights/* StoredRun.* Kept.AnErrorInsideAStepSavesTheStepBefore
         Step.ValidationCountsEachSampleOnce Step.AStreakOfSkips*)
-target_compile_definitions(e2e_tests PRIVATE CMAKE="${CMAKE_COMMAND}" C_COMPILER="${CMAKE_C_COMPILER}"
-  CXX_COMPILER="${CMAKE_CXX_COMPILER}" NM="${CMAKE_NM}" READELF="${CMAKE_READELF}")
+foreach(target IN ITEMS e2e_tests embed_tests)
+  target_compile_definitions(${target} PRIVATE CMAKE="${CMAKE_COMMAND}" CMAKE_GENERATOR="${CMAKE_GENERATOR}"
+    MAKE_PROGRAM="${CMAKE_MAKE_PROGRAM}" C_COMPILER="${CMAKE_C_COMPILER}" CXX_COMPILER="${CMAKE_CXX_COMPILER}"
+    NM="${CMAKE_NM}" READELF="${CMAKE_READELF}")
+endforeach()
+
+# A test builds the programs of examples/ against an installation. Here they only get compile commands, for clang-tidy.
+file(GLOB programs CONFIGURE_DEPENDS ../examples/*/*.c ../examples/*/*.cpp)
+add_library(embedding_examples OBJECT EXCLUDE_FROM_ALL ${programs})
+target_link_libraries(embedding_examples PRIVATE graft::sdk httplib::httplib nlohmann_json::nlohmann_json)
+target_compile_definitions(embedding_examples PRIVATE GRAFT_TARGET_ABI_MINOR=1)
 
 # For crosscheck/formats.py.
 add_executable(io_probe EXCLUDE_FROM_ALL crosscheck/io_probe.cpp)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "base/session_local.h"
 #include "base/system.h"
 
 namespace graft::core {
@@ -95,11 +96,20 @@ int64_t usable_memory() {
   return bytes;
 }
 
+const cpu_set_t& initial_affinity() {
+  static const cpu_set_t mask = [] {
+    cpu_set_t now{};
+    sched_getaffinity(0, sizeof now, &now);
+    return now;
+  }();
+  return mask;
+}
+
 int usable_cores(int process) {
-  cpu_set_t mask;
-  int cores = sched_getaffinity(process, sizeof mask, &mask) == 0
-                  ? CPU_COUNT(&mask)
-                  : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  // OpenMP may pin the thread on which an embedding program's sessions open.
+  cpu_set_t mask = initial_affinity();
+  if (!is_embedded() && sched_getaffinity(process, sizeof mask, &mask) != 0) CPU_ZERO(&mask);
+  int cores = CPU_COUNT(&mask) > 0 ? CPU_COUNT(&mask) : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
   tighten(cores, cgroup_limits().cores);
   return std::max(1, cores);
 }

@@ -1,6 +1,8 @@
 // What the process knows about its machine and its own installation.
 #pragma once
 
+#include <sched.h>
+
 #include <chrono>
 
 #include "base/text.h"
@@ -78,6 +80,9 @@ CgroupLimits cgroup_limits(const fs::path& root = "/");
 
 /// The machine's main memory or the cgroups' limit, whichever is less, in bytes.
 int64_t usable_memory();
+
+/// The affinity mask that this process had when graft was loaded.
+const cpu_set_t& initial_affinity();
 
 /// The cores that a process may use, by its affinity mask and by the quota of this process's cgroups.
 /// 0 is this process.

@@ -3,18 +3,9 @@
 #include <graft/embed.h>
 
 #include "abi/boundary.h"
-#include "base/session_local.h"
-#include "embed/session.h"
-#include "embed/worker.h"
-#include "runtime/global_settings.h"
+#include "embed/handle.h"
 
 using namespace graft::core;  // NOLINT(google-build-using-namespace): the functions are C's, and global.
-
-struct graft_session {
-  SessionState state;
-  std::optional<log::Subscription> callback;
-  std::optional<Session> session;
-};
 
 namespace {
 
@@ -25,23 +16,13 @@ T& required(T* pointer, const char* name) {
 }
 
 /// The library is in lib/ of its installation. That is noted as it is loaded, since its path may be relative.
+/// So are the cores, before the program pins its threads.
 [[gnu::constructor]] void locate_library() {
+  initial_affinity();
   Dl_info library{};
   if (dladdr(reinterpret_cast<void*>(&locate_library), &library) == 0) return;
   std::error_code unreadable;  // No plugin is found then, and the error for that names the places.
   set_install_prefix(fs::canonical(library.dli_fname, unreadable).parent_path().parent_path());
-}
-
-graft_error* in_turn(graft_session& handle, const std::function<void()>& work) {
-  graft_error* failure = nullptr;
-  run_on_worker([&] {
-    const SessionScope scope(handle.state);
-    failure = guarded([&] {
-      const BorrowedSettings borrowed;
-      work();
-    });
-  });
-  return failure;
 }
 
 /// Passes on the error that `body` returns or throws.
@@ -55,7 +36,7 @@ graft_error* caught(const Body& body) noexcept {
 }
 
 graft_error* call(graft_session* handle, const std::function<void(Session&)>& work) {
-  return caught([&] { return in_turn(required(handle, "session"), [&] { work(handle->session.value()); }); });
+  return caught([&] { return call_handle(required(handle, "session"), work); });
 }
 
 graft_error* call_for_results(graft_session* handle, graft_results** out,
@@ -72,40 +53,12 @@ Fields fields_of(const graft_field* fields, size_t count) {
   return count == 0 ? Fields() : Fields(&required(fields, "fields"), count);
 }
 
-/// Within its turn: its threads end, its files close, and the memory of its tensors goes back to the system.
-void dismantle(graft_session& handle) {
-  handle.session.reset();
-  handle.callback.reset();
-  release_cached_memory();
-}
-
-void subscribe(graft_session& handle, const graft_session_options& options) {
-  if (options.log == nullptr) return;
-  handle.callback.emplace([options](log::Level level, const std::string& line) {
-    if (level == log::Level::record) return;
-    options.log(options.log_state, std::min<uint32_t>(static_cast<uint32_t>(level), GRAFT_LOG_WARNING),
-                line.c_str());
-  });
-}
-
 graft_error* open_session(const char* from, const graft_session_options* given, graft_session** out,
                           bool trains) {
   return caught([&] {
-    required(out, "session");
     const fs::path path = &required(from, trains ? "config" : "from");
     const graft_session_options options = given == nullptr ? graft_session_options{} : read_sized(given);
-    auto handle = std::make_unique<graft_session>();
-    graft_error* const failure = in_turn(*handle, [&] {
-      try {
-        subscribe(*handle, options);
-        handle->session.emplace(path, options, trains);
-      } catch (...) {
-        dismantle(*handle);
-        throw;
-      }
-    });
-    if (failure == nullptr) *out = handle.release();
-    return failure;
+    return open_handle(path, options, trains, required(out, "session"));
   });
 }
 
@@ -135,16 +88,7 @@ graft_error* graft_session_open_training(const char* config, const graft_session
 }
 
 graft_error* graft_session_close(graft_session* session) {
-  if (session == nullptr) return nullptr;
-  return caught([&] {
-    graft_error* const failure = in_turn(*session, [&] {
-      const std::unique_ptr<graft_session, void (*)(graft_session*)> ending(
-          session, [](graft_session* handle) { dismantle(*handle); });
-      session->session.value().close();
-    });
-    delete session;
-    return failure;
-  });
+  return session == nullptr ? nullptr : caught([&] { return close_handle(*session); });
 }
 
 graft_error* graft_session_predict(graft_session* session, const graft_field* fields, size_t field_count,

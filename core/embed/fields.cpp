@@ -89,12 +89,25 @@ void require_known_names(const NamedTensors& tensors, const Shapes& shapes) {
   }
 }
 
+void require_integers(const std::string& name, const Tensor& values, int64_t least, int64_t most) {
+  if (!at::isIntegralType(values.scalar_type(), /*includeBool=*/false))
+    throw InputError("the field '", name, "' is ", summary(values), ", but it must have integers");
+  for (const int64_t value : {values.min().item<int64_t>(), values.max().item<int64_t>()}) {
+    if (value < least || value > most)
+      throw InputError("the field '", name, "' has ", value, ", but it can be ",
+                       value < least ? "no less than " : "no more than ", value < least ? least : most);
+  }
+}
+
 /// Rows whose lengths are not given have no padding.
 void add_lengths(NamedTensors& tensors, const Shapes& shapes) {
   for (const auto& [name, shape] : shapes) {
     if (shape.empty() || shape.back() != -1 || !tensors.contains(name)) continue;
     const Tensor& tensor = tensors.at(name);
-    tensors.try_emplace(name + "_length", at::full({tensor.size(0)}, tensor.size(-1), at::kLong));
+    Tensor& lengths = tensors[name + "_length"];
+    if (lengths.defined()) require_integers(name + "_length", lengths, 0, tensor.size(-1));
+    lengths =
+        lengths.defined() ? lengths.to(at::kLong) : at::full({tensor.size(0)}, tensor.size(-1), at::kLong);
   }
 }
 
@@ -148,6 +161,9 @@ std::vector<Batch> training_batches(Fields fields, Experiment& experiment) {
       throw InputError("the batch lacks the field '", name, "'; it needs ", join(names_in(shapes)));
     if (!fits_shape(tensors[name], shape)) throw InputError(misfit_text(name, tensors[name], shape));
   }
+  // A negative one may be a loss's ignore_index.
+  if (description.contains("classes") && shapes.contains("label") && shapes.at("label").empty())
+    require_integers("label", tensors["label"], INT64_MIN, std::ssize(description["classes"]) - 1);
   const int64_t size = experiment.settings().train.batch_size;
   const int64_t count = experiment.structure().batches_per_step();
   if (rows_of(tensors) != size * count) {

@@ -56,6 +56,7 @@ class Worker {
  private:
   [[noreturn]] void serve() {
     pthread_setname_np(pthread_self(), "graft");
+    sched_setaffinity(0, sizeof(cpu_set_t), &initial_affinity());  // OpenMP may have pinned the caller since.
     std::fesetenv(FE_DFL_ENV);  // A simulation may trap on overflow, or flush denormals.
     // As tune_process() does for the command, but for this thread's OpenMP team alone.
     void* const set_blocktime = dlsym(RTLD_DEFAULT, "kmp_set_blocktime");
@@ -82,7 +83,7 @@ class Worker {
 
 void run_on_worker(const std::function<void()>& work) {
   if (is_embedded()) throw Error("a log callback or a plugin cannot call a graft_session function");
-  static auto* const worker = new Worker;  // It serves until the process ends, exit handlers included.
+  static auto* const worker = new Worker;  // It serves until the process ends.
   worker->run(work);
 }
 

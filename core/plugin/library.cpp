@@ -1,6 +1,7 @@
 #include "plugin/library.h"
 
 #include <boost/dll/shared_library.hpp>
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <map>
@@ -11,7 +12,9 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/system.h"
 #include "ops/fused.h"
+#include "plugin/shared_object.h"
 
 namespace graft::core {
 namespace {
@@ -36,7 +39,19 @@ fs::path path_of(const File& file) {
   return fs::canonical("/proc/self") / "fd" / std::to_string(file.descriptor());
 }
 
+/// Loads those that graft's installation has. A copy in memory has no folder to find them from, and the
+/// search path of the program is graft's only if that is the `graft` command. What is amiss shows when the
+/// plugin is loaded.
+void load_needed_libraries(const File& plugin) {
+  for (const std::string& name : SharedObject(plugin).needed_libraries()) {
+    const fs::path folder = install_prefix() / "lib";
+    if (fs::exists(folder / name) || fs::exists(folder / "graft/runtime" / name))
+      dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  }
+}
+
 graft_entry_function open_entry(File copy) {
+  load_needed_libraries(copy);
   const fs::path name = path_of(copy);
   copy.release();  // It stays open, or the next library would get the same name, and with it this one's code.
   try {

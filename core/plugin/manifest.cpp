@@ -15,7 +15,9 @@ void add_abi(Manifest& manifest, const std::string& version, const fs::path& pat
   int major = 0;
   int minor = 0;
   char dot = 0;
-  std::istringstream(version) >> major >> dot >> minor;
+  std::istringstream text(version);
+  text.imbue(std::locale::classic());
+  text >> major >> dot >> minor;
   if (major <= 0) throw InputError(path, " has a manifest whose ABI version is not of the form 1.0");
   if (manifest.abi_major != 0 && manifest.abi_major != major) {
     throw InputError(path, " has parts for plugin ABI ", manifest.abi_major, " and for ", major,

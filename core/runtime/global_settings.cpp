@@ -90,7 +90,9 @@ void set_compute_threads(int threads) {
   if (std::exchange(on_this_thread, threads) == threads) return;
   // The number also becomes that of every thread which has yet to use LibTorch, the program's included.
   const int for_others = on_new_thread(at::get_num_threads);
-  at::get_num_threads();  // Or this thread would count as one of those.
+  // Or this thread would count as one of those. LibTorch and this library each keep a note of that.
+  at::get_num_threads();
+  at::internal::lazy_init_num_threads();
   at::set_num_threads(threads);
   if (for_others != threads) on_new_thread([&] { at::set_num_threads(for_others); });
 }

@@ -36,10 +36,9 @@ void BatchStream::advance() {
   ++step_;
 }
 
-std::optional<Batch> BatchStream::peek() const {
-  if (const std::vector<Batch>& given = experiment_->data.given_batches; !given.empty()) return given.front();
-  if (!data_->source().has_samples()) return std::nullopt;
-  return batch_at(position_, {});
+Batch BatchStream::peek() const {
+  const std::vector<Batch>& given = experiment_->data.given_batches;
+  return given.empty() ? batch_at(position_, {}) : given.front();
 }
 
 void BatchStream::start_loading() {

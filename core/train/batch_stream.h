@@ -31,9 +31,9 @@ class BatchStream {
   StepBatches next();
   /// Moves the position past what next() gave, once that step is done.
   void advance();
-  /// The next step's first batch, which stays in the stream; or the latest that was given. Empty if there is
-  /// none.
-  std::optional<Batch> peek() const;
+  /// The next step's first batch, which stays in the stream; or the latest that was given.
+  Batch peek() const;
+  bool can_peek() const { return data_->source().has_samples() || !experiment_->data.given_batches.empty(); }
 
   int64_t bad_sample_count() const { return bad_samples_.count(); }
 

@@ -68,6 +68,11 @@ void LiveChanges::schedule(int64_t step, Node settings) {
   const auto planned = std::ranges::equal_range(experiment.changes, step, {}, &Change::step);
   std::vector due(planned.begin(), planned.end());
   Change& change = due.emplace_back(accepted_change(step, std::move(settings)));
+  if ((change.set.find("losses") != nullptr || change.set.find("data") != nullptr) && !batches_->can_peek()) {
+    throw InputError(
+        "there is no batch yet to try this change on; take a step first, or give it as an override ",
+        "when the session is opened");
+  }
   ActiveSettings before = experiment.activate(experiment.settings_after(due));
   batches_->stop();
   std::exception_ptr refusal;
@@ -168,9 +173,8 @@ CheckpointPlan LiveChanges::try_out(const Change& change, const ActiveSettings& 
     if (data.has_val()) check_shapes_stay(val_before, data.val().description(), "data.val");
   }
   if (change.set.find("losses") != nullptr || change.set.find("data") != nullptr) {
-    const std::optional<Batch> batch = batches_->peek();
     const std::string non_finite =
-        batch ? find_non_finite(experiment, stepper_->networks(), *batch, change.step) : "";
+        find_non_finite(experiment, stepper_->networks(), batches_->peek(), change.step);
     // A planned change cannot be asked for again, so one bad batch is left to the usual skipping.
     if (is_request && !non_finite.empty())
       throw InputError("on its first trial, ", non_finite, " is not finite");

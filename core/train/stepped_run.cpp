@@ -50,6 +50,8 @@ void SteppedRun::step(std::vector<Batch> batches) {
   Trainer& loop = trainer();
   or_fail([&] {
     experiment().data.given_batches = std::move(batches);
+    loop.control_.flags.has_requests =
+        loop.changes_.has_requests();  // Some may have come since the last step.
     loop.next_step();
     loop.settle_step();
     loop.control_.throw_if_failed(loop.context_.group);

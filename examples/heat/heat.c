@@ -4,7 +4,6 @@
  *
  * It ends with status 0 if the surrogate has learned. */
 #include <graft/embed.h>
-
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,7 +42,8 @@ static void solve(double* ring) {
 
 static DLTensor view_of(State state) {
   static int64_t shape[] = {rings, cells};
-  return (DLTensor){.data = state, .device = {kDLCPU, 0}, .ndim = 2, .dtype = {kDLFloat, 64, 1}, .shape = shape};
+  return (DLTensor){
+      .data = state, .device = {kDLCPU, 0}, .ndim = 2, .dtype = {kDLFloat, 64, 1}, .shape = shape};
 }
 
 static void check(graft_error* error) {

@@ -20,8 +20,9 @@ struct Surrogate {
 
   void build(const Builder& builder) {
     const Scope root = builder.network();
-    net = {nn::Conv1d(root / "in", 1, width, kernel), nn::SiLU{}, nn::Conv1d(root / "mix", width, width, kernel),
-           nn::SiLU{}, nn::Conv1d(root / "out", width, 1, kernel)};
+    net = {nn::Conv1d(root / "in", 1, width, kernel), nn::SiLU{},
+           nn::Conv1d(root / "mix", width, width, kernel), nn::SiLU{},
+           nn::Conv1d(root / "out", width, 1, kernel)};
   }
 
   // [N, cells] -> [N, cells]

@@ -3,7 +3,8 @@
 //   cmake -B build && cmake --build build && build/serve RUN PORT [PLUGIN_FOLDER]
 //   curl localhost:PORT/predict --json '{"before": {"shape": [1, 64], "values": [0.5, ...]}}'
 //
-// A request has float fields, and the answer has the model's outputs in the same form. Port 0 takes a free one.
+// A request has float fields, and the answer has the model's outputs in the same form. Port 0 takes a free
+// one.
 #include <graft/embed.hpp>
 #include <httplib.h>
 #include <nlohmann/json.hpp>

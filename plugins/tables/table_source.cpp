@@ -21,6 +21,7 @@ RowStore TableSource::build(const Map& data, const Input& input) const {
   };
   if (input.cached_files.empty()) {
     std::ostringstream out;
+    out.imbue(std::locale::classic());
     write(out);
     return RowStore(std::move(out).str());
   }

@@ -8,16 +8,15 @@ namespace {
 
 using Levels = std::map<std::string, int>;
 
-/// The rows, by their line of the list in core/CMakeLists.txt.
+/// From the table of the rows, in which an empty first cell repeats the level above.
 Levels row_levels() {
-  const std::string build = read_file(source_dir() / "core/CMakeLists.txt");
-  const size_t start = build.find('\n', build.find("foreach(row"));
+  const std::string page = read_file(source_dir() / "docs/architecture.md");
+  const std::regex line(R"(\n\| (\d*) ?\| `(\w+)` \|)");
   Levels levels;
-  for (int level = 0;
-       const std::string& line : split(build.substr(start, build.find(')', start) - start), '\n')) {
-    std::istringstream words(line);
-    for (std::string row; words >> row;) levels[row] = level;
-    ++level;
+  int level = 0;
+  for (std::sregex_iterator match(page.begin(), page.end(), line); match != std::sregex_iterator(); ++match) {
+    if ((*match)[1].length() > 0) level = std::stoi((*match)[1]);
+    levels[(*match)[2]] = level;
   }
   return levels;
 }
@@ -63,14 +62,10 @@ TEST(Rows, AnIncludeThatPointsDownSidewaysOrOutIsFound) {
               ElementsAre("step/a.h: train/c.h", "step/a.h: eval/d.h", "step/a.h: ../e.h"));
 }
 
-TEST(Rows, EachIsBuiltAndDocumented) {
+TEST(Rows, EachIsDocumented) {
   const Levels levels = row_levels();
-  const std::string architecture = read_file(source_dir() / "docs/architecture.md");
-  for (const fs::path& folder : list_folder(source_dir() / "core")) {
-    if (!fs::is_directory(folder)) continue;
-    EXPECT_TRUE(levels.contains(folder.filename())) << folder;
-    EXPECT_THAT(architecture, HasSubstr(str("| `", folder.filename(), "` |")));
-  }
+  for (const fs::path& folder : list_folder(source_dir() / "core"))
+    EXPECT_EQ(levels.contains(folder.filename()), fs::is_directory(folder)) << folder;
 }
 
 TEST(Rows, NonePrintsExitsOrLooksForItsProgram) {

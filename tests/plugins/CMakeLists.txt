@@ -12,6 +12,7 @@ graft_add_plugin(unruly ABI_MINOR 1 SOURCES unruly.cpp)
 graft_add_plugin(extensions SOURCES extensions.cpp ABI_MINOR 1)
 graft_add_plugin(known SOURCES known.cpp)
 graft_add_plugin(scripted SOURCES scripted.cpp)
+graft_add_plugin(mirror ABI_MINOR 1 SOURCES mirror.cpp)
 graft_add_plugin(predictors ABI_MINOR 1 SOURCES predictors.cpp)
 
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/plugins/bad")
@@ -29,7 +30,7 @@ target_link_libraries(chatty PRIVATE graft::sdk)
 set_target_properties(chatty PROPERTIES PREFIX "")
 graft_add_plugin(late SOURCES late.c) # The tests compile it themselves; this is for the warnings.
 
-set(plugins extensions plain_c known pictures predictors rates unruly testbed broken witness scripted slots future native roomy ordinary late hollow chatty)
+set(plugins extensions plain_c known mirror pictures predictors rates unruly testbed broken witness scripted slots future native roomy ordinary late hollow chatty)
 set_target_properties(${plugins} PROPERTIES EXCLUDE_FROM_ALL ON)
 add_custom_target(test_plugins)
 add_dependencies(test_plugins ${plugins} losses)

@@ -68,7 +68,7 @@ Process::~Process() {
 void Process::signal(int number) const { kill(pid_, number); }
 
 bool Process::prints(const std::string& text) const {
-  return eventually([&] { return read_file(logs_ / "out").find(text) != std::string::npos; });
+  return eventually([&] { return output().find(text) != std::string::npos; });
 }
 
 Outcome Process::wait() {
@@ -130,8 +130,12 @@ void Workspace::copy_up_to(int64_t step, const std::string& run_name, const std:
 }
 
 void Workspace::expect_same_results(const std::string& run_name, const std::string& other) const {
-  for (const char* file : {model_file, optimizer_file, ema_file})
+  for (const char* file : {model_file, optimizer_file, ema_file}) {
+    if (file == std::string_view(ema_file) && !fs::exists(newest(run_name, file)) &&
+        !fs::exists(newest(other, file)))
+      continue;
     EXPECT_EQ(newest_hash(run_name, file), newest_hash(other, file)) << run_name << ' ' << file;
+  }
   const auto results = [&](const std::string& name) {
     std::vector<Json> lines = metrics(name);
     for (Json& line : lines) {

@@ -38,6 +38,8 @@ class Process {
   void signal(int number) const;
   /// Waits until its standard output holds `text`.
   bool prints(const std::string& text) const;
+  /// Its standard output so far.
+  std::string output() const { return read_file(logs_ / "out"); }
   Outcome wait();
 
  private:

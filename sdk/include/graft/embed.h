@@ -21,7 +21,10 @@
  *
  * Threads. Any thread may call any function, also on one session at the same time; only nothing may follow
  * or overlap its close. The work is done on graft's own threads, one call at a time in the whole process,
- * in the order of arrival. A child of fork() cannot call graft once its parent has. */
+ * in the order of arrival. A child of fork() cannot call graft once its parent has.
+ *
+ * When the main thread returns or calls exit(), the sessions that are open are saved and closed first. An
+ * exit handler or a global's destructor can still close them, and gets an error from any other call. */
 #ifndef GRAFT_EMBED_H
 #define GRAFT_EMBED_H
 /* NOLINTBEGIN(modernize-*): this is C. */
@@ -90,8 +93,8 @@ graft_error* graft_session_close(graft_session* session);
 
 /* Runs the model's predict hook on one batch of any size. The results are those that abi/components.h lists,
  * and are on a GPU only if a field was. Row-major fields on the session's device are not copied. A uint8
- * "image" [N, H, W, C] or [N, H, W] is a batch of pictures, which get the run's preprocessing; all else is
- * taken as the loader would give it. */
+ * "image" [N, H, W, C] or [N, H, W] is a batch of pictures, which get the preprocessing of a run on pictures;
+ * all else is taken as the loader would give it. */
 graft_error* graft_session_predict(graft_session* session, const graft_field* fields, size_t field_count,
                                    graft_results** results);
 
@@ -112,7 +115,8 @@ graft_error* graft_session_step(graft_session* session, const graft_field* field
                                 graft_results** metrics);
 
 /* Changes settings from the next step on, as `graft set` does: all of them, or none. `settings` are such as
- * "losses.reconstruction.use=l2", ended by NULL. A new loss is first tried on the latest batch. */
+ * "losses.reconstruction.use=l2", ended by NULL. A new loss is first tried on the latest batch, so
+ * on external data it needs a step before it. */
 graft_error* graft_session_set(graft_session* session, const char* const* settings);
 
 /* Returns once the run folder has a checkpoint of the steps so far. */

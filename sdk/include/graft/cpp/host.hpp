@@ -20,6 +20,7 @@ inline const graft_host& host() { return *detail::host_table; }
 template <class... Parts>
 std::string str(const Parts&... parts) {
   std::ostringstream out;
+  out.imbue(std::locale::classic());  // A program that embeds graft may have set another.
   (out << ... << parts);
   return out.str();
 }

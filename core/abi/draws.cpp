@@ -69,16 +69,19 @@ Tensor expand_keys(const Tensor& keys, int64_t length, uint32_t distribution) {
   return pairs.flatten(1).narrow(1, 0, length).to(at::kFloat);
 }
 
+/// Undefined if the call has none for this draw.
+Tensor take_stand_in(const Call& call, const std::string& name) {
+  Tensor tensor = call.given_draws == nullptr ? Tensor() : call.given_draws->tensor(name);
+  if (tensor.defined() && call.on_given_draw) call.on_given_draw(name);
+  return tensor;
+}
+
 Tensor make_draw(const Call& call, const graft_draw& draw) {
   const std::string name = given(draw.name, "the draw's name");
   const Shape shape =
       draw.rank == 0 ? Shape() : Shape(given(draw.shape, "the draw's shape"), draw.shape + draw.rank);
-  if (const Map* stand_ins = call.given_draws) {
-    if (const Tensor tensor = stand_ins->tensor(name); tensor.defined()) {
-      if (call.on_given_draw) call.on_given_draw(name);
-      return given_draw(tensor, draw, shape);
-    }
-  }
+  if (const Tensor stand_in = take_stand_in(call, name); stand_in.defined())
+    return given_draw(stand_in, draw, shape);
 
   if (draw.distribution > GRAFT_DRAW_INTEGER)
     throw Error(draw.distribution, " is no GRAFT_DRAW_* distribution");

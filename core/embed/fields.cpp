@@ -47,9 +47,10 @@ std::string only_input(const Shapes& shapes) {
   std::erase_if(names, [](const std::string& name) {
     return name == "label" || name == "target" || name.ends_with("_length");
   });
-  if (names.size() != 1)
+  if (names.size() != 1) {
     throw InputError("the tensor needs a name, since the model's data has the fields ",
                      join(names_in(shapes)));
+  }
   return names.front();
 }
 
@@ -93,9 +94,10 @@ void require_integers(const std::string& name, const Tensor& values, int64_t lea
   if (!at::isIntegralType(values.scalar_type(), /*includeBool=*/false))
     throw InputError("the field '", name, "' is ", summary(values), ", but it must have integers");
   for (const int64_t value : {values.min().item<int64_t>(), values.max().item<int64_t>()}) {
-    if (value < least || value > most)
+    if (value < least || value > most) {
       throw InputError("the field '", name, "' has ", value, ", but it can be ",
                        value < least ? "no less than " : "no more than ", value < least ? least : most);
+    }
   }
 }
 
@@ -132,7 +134,7 @@ NamedTensors prepared_pictures(const Tensor& given, Experiment& experiment) {
   }
   std::map<std::string, std::vector<Tensor>> rows;
   for (int64_t row = 0; row < pictures.size(0); ++row) {
-    Image picture({pictures.size(2), pictures.size(1)}, pictures.size(3));
+    const Image picture({pictures.size(2), pictures.size(1)}, pictures.size(3));
     to_tensor(picture.pixels).copy_(pictures[row]);
     for (const auto& [name, one] :
          prepare_picture(picture, experiment.data.for_inference(), *experiment.active.transforms.val,

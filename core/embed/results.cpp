@@ -60,11 +60,11 @@ DLManagedTensorVersioned* graft_results::share(size_t index) const {
     Tensor tensor;
     DLManagedTensorVersioned managed;
   };
-  auto* const shared = new Shared{entries[index].tensor};
-  shared->managed = {
-      .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
-      .manager_ctx = shared,
-      .deleter = [](DLManagedTensorVersioned* self) { delete static_cast<Shared*>(self->manager_ctx); },
-      .dl_tensor = entries[index].view};
+  const auto release = [](DLManagedTensorVersioned* self) { delete static_cast<Shared*>(self->manager_ctx); };
+  auto* const shared = new Shared{entries[index].tensor,
+                                  {.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+                                   .deleter = release,
+                                   .dl_tensor = entries[index].view}};
+  shared->managed.manager_ctx = shared;
   return &shared->managed;
 }

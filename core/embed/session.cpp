@@ -30,7 +30,8 @@ Session::Session(const fs::path& from, const graft_session_options& options, boo
   }
   if (!(read_string(options.run_dir) + read_string(options.resume)).empty())
     throw InputError("`run_dir` and `resume` are for graft_session_open_training");
-  trained_.emplace(InferenceArguments{config, read_string(options.weights), no_ema_}, /*with_losses=*/false);
+  trained_ = std::make_unique<TrainedModel>(InferenceArguments{config, read_string(options.weights), no_ema_},
+                                            /*with_losses=*/false);
 }
 
 void Session::start_run(const ConfigArguments& config, const graft_session_options& options) {
@@ -44,7 +45,7 @@ void Session::start_run(const ConfigArguments& config, const graft_session_optio
                               {program_invocation_name}});
 }
 
-Experiment& Session::experiment() { return run_ ? run_->experiment() : trained_.value().experiment; }
+Experiment& Session::experiment() { return run_ ? run_->experiment() : trained_->experiment; }
 
 SteppedRun& Session::run() {
   if (!run_) throw InputError("this session does not train; open it with graft_session_open_training");
@@ -52,7 +53,7 @@ SteppedRun& Session::run() {
   return *run_;
 }
 
-int64_t Session::steps_done() { return run_ ? run_->steps_done() : trained_.value().step(); }
+int64_t Session::steps_done() { return run_ ? run_->steps_done() : trained_->step(); }
 
 void Session::close() {
   if (run_) run_->end();
@@ -85,12 +86,13 @@ void Session::predict(Fields fields, graft_results& results) {
   ModelInput input = model_input(fields, experiment(), /*takes_any_name=*/false);
   infer(input.differences, [&] {
     const InferenceScope scope(experiment());
-    std::vector<std::pair<std::string, Tensor>> outputs;
-    for (const Map made = predict_rows(experiment(), input.tensors, *experiment().active.transforms.val,
-                                       {0, input.rows}, steps_done());
-         const auto& [name, value] : made.entries)
-      outputs.emplace_back(name, value.tensor().to(input.origin, prediction_type(value.tensor())));
-    for (auto& [name, output] : outputs) results.add(name, std::move(output));
+    Map made = predict_rows(experiment(), input.tensors, *experiment().active.transforms.val, {0, input.rows},
+                            steps_done());
+    for (auto& [name, value] : made.entries) {
+      Tensor output = std::exchange(value, {}).tensor();  // A result that nothing else holds needs no copy.
+      output = output.to(input.origin, prediction_type(output));
+      results.add(name, std::move(output));
+    }
     wait_for_device();
   });
 }

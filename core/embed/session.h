@@ -32,7 +32,7 @@ class Session {
   void infer(const std::string& differences, const std::function<void()>& action);
 
   bool no_ema_;
-  std::optional<TrainedModel> trained_;  ///< Unless it trains.
+  std::unique_ptr<TrainedModel> trained_;  ///< Unless it trains.
   std::optional<SteppedRun> run_;
 };
 

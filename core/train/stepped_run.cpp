@@ -85,7 +85,7 @@ TrainedNetworks& SteppedRun::networks() {
 void SteppedRun::end() {
   if (failure_) return;
   if (steps_done() > 0) save();
-  TrainOutcome outcome = trainer().end();
+  const TrainOutcome outcome = trainer().end();
   if (outcome.finished || trainer().control_.must_stop()) {
     job_.log_outcome(outcome);
   } else {

@@ -31,9 +31,9 @@ TEST_F(Embedding, ABatchThatDoesNotFitIsRefusedAndChangesNothing) {
       {odd([](DLTensor& tensor) { tensor.byte_offset = 1; }), "not aligned"},
       {odd([](DLTensor& tensor) { tensor.dtype.lanes = 4; }), "4 lanes"},
       {odd([](DLTensor& tensor) { tensor.device = {kDLCUDA, 99}; }), "cuda:99"},
-      {odd([](DLTensor& tensor) { tensor.device = {}; }), "neither kDLCPU nor kDLCUDA"}};
-  for (const auto& [batch, cause] : cases)
-    EXPECT_THAT(refusal([&] { session.step(batch); }), is_error(GRAFT_ERROR_INPUT, cause));
+      {odd([](DLTensor& tensor) { tensor.device = {kDLOpenCL, 0}; }), "neither kDLCPU nor kDLCUDA"}};
+  for (const auto& [fields, cause] : cases)
+    EXPECT_THAT(refusal([&, batch = fields] { session.step(batch); }), is_error(GRAFT_ERROR_INPUT, cause));
   finish(std::move(session), pairs());
   expect_same_results("run", "clean");
 }

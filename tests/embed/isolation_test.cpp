@@ -104,7 +104,7 @@ std::vector<uint64_t> masks_of_grafts_threads() {
 TEST_F(Embedding, SignalsEnvironmentAndOutputStayThePrograms) {
   const auto variables = [] {
     Words all;
-    for (char** entry = environ; *entry != nullptr; ++entry) {
+    for (char* const* entry = environ; *entry != nullptr; ++entry) {
       if (!std::string_view(*entry).starts_with("__KMP_REGISTERED_LIB")) all.emplace_back(*entry);
     }
     return all;
@@ -141,6 +141,7 @@ TEST_F(Embedding, SignalsEnvironmentAndOutputStayThePrograms) {
 
 TEST_F(Embedding, TheProgramsLocaleRoundingAndFolderDoNotReachTheRun) {
   struct German : std::numpunct<char> {
+   protected:
     char do_decimal_point() const override { return ','; }
     char do_thousands_sep() const override { return '.'; }
     std::string do_grouping() const override { return "\3"; }

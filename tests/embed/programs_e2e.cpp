@@ -17,8 +17,8 @@ TEST_F(Programs, TheExamplesBuildAndRunAgainstAnInstallation) {
     ASSERT_TRUE(
         succeeds(run({CMAKE, "-S", project, "-B", project / "build", str("-Dgraft_ROOT=", here / "moved"),
                       "-DCMAKE_BUILD_TYPE=None", "-DCMAKE_CXX_STANDARD_LIBRARIES=-Wl,--enable-new-dtags",
-                      "-DCMAKE_C_COMPILER=" C_COMPILER, "-DCMAKE_CXX_COMPILER=" CXX_COMPILER,
-                      "-DCMAKE_MAKE_PROGRAM=" MAKE_PROGRAM, "-G", CMAKE_GENERATOR})));
+                      str("-DCMAKE_C_COMPILER=", C_COMPILER), str("-DCMAKE_CXX_COMPILER=", CXX_COMPILER),
+                      str("-DCMAKE_MAKE_PROGRAM=", MAKE_PROGRAM), "-G", CMAKE_GENERATOR})));
     ASSERT_TRUE(succeeds(run({CMAKE, "--build", project / "build"})));
   }
   ASSERT_TRUE(succeeds(Process(examples / "heat", {"build/heat", here / "run"}).wait()));

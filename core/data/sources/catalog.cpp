@@ -17,9 +17,10 @@ void run_fetch(std::vector<std::string> arguments, const std::string& what) {
   const int status = run_program(arguments, ".", is_embedded() ? &output : nullptr);
   output.erase(output.find_last_not_of('\n') + 1);
   if (status == 127) throw Error("cannot run ", program);
-  if (status != 0)
+  if (status != 0) {
     throw InputError(what, " could not be fetched",
                      output.empty() ? "; the reason is above." : ": " + output);
+  }
   if (!output.empty()) log::info(output);
 }
 

@@ -18,9 +18,10 @@ class External : public Source {
           name, Option::Type::integer,
           "One sample's shape, such as [3, 32, 32], or [] for a number. A last axis of -1 varies.", true);
       for (size_t axis = 0; axis < shape.size(); ++axis) {
-        if (shape[axis] < 1 && (shape[axis] != -1 || axis + 1 < shape.size()))
+        if (shape[axis] < 1 && (shape[axis] != -1 || axis + 1 < shape.size())) {
           fields.fail(name,
                       str("is ", shape_text(shape), ", but sizes are at least 1, or -1 in last place."));
+        }
       }
       description_["shape." + name] = shape;
     }
@@ -31,9 +32,10 @@ class External : public Source {
   bool has_samples() const override { return false; }
 
   Json open(const PriorData& /*prior*/) override {
-    if (!absent_fields_.empty())
+    if (!absent_fields_.empty()) {
       throw InputError(absent_fields_,
                        " must give each field's shape, as in {image: [3, 32, 32], label: []}");
+    }
     return description_;
   }
 

@@ -51,7 +51,6 @@ class Field {
   Field(std::string name, const T* values, std::vector<int64_t> shape)
       : name_(std::move(name)), shape_(std::move(shape)) {
     tensor_.data = const_cast<T*>(values);  // NOLINT(cppcoreguidelines-pro-type-const-cast): it is only read.
-    tensor_.device = {kDLCPU, 0};
     tensor_.ndim = static_cast<int32_t>(shape_.size());
     tensor_.dtype = dtype_of<T>();
   }
@@ -66,7 +65,7 @@ class Field {
  private:
   std::string name_;
   std::vector<int64_t> shape_;
-  DLTensor tensor_{};
+  DLTensor tensor_{nullptr, {kDLCPU, 0}, 0, {}, nullptr, nullptr, 0};
 };
 
 /// A result's elements, for as long as its Results live.

@@ -69,7 +69,7 @@ outputs:
         - if: cuda != "0"
           then:
             - cuda-version
-            - cuda-crt
+            - cuda-crt-dev_${{ target_platform }}
             - cuda-cudart-dev
             - libcublas-dev
             - libcusolver-dev
@@ -78,6 +78,8 @@ outputs:
       run:
         - libtorch ${{ libtorch }}
         - dlpack >=1 # <graft/embed.h> includes it.
+        - if: cuda != "0"
+          then: __cuda # LibTorch does not ask for a driver, so this variant would win without one.
       ignore_run_exports:
         from_package: [cli11, libboost-devel, libhwy] # Only their headers are used.
     tests:

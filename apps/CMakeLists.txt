@@ -19,14 +19,17 @@ graft_add_library(app_pages FOLDERS options report
 
 # The row `check` forks and exits, so it is no part of the library.
 file(GLOB sources CONFIGURE_DEPENDS graft/*.cpp ../core/check/*.cpp)
-add_executable(graft ${sources})
-target_link_libraries(graft PRIVATE graft::app_common graft::app_pages graft::host CLI11::CLI11)
+add_library(graft_commands OBJECT ${sources})
+target_link_libraries(graft_commands PRIVATE $<COMPILE_ONLY:graft::host> CLI11::CLI11)
+target_include_directories(graft_commands PRIVATE .)
+# They parse arguments and print; the library does the work.
+target_compile_options(graft_commands PRIVATE $<$<CONFIG:Release>:-Og>)
+add_executable(graft)
+target_link_libraries(graft PRIVATE graft_commands graft::app_common graft::app_pages graft::host)
 
 file(GLOB sources CONFIGURE_DEPENDS fetch/*.cpp)
 add_executable(graft-fetch ${sources})
 target_link_libraries(graft-fetch PRIVATE
   graft::app_common graft::base CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB)
 
-set_target_properties(graft graft-fetch PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${GRAFT_UNITY_BATCH})
-# It parses arguments and prints; the library does the work.
-target_compile_options(graft PRIVATE $<$<CONFIG:Release>:-Og>)
+set_target_properties(graft_commands graft-fetch PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${GRAFT_UNITY_BATCH})

@@ -18,18 +18,15 @@ graft_add_library(app_pages FOLDERS options report
   PRIVATE $<COMPILE_ONLY:graft::host> external::turbojpeg OpenSSL::Crypto)
 
 # The row `check` forks and exits, so it is no part of the library.
-file(GLOB sources CONFIGURE_DEPENDS graft/*.cpp ../core/check/*.cpp)
-add_library(graft_commands OBJECT ${sources})
-target_link_libraries(graft_commands PRIVATE $<COMPILE_ONLY:graft::host> CLI11::CLI11)
-target_include_directories(graft_commands PRIVATE .)
+graft_add_library(commands FOLDERS graft ../core/check PRIVATE $<COMPILE_ONLY:graft::host> CLI11::CLI11)
 # They parse arguments and print; the library does the work.
 target_compile_options(graft_commands PRIVATE $<$<CONFIG:Release>:-Og>)
-add_executable(graft)
-target_link_libraries(graft PRIVATE graft_commands graft::app_common graft::app_pages graft::host)
+add_executable(graft $<TARGET_OBJECTS:graft_commands>)
+target_link_libraries(graft PRIVATE graft::app_common graft::app_pages graft::host)
 
 file(GLOB sources CONFIGURE_DEPENDS fetch/*.cpp)
 add_executable(graft-fetch ${sources})
 target_link_libraries(graft-fetch PRIVATE
   graft::app_common graft::base CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB)
 
-set_target_properties(graft_commands graft-fetch PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${GRAFT_UNITY_BATCH})
+set_target_properties(graft-fetch PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${GRAFT_UNITY_BATCH})

@@ -18,7 +18,8 @@ graft_add_library(app_pages FOLDERS options report
   PRIVATE $<COMPILE_ONLY:graft::host> external::turbojpeg OpenSSL::Crypto)
 
 # The row `check` forks and exits, so it is no part of the library.
-graft_add_library(commands FOLDERS graft ../core/check PRIVATE $<COMPILE_ONLY:graft::host> CLI11::CLI11)
+graft_add_library(commands FOLDERS graft ../core/check
+  PRIVATE $<COMPILE_ONLY:graft::formats> $<COMPILE_ONLY:graft::torch> CLI11::CLI11)
 # They parse arguments and print; the library does the work.
 target_compile_options(graft_commands PRIVATE $<$<CONFIG:Release>:-Og>)
 add_executable(graft $<TARGET_OBJECTS:graft_commands>)

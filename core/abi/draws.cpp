@@ -69,12 +69,16 @@ Tensor expand_keys(const Tensor& keys, int64_t length, uint32_t distribution) {
   return pairs.flatten(1).narrow(1, 0, length).to(at::kFloat);
 }
 
+namespace {
+
 /// Undefined if the call has none for this draw.
 Tensor take_stand_in(const Call& call, const std::string& name) {
   Tensor tensor = call.given_draws == nullptr ? Tensor() : call.given_draws->tensor(name);
   if (tensor.defined() && call.on_given_draw) call.on_given_draw(name);
   return tensor;
 }
+
+}  // namespace
 
 Tensor make_draw(const Call& call, const graft_draw& draw) {
   const std::string name = given(draw.name, "the draw's name");

@@ -42,6 +42,14 @@ def environment():
         yield
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c():
+    """A shell's background job starts with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.fixture(scope="module")
 def run(environment, tmp_path_factory):
     return graft.train(CLASSIFIER, SHORT, run_dir=tmp_path_factory.mktemp("classifier"))

@@ -64,6 +64,7 @@ struct TakenCall : torch::CustomClassHolder {
   c10::intrusive_ptr<ChainOperators> operators;
   Stack arguments;
   std::vector<int64_t> places;
+  bool is_mixed = false;
 
   /// `saved` are the inputs, and then what the kernel has kept. The result has an entry for each input.
   std::vector<Tensor> gradients_by_kernel(const std::vector<Tensor>& saved, const std::vector<size_t>& wanted,
@@ -72,7 +73,7 @@ struct TakenCall : torch::CustomClassHolder {
     flags.resize(operators->chain.gradients, false);
     for (const size_t input : wanted) flags[places[input]] = true;
     Stack stack = with_tensors(arguments, [&, next = size_t{0}]() mutable { return saved[next++]; });
-    torch::jit::push(stack, saved.back(), of_y, flags);
+    torch::jit::push(stack, is_mixed, saved.back(), of_y, flags);
     const at::AutoDispatchBelowADInplaceOrView no_autograd;
     operators->backward.callBoxed(stack);
     std::vector<Tensor> gradients(places.size());
@@ -90,9 +91,12 @@ struct TakenCall : torch::CustomClassHolder {
     Stack stack = with_tensors(arguments, [&, next = size_t{0}]() mutable { return saved[next++]; });
     const Chain& chain = operators->chain;
     if (chain.before_repeating != nullptr) chain.before_repeating(stack);
-    const AutocastScope as_in_forward(false);
+    const AutocastScope restored(false);
+    set_autocast_type(is_mixed ? at::kBFloat16 : at::kFloat);
+    const Tensor y = chain.by_aten(stack);
+    set_autocast(false);
     const std::vector<Tensor> found =
-        torch::autograd::grad({chain.by_aten(stack)}, aliases, {of_y}, true, /*create_graph=*/true);
+        torch::autograd::grad({y}, aliases, {of_y}, true, /*create_graph=*/true);
     std::vector<Tensor> gradients(places.size());
     for (size_t i = 0; i < wanted.size(); ++i) gradients[wanted[i]] = found[i];
     return gradients;
@@ -139,7 +143,7 @@ class ChainKernel : public c10::OperatorKernel {
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/, Stack* stack) const {
     const ChainArguments arguments = torch::jit::last(*stack, op.schema().arguments().size());
     const bool needs_aten =
-        autocast_is_on() || (operators_->chain.has_batch_statistics && BatchNormSync::current());
+        autocast_type() == at::kHalf || (operators_->chain.has_batch_statistics && BatchNormSync::current());
     Tensor y = is_replaced(operators_->forward_name) && !needs_aten ? by_kernel(arguments) : Tensor();
     if (!y.defined()) y = operators_->chain.by_aten(arguments);
     torch::jit::drop(*stack, arguments.size());
@@ -159,9 +163,11 @@ class ChainKernel : public c10::OperatorKernel {
                          !c10::GradMode::is_enabled() ||
                          std::ranges::none_of(inputs.tensors, &Tensor::requires_grad);
     Stack stack = arguments.vec();
-    stack.emplace_back(needs_y);
+    const bool is_mixed = autocast_is_on();
+    torch::jit::push(stack, is_mixed, needs_y);
     {
       const at::AutoDispatchBelowADInplaceOrView no_autograd;
+      const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
       operators_->forward.callBoxed(stack);
     }
     FusedChain::Outcome outcome{c10::make_intrusive<TakenCall>(), stack[0].toTensor(), stack[1].toTensor()};
@@ -169,6 +175,7 @@ class ChainKernel : public c10::OperatorKernel {
     if (!needs_y && outcome.kept.defined()) outcome.y.zero_();
     outcome.call->operators = operators_;
     outcome.call->arguments = with_tensors(arguments, [&] { return placeholder_; });
+    outcome.call->is_mixed = is_mixed;
     outcome.call->places = std::move(inputs.places);
     return FusedChain::apply(at::TensorList(inputs.tensors), &outcome);
   }
@@ -194,10 +201,11 @@ void define_chain(torch::Library& library, const Chain& chain) {
   const auto schema = [&](const std::string& name, const std::string& rest) {
     return torch::schema(str(name, '(', chain.parameters, rest).c_str());
   };
-  library.def(schema(str('_', chain.name, "_forward"), ", *, bool needs_y=True) -> (Tensor, Tensor)"),
+  library.def(schema(str('_', chain.name, "_forward"),
+                     ", *, bool mixed=False, bool needs_y=True) -> (Tensor, Tensor)"),
               torch::dispatch(CPU, CppFunction::makeFromBoxedFunction<decline_forward>()));
   library.def(schema(str('_', chain.name, "_backward"),
-                     str(", *, Tensor? kept, Tensor gradient, bool[] wanted) -> (",
+                     str(", *, bool mixed, Tensor? kept, Tensor gradient, bool[] wanted) -> (",
                          join(std::vector<std::string>(chain.gradients, "Tensor")), ')')),
               torch::dispatch(CPU, CppFunction::makeFromBoxedFunction<refuse_backward>()));
   library.def(schema(chain.name, ") -> Tensor"),

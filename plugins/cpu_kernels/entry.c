@@ -26,7 +26,7 @@ static const graft_replacement* replacement(size_t index) {
 
 static const void* find(const char* kind, const char* name) {
   static const graft_kernel hooks = {.struct_size = sizeof hooks,
-                                     .help = "Faster float32 operators for the CPU.",
+                                     .help = "Faster float32 and bfloat16 operators for the CPU.",
                                      .replacement = replacement};
   (void)kind;
   (void)name;

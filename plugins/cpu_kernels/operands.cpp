@@ -10,22 +10,24 @@ Operand::Operand(Tensor from) : tensor(std::move(from)) {
   graft::detail::check(graft::host().tensor_describe(tensor.handle(), &info));
   shape = {info.shape, info.rank};
   strides = {info.strides, info.rank};
-  dtype = info.dtype;
+  dtype = static_cast<DType>(info.dtype);
   memory = info.data;
-  if (info.dtype == GRAFT_DTYPE_F32 && count() > 0) data = static_cast<float*>(info.data);
+  if (count() == 0) return;
+  if (dtype == DType::f32) numbers = data = static_cast<float*>(memory);
+  if (dtype == DType::bf16 && takes_bfloat16()) numbers = static_cast<Bfloat16*>(memory);
 }
 
 Operand::Operand(const graft_value& argument)
     : Operand(argument.kind == GRAFT_VALUE_TENSOR ? Tensor::borrow(argument.as.tensor) : Tensor()) {}
 
-Operand Operand::make(std::span<const Index> shape, graft::Format format) {
+Operand Operand::make(std::span<const Index> shape, DType type, graft::Format format) {
   static const graft::Op empty("aten::empty.memory_format");
   Shape sizes(shape.begin(), shape.end());
   if (format == graft::Format::channels_last && shape.size() != 4) {
     std::rotate(sizes.begin() + 1, sizes.begin() + 2, sizes.end());
-    return Operand(make(sizes).tensor.movedim(-1, 1));
+    return Operand(make(sizes, type).tensor.movedim(-1, 1));
   }
-  return Operand(empty.tensor({sizes, graft::DType::f32, {}, graft::Device::cpu, {}, format}));
+  return Operand(empty.tensor({sizes, type, {}, graft::Device::cpu, {}, format}));
 }
 
 Operand Operand::like(const Operand& other, bool wanted) {
@@ -35,7 +37,7 @@ Operand Operand::like(const Operand& other, bool wanted) {
 Index Operand::count() const { return std::reduce(shape.begin(), shape.end(), Index{1}, std::multiplies()); }
 
 bool Operand::is_optional_vector(Index length) const {
-  return !present() || (has_shape({&length, 1}) && is_contiguous());
+  return !present() || (is_float32() && has_shape({&length, 1}) && is_contiguous());
 }
 
 bool Operand::is_contiguous() const {
@@ -67,6 +69,10 @@ Operand Operand::in_format(graft::Format format) const {
   return Operand(clone.tensor({tensor.movedim(1, -1), graft::Format::contiguous}).movedim(-1, 1));
 }
 
+Operand Operand::as(DType type) const {
+  return present() && dtype != type ? Operand(tensor.to(type)) : *this;
+}
+
 std::vector<Operand> operands(const graft_value& list) {
   std::vector<Operand> all;
   all.reserve(list.count);
@@ -76,8 +82,8 @@ std::vector<Operand> operands(const graft_value& list) {
 }
 
 bool are_statistics(const Operand& mean, const Operand& inverse, Index count) {
-  return mean.usable() && inverse.has_shape(mean.shape) && mean.count() == count && mean.is_contiguous() &&
-         inverse.is_contiguous();
+  return mean.is_float32() && inverse.is_float32() && inverse.has_shape(mean.shape) &&
+         mean.count() == count && mean.is_contiguous() && inverse.is_contiguous();
 }
 
 double number(const graft_value& argument) {

@@ -3,10 +3,11 @@
 
 #include <graft/cpp/tensor.hpp>
 
-#include "simd.h"
+#include "numbers.h"
 
 namespace cpu_kernels {
 
+using graft::DType;
 using graft::Shape;
 using graft::Tensor;
 using Arguments = std::span<const graft_value>;
@@ -14,6 +15,8 @@ using Results = std::vector<Tensor>;
 
 /// Of a fused operator's forward pass.
 inline bool needs_y(Arguments args) { return args.back().as.integer != 0; }
+/// Of either pass, whose chain has this many arguments: whether it runs under autocast to bfloat16.
+inline bool is_mixed(Arguments args, size_t own) { return args[own].as.integer != 0; }
 
 struct Operand {
   /// An absent tensor.
@@ -21,20 +24,29 @@ struct Operand {
   explicit Operand(Tensor from);
   /// A tensor argument, which may be absent.
   explicit Operand(const graft_value& argument);
-  /// A new float32 tensor with undefined contents.
-  static Operand make(std::span<const Index> shape, graft::Format format = graft::Format::contiguous);
-  static Operand make(std::initializer_list<Index> shape) { return make(std::span(shape)); }
-  /// The same with the shape of `other`, and its axes in the same order in memory. Absent unless `wanted`.
+  /// A new tensor with undefined contents.
+  static Operand make(std::span<const Index> shape, DType type = DType::f32,
+                      graft::Format format = graft::Format::contiguous);
+  static Operand make(std::initializer_list<Index> shape, DType type = DType::f32) {
+    return make(std::span(shape), type);
+  }
+  /// The same with the shape and type of `other`, and its axes in the same order in memory. Absent unless
+  /// `wanted`.
   static Operand like(const Operand& other, bool wanted = true);
 
   bool present() const { return tensor.defined(); }
-  /// Whether it is float32 and has elements. Kernels decline all other tensors.
-  bool usable() const { return data != nullptr; }
+  /// Whether it has elements, of a type that `numbers` can stand for. Kernels decline all other tensors.
+  bool usable() const { return numbers != nullptr; }
+  /// Whether it is usable and float32, as parameters and statistics must be.
+  bool is_float32() const { return data != nullptr; }
+  bool is_narrow() const { return numbers.is_narrow(); }
+  /// The type of its sum with a tensor of `other`, which is also the result if it is absent.
+  DType promoted(DType other) const { return is_float32() ? DType::f32 : other; }
   /// Whether it is usable and has this shape.
   bool has_shape(std::span<const Index> wanted) const {
     return usable() && std::ranges::equal(shape, wanted);
   }
-  /// Whether it is absent, or a usable vector of this length with no gaps.
+  /// Whether it is absent, or a float32 vector of this length with no gaps.
   bool is_optional_vector(Index length) const;
   /// Whether it is absent, or usable and of this shape.
   bool is_optional(std::span<const Index> wanted) const { return !present() || has_shape(wanted); }
@@ -47,10 +59,13 @@ struct Operand {
   bool has_channels_inside() const;
   /// Itself if it has that format, or else a copy that has. Channels-last also applies to rank 3.
   Operand in_format(graft::Format format) const;
+  /// Likewise for a type.
+  Operand as(DType type) const;
 
   Tensor tensor;
-  float* data = nullptr;
-  uint32_t dtype = 0;
+  Numbers numbers;
+  float* data = nullptr;  ///< The same, if it is float32.
+  DType dtype{};
   void* memory = nullptr;  ///< Whatever the dtype.
   std::span<const Index> shape;
   std::span<const Index> strides;

@@ -29,6 +29,7 @@ class AttentionKernels : public KernelTest {
 };
 
 TEST_F(AttentionKernels, WithMasksGroupsAndAnyLength) {
+  also_in_bf16({0, 1, 2}, 4);
   for (int round = 0; round < 120; ++round) {
     const int64_t batch = between(1, 3);
     const int64_t shared = between(1, 3);
@@ -40,7 +41,7 @@ TEST_F(AttentionKernels, WithMasksGroupsAndAnyLength) {
     const std::optional<double> scale = one_in(3) ? std::optional(0.4) : std::nullopt;
     const Tensor mask = causal ? Tensor() : perhaps(any_mask(batch, count, queries, keys));
     const auto mask_for = [&](const Tensor& q) {
-      return mask.defined() && mask.is_floating_point() ? mask.to(q.dtype()) : mask;
+      return mask.defined() && mask.is_floating_point() ? mask.to(at::kBFloat16).to(wide_type(q)) : mask;
     };
     SCOPED_TRACE(str("round ", round, ": ", queries, " by ", keys, " of ", width, causal ? " causal" : ""));
     Tensors inputs{heads(batch, count, queries, width), heads(batch, shared, keys, width),
@@ -81,6 +82,7 @@ TEST_F(AttentionKernels, AFiniteMaskMayHideEveryKey) {
 
 // With the identity for values, the result is the weights themselves, which shows what was dropped.
 TEST_F(AttentionKernels, DropoutIsTheSameInBothPasses) {
+  also_in_bf16({0, 1, 2}, 4);
   switch_on();
   for (int round = 0; round < 8; ++round) {
     const int64_t length = between(40, 150);
@@ -100,7 +102,7 @@ TEST_F(AttentionKernels, DropoutIsTheSameInBothPasses) {
       EXPECT_NEAR(kept.eq(other).to(at::kDouble).mean().item<double>(), by_chance, 0.025);
     agrees(
         [&](const Tensors& t) {
-          if (t[0].dtype() == at::kFloat) return attend(t, 7);
+          if (t[0].dtype() != at::kDouble) return attend(t, 7);
           const Tensor weights = t[0].matmul(t[1].repeat_interleave(2, 1).mT()).mul(0.25).softmax(-1);
           return weights.mul(kept).div(1 - share).matmul(t[2].repeat_interleave(2, 1));
         },
@@ -110,12 +112,13 @@ TEST_F(AttentionKernels, DropoutIsTheSameInBothPasses) {
 }
 
 TEST_F(AttentionKernels, RotaryEmbeddings) {
+  also_in_bf16({0});
   for (int round = 0; round < 30; ++round) {
     const Tensor x = heads(between(1, 3), between(1, 5), between(1, 200), 2 * between(1, 40));
     const Tensor tables = at::randn({2, one_in(2) ? 1 : x.size(0), 1, x.size(2), x.size(3)});
     agrees(
         [&](const Tensors& t) {
-          return call_fused("rotary", {t[0], tables[0].to(t[0].dtype()), tables[1].to(t[0].dtype())});
+          return call_fused("rotary", {t[0], tables[0].to(wide_type(t[0])), tables[1].to(wide_type(t[0]))});
         },
         {x}, Strides::free);
   }

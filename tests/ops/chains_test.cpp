@@ -25,6 +25,7 @@ class ChainKernels : public KernelTest {
 };
 
 TEST_F(ChainKernels, LinearLayers) {
+  also_in_bf16({0, 3});
   for (int round = 0; round < 60; ++round) {
     const int64_t rows = between(4, one_in(4) ? 5000 : 60);
     const int64_t inputs = between(1, one_in(4) && rows < 60 ? 900 : 60);
@@ -45,6 +46,9 @@ TEST_F(ChainKernels, Mlps) {
     const int64_t hidden = between(4, one_in(4) ? 600 : 60);
     const bool gated = one_in(2);
     const std::string activation = any_activation();
+    // Rounding would take some of the hidden units across a kink that is not at 0.
+    const bool has_kinks = activation == "relu6" || activation == "hardswish";
+    has_kinks ? only_in_float32() : also_in_bf16({0, 7}, 5);
     SCOPED_TRACE(str(rows, " x ", width, " x ", hidden, ' ', activation));
     agrees(
         [&](const Tensors& t) {
@@ -55,10 +59,12 @@ TEST_F(ChainKernels, Mlps) {
          weight_for(width, hidden), perhaps(at::randn(width)), perhaps(any_layout({rows, width}))},
         Strides::free);
   }
+  also_in_bf16({0});
   EXPECT_TRUE(took_all("mlp"));
 }
 
 TEST_F(ChainKernels, NormsWithResidualsAndActivations) {
+  also_in_bf16({0, 3}, 3);
   for (int round = 0; round < 60; ++round) {
     const int64_t groups = between(1, 6);
     const int64_t channels = groups * between(4, 12);
@@ -78,7 +84,7 @@ TEST_F(ChainKernels, NormsWithResidualsAndActivations) {
     Tensors running;  // As each call left them: LibTorch's, float64's and twice ours.
     agrees(
         [&](const Tensors& t) {
-          const Tensor& both = running.emplace_back(before.to(t[0].dtype()).clone());
+          const Tensor& both = running.emplace_back(before.to(wide_type(t[0])).clone());
           return call_fused("batch_norm",
                             {t[0], t[1], t[2], t[3], both[0], both[1], training, 0.3, 1e-3, activation});
         },
@@ -102,6 +108,7 @@ TEST_F(ChainKernels, StatisticsSurviveALargeMeanAndLongSums) {
 }
 
 TEST_F(ChainKernels, RmsNormsGatesMeansAndScales) {
+  also_in_bf16({0, 2});
   for (int round = 0; round < 30; ++round) {
     const int64_t width = between(4, one_in(4) ? 900 : 60);
     agrees([](const Tensors& t) { return call_fused("rms_norm", {t[0], t[1], 1e-3}); },
@@ -141,10 +148,11 @@ TEST_F(ChainKernels, DropoutFollowsTheSeedAndNotTheThreads) {
 }
 
 TEST_F(ChainKernels, SecondDerivativesGoByTheDefinitionAndLeaveStatisticsAlone) {
+  also_in_bf16({0}, 16);
   Tensors means;
   const auto penalty = [&](Tensors t) {
     for (Tensor& input : t) input = input.requires_grad() ? input : input.detach().requires_grad_();
-    const Tensor& mean = means.emplace_back(at::zeros(8, t[0].dtype()));
+    const Tensor& mean = means.emplace_back(at::zeros(8, wide_type(t[0])));
     // The input is also the residual, and each must get its own share.
     const Tensor normed = call_fused(
         "batch_norm", {t[0], t[1], Tensor(), t[0], mean, at::ones_like(mean), true, 0.5, 1e-5, "silu"});
@@ -169,6 +177,21 @@ TEST_F(ChainKernels, FrozenWeightsLeaveTheOtherGradientsAsTheyAre) {
   };
   for (size_t of = 0; of < all.size(); ++of) EXPECT_TRUE(gradient(of, true).equal(gradient(of, false))) << of;
   EXPECT_TRUE(took_all("mlp"));
+}
+
+TEST_F(ChainKernels, CrossEntropyUnderAutocast) {
+  also_in_bf16({0}, 5);
+  for (int round = 0; round < 12; ++round) {
+    const int64_t rows = between(4, 60);
+    const int64_t classes = between(4, 3000);
+    const Tensor labels = at::randint(classes, {rows}, at::kLong).masked_fill(at::rand(rows).lt(0.2), -100);
+    agrees(
+        [&](const Tensors& t) {
+          return call_fused("linear_cross_entropy", {t[0], t[1], t[2], labels, at::ones(rows), 0.1});
+        },
+        {any_layout({rows, 8}), weight_for(classes, 8), perhaps(at::randn(classes))});
+  }
+  EXPECT_TRUE(took(1, {"graft::_logits_to_gradient"}));
 }
 
 // In float64 the reference is ATen's own loss, and not the pieces of the definition.

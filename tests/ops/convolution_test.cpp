@@ -6,6 +6,8 @@ namespace {
 
 class ConvolutionKernels : public KernelTest {
  protected:
+  ConvolutionKernels() { also_in_bf16({0, 1, 2}); }
+
   struct Geometry {
     std::vector<int64_t> kernel, stride, padding, dilation, extra;
     bool transposed = false;
@@ -36,8 +38,10 @@ class ConvolutionKernels : public KernelTest {
                      " groups ", g.groups, g.transposed ? " transposed" : ""));
     agrees(
         [&](const Tensors& t) {
-          return at::convolution(t[0], t[1], t.size() > 2 ? t[2] : Tensor(), g.stride, g.padding, g.dilation,
-                                 g.transposed, g.extra, g.groups);
+          Tensor y = at::convolution(t[0], t[1].type_as(t[0]), t.size() > 2 ? t[2].type_as(t[0]) : Tensor(),
+                                     g.stride, g.padding, g.dilation, g.transposed, g.extra, g.groups);
+          EXPECT_EQ(y.dtype(), t[0].dtype());
+          return y;
         },
         inputs);
   }

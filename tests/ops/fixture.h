@@ -4,6 +4,7 @@
 
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
+#include <ATen/Version.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/autograd/autograd.h>
 
@@ -12,6 +13,7 @@
 
 #include "ops/fused.h"
 #include "plugin/kernel.h"
+#include "runtime/modes.h"
 #include "support/support.h"
 
 namespace graft::core {
@@ -31,6 +33,19 @@ inline Tensor call_fused(const std::string& name, torch::jit::Stack arguments) {
 }
 
 inline Tensor channels_last(const Tensor& x) { return x.movedim(1, -1).contiguous().movedim(-1, 1); }
+
+/// That of the parameters and statistics which go with this input.
+inline at::ScalarType wide_type(const Tensor& x) { return c10::promoteTypes(x.scalar_type(), at::kFloat); }
+
+/// Whether all the kernels take bfloat16 here.
+inline bool kernels_take_bf16() {
+#ifdef __x86_64__
+  return at::get_cpu_capability() == "AVX512" && __builtin_cpu_supports("avx512bf16") != 0 &&
+         __builtin_cpu_supports("amx-bf16") == 0;
+#else
+  return false;
+#endif
+}
 
 class KernelTest : public ::testing::Test {
  protected:
@@ -77,33 +92,39 @@ class KernelTest : public ::testing::Test {
     switch_on();
     const Tensors ours = with_gradients(function, inputs, cotangent, at::kFloat);
     const Tensors again = with_gradients(function, inputs, cotangent, at::kFloat);
-    for (size_t i = 0; i < ours.size(); ++i) {
-      ASSERT_EQ(ours[i].sizes(), exact[i].sizes());
-      // A few sums can cancel by chance, so those are held to the size of their terms. A true zero is
-      // one in float64 only up to rounding.
-      const double least = exact[i].numel() < 4 ? cotangent.norm().item<double>() : 1e-8;
-      EXPECT_LE(ours[i].sub(exact[i]).norm().item<double>(),
-                1e-5 * std::max(exact[i].norm().item<double>(), least))
-          << "result " << i;
-      EXPECT_TRUE(ours[i].equal(again[i])) << "result " << i;
-    }
+    compare(ours, again, exact, cotangent, 1e-5);
     for (int64_t axis = 0; strides == Strides::libtorchs && axis < theirs.dim(); ++axis)
       EXPECT_TRUE(theirs.size(axis) == 1 || ours[0].stride(axis) == theirs.stride(axis)) << "axis " << axis;
     replaced += ours[0].equal(theirs) ? 0 : 1;
+    if (narrow_places_) agrees_in_bf16(function, inputs, cotangent, *narrow_places_);
   }
+
+  /// From now on, `agrees` repeats its calls under autocast, where the processor allows. The inputs at
+  /// these places are then mostly bfloat16. Each rounding on the way to a result adds an error of up to 2⁻⁹.
+  void also_in_bf16(std::vector<size_t> places, int roundings = 2) {
+    if (kernels_take_bf16()) narrow_places_ = std::move(places);
+    narrow_tolerance_ = roundings / 512.0;
+  }
+  void only_in_float32() { narrow_places_.reset(); }
 
   void switch_on() const { use_replacements(counted_); }
 
   /// How many calls of the operator its kernel has accepted.
-  int64_t taken(const std::string& op) { return counters_[op].taken; }
+  int64_t taken(const std::string& op) { return counters_[op].plain.taken; }
 
   /// Whether the kernel of each operator has accepted some calls, and at least this share of them. A declined
   /// call goes to LibTorch, whose right result says nothing about the kernel.
   ::testing::AssertionResult took(double share, const std::vector<std::string>& ops) {
     for (const std::string& op : ops) {
-      const int64_t offered = counters_[op].offered;
-      if (taken(op) == 0 || static_cast<double>(taken(op)) < share * static_cast<double>(offered))
-        return ::testing::AssertionFailure() << op << " took " << taken(op) << " of " << offered << " calls";
+      for (const Calls* calls : {&counters_[op].plain, &counters_[op].narrow}) {
+        const bool is_narrow = calls == &counters_[op].narrow;
+        if (is_narrow && !narrow_places_) continue;
+        if (calls->taken == 0 ||
+            static_cast<double>(calls->taken) < share * static_cast<double>(calls->offered)) {
+          return ::testing::AssertionFailure() << op << " took " << calls->taken << " of " << calls->offered
+                                               << (is_narrow ? " calls in bf16" : " calls");
+        }
+      }
     }
     return ::testing::AssertionSuccess();
   }
@@ -112,6 +133,11 @@ class KernelTest : public ::testing::Test {
   int replaced = 0;
 
  private:
+  struct Calls {
+    std::atomic<int64_t> offered = 0;
+    std::atomic<int64_t> taken = 0;
+  };
+
   /// Stands between the host and a kernel.
   struct Counter {
     static graft_error* run(const void* state, const graft_value* args, size_t arg_count,
@@ -119,28 +145,76 @@ class KernelTest : public ::testing::Test {
       const auto& self = *static_cast<const Counter*>(state);
       graft_error* error =
           self.kernel.run(self.kernel.state, args, arg_count, results, result_count, accepted);
-      ++self.offered;
-      self.taken += *accepted;
+      Calls& calls = in_bf16 ? self.narrow : self.plain;
+      ++calls.offered;
+      calls.taken += *accepted;
       return error;
     }
 
     graft_replacement kernel{};
-    mutable std::atomic<int64_t> offered = 0;
-    mutable std::atomic<int64_t> taken = 0;
+    mutable Calls plain;
+    mutable Calls narrow;
+    static inline bool in_bf16 = false;
   };
 
+  static void compare(const Tensors& ours, const Tensors& again, const Tensors& exact,
+                      const Tensor& cotangent, double tolerance) {
+    for (size_t i = 0; i < ours.size(); ++i) {
+      ASSERT_EQ(ours[i].sizes(), exact[i].sizes());
+      // A few sums can cancel by chance, so those are held to the size of their terms. A true zero is
+      // one in float64 only up to rounding.
+      const double least = exact[i].numel() < 4 ? cotangent.norm().item<double>() : 1e-8;
+      EXPECT_LE(ours[i].sub(exact[i]).norm().item<double>(),
+                tolerance * std::max(exact[i].norm().item<double>(), least))
+          << "result " << i;
+      EXPECT_TRUE(ours[i].equal(again[i])) << "result " << i;
+    }
+  }
+
+  /// All values are first rounded, so that only the kernels' own errors count. The result must have the type
+  /// that autocast gives it.
+  void agrees_in_bf16(const Function& function, Tensors inputs, const Tensor& exact_cotangent,
+                      const std::vector<size_t>& places) {
+    SCOPED_TRACE("in bf16");
+    const auto rounded = [](const Tensor& x, at::ScalarType type) {
+      return at::empty_strided(x.sizes(), x.strides(), type).copy_(x.detach().to(at::kBFloat16));
+    };
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const bool is_narrow = std::ranges::count(places, i) > 0 && !one_in(5);
+      if (inputs[i].defined()) inputs[i] = rounded(inputs[i], is_narrow ? at::kBFloat16 : at::kFloat);
+    }
+    const auto mixed = [&](const Tensors& t) {
+      const PrecisionScope autocast({.type = at::kBFloat16});
+      return function(t);
+    };
+    // LibTorch's own convolution crashes on some geometries in bfloat16.
+    use_replacements({counters_["aten::convolution"].kernel});
+    const Tensor cotangent = rounded(exact_cotangent, mixed(inputs).scalar_type());
+    use_replacements({});
+    const Tensors exact = with_gradients(function, inputs, cotangent, at::kDouble);
+    switch_on();
+    const ScopedValue counted(Counter::in_bf16, true);
+    const Tensors ours = with_gradients(mixed, inputs, cotangent, std::nullopt);
+    EXPECT_EQ(ours[0].scalar_type(), cotangent.scalar_type());
+    compare(ours, with_gradients(mixed, inputs, cotangent, std::nullopt), exact, cotangent,
+            narrow_tolerance_);
+  }
+
   static Tensors with_gradients(const Function& function, Tensors inputs, const Tensor& cotangent,
-                                at::ScalarType type) {
+                                std::optional<at::ScalarType> type) {
     Tensors present;
     for (Tensor& input : inputs) {
-      if (input.defined()) present.push_back(input = input.to(type).detach().requires_grad_());
+      if (input.defined())
+        present.push_back(input = input.to(type.value_or(input.scalar_type())).detach().requires_grad_());
     }
     const Tensor result = function(inputs);
-    Tensors all = torch::autograd::grad({result}, present, {cotangent.to(type)});
+    Tensors all = torch::autograd::grad({result}, present, {cotangent.to(result.scalar_type())});
     all.insert(all.begin(), result.detach());
     return all;
   }
 
+  std::optional<std::vector<size_t>> narrow_places_;
+  double narrow_tolerance_ = 0;
   int shared_ = 0;  ///< Calls on several threads. Every fourth gets many.
   std::map<std::string, Counter> counters_;
   std::vector<graft_replacement> counted_;

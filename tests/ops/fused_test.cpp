@@ -37,6 +37,7 @@ class FusedKernels : public KernelTest {
 };
 
 TEST_F(FusedKernels, TransformerBlocks) {
+  also_in_bf16({}, 12);
   for (int round = 0; round < 40; ++round) {
     const int64_t batch = between(1, 5);
     const int64_t heads = between(1, 4);

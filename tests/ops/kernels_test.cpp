@@ -9,6 +9,7 @@ namespace {
 using Kernels = KernelTest;
 
 TEST_F(Kernels, MatrixProducts) {
+  also_in_bf16({0, 1, 2});
   for (int round = 0; round < 100; ++round) {
     const auto length = [&] { return between(1, one_in(4) ? 900 : 40); };
     const int64_t m = length();
@@ -30,11 +31,12 @@ TEST_F(Kernels, MatrixProducts) {
 
 // The threads share the depth of these, and one is summed in place.
 TEST_F(Kernels, LongProducts) {
+  also_in_bf16({0, 1, 2});
   for (int round = 0; round < 12; ++round) {
     const int64_t m = between(4, 70);
     const int64_t k = between(5000, 30000);
     const int64_t n = between(4, 70);
-    agrees([](const Tensors& t) { return t[2].clone().addmm_(t[0], t[1]); },
+    agrees([](const Tensors& t) { return t[2].clone().addmm_(t[0].type_as(t[2]), t[1].type_as(t[2])); },
            {any_layout({m, k}), any_layout({k, n}), at::randn({m, n})});
   }
   EXPECT_TRUE(took(1, {"aten::addmm_"}));
@@ -69,6 +71,7 @@ TEST_F(Kernels, CopiesOfPermutedTensors) {
 }
 
 TEST_F(Kernels, Activations) {
+  also_in_bf16({0}, 4);  // The gradient of tanh comes from the square of its rounded result.
   for (int round = 0; round < 40; ++round) {
     const std::vector<int64_t> shape{between(1, 4), 2 * between(1, 9), between(1, 40), between(1, 40)};
     const Tensor x = any_layout(shape).mul_(std::pow(10.0, between(-4, 0)) * 2);
@@ -107,6 +110,7 @@ TEST_F(Kernels, Norms) {
     Tensors inputs{any_layout({between(2, 5), channels, between(2, most), between(2, most)})};
     if (inputs[0].is_contiguous()) inputs[0].add_(between(0, 20));
     if (!one_in(4)) inputs.insert(inputs.end(), {at::randn(channels), at::randn(channels)});
+    inputs.size() > 1 ? also_in_bf16({0}) : only_in_float32();  // Without weights, it is left to LibTorch.
     SCOPED_TRACE(str(inputs[0].sizes(), inputs[0].strides(), " in ", groups));
     const auto optional = [](const Tensors& t, size_t i) { return i < t.size() ? t[i] : Tensor(); };
     agrees([&](const Tensors& t) { return at::group_norm(t[0], groups, optional(t, 1), optional(t, 2)); },
@@ -115,7 +119,7 @@ TEST_F(Kernels, Norms) {
     Tensors running;  // As each call left them: LibTorch's, float64's and twice ours.
     agrees(
         [&](const Tensors& t) {
-          const Tensor& both = running.emplace_back(at::ones({2, channels}, t[0].dtype()));
+          const Tensor& both = running.emplace_back(at::ones({2, channels}, wide_type(t[0])));
           return at::batch_norm(t[0], optional(t, 1), optional(t, 2), both[0], both[1], true, 0.3, 1e-3,
                                 false);
         },
@@ -123,11 +127,13 @@ TEST_F(Kernels, Norms) {
     EXPECT_TRUE(running[2].to(at::kDouble).allclose(running[1], 1e-5));
   }
   EXPECT_GT(replaced, 30);
+  also_in_bf16({0});
   EXPECT_TRUE(took(0.4, {"aten::native_group_norm", "aten::native_group_norm_backward",
                          "aten::native_batch_norm", "aten::native_batch_norm_backward"}));
 }
 
 TEST_F(Kernels, LayerNorm) {
+  also_in_bf16({0});
   for (int round = 0; round < 40; ++round) {
     const int64_t width = between(4, one_in(4) ? 1500 : 70);
     Tensors inputs{any_layout({between(1, 5), between(1, width < 70 ? 600 : 30), width}), at::randn(width),
@@ -137,7 +143,7 @@ TEST_F(Kernels, LayerNorm) {
     agrees([&](const Tensors& t) { return at::layer_norm(t[0], width, t[1], t[2]); }, inputs);
   }
   EXPECT_GT(replaced, 20);
-  EXPECT_TRUE(took(0.5, {"aten::native_layer_norm", "aten::native_layer_norm_backward"}));
+  EXPECT_TRUE(took(1, {"aten::native_layer_norm", "aten::native_layer_norm_backward"}));
 }
 
 TEST_F(Kernels, SecondDerivativesPassThrough) {
@@ -155,16 +161,18 @@ TEST_F(Kernels, SecondDerivativesPassThrough) {
 TEST_F(Kernels, OtherTypesAndMistakesAreLeftToLibTorch) {
   const Tensor x = at::randn({2, 16, 8, 8});
   const Tensor weight = at::randn({16, 16, 3, 3});
-  const auto in_bf16 = [&] { return at::conv2d(x.to(at::kBFloat16), weight.to(at::kBFloat16)); };
-  const Tensor before = in_bf16();
+  const auto in_fp16 = [&] { return at::conv2d(x.to(at::kHalf), weight.to(at::kHalf)); };
+  const Tensor before = in_fp16();
   switch_on();
-  EXPECT_TRUE(in_bf16().equal(before));
+  EXPECT_TRUE(in_fp16().equal(before));
   EXPECT_EQ(at::conv2d(x.narrow(0, 0, 0), weight).size(0), 0);
   EXPECT_TRUE(at::mm(at::empty({8, 0}), at::empty({0, 8})).equal(at::zeros({8, 8})));
   EXPECT_THROW(at::conv2d(x, weight.narrow(1, 0, 8)), c10::Error);
   EXPECT_THROW(at::conv2d(x, weight, at::randn(3)), c10::Error);
   EXPECT_THROW(at::conv2d(x.narrow(2, 0, 2), weight), c10::Error);
   EXPECT_THROW(at::mm(at::randn({8, 9}), at::randn({8, 9})), c10::Error);
+  EXPECT_THROW(at::mm(at::randn({8, 9}), at::randn({9, 8}, at::kBFloat16)), c10::Error);
+  EXPECT_THROW(at::conv2d(x.to(at::kBFloat16), weight), c10::Error);
   EXPECT_EQ(taken("aten::convolution") + taken("aten::mm"), 0);
   at::conv2d(x, weight);
   EXPECT_EQ(taken("aten::convolution"), 1);

@@ -20,8 +20,8 @@ class ConvolutionCall {
         transposed(options[3].as.integer != 0),
         groups_(options[5].as.integer) {
     const Index rank = input.rank();
-    if (!input.usable() || !weight.usable() || (rank != 3 && rank != 4) || weight.rank() != rank ||
-        groups_ < 1 || weight.shape[0] % groups_ != 0 ||
+    if (!input.usable() || !weight.usable() || input.dtype != weight.dtype || (rank != 3 && rank != 4) ||
+        weight.rank() != rank || groups_ < 1 || weight.shape[0] % groups_ != 0 ||
         input.shape[1] != (transposed ? weight.shape[0] : weight.shape[1] * groups_))
       return;
     output_shape = {input.shape[0], transposed ? weight.shape[1] * groups_ : weight.shape[0]};
@@ -47,8 +47,12 @@ class ConvolutionCall {
 
   /// The convolution over these arrays, which have the shapes of the input, output and weight.
   Groups with(const Operand& an_input, const Operand& an_output, const Operand& a_weight) const {
-    Convolution conv{images(input.shape, an_input.data), images(output_shape, an_output.data), a_weight.data,
-                     axes_[0], axes_[1]};
+    Convolution conv{images(input.shape, an_input.numbers),
+                     images(output_shape, an_output.numbers),
+                     a_weight.numbers,
+                     axes_[0],
+                     axes_[1],
+                     input.is_narrow()};
     if (an_input.rank() == 3 && format == Format::contiguous && !an_input.is_contiguous()) {
       conv.x.image_stride = an_input.strides[0];
       conv.x.channel_stride = an_input.strides[1];
@@ -57,9 +61,21 @@ class ConvolutionCall {
     return {conv, is_depthwise() ? 1 : groups_};
   }
 
-  Images images(std::span<const Index> shape, float* data) const {
-    Images result{nullptr, shape[0], shape[1], shape.size() == 4 ? shape[2] : 1, shape.back()};
-    result.data = data;
+  /// Room for x or y. It is float32 if the algorithm would add to it tap by tap.
+  Operand make_images(std::span<const Index> shape, bool is_x) const {
+    const bool adds =
+        axes_[0].kernel * axes_[1].kernel > 1 && (algorithm == &unfolded || (algorithm == &windows && is_x));
+    return Operand::make(shape, adds ? DType::f32 : input.dtype, format);
+  }
+  Operand make_weight() const {
+    return Operand::make(weight.shape, algorithm == &dense && groups_ == 1 ? weight.dtype : DType::f32);
+  }
+  Tensor finished(const Operand& images) const {
+    return images.as(input.dtype).in_format(result_format).tensor;
+  }
+
+  Images images(std::span<const Index> shape, Numbers data) const {
+    Images result{data, shape[0], shape[1], shape.size() == 4 ? shape[2] : 1, shape.back()};
     result.image_stride = result.channels * result.pixels();
     result.channel_stride = format == Format::contiguous ? result.pixels() : 1;
     result.pixel_stride = format == Format::contiguous ? 1 : result.channels;
@@ -86,6 +102,7 @@ class ConvolutionCall {
       algorithm = &depthwise;
       return;
     }
+    if (input.is_narrow() && !rounded_products_pay()) return;
     // So it does for a few channels, which could not fill the rows of a product with windows.
     if (const Convolution conv = with({}, {}, {}).first(); is_thin(conv, conv.y, conv.x))
       format = Format::contiguous;
@@ -140,35 +157,39 @@ void sum_by_channel(const Images& images, float* sums) {
 
 Results convolution(Arguments args) {
   const ConvolutionCall call(args[0], args[1], args.subspan(3));
-  const Operand bias(args[2]);
-  if (call.algorithm == nullptr || !bias.is_optional_vector(call.output_shape[1])) return {};
-  const Operand output = Operand::make(call.output_shape, call.format);
+  const Operand given(args[2]);
+  if (call.algorithm == nullptr || (given.present() && given.dtype != call.input.dtype)) return {};
+  const Operand bias = given.as(DType::f32);
+  if (!bias.is_optional_vector(call.output_shape[1])) return {};
+  const Operand output = call.make_images(call.output_shape, call.transposed);
   const auto pass = call.transposed ? &Groups::compute_x : &Groups::compute_y;
   (call.with(call.input, output, call.weight).*pass)(*call.algorithm, bias.data);
-  return {output.in_format(call.result_format).tensor};
+  return {call.finished(output)};
 }
 
 Results convolution_backward(Arguments args) {
   const ConvolutionCall call(args[1], args[2], args.subspan(4));
-  if (call.algorithm == nullptr || !Operand(args[0]).has_shape(call.output_shape)) return {};
+  if (call.algorithm == nullptr || !Operand(args[0]).has_shape(call.output_shape) ||
+      Operand(args[0]).dtype != call.input.dtype)
+    return {};
   const Operand gradient = Operand(args[0]).in_format(call.format);
   const std::span<const Index> wanted = integers(args[10]);
   Results results(3);
   if (wanted[0] != 0) {
-    const Operand of_input = Operand::make(call.input.shape, call.format);
+    const Operand of_input = call.make_images(call.input.shape, !call.transposed);
     const auto pass = call.transposed ? &Groups::compute_y : &Groups::compute_x;
     (call.with(of_input, gradient, call.weight).*pass)(*call.algorithm, nullptr);
-    results[0] = of_input.in_format(call.result_format).tensor;
+    results[0] = call.finished(of_input);
   }
   if (wanted[1] != 0) {
-    const Operand of_weight = Operand::make(call.weight.shape);
+    const Operand of_weight = call.make_weight();
     call.with(call.input, gradient, of_weight).compute_weight(*call.algorithm);
-    results[1] = of_weight.tensor;
+    results[1] = of_weight.as(call.weight.dtype).tensor;
   }
   if (wanted[2] != 0) {
     const Operand of_bias = Operand::make({call.output_shape[1]});
-    sum_by_channel(call.images(call.output_shape, gradient.data), of_bias.data);
-    results[2] = of_bias.tensor;
+    sum_by_channel(call.images(call.output_shape, gradient.numbers), of_bias.data);
+    results[2] = of_bias.as(call.weight.dtype).tensor;
   }
   return results;
 }

@@ -7,7 +7,7 @@ namespace cpu_kernels {
 
 /// [count, channels, height, width]. Either its pixels or its channels lie side by side.
 struct Images {
-  float* data;
+  Numbers data;
   Index count;
   Index channels;
   Index height;
@@ -17,8 +17,8 @@ struct Images {
   Index pixel_stride = 1;
 
   Index pixels() const { return height * width; }
-  float* at(Index image, Index channel, Index pixel = 0) const {
-    return data + (image * image_stride) + (channel * channel_stride) + (pixel * pixel_stride);
+  Numbers at(Index image, Index channel, Index pixel = 0) const {
+    return data + ((image * image_stride) + (channel * channel_stride) + (pixel * pixel_stride));
   }
 };
 
@@ -36,14 +36,15 @@ struct Axis {
 struct Convolution {
   Images x;
   Images y;
-  float* weight;  ///< Contiguous [y.channels, x.channels, vertical.kernel, horizontal.kernel].
+  Numbers weight;  ///< Contiguous [y.channels, x.channels, vertical.kernel, horizontal.kernel].
   Axis vertical;
   Axis horizontal;
+  bool is_mixed = false;  ///< Its arguments are bfloat16. A result may still be float32.
 
   Index taps() const { return vertical.kernel * horizontal.kernel; }
   bool has_channels_inside() const { return x.pixel_stride > 1 || y.pixel_stride > 1; }
   Index work() const { return y.count * y.pixels() * y.channels * x.channels * taps(); }
-  Matrix weight_matrix() const { return {weight, y.channels, x.channels * taps(), x.channels * taps()}; }
+  AnyMatrix weight_matrix() const { return {weight, y.channels, x.channels * taps(), x.channels * taps()}; }
 };
 
 /// Whether unfolding `wide` would cost more than the products with the few channels of `thin`.
@@ -57,7 +58,7 @@ struct Algorithm {
   void (*compute_y)(const Convolution& conv, const float* bias);
   /// The adjoint: the gradient of x, where y holds a gradient.
   void (*compute_x)(const Convolution& conv, const float* bias);
-  /// Likewise, the gradient of the weight.
+  /// Likewise, the gradient of the weight. Only `dense` can give it in bfloat16.
   void (*compute_weight)(const Convolution& conv);
 };
 

@@ -5,7 +5,7 @@ namespace cpu_kernels {
 namespace {
 
 /// A row for each pixel of channels-last images, or else for each image.
-Matrix flattened(const Images& images) {
+AnyMatrix flattened(const Images& images) {
   if (images.pixel_stride == 1)
     return {images.data, images.count, images.channels * images.pixels(), images.image_stride};
   return {images.data, images.count * images.pixels(), images.channels, images.pixel_stride};
@@ -22,7 +22,7 @@ bool is_linear(const Convolution& conv) {
 }
 
 /// result = bias + a·b
-void linear_layer(const Matrix& a, const Matrix& b, const Images& result, const float* bias) {
+void linear_layer(const AnyMatrix& a, const AnyMatrix& b, const Images& result, const float* bias) {
   std::vector<float> spread;
   for (Index k = 0; bias != nullptr && k < result.channels; ++k)
     spread.insert(spread.end(), b.columns / result.channels, bias[k]);

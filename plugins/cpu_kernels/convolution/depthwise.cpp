@@ -51,7 +51,10 @@ class DepthwiseFilter {
     run_ranges(result_.count * result_.height * parts.count(), work, [&](Range some) {
       for (Index i = some.begin; i < some.end; ++i) {
         const Index row = i / parts.count();
-        filter_row(row / result_.height, row % result_.height, parts[i % parts.count()]);
+        source_.at(row / result_.height, 0).visit([&](const auto* image) {
+          filter_row(image, result_.at(row / result_.height, 0), row % result_.height,
+                     parts[i % parts.count()]);
+        });
       }
     });
   }
@@ -65,21 +68,24 @@ class DepthwiseFilter {
     bool is_several;
   };
 
-  HWY_FLATTEN void filter_row(Index image, Index row, Range runs) const {
+  template <class Number>
+  HWY_NOINLINE HWY_FLATTEN void filter_row(const Number* source, Numbers result, Index row,
+                                           Range runs) const {
     for_channel_blocks(result_.channels, [&](Index channel, auto vectors, Index count) {
       for (const auto& [column, is_several] : std::span(runs_).subspan(runs.begin, runs.size())) {
         const Reach& down = rows_[row];
         const Reach& across = columns_[column];
-        const float* from = source_.at(image, channel, (down.other * source_.width) + across.other);
-        float* to = result_.at(image, channel, (row * result_.width) + column);
+        const Number* from =
+            source + channel + (((down.other * source_.width) + across.other) * source_.pixel_stride);
+        const Numbers to = result + (channel + (((row * result_.width) + column) * result_.pixel_stride));
         is_several ? filter<together, vectors>(from, to, down, across, channel, count)
                    : filter<1, vectors>(from, to, down, across, channel, count);
       }
     });
   }
 
-  template <Index Pixels, Index Vectors>
-  HWY_INLINE void filter(const float* from, float* to, const Reach down, const Reach across, Index channel,
+  template <Index Pixels, Index Vectors, class Number>
+  HWY_INLINE void filter(const Number* from, Numbers to, const Reach down, const Reach across, Index channel,
                          Index count) const {
     const Index pixel = source_.pixel_stride;
     const Index apart = source_step_ * pixel;
@@ -102,9 +108,11 @@ class DepthwiseFilter {
         });
       }
     }
-    unrolled<Pixels>([&](auto p) {
-      unrolled<Vectors>(
-          [&](auto v) { store(to + (p * result_step_ * pixel) + (v * lanes), sums[p][v], count); });
+    to.visit([&](auto* first) {
+      unrolled<Pixels>([&](auto p) {
+        unrolled<Vectors>(
+            [&](auto v) { store(first + (p * result_step_ * pixel) + (v * lanes), sums[p][v], count); });
+      });
     });
   }
 
@@ -130,8 +138,10 @@ Range under_tap(const Axis& axis, Index tap, Index x_length, Range within) {
 }
 
 /// Adds the products of a patch of y with x to `sums`, which has a row for each tap.
-HWY_FLATTEN void correlate_patch(const Convolution& conv, Index image, Range rows, Range columns,
-                                 const Matrix sums) {
+template <class Number>
+HWY_NOINLINE HWY_FLATTEN void correlate_patch(const Convolution& conv, const Number* x_image,
+                                              const Number* y_image, Range rows, Range columns,
+                                              const Matrix sums) {
   struct Meeting {
     Index x;
     Index y;
@@ -140,7 +150,7 @@ HWY_FLATTEN void correlate_patch(const Convolution& conv, Index image, Range row
   };
   thread_local std::vector<Meeting> meetings;
   meetings.clear();
-  const auto& [x, y, weight, down, across] = conv;
+  const auto& [x, y, weight, down, across, is_mixed] = conv;
   for (Index i = 0; i < down.kernel; ++i) {
     const Range high = under_tap(down, i, x.height, rows);
     for (Index j = 0; j < across.kernel; ++j) {
@@ -158,8 +168,8 @@ HWY_FLATTEN void correlate_patch(const Convolution& conv, Index image, Range row
       std::array<Vec, vectors> total;
       total.fill(splat(0));
       for (Index row = 0; row < meeting.rows; ++row) {
-        const float* from = x.at(image, channel, meeting.x + (row * down.stride * x.width));
-        const float* g = y.at(image, channel, meeting.y + (row * y.width));
+        const Number* from = x_image + channel + ((meeting.x + (row * down.stride * x.width)) * pixel);
+        const Number* g = y_image + channel + ((meeting.y + (row * y.width)) * pixel);
         for (Index i = 0, j = 0; i < meeting.columns * pixel; i += pixel, j += x_step) {
           unrolled<vectors>([&](auto v) {
             total[v] =
@@ -188,8 +198,11 @@ void depthwise_weight(const Convolution& conv) {
     std::fill_n(sums.data, conv.taps() * stride, 0.0F);
     for (Index i = shares[share].begin; i < shares[share].end; ++i) {
       const Index band = i / columns.count();
-      correlate_patch(conv, band / rows.count(), rows[band % rows.count()], columns[i % columns.count()],
-                      sums);
+      const Index image = band / rows.count();
+      conv.x.at(image, 0).visit([&]<class Number>(Number* x_image) {
+        correlate_patch(conv, x_image, static_cast<Number*>(y.at(image, 0).address()),
+                        rows[band % rows.count()], columns[i % columns.count()], sums);
+      });
     }
   });
   run_ranges(conv.taps(), 16 * shares.count() * y.channels, [&](Range taps) {
@@ -197,7 +210,7 @@ void depthwise_weight(const Convolution& conv) {
       float* total = all.data + (tap * stride);
       for (Index share = 1; share < shares.count(); ++share)
         add_to(total, total + (share * conv.taps() * stride), y.channels);
-      for (Index c = 0; c < y.channels; ++c) conv.weight[(c * conv.taps()) + tap] = total[c];
+      for (Index c = 0; c < y.channels; ++c) conv.weight.set((c * conv.taps()) + tap, total[c]);
     }
   });
 }

@@ -7,7 +7,7 @@ Groups::Groups(const Convolution& whole, Index groups) : whole_(whole), groups_(
   while (together_ < groups && (together_ * narrowest < line || groups % together_ != 0)) ++together_;
 }
 
-Convolution Groups::part(Index index, float* weight) const {
+Convolution Groups::part(Index index, Numbers weight) const {
   Convolution conv = whole_;
   for (Images* images : {&conv.x, &conv.y}) {
     images->channels /= groups_ / together_;
@@ -22,7 +22,7 @@ void Groups::for_parts(bool reads_weight, const std::function<void(const Convolu
   const Index rows = whole_.y.channels / parts;
   const Index length = whole_.x.channels / groups_ * whole_.taps();
   const auto run_part = [&](Index index) {
-    float* own = whole_.weight + (index * rows * length);
+    const Numbers own = whole_.weight + (index * rows * length);
     if (together_ == 1) {
       body(part(index, own), index);
       return;
@@ -31,11 +31,10 @@ void Groups::for_parts(bool reads_weight, const std::function<void(const Convolu
     const auto block_row = [&](Index row) {
       return wide.data() + (((row * together_) + (row * together_ / rows)) * length);
     };
-    for (Index row = 0; reads_weight && row < rows; ++row)
-      std::copy_n(own + (row * length), length, block_row(row));
+    for (Index row = 0; reads_weight && row < rows; ++row) copy(block_row(row), own + (row * length), length);
     body(part(index, wide.data()), index);
     for (Index row = 0; !reads_weight && row < rows; ++row)
-      std::copy_n(block_row(row), length, own + (row * length));
+      copy(own + (row * length), block_row(row), length);
   };
   // The threads share either the parts, or each of them.
   run_tasks_for(parts >= 2 * thread_count() ? whole_.work() / parts : 0, parts, run_part);

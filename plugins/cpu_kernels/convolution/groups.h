@@ -19,7 +19,7 @@ class Groups {
   void compute_weight(const Algorithm& algorithm) const;
 
  private:
-  Convolution part(Index index, float* weight) const;
+  Convolution part(Index index, Numbers weight) const;
   /// Calls `body` with each part and its index. The weight is an input, or else the result.
   void for_parts(bool reads_weight, const std::function<void(const Convolution&, Index)>& body) const;
 

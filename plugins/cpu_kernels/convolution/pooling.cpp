@@ -28,8 +28,8 @@ std::optional<Axis> pooling_axis(Arguments options, size_t axis, Index length) {
 }
 
 /// The first of the greatest numbers under a window, or its last NaN, and its pixel.
-HWY_FLATTEN void pool_pixel(const float* image, Index width, Index channels, const Reach down,
-                            const Reach across, float* to, Index* places) {
+HWY_FLATTEN void pool_pixel(Numbers image, Index width, Index channels, const Reach down, const Reach across,
+                            Numbers to, Index* places) {
   for_vectors(channels, [&](Index c, Index n) {
     Vec most = splat(-INFINITY);
     Vec place = splat(static_cast<float>((down.other * width) + across.other));
@@ -63,7 +63,7 @@ Index growth(Index from, Index to, const graft_value& scale) {
 
 /// Calls `move(small, large, is_first)` with each pixel of `large` and its source.
 template <class Move>
-Results for_sources(const Operand& small, const Operand& large, const Operand& result, const Move& move) {
+void for_sources(const Operand& small, const Operand& large, const Move& move) {
   const Index channels = small.shape[1];
   const Index down = large.shape[2] / small.shape[2];
   const Index across = large.shape[3] / small.shape[3];
@@ -72,14 +72,13 @@ Results for_sources(const Operand& small, const Operand& large, const Operand& r
     for (Index row = rows.begin * down; row < rows.end * down; ++row) {
       for (Index column = 0; column < width; ++column) {
         for (Index j = 0; j < across; ++j) {
-          move(small.data + (((row / down * width) + column) * channels),
-               large.data + (((((row * width) + column) * across) + j) * channels),
+          move(small.numbers + (((row / down * width) + column) * channels),
+               large.numbers + (((((row * width) + column) * across) + j) * channels),
                j == 0 && row % down == 0);
         }
       }
     }
   });
-  return {result.tensor};
 }
 
 }  // namespace
@@ -96,14 +95,15 @@ Results max_pool(Arguments args) {
     shape[2 + axis] = ((length + (2 * along->padding) - along->kernel) / along->stride) + 1;
     reaches.at(axis) = Reach::into_x(*along, shape[2 + axis], length);
   }
-  const Operand y = Operand::make(shape, Format::channels_last);
+  const Operand y = Operand::make(shape, x.dtype, Format::channels_last);
   const Operand places(empty_like(y.tensor, graft::DType::i64));
   const Index channels = shape[1];
   run_ranges(shape[0] * shape[2], 32 * shape[3] * channels, [&](Range rows) {
     for (Index row = rows.begin; row < rows.end; ++row) {
       for (Index column = 0, at = row * shape[3] * channels; column < shape[3]; ++column, at += channels) {
-        pool_pixel(x.data + (row / shape[2] * x.strides[0]), x.shape[3], channels, reaches[0][row % shape[2]],
-                   reaches[1][column], y.data + at, static_cast<Index*>(places.memory) + at);
+        pool_pixel(x.numbers + (row / shape[2] * x.strides[0]), x.shape[3], channels,
+                   reaches[0][row % shape[2]], reaches[1][column], y.numbers + at,
+                   static_cast<Index*>(places.memory) + at);
       }
     }
   });
@@ -117,9 +117,9 @@ Results upsample_nearest(Arguments args) {
       growth(x.shape[3], size[1], args[3]) <= 0)
     return {};
   const Operand y =
-      Operand::make(std::array{x.shape[0], x.shape[1], size[0], size[1]}, Format::channels_last);
-  return for_sources(x, y, y,
-                     [&](const float* from, float* to, bool /*is_first*/) { copy(to, from, x.shape[1]); });
+      Operand::make(std::array{x.shape[0], x.shape[1], size[0], size[1]}, x.dtype, Format::channels_last);
+  for_sources(x, y, [&](Numbers from, Numbers to, bool /*is_first*/) { copy(to, from, x.shape[1]); });
+  return {y.tensor};
 }
 
 Results upsample_nearest_backward(Arguments args) {
@@ -130,10 +130,11 @@ Results upsample_nearest_backward(Arguments args) {
       !std::ranges::equal(g.shape.last(2), integers(args[1])) || growth(shape[2], g.shape[2], args[3]) <= 0 ||
       growth(shape[3], g.shape[3], args[4]) <= 0)
     return {};
-  const Operand of_x = Operand::make(shape, Format::channels_last);
-  return for_sources(of_x, g, of_x, [&](float* sum, const float* term, bool is_first) {
+  const Operand of_x = Operand::make(shape, DType::f32, Format::channels_last);
+  for_sources(of_x, g, [&](Numbers sum, Numbers term, bool is_first) {
     is_first ? copy(sum, term, shape[1]) : add_to(sum, term, shape[1]);
   });
+  return {of_x.as(g.dtype).tensor};
 }
 
 }  // namespace cpu_kernels

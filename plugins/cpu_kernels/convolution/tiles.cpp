@@ -1,5 +1,7 @@
 #include "convolution/tiles.h"
 
+#include "columns.h"
+
 namespace cpu_kernels {
 namespace {
 
@@ -76,7 +78,7 @@ class Staging {
 
   /// Fills the buffer with the group that begins at `channel`.
   HWY_FLATTEN void read(Index channel) const {
-    for_vectors_of({0, height()}, channel, [&](const Stretch s) {
+    for_vectors_of({0, height()}, channel, [&](const auto s) {
       Index pixel = 0;
       for (; s.transposes && pixel < s.pixels; pixel += 4) {
         const Index first = std::min(pixel, s.pixels - 4);
@@ -90,7 +92,7 @@ class Staging {
 
   /// Writes these rows of the buffer to the image, with the bias; or adds them, without it.
   HWY_FLATTEN void write(Range rows, Index channel, const float* bias, bool add) const {
-    for_vectors_of(rows, channel, [&](const Stretch s) {
+    for_vectors_of(rows, channel, [&](const auto s) {
       const Vec offset = bias == nullptr || add ? splat(0) : load(bias + s.channel, s.channels);
       Index pixel = 0;
       for (; s.transposes && pixel + 4 <= s.pixels; pixel += 4) {
@@ -105,8 +107,9 @@ class Staging {
 
  private:
   /// Consecutive pixels of one vector's channels, of which the last may be missing.
+  template <class Number>
   struct Stretch {
-    float* image;
+    Number* image;
     float* staged;
     const Index* places;
     Index pixels;
@@ -117,14 +120,14 @@ class Staging {
     bool transposes;
 
     Vec load_pixel(Index pixel) const {
-      const float* from = image + (pixel * pixel_stride);
+      const Numbers from = image + (pixel * pixel_stride);
       if (channel_stride == 1) return load(from, channels);
       std::array<float, lanes> values{};
       for (Index i = 0; i < channels; ++i) values[i] = from[i * channel_stride];
       return load(values.data());
     }
     void store_pixel(Index pixel, Vec value, bool add) const {
-      float* to = image + (pixel * pixel_stride);
+      const Numbers to = image + (pixel * pixel_stride);
       if (channel_stride == 1) {
         store(to, add ? value + load(to, channels) : value, channels);
         return;
@@ -132,7 +135,7 @@ class Staging {
       std::array<float, lanes> values{};
       store(values.data(), value);
       for (Index i = 0; i < channels; ++i)
-        to[i * channel_stride] = add ? to[i * channel_stride] + values[i] : values[i];
+        to.set(i * channel_stride, add ? to[i * channel_stride] + values[i] : values[i]);
     }
   };
 
@@ -144,7 +147,7 @@ class Staging {
     return {std::max(rows.begin, -top_), std::min(rows.end, tiles_.images.height - top_)};
   }
 
-  void fetch_ahead(const Stretch& s, Index pixel) const {
+  void fetch_ahead(const auto& s, Index pixel) const {
     if (pixel % line == 0)
       unrolled<lanes>([&](auto i) { prefetch(s.image, ahead_ + (i * s.channel_stride) + pixel); });
   }
@@ -157,9 +160,11 @@ class Staging {
     for (Index lane = 0; pixels > 0 && lane < line; lane += lanes) {
       const Index channels = std::clamp<Index>(images.channels - channel - lane, 0, lanes);
       const Index first = channels == 0 ? 0 : channel + lane;
-      body({images.at(image_, first, (top_ + rows.begin) * images.width),
-            buffer_ + (rows.begin * row_) + lane, places_, pixels, first, channels, images.channel_stride,
-            images.pixel_stride, images.pixel_stride == 1 && channels == lanes && pixels >= 4});
+      images.at(image_, first, (top_ + rows.begin) * images.width).visit([&]<class Number>(Number* image) {
+        body(Stretch<Number>{image, buffer_ + (rows.begin * row_) + lane, places_, pixels, first, channels,
+                             images.channel_stride, images.pixel_stride,
+                             images.pixel_stride == 1 && channels == lanes && pixels >= 4});
+      });
     }
   }
 

@@ -69,7 +69,7 @@ class Unfolding {
     // What lies beyond the last column is multiplied too, and a stale subnormal there would be slow.
     if (covered_ < conv_->taps() * piece_.pixels.size() || matrix.columns % line != 0)
       std::fill_n(matrix.data, matrix.rows * row_stride_, 0.0F);
-    for_runs(matrix, channels, [](float* row, const float* x, Index length, Index stride) {
+    for_runs(matrix, channels, [](float* row, Numbers x, Index length, Index stride) {
       if (stride == 1) {
         copy(row, x, length);
       } else {
@@ -81,11 +81,11 @@ class Unfolding {
 
   /// Adds each entry to the place in x that it would be unfolded from.
   void fold(const Matrix& matrix, Range channels) const {
-    for_runs(matrix, channels, [](const float* row, float* x, Index length, Index stride) {
+    for_runs(matrix, channels, [](const float* row, Numbers x, Index length, Index stride) {
       if (stride == 1) {
         add_to(x, row, length);
       } else {
-        for (Index i = 0; i < length; ++i) x[i * stride] += row[i];
+        for (Index i = 0; i < length; ++i) x.set(i * stride, x[i * stride] + row[i]);
       }
     });
   }
@@ -103,16 +103,16 @@ class Unfolding {
     const Index stride = conv_->horizontal.stride;
     for (Index channel = 0; channel < channels.size(); ++channel) {
       for (Index image = 0; image < piece_.images.size(); ++image) {
-        // NOLINTBEGIN(misc-const-correctness): `move` writes to one of them.
+        // NOLINTNEXTLINE(misc-const-correctness): `move` may write to it.
         float* rows = matrix.data + (channel * conv_->taps() * row_stride_) + (image * piece_.pixels.size());
-        float* plane = conv_->x.at(piece_.images.begin + image, channels.begin + channel);
-        // NOLINTEND(misc-const-correctness)
-        for (const Run& run : runs_) {
-          // Short stretches of many channels are more than the processor would fetch ahead by itself.
-          for (Index i = 0; stride == 1 && i + line <= run.length; i += line)
-            prefetch(plane, (2 * conv_->x.channel_stride) + run.source + i);
-          move(rows + run.unfolded, plane + run.source, run.length, stride);
-        }
+        conv_->x.at(piece_.images.begin + image, channels.begin + channel).visit([&](auto* plane) {
+          for (const Run& run : runs_) {
+            // Short stretches of many channels are more than the processor would fetch ahead by itself.
+            for (Index i = 0; stride == 1 && i + line <= run.length; i += line)
+              prefetch(plane, (2 * conv_->x.channel_stride) + run.source + i);
+            move(rows + run.unfolded, plane + run.source, run.length, stride);
+          }
+        });
       }
     }
   }
@@ -125,9 +125,9 @@ class Unfolding {
 };
 
 /// These channels of a piece as a matrix: in place if it lies in one image, or else in this
-/// thread's memory, between which and y `copy_piece` moves it.
-Matrix piece_matrix(const Images& y, const Piece& piece, Range channels) {
-  if (piece.images.size() == 1) {
+/// thread's memory, between which and y `copy_piece` moves it. It is also there if it must be float32.
+AnyMatrix piece_matrix(const Images& y, const Piece& piece, Range channels, bool needs_floats = false) {
+  if (piece.images.size() == 1 && !(needs_floats && y.data.is_narrow())) {
     return {y.at(piece.images.begin, channels.begin, piece.pixels.begin), channels.size(), piece.columns(),
             y.channel_stride};
   }
@@ -136,19 +136,18 @@ Matrix piece_matrix(const Images& y, const Piece& piece, Range channels) {
   return {scratch.reserve(channels.size() * stride), channels.size(), piece.columns(), stride};
 }
 
-void copy_piece(const Images& y, const Piece& piece, Range channels, const Matrix& matrix, bool into_y) {
-  for (Index image = 0; piece.images.size() > 1 && image < piece.images.size(); ++image) {
-    for (Index row = 0; row < matrix.rows; ++row) {
-      float* from = y.at(piece.images.begin + image, channels.begin + row);
-      float* to = matrix.data + (row * matrix.row_stride) + (image * y.pixels());
-      if (into_y) std::swap(from, to);
-      copy(to, from, y.pixels());
-    }
+void copy_piece(const Images& y, const Piece& piece, Range channels, const AnyMatrix& matrix, bool into_y) {
+  for (Index image = 0; image < piece.images.size(); ++image) {
+    const Index pixels = piece.pixels.size();
+    const AnyMatrix own{y.at(piece.images.begin + image, channels.begin, piece.pixels.begin), matrix.rows,
+                        pixels, y.channel_stride};
+    const AnyMatrix part = matrix.block({0, matrix.rows}, {image * pixels, (image + 1) * pixels});
+    into_y ? copy_matrix(own, part) : copy_matrix(part, own);
   }
 }
 
-Matrix read_piece(const Images& y, const Piece& piece) {
-  const Matrix matrix = piece_matrix(y, piece, {0, y.channels});
+AnyMatrix read_piece(const Images& y, const Piece& piece) {
+  const AnyMatrix matrix = piece_matrix(y, piece, {0, y.channels});
   copy_piece(y, piece, {0, y.channels}, matrix, false);
   return matrix;
 }
@@ -159,7 +158,7 @@ Split channel_blocks(const Convolution& conv, Index least = 1) {
   return {all, std::max(Split::at_most(all, piece_rows / conv.taps()).count(), least)};
 }
 
-Matrix weight_block(const Convolution& conv, Range outputs, Range channels) {
+AnyMatrix weight_block(const Convolution& conv, Range outputs, Range channels) {
   return conv.weight_matrix().block(outputs, {channels.begin * conv.taps(), channels.end * conv.taps()});
 }
 
@@ -173,21 +172,25 @@ void gather(const Convolution& conv, const float* bias) {
   const Split outputs({0, conv.y.channels}, divide_up(threads_for(conv.work()), pieces.count()), row_unit);
   std::vector<float> spread;  // One panel, which stands for all.
   for (Index k = 0; bias != nullptr && k < conv.y.channels; ++k) spread.insert(spread.end(), line, bias[k]);
-  const Panels start{bias == nullptr ? nullptr : spread.data(), line, 0};
+  const AnyPanels start{bias == nullptr ? nullptr : spread.data(), line, 0};
 
   run_tasks_for(conv.work(), pieces.count() * outputs.count(), [&](Index task) {
     const Piece piece = pieces[task / outputs.count()];
     const Range rows = outputs[task % outputs.count()];
     const Unfolding unfolding(conv, piece);
-    const Matrix result = piece_matrix(conv.y, piece, rows);
-    const Panels c{result.data, result.row_stride};
+    const AnyMatrix result = piece_matrix(conv.y, piece, rows, blocks.count() > 1);
+    const AnyPanels c = panels_of(result);
     const bool is_unfolded = is_own_unfolding(conv, piece);
     for (Index block = 0; block < blocks.count(); ++block) {
-      thread_local Scratch scratch;
-      const Panels b = is_unfolded ? packed(piece_matrix(conv.x, piece, blocks[block]), scratch)
-                                   : panels_of(unfolding.unfold(blocks[block]));
-      compute({weight_block(conv, rows, blocks[block]), b, c, piece.columns(),
-               block == 0 ? start.from(rows.begin, 0) : c});
+      const AnyMatrix a = weight_block(conv, rows, blocks[block]);
+      const AnyMatrix b =
+          is_unfolded ? piece_matrix(conv.x, piece, blocks[block]) : unfolding.unfold(blocks[block]);
+      const AnyPanels addend = block == 0 ? start.from(rows.begin, 0) : c;
+      if (conv.is_mixed || is_unfolded) {
+        multiply({a, b, c, addend, {}, conv.is_mixed});
+      } else {
+        compute({floats_of(a), floats_of(panels_of(b)), floats_of(c), piece.columns(), floats_of(addend)});
+      }
     }
     copy_piece(conv.y, piece, rows, result, true);
   });
@@ -195,11 +198,8 @@ void gather(const Convolution& conv, const float* bias) {
 
 void fill_with_bias(const Images& images, Range which, Range channels, const float* bias) {
   for (Index image = which.begin; image < which.end; ++image) {
-    for (Index channel = channels.begin; channel < channels.end; ++channel) {
-      float* plane = images.at(image, channel);
-      const Vec value = splat(bias == nullptr ? 0 : bias[channel]);
-      for_vectors(images.pixels(), [&](Index i, Index count) { store(plane + i, value, count); });
-    }
+    for (Index channel = channels.begin; channel < channels.end; ++channel)
+      fill(images.at(image, channel), bias == nullptr ? 0 : bias[channel], images.pixels());
   }
 }
 
@@ -215,8 +215,12 @@ void scatter(const Convolution& conv, const float* bias) {
       const Piece piece{images, pieces.parts[part]};
       const Unfolding unfolding(conv, piece);
       const Matrix c = unfolding.room(channels);
-      multiply({weight_block(conv, {0, conv.y.channels}, channels).transposed(), read_piece(conv.y, piece),
-                panels_of(c)});
+      multiply({weight_block(conv, {0, conv.y.channels}, channels).transposed(),
+                read_piece(conv.y, piece),
+                panels_of(c),
+                {},
+                {},
+                conv.is_mixed});
       unfolding.fold(c, channels);
     }
   });
@@ -227,7 +231,7 @@ void correlate(const Convolution& conv) {
   const Pieces pieces(conv.y);
   const Index threads = threads_for(conv.work());
   const Split blocks = channel_blocks(conv, divide_up(threads, pieces.count()));
-  const Matrix weight = conv.weight_matrix();
+  const Matrix weight = floats_of(conv.weight_matrix());
   const Index size = weight.rows * weight.columns;
   const Split shares({0, pieces.count()},
                      blocks.count() >= 4 * threads ? 1 : threads * (size <= 1 << 14 && threads > 1 ? 4 : 1));
@@ -239,9 +243,14 @@ void correlate(const Convolution& conv) {
     float* sums = share == 0 ? weight.data : others.data + ((share - 1) * size);
     const Panels c{sums + (channels.begin * conv.taps()), weight.columns};
     for (Index i = shares[share].begin; i < shares[share].end; ++i) {
-      const Matrix b = is_own_unfolding(conv, pieces[i]) ? piece_matrix(conv.x, pieces[i], channels)
-                                                         : Unfolding(conv, pieces[i]).unfold(channels);
-      multiply({read_piece(conv.y, pieces[i]), b.transposed(), c, i == shares[share].begin ? Panels() : c});
+      const AnyMatrix b = is_own_unfolding(conv, pieces[i]) ? piece_matrix(conv.x, pieces[i], channels)
+                                                            : Unfolding(conv, pieces[i]).unfold(channels);
+      multiply({read_piece(conv.y, pieces[i]),
+                b.transposed(),
+                c,
+                i == shares[share].begin ? Panels() : c,
+                {},
+                conv.is_mixed});
     }
   });
   for (Index share = 1; share < shares.count(); ++share)
@@ -253,8 +262,12 @@ class Mirror {
  public:
   explicit Mirror(const Convolution& original)
       : weight_(static_cast<size_t>(original.x.channels * original.y.channels * original.taps())),
-        conv_{original.y, original.x, weight_.data(), reversed(original.vertical),
-              reversed(original.horizontal)} {}
+        conv_{original.y,
+              original.x,
+              weight_.data(),
+              reversed(original.vertical),
+              reversed(original.horizontal),
+              original.is_mixed} {}
 
   /// Copying the weight must cost little against using it.
   static bool pays(const Convolution& conv) {
@@ -266,8 +279,8 @@ class Mirror {
     const Index taps = from.taps();
     for (Index k = 0; k < from.y.channels; ++k) {
       for (Index c = 0; c < from.x.channels; ++c) {
-        std::copy_n(from.weight + (((k * from.x.channels) + c) * taps), taps,
-                    to.weight + (((c * from.y.channels) + k) * taps));
+        copy(to.weight + (((c * from.y.channels) + k) * taps),
+             from.weight + (((k * from.x.channels) + c) * taps), taps);
       }
     }
   }

@@ -10,18 +10,17 @@ class Windows {
   explicit Windows(const Convolution& conv)
       : conv_(conv),
         width_(conv.taps() * conv.x.channels),
+        stride_(conv.is_mixed ? 2 * skewed(divide_up(width_, 2)) : skewed(width_)),
         bands_(Split::at_most({0, conv.y.count * conv.y.pixels()},
                               std::max<Index>((256 << 10) / width_, 384) * thread_count())),
-        memory_(Operand::make({bands_.longest(), skewed(width_)})),
+        memory_(Operand::make({bands_.longest(), stride_}, product_type(conv.is_mixed))),
         weight_(Operand::make({conv.y.channels, width_})) {}
 
   void compute_y(const float* bias) const {
     reorder_weight(false);
     for (Index band = 0; band < bands_.count(); ++band) {
-      multiply_in_parallel({{gather(bands_[band]),
-                             rows_of(weight_).transposed(),
-                             panels_of(y_in(bands_[band])),
-                             {const_cast<float*>(bias), 0}}});
+      multiply_in_parallel(
+          {{gather(bands_[band]), rows_of(weight_).transposed(), panels_of(y_in(bands_[band])), {bias, 0}}});
     }
   }
 
@@ -43,17 +42,17 @@ class Windows {
   }
 
   void compute_weight() const {
-    const Panels sums = panels_of(rows_of(weight_));
+    const AnyPanels sums = panels_of(rows_of(weight_));
     for (Index band = 0; band < bands_.count(); ++band) {
       multiply_in_parallel(
-          {{y_in(bands_[band]).transposed(), gather(bands_[band]), sums, band == 0 ? Panels() : sums}});
+          {{y_in(bands_[band]).transposed(), gather(bands_[band]), sums, band == 0 ? AnyPanels() : sums}});
     }
     reorder_weight(true);
   }
 
  private:
-  Matrix room(Range pixels) const { return {memory_.data, pixels.size(), width_, skewed(width_)}; }
-  Matrix y_in(Range pixels) const {
+  AnyMatrix room(Range pixels) const { return {memory_.numbers, pixels.size(), width_, stride_}; }
+  AnyMatrix y_in(Range pixels) const {
     return {conv_.y.at(0, 0, pixels.begin), pixels.size(), conv_.y.channels, conv_.y.pixel_stride};
   }
 
@@ -63,7 +62,11 @@ class Windows {
     const Index channels = conv_.x.channels;
     run_ranges(conv_.y.channels, 32 * width_, [&](Range outputs) {
       for (Index k = outputs.begin; k < outputs.end; ++k) {
-        const Matrix own{conv_.weight + (k * width_), channels, taps, taps};
+        thread_local Scratch scratch;
+        const AnyMatrix row = conv_.weight_matrix().block({k, k + 1}, {0, width_});
+        const Matrix wide = room_for(row, scratch);
+        copy_matrix(wide, row);
+        const Matrix own{wide.data, channels, taps, taps};
         const Matrix by_taps{weight_.data + (k * width_), taps, channels, channels};
         back ? transpose(by_taps, own) : transpose(own, by_taps);
       }
@@ -72,7 +75,7 @@ class Windows {
 
   /// Calls `move(window, x, length)` for the stretches that one row of taps has in x.
   template <class Move>
-  HWY_INLINE void for_stretches(float* window, float* x_row, const Reach& across, const Move& move) const {
+  HWY_INLINE void for_stretches(Numbers window, Numbers x_row, const Reach& across, const Move& move) const {
     const Images& x = conv_.x;
     const bool joined = across.other_step == 1 && x.pixel_stride == x.channels;
     for (Index j = 0; j < across.count; j += joined ? across.count : 1) {
@@ -82,19 +85,19 @@ class Windows {
     }
   }
 
-  Matrix gather(Range pixels) const {
-    const Matrix windows = room(pixels);
-    const auto& [x, y, weight, vertical, horizontal] = conv_;
+  AnyMatrix gather(Range pixels) const {
+    const AnyMatrix windows = room(pixels);
+    const auto& [x, y, weight, vertical, horizontal, is_mixed] = conv_;
     run_ranges(pixels.size(), 16 * width_, [&](Range part) HWY_FLATTEN {
       for (Index i = part.begin; i < part.end; ++i) {
         const Index row = (pixels.begin + i) / y.width;
         const Reach& down = rows_[row % y.height];
         const Reach& across = columns_[(pixels.begin + i) % y.width];
-        if (down.count * across.count < conv_.taps()) std::fill_n(windows.row(i), width_, 0.0F);
+        if (down.count * across.count < conv_.taps()) fill(windows.row(i), 0, width_);
         for (Index j = 0; j < down.count; ++j) {
           for_stretches(windows.row(i) + ((down.tap + j) * horizontal.kernel * x.channels),
                         x.at(row / y.height, 0, (down.other + (j * down.other_step)) * x.width), across,
-                        copy);
+                        [](Numbers window, Numbers from, Index length) { copy(window, from, length); });
         }
       }
     });
@@ -103,8 +106,8 @@ class Windows {
 
   /// Adds the windows of a band to x. A task has some rows of x, for which `reaches` are.
   void scatter(Range pixels, const std::vector<Reach>& reaches) const {
-    const Matrix windows = room(pixels);
-    const auto& [x, y, weight, vertical, horizontal] = conv_;
+    const AnyMatrix windows = room(pixels);
+    const auto& [x, y, weight, vertical, horizontal, is_mixed] = conv_;
     const auto x_row_of = [&](Index pixel, Index tap) {
       const Index top = (pixel % y.pixels() / y.width * vertical.stride) - vertical.padding;
       return (pixel / y.pixels() * x.height) +
@@ -121,7 +124,7 @@ class Windows {
           for (Index i = std::max(start, pixels.begin); i < std::min(start + y.width, pixels.end); ++i) {
             for_stretches(windows.row(i - pixels.begin) + offset, x.at(0, 0, row * x.width),
                           columns_[i - start],
-                          [](const float* window, float* to, Index length) { add_to(to, window, length); });
+                          [](Numbers window, Numbers to, Index length) { add_to(to, window, length); });
           }
         }
       }
@@ -130,6 +133,7 @@ class Windows {
 
   Convolution conv_;
   Index width_;
+  Index stride_;
   Split bands_;
   Operand memory_;
   Operand weight_;

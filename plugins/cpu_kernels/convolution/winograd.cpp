@@ -246,7 +246,7 @@ class Correlation {
   }
 
   float* weight(Index copy) const {
-    return copy == 0 ? tiling_.weight.images.data : rows_of(others_).row(copy - 1);
+    return copy == 0 ? tiling_.weight.images.data.floats() : others_.data + ((copy - 1) * size_);
   }
   Domain x_of(Index copy) const { return {x_.domain.plane(copy * planes_), x_.domain.plane_stride}; }
   /// Each block of y's channels lies by itself, so that a product reads it in one stream.
@@ -319,7 +319,10 @@ bool winograd_pays(const Convolution& conv, Index taps) {
     tiles *= count;
   }
   // Transforming the weight takes as long as its products with about eight tiles.
-  return (tiles + 8) * side * side * stride * stride < conv.y.count * conv.y.pixels() * taps;
+  // Those stay in float32, since the transforms would magnify their rounding, while plain ones would be
+  // faster.
+  return (tiles + 8) * side * side * stride * stride * (conv.is_mixed ? 8 : 5) <
+         conv.y.count * conv.y.pixels() * taps * 5;
 }
 
 Convolution widened(Convolution conv, float* weight) {
@@ -337,9 +340,12 @@ void on_widened(const Convolution& conv, bool reads_weight,
       for (Index i = kernels.begin; i < kernels.end; ++i) {
         if (reads_weight) std::fill_n(wide.data + (16 * i), 16, 0.0F);
         unrolled<9>([&](auto tap) {
-          float& own = conv.weight[(9 * i) + tap];
           float& other = wide.data[(16 * i) + tap + (tap / 3)];
-          reads_weight ? other = own : own = other;
+          if (reads_weight) {
+            other = conv.weight[(9 * i) + tap];
+          } else {
+            conv.weight.set((9 * i) + tap, other);
+          }
         });
       }
     });

@@ -3,6 +3,7 @@
 // tiles.
 #include <bit>
 
+#include "columns.h"
 #include "convolution/convolution.h"
 #include "convolution/toom_cook.h"
 
@@ -34,7 +35,7 @@ class Comb {
   Index start(Index tile) const { return (tile / dilation_ * tile_side * dilation_) + (tile % dilation_); }
 
   template <Index Count>
-  HWY_INLINE std::array<Vec, Count> read(const float* signal, Index length, Index first) const {
+  HWY_INLINE std::array<Vec, Count> read(Numbers signal, Index length, Index first) const {
     std::array<Vec, Count> all;
     if (dilation_ >= lanes) {
       unrolled<Count>([&](auto i) { all[i] = padded_load(signal, length, first + (i * dilation_)); });
@@ -55,7 +56,7 @@ class Comb {
     return all;
   }
 
-  HWY_INLINE void write(float* signal, Index length, Index first, Columns v) const {
+  HWY_INLINE void write(Numbers signal, Index length, Index first, Columns v) const {
     if (dilation_ < lanes) {
       const auto [even01, even23] = shuffled(v[0], v[2], together_);
       const auto [odd01, odd23] = shuffled(v[1], v[3], together_);
@@ -77,11 +78,11 @@ class Comb {
             hn::TwoTablesLookupLanes(Floats(), low, high, hn::SetTableIndices(Floats(), orders[1].data()))};
   }
 
-  static HWY_INLINE Vec padded_load(const float* signal, Index length, Index first) {
+  static HWY_INLINE Vec padded_load(Numbers signal, Index length, Index first) {
     return HWY_LIKELY(first >= 0 && first + lanes <= length) ? load(signal + first)
                                                              : load_at_edge(signal, length, first);
   }
-  static HWY_NOINLINE Vec load_at_edge(const float* signal, Index length, Index first) {
+  static HWY_NOINLINE Vec load_at_edge(Numbers signal, Index length, Index first) {
     std::array<float, lanes> values{};
     for (Index i = std::max<Index>(first, 0); i < std::min(first + lanes, length); ++i)
       values[i - first] = signal[i];
@@ -141,13 +142,14 @@ class SignalTiles {
     const PointMatrices to(from.channels, tiles.size(), packs, scratch);
     const auto starts = starts_of(tiles);
     for (Index channel = 0; channel < from.channels; ++channel) {
-      const float* signal = from.at(piece / parts_.count(), channel);
-      for (Index i = 0; i < tiles.size(); i += lanes) {
-        const Index first = starts[i / lanes] - padding;
-        fetch_next(signal, from.channel_stride, first);
-        const std::array<Vec, T.inputs> in = comb_.read<T.inputs>(signal, from.width, first);
-        unrolled<points>([&](auto p) { store(to.at(p, channel, i), combine<T, p>(in)); });
-      }
+      from.at(piece / parts_.count(), channel).visit([&](const auto* signal) {
+        for (Index i = 0; i < tiles.size(); i += lanes) {
+          const Index first = starts[i / lanes] - padding;
+          fetch_next(signal, from.channel_stride, first);
+          const std::array<Vec, T.inputs> in = comb_.read<T.inputs>(signal, from.width, first);
+          unrolled<points>([&](auto p) { store(to.at(p, channel, i), combine<T, p>(in)); });
+        }
+      });
     }
     return to;
   }
@@ -157,7 +159,7 @@ class SignalTiles {
     const Range tiles = parts_[piece % parts_.count()];
     const auto starts = starts_of(tiles);
     for (Index row = 0; row < channels.size(); ++row) {
-      float* signal = to.at(piece / parts_.count(), channels.begin + row);
+      const Numbers signal = to.at(piece / parts_.count(), channels.begin + row);
       const Vec offset = splat(bias == nullptr ? 0 : bias[channels.begin + row]);
       for (Index i = 0; i < tiles.size(); i += lanes) {
         fetch_next(signal, to.channel_stride, starts[i / lanes]);
@@ -178,7 +180,7 @@ class SignalTiles {
   }
 
   /// Short stretches of many channels are more than the processor would fetch ahead by itself.
-  HWY_INLINE void fetch_next(const float* signal, Index channel_stride, Index first) const {
+  HWY_INLINE void fetch_next(Numbers signal, Index channel_stride, Index first) const {
     unrolled<4>([&](auto i) { prefetch(signal, (2 * channel_stride) + first + (i * comb_.step())); });
   }
 
@@ -197,7 +199,7 @@ void filter_signals(const Convolution& conv, bool to_y, const float* bias) {
   run_ranges(result.channels, 256 * source.channels, [&](Range outputs) {
     for (Index k = outputs.begin; k < outputs.end; ++k) {
       for (Index c = 0; c < source.channels; ++c) {
-        const float* taps =
+        const Numbers taps =
             conv.weight + (3 * (to_y ? (k * source.channels) + c : (c * result.channels) + k));
         unrolled<points>([&](auto p) {
           constexpr std::array<double, 6> row = three_taps.weight.entries[p];
@@ -259,7 +261,7 @@ void correlate_signals(const Convolution& conv) {
       constexpr Transform back = three_taps.weight.transposed();
       hn::StoreInterleaved3(combine<back, 0>(in), combine<back, 1>(in), combine<back, 2>(in), Floats(),
                             taps.data());
-      std::copy_n(taps.data(), 3 * std::min(lanes, size - i), conv.weight + (3 * i));
+      copy(conv.weight + (3 * i), taps.data(), 3 * std::min(lanes, size - i));
     }
   });
 }

@@ -53,14 +53,14 @@ template <Through (*At)(Vec, Vec)>
 constexpr Activation activation_of(std::string_view name) {
   return {
       name,
-      [](float* y, const float* x, Index length) HWY_FLATTEN {
+      [](Numbers y, Numbers x, Index length) HWY_FLATTEN {
         for_vectors(length, [=](Index i, Index n) { store(y + i, At(load(x + i, n), splat(0)).value, n); });
       },
-      [](float* of_x, const float* g, const float* x, Index length) HWY_FLATTEN {
+      [](Numbers of_x, Numbers g, Numbers x, Index length) HWY_FLATTEN {
         for_vectors(length,
                     [=](Index i, Index n) { store(of_x + i, At(load(x + i, n), load(g + i, n)).of_x, n); });
       },
-      [](float* y, float* of_x, const float* g, const float* x, Index length) HWY_FLATTEN {
+      [](Numbers y, Numbers of_x, Numbers g, Numbers x, Index length) HWY_FLATTEN {
         for_vectors(length, [=](Index i, Index n) {
           const Through both = At(load(x + i, n), load(g + i, n));
           store(y + i, both.value, n);
@@ -87,7 +87,7 @@ bool has_contiguous_entries(const Operand& x) {
 /// Calls `function(y, x, rest..., length)` on stretches. All operands must have one shape and format.
 template <class Function, class... Rest>
 Results map_elements(const Function& function, const Operand& x, const Rest&... rest) {
-  if (!x.usable() || !(rest.has_shape(x.shape) && ...)) return {};
+  if (!x.usable() || !((rest.has_shape(x.shape) && rest.dtype == x.dtype) && ...)) return {};
   const bool contiguous = (x.is_contiguous() && ... && rest.is_contiguous());
   const bool channels_last = !contiguous && (x.is_channels_last() && ... && rest.is_channels_last());
   const Index rows = contiguous || channels_last || x.rank() == 0 ? 1 : x.shape[0];
@@ -96,13 +96,13 @@ Results map_elements(const Function& function, const Operand& x, const Rest&... 
       (length < 256 || !(has_contiguous_entries(x) && ... && has_contiguous_entries(rest))))
     return {};
 
-  const Operand y =
-      Operand::make(x.shape, channels_last ? graft::Format::channels_last : graft::Format::contiguous);
+  const Operand y = Operand::make(x.shape, x.dtype,
+                                  channels_last ? graft::Format::channels_last : graft::Format::contiguous);
   run_ranges(x.count(), 16, [&](Range part) {
     for (Index row = part.begin / length; row * length < part.end; ++row) {
       const Index begin = std::max<Index>(part.begin - (row * length), 0);
       const auto start = [&](const Operand& operand) {
-        return operand.data + (row == 0 ? 0 : row * operand.strides[0]) + begin;
+        return operand.numbers + (row == 0 ? 0 : row * operand.strides[0]) + begin;
       };
       function(start(y), start(x), start(rest)..., std::min(part.end - (row * length), length) - begin);
     }
@@ -116,7 +116,7 @@ const Activation* gelu_of(const graft_value& approximate) {
                                           : nullptr;
 }
 
-HWY_FLATTEN void apply_tanh(float* y, const float* from, Index length) {
+HWY_FLATTEN void apply_tanh(Numbers y, Numbers from, Index length) {
   for_vectors(length, [=](Index i, Index n) { store(y + i, tanh_of(load(from + i, n)), n); });
 }
 

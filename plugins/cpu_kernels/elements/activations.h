@@ -3,18 +3,18 @@
 
 #include <string_view>
 
-#include "simd.h"
+#include "numbers.h"
 
 namespace cpu_kernels {
 
 /// Results may lie where operands do.
 struct Activation {
   std::string_view name;
-  void (*apply)(float* y, const float* x, Index length);
+  void (*apply)(Numbers y, Numbers x, Index length);
   /// of_x = gradient · f′(x)
-  void (*differentiate)(float* of_x, const float* gradient, const float* x, Index length);
+  void (*differentiate)(Numbers of_x, Numbers gradient, Numbers x, Index length);
   /// Both, from one exponential.
-  void (*apply_and_differentiate)(float* y, float* of_x, const float* gradient, const float* x, Index length);
+  void (*apply_and_differentiate)(Numbers y, Numbers of_x, Numbers gradient, Numbers x, Index length);
 
   /// Null if there is none of that name.
   static const Activation* named(std::string_view name);

@@ -22,7 +22,7 @@ std::vector<Index> offsets_of(std::span<const Index> shape, std::span<const Inde
 Results clone(Arguments args) {
   if (args[1].kind != GRAFT_VALUE_FORMAT || args[1].as.integer != GRAFT_FORMAT_CONTIGUOUS) return {};
   const Operand x(args[0]);
-  if (!x.usable() || x.rank() < 3 || x.shape.back() > 8 || x.is_contiguous()) return {};
+  if (!x.is_float32() || x.rank() < 3 || x.shape.back() > 8 || x.is_contiguous()) return {};
   size_t split = x.shape.size();
   Index length = 1;
   while (split > 0 && length * x.shape[split - 1] <= 4096) length *= x.shape[--split];

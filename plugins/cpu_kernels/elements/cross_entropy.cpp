@@ -3,7 +3,7 @@
 
 #include "elements/exponential.h"
 #include "operators.h"
-#include "tasks.h"
+#include "product/matrix.h"
 
 namespace cpu_kernels {
 namespace {
@@ -41,7 +41,7 @@ Results logits_to_gradient(Arguments args) {
   const Operand labels(args[1]);
   const Operand shares(args[2]);
   if (!logits.usable() || logits.rank() != 2 || !logits.is_contiguous() ||
-      !shares.is_optional_vector(logits.shape[0]) || labels.dtype != GRAFT_DTYPE_I64 ||
+      !shares.is_optional_vector(logits.shape[0]) || labels.dtype != DType::i64 ||
       !std::ranges::equal(labels.shape, shares.shape) || !labels.is_contiguous())
     return {};
   const Index classes = logits.shape[1];
@@ -53,14 +53,18 @@ Results logits_to_gradient(Arguments args) {
 
   const Operand losses = Operand::make(shares.shape);
   run_ranges(logits.shape[0], 32 * classes, [&](Range rows) {
+    thread_local Scratch scratch;
     for (Index i = rows.begin; i < rows.end; ++i) {
-      float* row = logits.data + (i * classes);
+      const AnyMatrix own = rows_of(logits).block({i, i + 1}, {0, classes});
       if (wanted[i] == ignored_label) {
-        std::fill_n(row, classes, losses.data[i] = 0);
-      } else {
-        losses.data[i] = static_cast<float>(
-            shares.data[i] * row_to_gradient(row, classes, wanted[i], shares.data[i], number(args[3])));
+        fill(own.data, losses.data[i] = 0, classes);
+        continue;
       }
+      const Matrix row = room_for(own, scratch);
+      copy_matrix(row, own);
+      losses.data[i] = static_cast<float>(
+          shares.data[i] * row_to_gradient(row.data, classes, wanted[i], shares.data[i], number(args[3])));
+      copy_matrix(own, row);
     }
   });
   return {losses.tensor};

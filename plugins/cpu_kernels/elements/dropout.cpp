@@ -22,7 +22,7 @@ Results dropout_factors(Arguments args) {
   run_ranges(divide_up(count, stretch), 8 * stretch, [&](Range part) {
     for (Index index = part.begin; index < part.end; ++index) {
       const Dropout::Keys keys = dropout.streams(index * lanes);
-      float* to = factors.data + (index * stretch);
+      const Numbers to = factors.numbers + (index * stretch);
       for_vectors(std::min(stretch, count - (index * stretch)),
                   [&](Index i, Index n) { store(to + i, dropout.factors(keys, i / lanes), n); });
     }

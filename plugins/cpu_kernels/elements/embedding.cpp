@@ -9,7 +9,7 @@ Results embedding_dense_backward(Arguments args) {
   const Operand given(args[0]);
   const Operand indices(args[1]);
   const Index rows = args[2].as.integer;
-  if (!given.usable() || indices.dtype != GRAFT_DTYPE_I64 || given.rank() != indices.rank() + 1 ||
+  if (!given.is_float32() || indices.dtype != DType::i64 || given.rank() != indices.rank() + 1 ||
       given.count() != indices.count() * given.shape.back() || rows <= 0 || args[4].as.integer != 0)
     return {};
   const Operand gradient = given.in_format(graft::Format::contiguous);

@@ -27,20 +27,20 @@ Results gated_tanh_forward(Arguments args) {
   if (!x.usable() || x.rank() < 2 || !x.is_contiguous() || x.shape[1] % 2 != 0) return {};
   Shape shape(x.shape.begin(), x.shape.end());
   shape[1] /= 2;
-  const Operand y = Operand::make(shape);
-  for_gates(
-      x, [to = y.data, values = x.data, gates = x.data + (y.count() / shape[0])](Index i, Index j, Index n) {
-        store(to + i, tanh_of(load(values + j, n)) * logistic(load(gates + j, n)), n);
-      });
+  const Operand y = Operand::make(shape, x.dtype);
+  for_gates(x, [to = y.numbers, values = x.numbers, gates = x.numbers + (y.count() / shape[0])](
+                   Index i, Index j, Index n) {
+    store(to + i, tanh_of(load(values + j, n)) * logistic(load(gates + j, n)), n);
+  });
   return {y.tensor, Tensor()};
 }
 
 Results gated_tanh_backward(Arguments args) {
   const Operand x(args[0]);
   const Operand gradient = Backward(args).gradient.in_format(graft::Format::contiguous);
-  const Operand of_x = Operand::make(x.shape);
+  const Operand of_x = Operand::make(x.shape, x.dtype);
   const Index half = gradient.count() / x.shape[0];
-  for_gates(x, [half, to = of_x.data, from = x.data, g = gradient.data](Index i, Index j, Index n) {
+  for_gates(x, [half, to = of_x.numbers, from = x.numbers, g = gradient.numbers](Index i, Index j, Index n) {
     const Vec value = tanh_of(load(from + j, n));
     const Vec gate = logistic(load(from + half + j, n));
     const Vec opened = load(g + i, n) * gate;

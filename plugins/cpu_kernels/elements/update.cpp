@@ -32,7 +32,7 @@ void for_spans(std::span<const Span> spans, Index work_each, const std::function
   run_tasks_for(elements * work_each, std::ssize(spans), body);
 }
 
-bool is_dense(const Operand& tensor) { return tensor.usable() && tensor.is_contiguous(); }
+bool is_dense(const Operand& tensor) { return tensor.is_float32() && tensor.is_contiguous(); }
 
 bool are_like(std::span<const Operand> tensors, std::span<const Operand> weights) {
   return std::ranges::equal(tensors, weights, [](const Operand& tensor, const Operand& weight) {
@@ -129,8 +129,9 @@ bool adam_step(Arguments args) {
   const std::vector<Operand> counts = operands(args[5]);
   const std::span present = std::span(lists).first(lists[4].empty() ? 4 : 5);
   if (!std::ranges::all_of(present, [&](const auto& list) { return are_like(list, weights); }) ||
-      counts.size() != weights.size() ||
-      !std::ranges::all_of(counts, [](const Operand& count) { return count.has_shape({}); }))
+      counts.size() != weights.size() || !std::ranges::all_of(counts, [](const Operand& count) {
+        return count.is_float32() && count.rank() == 0;
+      }))
     return false;
 
   for (const Operand& count : counts) ++*count.data;

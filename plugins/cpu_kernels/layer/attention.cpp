@@ -14,7 +14,7 @@ struct Queries {
   Index head;
   Range rows;
 
-  Matrix in(const Heads& heads) const { return heads[head].block(rows, {0, heads.first.columns}); }
+  AnyMatrix in(const Heads& heads) const { return heads[head].block(rows, {0, heads.first.columns}); }
 };
 
 /// A task has one head of keys, and a share of the blocks of queries that look at it.
@@ -100,34 +100,64 @@ Range without_hidden(const Matrix& mask, Range keys) {
   return keys;
 }
 
-/// A row for each of `left`: its products with the packed columns of `across`.
-Matrix against(const Matrix& left, const Panels& across, Index columns, const Panels& addend,
-               Scratch& scratch) {
-  const Index stride = skewed(columns);
-  const Matrix result{scratch.reserve(left.rows * stride), left.rows, columns, stride};
-  compute({left, across, panels_of(result), round_up(columns, lanes), addend});
+/// The b of some products. In float32 it is packed once for them all.
+class Factor {
+ public:
+  Factor(const Attention& call, const AnyMatrix& b, Scratch& scratch)
+      : b_(b), packed_(call.is_mixed ? Panels() : packed(floats_of(b), scratch)) {}
+
+  /// c = addend + a · its rows from `first` on
+  void times(const AnyMatrix& a, Index first, const AnyPanels& c, const AnyPanels& addend = {}) const {
+    if (packed_.data == nullptr) {
+      multiply({a, b_.block({first, first + a.columns}, {0, b_.columns}), c, addend, {}, true});
+    } else {
+      compute({floats_of(a), packed_.from(first, 0), floats_of(c), b_.columns, floats_of(addend)});
+    }
+  }
+
+ private:
+  AnyMatrix b_;
+  Panels packed_;
+};
+
+/// addend + scale · left · rightᵀ, in whole vectors.
+Matrix against(const Attention& call, const AnyMatrix& left, const AnyMatrix& right, float scale,
+               const Panels& addend, Scratch& scratch) {
+  const Index stride = skewed(right.rows);
+  const Matrix result{scratch.reserve(left.rows * stride), left.rows, right.rows, stride};
+  if (call.is_mixed) {
+    const auto finish = [=](Range rows, Range /*columns*/) HWY_FLATTEN {
+      for (Index i = rows.begin; i < rows.end; ++i) {
+        for_vectors(result.columns, [&](Index j, Index n) {
+          const Vec start = addend.data == nullptr ? splat(0) : load(addend.from(i, j).data);
+          store(result.row(i) + j, hn::MulAdd(load(result.row(i) + j, n), splat(scale), start));
+        });
+      }
+    };
+    multiply({left, right.transposed(), panels_of(result), {}, {.finish = std::cref(finish)}, true});
+    return result;
+  }
+  thread_local Scratch for_right;
+  const Panels across = packed(floats_of(right).transposed(), for_right);
+  for (Index column = 0; scale != 1 && column < right.rows; column += line)
+    scale_into(across.from(0, column).data, across.from(0, column).data, scale, right.columns * line);
+  compute({floats_of(left), across, panels_of(result), round_up(right.rows, lanes), addend});
   return result;
 }
 
 struct Scores {
-  Scores(const Attention& call, const Matrix& all_keys, const Queries& queries)
+  Scores(const Attention& call, const AnyMatrix& all_keys, const Queries& queries)
       : keys{0, call.causal ? std::min(queries.rows.end, all_keys.rows) : all_keys.rows} {
-    thread_local std::array<Scratch, 4> scratch;
+    thread_local std::array<Scratch, 3> scratch;
     Panels addend;
     if (call.mask.memory != nullptr) {
       const Matrix mask = mask_rows(call, queries, scratch[0]);
       keys = without_hidden(mask, keys);
       addend = packed(mask.block({0, mask.rows}, keys).transposed(), scratch[1]);
     }
-    // Scaling the queries, and not the scores, keeps the largest score's exponent at exactly 0.
-    const Panels across = packed(queries.in(call.q).transposed(), scratch[2]);
-    for (Index column = 0; column < queries.rows.size(); column += line) {
-      float* panel = across.from(0, column).data;
-      for (Index i = 0; i < all_keys.columns * line; i += lanes)
-        store(panel + i, load(panel + i) * splat(call.scale));
-    }
-    values =
-        against(all_keys.block(keys, {0, all_keys.columns}), across, queries.rows.size(), addend, scratch[3]);
+    // Scaling before the largest score is taken away keeps its exponent at exactly 0.
+    values = against(call, all_keys.block(keys, {0, all_keys.columns}), queries.in(call.q), call.scale,
+                     addend, scratch[2]);
     for (Index key = std::max(queries.rows.begin + 1, keys.begin); call.causal && key < keys.end; ++key)
       std::fill_n(values.row(key - keys.begin), key - queries.rows.begin, -INFINITY);
   }
@@ -166,7 +196,7 @@ HWY_INLINE Vec column_maxima(const Matrix scores, Index column) {
 /// query that sees no key gets zeros.
 HWY_FLATTEN void exponentiate(const Attention& call, const Queries& queries, const Scores scores,
                               float* inverses) {
-  const Matrix logs = queries.in(call.log_sums);
+  const Matrix logs = floats_of(queries.in(call.log_sums));
   for_query_vectors(call, queries, scores.keys, [&](Index column, const auto factors) {
     Vec most = column_maxima(scores.values, column);
     most = hn::IfThenZeroElse(most == splat(-INFINITY), most);
@@ -190,7 +220,7 @@ HWY_FLATTEN void exponentiate(const Attention& call, const Queries& queries, con
 /// Turns the scores into weights again, and the weights' gradient into that of the unscaled scores.
 HWY_FLATTEN void softmax_backward(const Attention& call, const Queries& queries, const Scores scores,
                                   const Matrix of_scores) {
-  const Matrix logs = queries.in(call.log_sums);
+  const Matrix logs = floats_of(queries.in(call.log_sums));
   const Vec scale = splat(call.scale);
   for_query_vectors(call, queries, scores.keys, [&](Index column, const auto factors) {
     std::array<float, lanes> offsets{};
@@ -218,8 +248,7 @@ HWY_FLATTEN void softmax_backward(const Attention& call, const Queries& queries,
 }
 
 void set_to_zero(const Matrix& matrix) {
-  for (Index i = 0; i < matrix.rows; ++i)
-    for_vectors(matrix.columns, [row = matrix.row(i)](Index j, Index n) { store(row + j, splat(0), n); });
+  for (Index i = 0; i < matrix.rows; ++i) fill(matrix.row(i), 0, matrix.columns);
 }
 
 }  // namespace
@@ -227,33 +256,32 @@ void set_to_zero(const Matrix& matrix) {
 Operand as_heads(const Operand& x) { return is_heads(x) ? x : x.in_format(graft::Format::contiguous); }
 
 Heads heads_of(const Operand& x) {
-  return {{x.data, x.shape[2], x.rank() == 4 ? x.shape[3] : 1, x.strides[2]},
+  return {{x.numbers, x.shape[2], x.rank() == 4 ? x.shape[3] : 1, x.strides[2]},
           x.shape[0],
           x.shape[1],
           x.strides[0],
           x.strides[1]};
 }
 
-Operand with_heads_inside(std::span<const Index> shape) {
+Operand with_heads_inside(std::span<const Index> shape, DType type) {
   static const graft::Op empty("aten::empty_permuted");
   const Shape order = shape.size() == 4 ? Shape{0, 2, 1, 3} : Shape{0, 2, 1};
-  return Operand(
-      empty.tensor({Shape(shape.begin(), shape.end()), order, graft::DType::f32, {}, graft::Device::cpu}));
+  return Operand(empty.tensor({Shape(shape.begin(), shape.end()), order, type, {}, graft::Device::cpu}));
 }
 
 void Attention::forward(const Heads& out) const {
   const AttentionTasks tasks(*this);
   tasks.run([&](Index key_head, Index share) {
-    thread_local Scratch scratch;
-    const Panels values = packed(v[key_head], scratch);
+    thread_local std::array<Scratch, 2> scratch;
+    const Factor values(*this, v[key_head], scratch[0]);
     tasks.for_blocks(key_head, share, [&](const Queries& queries) {
       const Scores scores(*this, k[key_head], queries);
       std::array<float, 4 * line> inverses;
       exponentiate(*this, queries, scores, inverses.data());
-      const Matrix result = queries.in(out);
-      compute(
-          {scores.values.transposed(), values.from(scores.keys.begin, 0), panels_of(result), result.columns});
-      for (Index i = 0; i < result.rows; ++i) scale_by(result.row(i), inverses[i], result.columns);
+      const AnyMatrix result = queries.in(out);
+      const Matrix sums = room_for(result, scratch[1]);
+      values.times(scores.values.transposed(), scores.keys.begin, panels_of(sums));
+      for (Index i = 0; i < sums.rows; ++i) scale_into(result.row(i), sums.row(i), inverses[i], sums.columns);
     });
   });
 }
@@ -267,39 +295,39 @@ void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& 
   const Operand others =
       tasks.shares() > 1 ? Operand::make({(tasks.shares() - 1) * k.count(), 2, room}) : Operand();
   const auto sums_of = [&](Index which, Index key_head, Index share) {
-    const Matrix own = (which == 0 ? of_k : of_v)[key_head];
+    const AnyMatrix own = (which == 0 ? of_k : of_v)[key_head];
     if (share == 0) return own;
     const Index place = (2 * (((share - 1) * k.count()) + key_head)) + which;
-    return Matrix{others.data + (place * room), length, own.columns, own.columns};
+    return AnyMatrix{others.data + (place * room), length, own.columns, own.columns};
   };
 
   tasks.run([&](Index key_head, Index share) {
-    thread_local std::array<Scratch, 3> scratch;
-    const Panels keys = packed(k[key_head], scratch[0]);
-    const std::array sums{sums_of(0, key_head, share), sums_of(1, key_head, share)};
+    thread_local std::array<Scratch, 5> scratch;
+    const Factor keys(*this, k[key_head], scratch[0]);
+    const std::array totals{sums_of(0, key_head, share), sums_of(1, key_head, share)};
+    const std::array sums{room_for(totals[0], scratch[3]), room_for(totals[1], scratch[4])};
     std::ranges::for_each(sums, set_to_zero);
     tasks.for_blocks(key_head, share, [&](const Queries& queries) {
       const Scores scores(*this, k[key_head], queries);
-      const Matrix of_scores =
-          against(v[key_head].block(scores.keys, {0, v.first.columns}),
-                  packed(queries.in(gradient).transposed(), scratch[1]), queries.rows.size(), {}, scratch[2]);
+      const Matrix of_scores = against(*this, v[key_head].block(scores.keys, {0, v.first.columns}),
+                                       queries.in(gradient), 1, {}, scratch[2]);
       softmax_backward(*this, queries, scores, of_scores);
       const auto add_up = [&](const Matrix& left, const Heads& right, const Matrix& total) {
         const Panels seen = panels_of(total).from(scores.keys.begin, 0);
-        compute({left, packed(queries.in(right), scratch[1]), seen, total.columns, seen});
+        Factor(*this, queries.in(right), scratch[1]).times(left, 0, seen, seen);
       };
       add_up(of_scores, q, sums[0]);
       add_up(scores.values, gradient, sums[1]);
-      compute({of_scores.transposed(), keys.from(scores.keys.begin, 0), panels_of(queries.in(of_q)),
-               q.first.columns});
+      keys.times(of_scores.transposed(), scores.keys.begin, panels_of(queries.in(of_q)));
     });
+    for (const size_t which : {0, 1}) copy_matrix(totals[which], sums[which]);
   });
   if (!others.present()) return;
   run_ranges(2 * k.count() * length, 8 * tasks.shares() * k.first.columns, [&](Range part) {
     for (Index i = part.begin; i < part.end; ++i) {
       const auto of_share = [&](Index share) { return sums_of(i / length % 2, i / length / 2, share); };
-      for (Index share = 1; share < tasks.shares(); ++share)
-        add_to(of_share(0).row(i % length), of_share(share).row(i % length), of_share(0).columns);
+      for (Index share = tasks.shares() - 1; share > 0; --share)
+        add_to(of_share(share - 1).row(i % length), of_share(share).row(i % length), of_share(0).columns);
     }
   });
 }

@@ -9,19 +9,19 @@ namespace cpu_kernels {
 
 /// A matrix for each head of each sample: its tokens, with their numbers side by side.
 struct Heads {
-  Matrix first;
+  AnyMatrix first;
   Index samples;
   Index heads;
   Index sample_stride;
   Index head_stride;
 
   Index count() const { return samples * heads; }
-  Matrix at(Index sample, Index head) const {
-    Matrix matrix = first;
+  AnyMatrix at(Index sample, Index head) const {
+    AnyMatrix matrix = first;
     matrix.data += (sample * sample_stride) + (head * head_stride);
     return matrix;
   }
-  Matrix operator[](Index index) const { return at(index / heads, index % heads); }
+  AnyMatrix operator[](Index index) const { return at(index / heads, index % heads); }
 };
 
 inline bool is_heads(const Operand& x) { return x.usable() && x.rank() == 4 && x.strides[3] == 1; }
@@ -30,7 +30,7 @@ Operand as_heads(const Operand& x);
 /// Of [batch, heads, length, width], or of [batch, heads, length].
 Heads heads_of(const Operand& x);
 /// A new tensor whose first two axes after the batch lie in memory the other way round.
-Operand with_heads_inside(std::span<const Index> shape);
+Operand with_heads_inside(std::span<const Index> shape, DType type);
 
 /// For each sample, head, query and key: a float to add to the score, or a byte that is 0 to hide the key.
 struct AttentionMask {
@@ -46,6 +46,7 @@ struct Attention {
   Heads log_sums;  ///< The logarithm of each query's softmax denominator, which `forward` writes.
   float scale;
   bool causal;
+  bool is_mixed;  ///< Its products round. Otherwise all these are float32.
   AttentionMask mask;
   Dropout dropout;
 

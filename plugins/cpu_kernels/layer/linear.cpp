@@ -11,26 +11,30 @@ namespace {
 /// The tensors of a layer, which may be absent.
 struct LinearTensors {
   /// From the arguments at `first`.
-  LinearTensors(Arguments args, size_t first) : weight(args[first]), bias(args[first + 1]) {}
+  LinearTensors(Arguments args, size_t first, bool mixed)
+      : weight(args[first]), bias(args[first + 1]), is_mixed(mixed) {}
   /// For the gradients of another. The bias's is a by-product of the weight's.
   LinearTensors(const LinearTensors& of, const Backward& back, size_t first)
       : weight(Operand::like(of.weight, back.wants(first) || back.wants(first + 1))),
-        bias(Operand::like(of.bias, back.wants(first + 1))) {}
+        bias(Operand::like(of.bias, back.wants(first + 1))),
+        is_mixed(of.is_mixed) {}
 
   bool takes(Index inputs) const {
-    return weight.usable() && weight.rank() == 2 && weight.shape[1] == inputs && outputs() >= 4 &&
+    return weight.is_float32() && weight.rank() == 2 && weight.shape[1] == inputs && outputs() >= 4 &&
            bias.is_optional_vector(outputs());
   }
   Index outputs() const { return weight.shape[0]; }
   Linear layer() const {
-    if (!weight.present()) return {{nullptr, 0, 0, 0}, nullptr};
+    if (!weight.present()) return {};
     return {{weight.data, outputs(), weight.shape[1], weight.strides[0],
              weight.shape[1] == 1 ? 1 : weight.strides[1]},
-            bias.data};
+            bias.data,
+            is_mixed};
   }
 
   Operand weight;
   Operand bias;
+  bool is_mixed;
 };
 
 Operand contiguous(const graft_value& argument) {
@@ -38,8 +42,8 @@ Operand contiguous(const graft_value& argument) {
 }
 
 /// A product with a few rows would spend its time on packing.
-bool has_rows(const Operand& x) {
-  return plain_products_pay() && x.usable() && x.rank() >= 2 && x.count() >= 4 * x.shape.back();
+bool has_rows(const Operand& x, bool is_mixed) {
+  return products_pay_for(x, is_mixed) && x.rank() >= 2 && x.count() >= 4 * x.shape.back();
 }
 
 Shape with_last(const Operand& x, Index length) {
@@ -57,8 +61,8 @@ Finish for_rows_of(Body body, Matrices... matrices) {
 }
 
 /// layer(x) + residual
-Tensor last_layer(const Linear& layer, const Matrix& x, const Shape& shape, const Operand& residual) {
-  const Operand y = Operand::make(shape);
+Tensor last_layer(const Linear& layer, const AnyMatrix& x, const Shape& shape, const Operand& residual) {
+  const Operand y = Operand::make(shape, residual.promoted(product_type(layer.is_mixed)));
   Multiplication product = layer.forward(x, rows_of(y));
   if (residual.present() && layer.bias == nullptr) {
     product.addend = panels_of(rows_of(residual));
@@ -69,33 +73,33 @@ Tensor last_layer(const Linear& layer, const Matrix& x, const Shape& shape, cons
   return y.tensor;
 }
 
-/// Absent matrices have no memory.
-Matrix rows_or_none(const Operand& x) { return x.present() ? rows_of(x) : Matrix{nullptr, 0, 0, 0}; }
-
 struct Mlp {
   explicit Mlp(Arguments args)
-      : first(args, 1), up(args, 3), down(args, 5), activation(Activation::named(args[8].as.string)) {}
+      : first(args, 1, is_mixed(args, 9)),
+        up(args, 3, first.is_mixed),
+        down(args, 5, first.is_mixed),
+        activation(Activation::named(args[8].as.string)) {}
 
   bool is_gated() const { return up.weight.present(); }
   Index branches() const { return is_gated() ? 2 : 1; }
   /// New matrices with a row for each of x, and a column for each hidden unit.
-  Operand make(Index count, const Matrix& x) const {
-    return Operand::make({count, x.rows, skewed(first.outputs())});
+  Operand make(Index count, const AnyMatrix& x) const {
+    const Index stride = first.is_mixed ? 2 * skewed(divide_up(first.outputs(), 2)) : skewed(first.outputs());
+    return Operand::make({count, x.rows, stride}, product_type(first.is_mixed));
   }
-  Matrix in(const Operand& matrices, Index index) const {
-    return {matrices.data + (index * matrices.strides[0]), matrices.shape[1], first.outputs(),
+  AnyMatrix in(const Operand& matrices, Index index) const {
+    return {matrices.numbers + (index * matrices.strides[0]), matrices.shape[1], first.outputs(),
             matrices.shape[2]};
   }
 
   /// `kept` gets the results of the first layer, and of the one that the activation gates.
-  void hidden_units(const Matrix& x, const Operand& kept, const Matrix& hidden) const {
+  void hidden_units(const AnyMatrix& x, const Operand& kept, const AnyMatrix& hidden) const {
     if (!is_gated()) {
       multiply_in_parallel(
           {first.layer().forward(x, in(kept, 0), for_rows_of(activation->apply, hidden, in(kept, 0)))});
       return;
     }
-    const auto gate = [apply = activation->apply](float* y, const float* opening, const float* value,
-                                                  Index length) {
+    const auto gate = [apply = activation->apply](Numbers y, Numbers opening, Numbers value, Index length) {
       apply(y, opening, length);
       multiply_by(y, value, length);
     };
@@ -109,8 +113,8 @@ struct Mlp {
   Finish through_activation(const Operand& kept, const Operand& work) const {
     const auto both = activation->apply_and_differentiate;
     if (!is_gated()) return for_rows_of(both, in(work, 0), in(work, 1), in(work, 1), in(kept, 0));
-    const auto gate = [both](float* hidden, float* of_opening, float* of_value, const float* opening,
-                             const float* value, Index length) {
+    const auto gate = [both](Numbers hidden, Numbers of_opening, Numbers of_value, Numbers opening,
+                             Numbers value, Index length) {
       copy(of_value, of_opening, length);
       multiply_by(of_opening, value, length);
       both(hidden, of_opening, of_opening, opening, length);
@@ -129,8 +133,8 @@ struct Mlp {
 }  // namespace
 
 Results linear_forward(Arguments args) {
-  const LinearTensors linear(args, 1);
-  if (const Operand x(args[0]); !has_rows(x) || !linear.takes(x.shape.back()) ||
+  const LinearTensors linear(args, 1, is_mixed(args, 4));
+  if (const Operand x(args[0]); !has_rows(x, linear.is_mixed) || !linear.takes(x.shape.back()) ||
                                 !Operand(args[3]).is_optional(with_last(x, linear.outputs())))
     return {};
   const Operand x = contiguous(args[0]);
@@ -140,20 +144,20 @@ Results linear_forward(Arguments args) {
 
 Results linear_backward(Arguments args) {
   const Backward back(args);
-  const LinearTensors linear(args, 1);
+  const LinearTensors linear(args, 1, is_mixed(args, 4));
   const LinearTensors of(linear, back, 1);
   const Operand x = contiguous(args[0]);
   const Operand gradient = back.gradient.in_format(graft::Format::contiguous);
-  const Operand of_x = back.wants(0) ? Operand::make(x.shape) : Operand();
+  const Operand of_x = back.wants(0) ? Operand::make(x.shape, x.dtype) : Operand();
   multiply_in_parallel({of.layer().from(rows_of(x), rows_of(gradient)),
-                        linear.layer().to_input(rows_of(gradient), rows_or_none(of_x))});
+                        linear.layer().to_input(rows_of(gradient), rows_of(of_x))});
   return {of_x.tensor, of.weight.tensor, of.bias.tensor, gradient.tensor};
 }
 
 Results mlp_forward(Arguments args) {
   const Mlp mlp(args);
   if (const Operand x(args[0]);
-      !has_rows(x) || mlp.activation == nullptr || !mlp.first.takes(x.shape.back()) ||
+      !has_rows(x, mlp.first.is_mixed) || mlp.activation == nullptr || !mlp.first.takes(x.shape.back()) ||
       (mlp.is_gated() && (!mlp.up.takes(x.shape.back()) || mlp.up.outputs() != mlp.first.outputs())) ||
       !mlp.down.takes(mlp.first.outputs()) || !Operand(args[7]).is_optional(with_last(x, mlp.down.outputs())))
     return {};
@@ -161,10 +165,10 @@ Results mlp_forward(Arguments args) {
   const Operand kept = mlp.make(mlp.branches(), rows_of(x));
   const Operand hidden = mlp.make(1, rows_of(x));
   mlp.hidden_units(rows_of(x), kept, mlp.in(hidden, 0));
-  if (!needs_y(args)) return {Operand::make(with_last(x, mlp.down.outputs())).tensor, kept.tensor};
-  return {
-      last_layer(mlp.down.layer(), mlp.in(hidden, 0), with_last(x, mlp.down.outputs()), contiguous(args[7])),
-      kept.tensor};
+  const Shape shape = with_last(x, mlp.down.outputs());
+  if (!needs_y(args))
+    return {Operand::make(shape, Operand(args[7]).promoted(kept.dtype)).tensor, kept.tensor};
+  return {last_layer(mlp.down.layer(), mlp.in(hidden, 0), shape, contiguous(args[7])), kept.tensor};
 }
 
 Results mlp_backward(Arguments args) {
@@ -174,9 +178,9 @@ Results mlp_backward(Arguments args) {
                       LinearTensors(mlp.down, back, 5)};
   const Operand input = contiguous(args[0]);
   const Operand gradient = back.gradient.in_format(graft::Format::contiguous);
-  const Operand of_input = back.wants(0) ? Operand::make(input.shape) : Operand();
-  const Matrix x = rows_of(input);
-  const Matrix of_x = rows_or_none(of_input);
+  const Operand of_input = back.wants(0) ? Operand::make(input.shape, input.dtype) : Operand();
+  const AnyMatrix x = rows_of(input);
+  const AnyMatrix of_x = rows_of(of_input);
   const Operand work = mlp.make(1 + mlp.branches(), x);
   multiply_in_parallel({mlp.down.layer().to_input(rows_of(gradient), mlp.in(work, 1),
                                                   mlp.through_activation(back.kept, work))});

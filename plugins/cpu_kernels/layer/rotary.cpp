@@ -21,8 +21,7 @@ Heads spread_over(const Operand& table, const Operand& x) {
 }
 
 /// The adjoint takes each sine from the other half, and with the other sign.
-HWY_FLATTEN void turn(float* y, const float* x, const float* cos, const float* sin, Index half,
-                      bool adjoint) {
+HWY_FLATTEN void turn(Numbers y, Numbers x, Numbers cos, Numbers sin, Index half, bool adjoint) {
   for_vectors(half, [=](Index i, Index n) {
     const Vec low = load(x + i, n);
     const Vec high = load(x + half + i, n);
@@ -34,7 +33,9 @@ HWY_FLATTEN void turn(float* y, const float* x, const float* cos, const float* s
 }
 
 Tensor turned(const Operand& x, Arguments args, bool adjoint) {
-  const Operand y = with_heads_inside(x.shape);
+  const DType own = Operand(args[0]).dtype;
+  const Operand y =
+      with_heads_inside(x.shape, adjoint ? own : Operand(args[1]).promoted(Operand(args[2]).promoted(own)));
   const std::array all{heads_of(y), heads_of(x), spread_over(Operand(args[1]), x),
                        spread_over(Operand(args[2]), x)};
   const Index tokens = x.shape[2];

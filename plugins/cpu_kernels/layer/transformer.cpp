@@ -17,52 +17,68 @@ enum Layer : uint8_t { norm1, qkv, proj, norm2, fc1, fc2, layer_count };
 /// Lays matrices of equally many rows out, one after the other. Without memory it only measures.
 class Shelf {
  public:
-  Shelf(float* memory, Index rows) : memory_(memory), rows_(rows) {}
+  Shelf(float* memory, Index rows, bool is_mixed) : memory_(memory), rows_(rows), is_mixed_(is_mixed) {}
 
-  static Index stride_for(Index columns) { return columns < 8 * line ? columns : skewed(columns); }
-  static Index size_of(Index rows, Index columns) { return skewed(rows * stride_for(columns)); }
-
-  Matrix take(Index columns) {
-    const Index start = std::exchange(size_, size_ + size_of(rows_, columns));
-    return {memory_ == nullptr ? nullptr : memory_ + start, rows_, columns, stride_for(columns)};
-  }
+  /// In the type of a product's result.
+  AnyMatrix take(Index columns) { return take(columns, is_mixed_); }
+  Matrix take_floats(Index columns) { return floats_of(take(columns, false)); }
+  /// In floats.
   Index size() const { return size_; }
 
  private:
+  AnyMatrix take(Index columns, bool is_narrow) {
+    const Index per_float = is_narrow ? 2 : 1;
+    const Index floats = divide_up(columns, per_float);
+    const Index stride = floats < 8 * line ? floats : skewed(floats);
+    const Index start = std::exchange(size_, size_ + skewed(rows_ * stride));
+    return {{memory_ == nullptr ? nullptr : memory_ + start, is_narrow}, rows_, columns, stride * per_float};
+  }
+
   float* memory_;
   Index rows_;
+  bool is_mixed_;
   Index size_ = 0;
 };
 
 /// What the forward pass keeps for the backward pass. Each has a row for each token.
 struct Kept {
   Kept(Shelf shelf, Index width, Index hidden, Index heads)
-      : means{shelf.take(1), shelf.take(1)},
-        inverses{shelf.take(1), shelf.take(1)},
+      : means{shelf.take_floats(1), shelf.take_floats(1)},
+        inverses{shelf.take_floats(1), shelf.take_floats(1)},
         normed{shelf.take(width), shelf.take(width)},
         projected(shelf.take(3 * width)),
-        log_sums(shelf.take(heads)),
+        log_sums(shelf.take_floats(heads)),
         mixed(shelf.take(width)),
-        attended(shelf.take(width)),
+        attended(shelf.take_floats(width)),
         activations(shelf.take(hidden)),
         slopes(shelf.take(hidden)),
         size(shelf.size()) {}
 
   std::array<Matrix, 2> means;  ///< These three are those of the two norms.
   std::array<Matrix, 2> inverses;
-  std::array<Matrix, 2> normed;
-  Matrix projected;  ///< Queries, keys and values.
-  Matrix log_sums;
-  Matrix mixed;     ///< The attention's result.
-  Matrix attended;  ///< The input plus the first branch.
-  Matrix activations;
-  Matrix slopes;  ///< GELU's derivative.
+  std::array<AnyMatrix, 2> normed;
+  AnyMatrix projected;  ///< Queries, keys and values.
+  AnyMatrix log_sums;
+  AnyMatrix mixed;     ///< The attention's result.
+  AnyMatrix attended;  ///< The input plus the first branch.
+  AnyMatrix activations;
+  AnyMatrix slopes;  ///< GELU's derivative.
+  Index size;
+};
+
+/// Room for the backward pass's gradients.
+struct Work {
+  Work(Shelf shelf, Index width, Index widest)
+      : slim(shelf.take(width)), wide(shelf.take(widest)), size(shelf.size()) {}
+
+  AnyMatrix slim;
+  AnyMatrix wide;
   Index size;
 };
 
 /// to = function(from...) within one block.
 template <class Function, class... From>
-HWY_INLINE void map_block(Range rows, Range columns, const Function& function, const Matrix to,
+HWY_INLINE void map_block(Range rows, Range columns, const Function& function, const AnyMatrix to,
                           const From... from) {
   for (Index i = rows.begin; i < rows.end; ++i) {
     for_vectors(columns.size(), [&](Index j, Index n) {
@@ -72,10 +88,10 @@ HWY_INLINE void map_block(Range rows, Range columns, const Function& function, c
 }
 
 /// Writes GELU of `x` to `y`, and then its derivative over `x`.
-HWY_FLATTEN void activate(Range rows, Range columns, const Matrix x, const Matrix y) {
+HWY_FLATTEN void activate(Range rows, Range columns, const AnyMatrix x, const AnyMatrix y) {
   for (Index i = rows.begin; i < rows.end; ++i) {
-    float* from = x.row(i) + columns.begin;
-    float* to = y.row(i) + columns.begin;
+    const Numbers from = x.row(i) + columns.begin;
+    const Numbers to = y.row(i) + columns.begin;
     for_vectors(columns.size(), [&](Index j, Index n) {
       prefetch(to, y.row_stride + j);
       const Vec value = load(from + j, n);
@@ -107,8 +123,9 @@ class Block {
         heads_(args[2].as.integer),
         eps_(number(args[3])),
         causal_(args[4].as.integer != 0),
+        is_mixed_(is_mixed(args, 7)),
         gates_(tensors.gates) {
-    if (!x.usable() || x.rank() != 3 || weights.size() != size_t{2} * layer_count ||
+    if (!x.is_float32() || x.rank() != 3 || weights.size() != size_t{2} * layer_count ||
         weights[size_t{2} * fc1].rank() != 2)
       return;
     samples_ = {0, x.shape[0]};
@@ -120,7 +137,7 @@ class Block {
             has_layer(norm2, {width_}) && has_layer(fc1, {hidden_, width_}) &&
             has_layer(fc2, {width_, hidden_}) &&
             (!gates_.present() || gates_.has_shape(std::array<Index, 2>{x.shape[0], 2})) &&
-            plain_products_pay() && number(args[6]) == 0;
+            products_pay_for(x, is_mixed_) && number(args[6]) == 0;
   }
 
   /// Where the weights fit a core's cache, each thread takes some of the samples through the whole block.
@@ -135,17 +152,15 @@ class Block {
     return slab;
   }
   /// Its samples' tokens in a contiguous tensor like x.
-  Matrix tokens_in(const Operand& all) const {
+  AnyMatrix tokens_in(const Operand& all) const {
     return rows_of(all).block({samples_.begin * tokens_, samples_.end * tokens_}, {0, width_});
   }
 
-  Kept kept_in(float* memory) const {
-    return {Shelf(memory, samples_.size() * tokens_), width_, hidden_, heads_};
-  }
+  Kept kept_in(float* memory) const { return {shelf_in(memory), width_, hidden_, heads_}; }
   /// The floats that `kept_in` needs for the largest slab.
   Index room() const { return on({0, slabs().longest()}).kept_in(nullptr).size; }
 
-  void forward(const Kept& kept, const Matrix& y, bool with_y) const {
+  void forward(const Kept& kept, const AnyMatrix& y, bool with_y) const {
     norm(0, kept).forward(bias(norm1), eps_, kept.normed[0]);
     apply(qkv, kept.normed[0], kept.projected, {});
     attention(kept).forward(split(kept.mixed));
@@ -158,40 +173,36 @@ class Block {
   }
 
   /// The floats that `backward` needs as `work`, for the largest slab.
-  Index work_room() const {
-    const Index rows = slabs().longest() * tokens_;
-    return Shelf::size_of(rows, width_) + Shelf::size_of(rows, widest());
-  }
+  Index work_room() const { return on({0, slabs().longest()}).work_in(nullptr).size; }
 
   /// `of_weights` are all null if their gradients are not wanted.
-  void backward(const Kept& kept, const Matrix& gradient, const Matrix& of_x,
+  void backward(const Kept& kept, const AnyMatrix& gradient, const AnyMatrix& of_x,
                 std::span<float* const> of_weights, float* work) const {
-    const Matrix narrow = Shelf(work, gradient.rows).take(width_);
-    const Matrix wide = Shelf(work + Shelf::size_of(gradient.rows, width_), gradient.rows).take(widest());
-    const Matrix of_hidden = wide.block({0, wide.rows}, {0, hidden_});
-    const Matrix of_projected = wide.block({0, wide.rows}, {0, 3 * width_});
-    const auto through = [&](Layer layer, const Matrix& input, const Matrix& of_output,
-                             const Matrix& of_input, Finish finish = {}) {
-      Linear of{weight(layer), of_weights[(size_t{2} * layer) + 1]};
+    const auto [slim, wide, size] = work_in(work);
+    const AnyMatrix of_hidden = wide.block({0, wide.rows}, {0, hidden_});
+    const AnyMatrix of_projected = wide.block({0, wide.rows}, {0, 3 * width_});
+    const auto through = [&](Layer layer, const AnyMatrix& input, const AnyMatrix& of_output,
+                             const AnyMatrix& of_input, Finish finish = {}) {
+      Linear of{weight(layer), of_weights[(size_t{2} * layer) + 1], is_mixed_};
       of.weight.data = of_weights[size_t{2} * layer];
       multiply_in_parallel(
           {of.from(input, of_output), linear(layer).to_input(of_output, of_input, std::move(finish))});
     };
-    const auto through_norm = [&](Index branch, Layer layer, const Matrix& addend) {
+    const auto through_norm = [&](Index branch, Layer layer, const AnyMatrix& addend) {
       norm(branch, kept)
-          .backward(narrow, addend, of_x, of_weights[size_t{2} * layer], of_weights[(size_t{2} * layer) + 1]);
+          .backward(slim, addend, of_x, of_weights[size_t{2} * layer], of_weights[(size_t{2} * layer) + 1]);
     };
 
-    through(fc2, kept.activations, gated(1, gradient, narrow), of_hidden, [&](Range rows, Range columns) {
+    through(fc2, kept.activations, gated(1, gradient, slim), of_hidden, [&](Range rows, Range columns) {
       map_block(rows, columns, [](Vec g, Vec slope) { return g * slope; }, of_hidden, of_hidden, kept.slopes);
     });
-    through(fc1, kept.normed[1], of_hidden, narrow);
+    through(fc1, kept.normed[1], of_hidden, slim);
     through_norm(1, norm2, gradient);
 
-    through(proj, kept.mixed, gated(0, of_x, wide.block({0, wide.rows}, {0, width_})), narrow);
-    attention(kept).backward(split(narrow), split(of_projected, 0), split(of_projected, 1),
+    through(proj, kept.mixed, gated(0, of_x, wide.block({0, wide.rows}, {0, width_})), slim);
+    attention(kept).backward(split(slim), split(of_projected, 0), split(of_projected, 1),
                              split(of_projected, 2));
-    through(qkv, kept.normed[0], of_projected, narrow);
+    through(qkv, kept.normed[0], of_projected, slim);
     through_norm(0, norm1, of_x);
   }
 
@@ -200,18 +211,19 @@ class Block {
   bool suits = false;
 
  private:
-  Index widest() const { return std::max(hidden_, 3 * width_); }
+  Shelf shelf_in(float* memory) const { return {memory, samples_.size() * tokens_, is_mixed_}; }
+  Work work_in(float* memory) const { return {shelf_in(memory), width_, std::max(hidden_, 3 * width_)}; }
   bool has_layer(Layer layer, std::initializer_list<Index> shape) const {
     const std::span pair = std::span(weights).subspan(size_t{2} * layer, 2);
-    return pair[0].has_shape(shape) && pair[1].has_shape({shape.begin(), 1}) && pair[0].is_contiguous() &&
-           pair[1].is_contiguous();
+    return pair[0].is_float32() && pair[0].has_shape(shape) && pair[0].is_contiguous() && pair[1].present() &&
+           pair[1].is_optional_vector(*shape.begin());
   }
-  Matrix weight(Layer layer) const { return rows_of(weights[size_t{2} * layer]); }
+  Matrix weight(Layer layer) const { return floats_of(rows_of(weights[size_t{2} * layer])); }
   float* bias(Layer layer) const { return weights[(size_t{2} * layer) + 1].data; }
-  Linear linear(Layer layer) const { return {weight(layer), bias(layer)}; }
+  Linear linear(Layer layer) const { return {weight(layer), bias(layer), is_mixed_}; }
   float gate(Index branch, Index row) const {
-    return gates_.present() ? gates_.data[((samples_.begin + (row / tokens_)) * gates_.strides[0]) +
-                                          (branch * gates_.strides[1])]
+    return gates_.present() ? gates_.numbers[((samples_.begin + (row / tokens_)) * gates_.strides[0]) +
+                                             (branch * gates_.strides[1])]
                             : 1;
   }
 
@@ -221,9 +233,9 @@ class Block {
   }
 
   /// The heads in the `part`-th `width` columns of a matrix, or in all if they are fewer.
-  Heads split(const Matrix& all, Index part = 0) const {
+  Heads split(const AnyMatrix& all, Index part = 0) const {
     const Index each = std::min(all.columns, width_) / heads_;
-    return {{all.data == nullptr ? nullptr : all.data + (part * width_), tokens_, each, all.row_stride},
+    return {{all.data == nullptr ? all.data : all.data + (part * width_), tokens_, each, all.row_stride},
             samples_.size(),
             heads_,
             tokens_ * all.row_stride,
@@ -237,15 +249,17 @@ class Block {
             split(kept.projected, 2),
             split(kept.log_sums),
             static_cast<float>(1 / std::sqrt(queries.first.columns)),
-            causal_};
+            causal_,
+            is_mixed_};
   }
 
-  void apply(Layer layer, const Matrix& input, const Matrix& output, Finish finish) const {
+  void apply(Layer layer, const AnyMatrix& input, const AnyMatrix& output, Finish finish) const {
     multiply_in_parallel({linear(layer).forward(input, output, std::move(finish))});
   }
 
   /// output = trunk + gate·layer(input)
-  void join(Index branch, Layer layer, const Matrix& input, const Matrix& trunk, const Matrix& output) const {
+  void join(Index branch, Layer layer, const AnyMatrix& input, const AnyMatrix& trunk,
+            const AnyMatrix& output) const {
     apply(layer, input, output, [&](Range rows, Range columns) {
       for (Index i = rows.begin; i < rows.end; ++i) {
         const Vec factor = splat(gate(branch, i));
@@ -257,7 +271,7 @@ class Block {
   }
 
   /// The gradient that reaches a branch. With gates it lies in `room`.
-  Matrix gated(Index branch, const Matrix& gradient, const Matrix& room) const {
+  AnyMatrix gated(Index branch, const AnyMatrix& gradient, const AnyMatrix& room) const {
     if (!gates_.present()) return gradient;
     run_ranges(gradient.rows, 16 * width_, [&](Range rows) {
       for (Index i = rows.begin; i < rows.end; ++i) {
@@ -271,6 +285,7 @@ class Block {
   Index heads_;
   double eps_;
   bool causal_;
+  bool is_mixed_;
   const Operand& gates_;
   Range samples_;
   Index tokens_ = 0;
@@ -303,14 +318,14 @@ class WeightGradients {
   std::vector<float*> of_slab(Index slab) const {
     std::vector<float*> places(totals_.size());
     for (size_t i = 0; i < starts_.size(); ++i)
-      places[i] = slab == 0 ? totals_[i].data : rows_of(others_).row(slab - 1) + starts_[i];
+      places[i] = slab == 0 ? totals_[i].data : floats_of(rows_of(others_)).row(slab - 1) + starts_[i];
     return places;
   }
 
   Results summed() const {
     for (Index other = 0; others_.present() && other < others_.shape[0]; ++other) {
       for (size_t i = 0; i < totals_.size(); ++i)
-        add_to(totals_[i].data, rows_of(others_).row(other) + starts_[i], totals_[i].count());
+        add_to(totals_[i].data, floats_of(rows_of(others_)).row(other) + starts_[i], totals_[i].count());
     }
     Results results(totals_.size());
     std::ranges::transform(totals_, results.begin(), &Operand::tensor);
@@ -333,7 +348,7 @@ Results transformer_block_forward(Arguments args) {
   const Operand y = Operand::make(block.x.shape);
   const Operand kept = Operand::make({slabs.count(), block.room()});
   for_slabs(block, [&](Index index, const Block& slab) {
-    slab.forward(slab.kept_in(rows_of(kept).row(index)), slab.tokens_in(y), needs_y(args));
+    slab.forward(slab.kept_in(floats_of(rows_of(kept)).row(index)), slab.tokens_in(y), needs_y(args));
   });
   return {y.tensor, kept.tensor};
 }
@@ -350,8 +365,8 @@ Results transformer_block_backward(Arguments args) {
   const Operand work = Operand::make({slabs, block.work_room()});
   const WeightGradients of_weights(block.weights, std::ranges::count(back.flags.subspan(1), 1) > 0, slabs);
   for_slabs(block, [&](Index index, const Block& slab) {
-    slab.backward(slab.kept_in(rows_of(kept).row(index)), slab.tokens_in(gradient), slab.tokens_in(of_x),
-                  of_weights.of_slab(index), rows_of(work).row(index));
+    slab.backward(slab.kept_in(floats_of(rows_of(kept)).row(index)), slab.tokens_in(gradient),
+                  slab.tokens_in(of_x), of_weights.of_slab(index), floats_of(rows_of(work)).row(index));
   });
   Results results = of_weights.summed();
   results.insert(results.begin(), of_x.tensor);

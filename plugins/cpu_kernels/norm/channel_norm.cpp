@@ -69,12 +69,13 @@ class ChannelNorm {
         own.row(shift)[c] = bias_.present() ? bias_.data[c] : 0;
       }
     }
-    const Operand y = Operand::make(input_.shape, Format::channels_last);
+    const Operand y = Operand::make(input_.shape, residual_.promoted(input_.dtype), Format::channels_last);
     RowTasks(x_, sets_).run([&](Index set, Index /*part*/, Range all) {
       for_pieces(all, [&](Range rows) {
-        float* to = y.data + (rows.begin * channels());
-        normalise(x_, rows, coefficients(kept, set), residual_.data, to);
-        if (!is_identity()) activation_->apply(to, to, rows.size() * channels());
+        const Numbers to = y.numbers + (rows.begin * channels());
+        const Numbers normed = is_identity() ? to : room_for_piece(rows);
+        normalise(x_, rows, coefficients(kept, set), residual_.numbers, normed);
+        if (!is_identity()) activation_->apply(to, normed, rows.size() * channels());
       });
     });
     return {y.tensor, kept.tensor};
@@ -83,19 +84,21 @@ class ChannelNorm {
   /// `own_statistics` is false if they did not depend on the input.
   Results backward(const Backward& back, bool own_statistics) const {
     const Operand given = back.gradient.in_format(Format::channels_last);
-    const Operand of_x = Operand::make(input_.shape, Format::channels_last);
+    const Operand of_x = Operand::make(input_.shape, input_.dtype, Format::channels_last);
     // The gradient of the activation's input, which is also the residual's.
     Operand of_sum = is_identity() ? given : of_x;
-    if (!is_identity() && back.wants(3)) of_sum = Operand::like(of_x);
+    if (!is_identity() && back.wants(3))
+      of_sum = Operand::make(input_.shape, residual_.dtype, Format::channels_last);
     std::vector<double> sums =
         RowTasks(x_, sets_).sum(2 * channels(), [&](Index set, Range all, double* totals) {
           const Matrix own = coefficients(back.kept, set);
           float* partial = zeroed_sums(2, channels());
           for_pieces(all, [&](Range rows) {
             if (!is_identity()) {
-              float* to = of_sum.data + (rows.begin * channels());
-              normalise(x_, rows, own, residual_.data, to);
-              activation_->differentiate(to, given.data + (rows.begin * channels()), to,
+              const Index first = rows.begin * channels();
+              const Numbers normed = room_for_piece(rows);
+              normalise(x_, rows, own, residual_.numbers, normed);
+              activation_->differentiate(of_sum.numbers + first, given.numbers + first, normed,
                                          rows.size() * channels());
             }
             add_gradients(x_, pixels_of(of_sum), rows, own.row(centre), partial);
@@ -127,6 +130,11 @@ class ChannelNorm {
       body(Range{first, std::min(first + most, rows.end)});
   }
 
+  Numbers room_for_piece(Range rows) const {
+    thread_local Scratch scratch;
+    return scratch.reserve(rows.size() * channels());
+  }
+
   /// Makes each sum over a channel's rows the mean over its group.
   void average_over_groups(std::vector<double>& sums) const {
     for (auto group = sums.begin(); group != sums.end(); group += group_)
@@ -134,13 +142,13 @@ class ChannelNorm {
   }
 
   /// Adds Σx and Σx². In float32 it sums the distances from the first rows' mean, so that nothing cancels.
-  HWY_FLATTEN static void add_moments(const Matrix x, Range rows, double* totals) {
+  HWY_FLATTEN static void add_moments(const AnyMatrix x, Range rows, double* totals) {
     const Index stride = round_up(x.columns, lanes);
     float* sums = zeroed_sums(3, x.columns);
     float* pivots = sums + (2 * stride);
     const Index leading = std::min<Index>(rows.size(), 4);
     for (Index i = 0; i < leading; ++i) add_to(pivots, x.row(rows.begin + i), x.columns);
-    scale_by(pivots, 1 / static_cast<float>(leading), x.columns);
+    scale_into(pivots, pivots, 1 / static_cast<float>(leading), x.columns);
     add_rows<2>(rows, x.columns, sums, [=](Index i, Index j, Index n) {
       const Vec distance = load(x.row(i) + j, n) - load(pivots + j);
       return std::array{distance, distance * distance};
@@ -154,8 +162,8 @@ class ChannelNorm {
   }
 
   /// `to` is the first of the rows.
-  HWY_FLATTEN static void normalise(const Matrix x, Range rows, const Matrix by, const float* residual,
-                                    float* to) {
+  HWY_FLATTEN static void normalise(const AnyMatrix x, Range rows, const Matrix by, Numbers residual,
+                                    Numbers to) {
     for (Index i = rows.begin; i < rows.end; ++i, to += x.columns) {
       for_vectors(x.columns, [&](Index j, Index n) {
         const Vec normed = hn::MulAdd(load(x.row(i) + j, n) - load(by.row(centre) + j, n),
@@ -166,7 +174,7 @@ class ChannelNorm {
   }
 
   /// Adds Σg and Σg·(x - mean).
-  HWY_FLATTEN static void add_gradients(const Matrix x, const Matrix g, Range rows, const float* means,
+  HWY_FLATTEN static void add_gradients(const AnyMatrix x, const AnyMatrix g, Range rows, const float* means,
                                         float* sums) {
     add_rows<2>(rows, x.columns, sums, [=](Index i, Index j, Index n) {
       const Vec gradient = load(g.row(i) + j, n);
@@ -193,8 +201,8 @@ class ChannelNorm {
     return of;
   }
 
-  void input_gradient(const Operand& kept, std::vector<double>& sums, const Matrix& g,
-                      const Matrix& of_x) const {
+  void input_gradient(const Operand& kept, std::vector<double>& sums, const AnyMatrix& g,
+                      const AnyMatrix& of_x) const {
     average_over_groups(sums);
     std::vector<float> lines(sums.size());  // The offsets and slopes of what is taken away.
     for (Index set = 0; set < sets_; ++set) {
@@ -209,8 +217,8 @@ class ChannelNorm {
     });
   }
 
-  HWY_FLATTEN static void differentiate(const Matrix x, const Matrix g, const Matrix of_x, Range rows,
-                                        const Matrix by, const float* lines) {
+  HWY_FLATTEN static void differentiate(const AnyMatrix x, const AnyMatrix g, const AnyMatrix of_x,
+                                        Range rows, const Matrix by, const float* lines) {
     for (Index i = rows.begin; i < rows.end; ++i) {
       for_vectors(x.columns, [&](Index j, Index n) {
         const Vec away = hn::MulAdd(load(x.row(i) + j, n) - load(by.row(centre) + j, n),
@@ -225,7 +233,7 @@ class ChannelNorm {
   Operand bias_;
   Operand residual_;
   const Activation* activation_;
-  Matrix x_{};
+  AnyMatrix x_{};
   Index sets_ = 1;
   Index group_ = 1;  ///< Its channels.
 };

@@ -11,8 +11,8 @@ using graft::Format;
 bool is_images(const Operand& x) { return x.usable() && x.is_channels_last() && x.shape[1] >= 4; }
 
 /// y = x·factors + residual, in some rows.
-HWY_FLATTEN void scale_rows(const Matrix x, Range rows, const float* factors, const Matrix residual,
-                            const Matrix y) {
+HWY_FLATTEN void scale_rows(const AnyMatrix x, Range rows, Numbers factors, const AnyMatrix residual,
+                            const AnyMatrix y) {
   for (Index i = rows.begin; i < rows.end; ++i) {
     for_vectors(x.columns, [&](Index j, Index n) {
       const Vec start = residual.data == nullptr ? splat(0) : load(residual.row(i) + j, n);
@@ -30,7 +30,7 @@ Results pixel_mean_forward(Arguments args) {
   std::ranges::transform(
       column_sums(pixels_of(x), x.shape[0]), means.data,
       [pixels = static_cast<double>(x.shape[2] * x.shape[3])](double sum) { return sum / pixels; });
-  return {means.tensor, Tensor()};
+  return {means.as(x.dtype).tensor, Tensor()};
 }
 
 /// The gradient is the same for all pixels, so it takes no memory for them.
@@ -49,9 +49,10 @@ Results scale_channels_forward(Arguments args) {
       !factors.has_shape(std::array<Index, 3>{channels, 1, 1}))
     return {};
   const Operand residual = Operand(args[2]).in_format(Format::channels_last);
-  const Operand y = Operand::make(x.shape, Format::channels_last);
+  const Operand y =
+      Operand::make(x.shape, residual.promoted(factors.promoted(x.dtype)), Format::channels_last);
   RowTasks(pixels_of(x), factors.count() / channels).run([&](Index set, Index /*part*/, Range rows) {
-    scale_rows(pixels_of(x), rows, factors.data + (set * channels), pixels_of(residual), pixels_of(y));
+    scale_rows(pixels_of(x), rows, factors.numbers + (set * channels), pixels_of(residual), pixels_of(y));
   });
   return {y.tensor, Tensor()};
 }
@@ -61,9 +62,9 @@ Results scale_channels_backward(Arguments args) {
   const Operand input(args[0]);
   const Operand factors(args[1]);
   const Operand gradient = back.gradient.in_format(Format::channels_last);
-  const Operand of_x = Operand::make(input.shape, Format::channels_last);
-  const Matrix x = pixels_of(input);
-  const Matrix g = pixels_of(gradient);
+  const Operand of_x = Operand::make(input.shape, input.dtype, Format::channels_last);
+  const AnyMatrix x = pixels_of(input);
+  const AnyMatrix g = pixels_of(gradient);
   const std::vector<double> totals =
       RowTasks(x, factors.count() / x.columns).sum(x.columns, [&](Index set, Range all, double* total) {
         float* sums = zeroed_sums(1, x.columns);
@@ -72,13 +73,13 @@ Results scale_channels_backward(Arguments args) {
           add_rows<1>(rows, x.columns, sums, [x, g](Index i, Index j, Index n) {
             return std::array{load(x.row(i) + j, n) * load(g.row(i) + j, n)};
           });
-          scale_rows(g, rows, factors.data + (set * x.columns), {}, pixels_of(of_x));
+          scale_rows(g, rows, factors.numbers + (set * x.columns), {}, pixels_of(of_x));
         }
         add_sums(total, sums, 1, x.columns);
       });
   const Operand of_factors = Operand::make(factors.shape);
   std::ranges::copy(totals, of_factors.data);
-  return {of_x.tensor, of_factors.tensor, gradient.tensor};
+  return {of_x.tensor, of_factors.as(factors.dtype).tensor, gradient.tensor};
 }
 
 }  // namespace cpu_kernels

@@ -34,7 +34,7 @@ void add_sums(double* totals, const float* sums, Index terms, Index columns) {
   }
 }
 
-std::vector<double> column_sums(const Matrix& matrix, Index sets) {
+std::vector<double> column_sums(const AnyMatrix& matrix, Index sets) {
   return RowTasks(matrix, sets).sum(matrix.columns, [&](Index /*set*/, Range rows, double* totals) {
     float* sums = zeroed_sums(1, matrix.columns);
     add_rows<1>(rows, matrix.columns, sums,

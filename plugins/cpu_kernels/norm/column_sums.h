@@ -8,7 +8,7 @@ namespace cpu_kernels {
 /// Rows that come in `sets` equally long sets, cut into tasks of which none spans two.
 class RowTasks {
  public:
-  RowTasks(const Matrix& matrix, Index sets)
+  RowTasks(const AnyMatrix& matrix, Index sets)
       : sets_(sets),
         length_(matrix.rows / sets),
         work_(16 * matrix.rows * matrix.columns),
@@ -68,12 +68,11 @@ float* zeroed_sums(Index terms, Index columns);
 void add_sums(double* totals, const float* sums, Index terms, Index columns);
 
 /// The sum of each column, for each set of rows.
-std::vector<double> column_sums(const Matrix& matrix, Index sets = 1);
+std::vector<double> column_sums(const AnyMatrix& matrix, Index sets = 1);
 
 /// A tensor that has its channels inside, with a row for each pixel.
-inline Matrix pixels_of(const Operand& x) {
-  return x.present() ? Matrix{x.data, x.count() / x.shape[1], x.shape[1], x.shape[1]}
-                     : Matrix{nullptr, 0, 0, 0};
+inline AnyMatrix pixels_of(const Operand& x) {
+  return x.present() ? AnyMatrix{x.numbers, x.count() / x.shape[1], x.shape[1], x.shape[1]} : AnyMatrix();
 }
 
 }  // namespace cpu_kernels

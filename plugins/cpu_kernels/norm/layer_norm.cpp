@@ -10,7 +10,7 @@ namespace {
 /// Each pass takes this many rows, so that the processor can overlap their sums.
 constexpr Index row_group = 8;
 
-Index row_work(const Matrix& x) { return 32 * std::max(x.columns, 4 * line); }
+Index row_work(const AnyMatrix& x) { return 32 * std::max(x.columns, 4 * line); }
 
 template <class Body>
 HWY_INLINE void for_row_groups(Range rows, const Body& body) {
@@ -19,7 +19,7 @@ HWY_INLINE void for_row_groups(Range rows, const Body& body) {
 }
 
 HWY_FLATTEN void normalise_rows(const LayerNorm norm, Range rows, const float* shift, float eps,
-                                const Matrix y) {
+                                const AnyMatrix y) {
   const Index width = y.columns;
   const double share = 1 / static_cast<double>(width);
   for (Index i = rows.begin; i < rows.end; ++i)
@@ -44,8 +44,8 @@ HWY_FLATTEN void normalise_rows(const LayerNorm norm, Range rows, const float* s
 }
 
 /// Adds to `sums`, whose two rows are for the gain and the shift.
-HWY_FLATTEN void differentiate_rows(const LayerNorm norm, Range rows, const Matrix gradient,
-                                    const Matrix addend, const Matrix of_x, const Matrix sums) {
+HWY_FLATTEN void differentiate_rows(const LayerNorm norm, Range rows, const AnyMatrix gradient,
+                                    const AnyMatrix addend, const AnyMatrix of_x, const Matrix sums) {
   const Index width = of_x.columns;
   const double share = 1 / static_cast<double>(width);
   const auto normalised = [&](Index i, Index j, Index n) {
@@ -80,27 +80,25 @@ HWY_FLATTEN void differentiate_rows(const LayerNorm norm, Range rows, const Matr
   });
 }
 
-/// The rows that LayerNorm's operators normalise. None unless that is along the last axis alone, with
-/// a gain and a shift.
-Matrix rows_to_normalise(const Operand& x, const graft_value& shape, const Operand& gain,
-                         const Operand& shift) {
-  if (!x.usable() || x.rank() == 0 || !x.is_contiguous()) return {};
-  const std::span<const Index> last = x.shape.last(1);
-  const bool suits = std::ranges::equal(integers(shape), last) && gain.has_shape(last) &&
-                     gain.is_contiguous() && shift.has_shape(last) && shift.is_contiguous();
-  return suits ? rows_of(x) : Matrix();
+/// Whether it normalises along the last axis alone, with a gain and a shift.
+bool is_along_rows(const Operand& x, const graft_value& shape, const Operand& gain, const Operand& shift) {
+  const auto fits = [&](const Operand& vector) {
+    return vector.present() && vector.is_optional_vector(x.shape.back());
+  };
+  return x.usable() && x.rank() > 0 && std::ranges::equal(integers(shape), x.shape.last(1)) && fits(gain) &&
+         fits(shift);
 }
 
 }  // namespace
 
-void LayerNorm::forward(const float* shift, double eps, const Matrix& y) const {
+void LayerNorm::forward(const float* shift, double eps, const AnyMatrix& y) const {
   run_ranges(x.rows, row_work(x), [&](Range part) {
     for_row_groups(part, [&](Range rows) { normalise_rows(*this, rows, shift, static_cast<float>(eps), y); });
   });
 }
 
-void LayerNorm::backward(const Matrix& gradient, const Matrix& addend, const Matrix& of_x, float* of_gain,
-                         float* of_shift) const {
+void LayerNorm::backward(const AnyMatrix& gradient, const AnyMatrix& addend, const AnyMatrix& of_x,
+                         float* of_gain, float* of_shift) const {
   // Each part has its own sums, which are short enough for float32.
   const Split parts({0, x.rows}, std::max(threads_for(x.rows * row_work(x)), divide_up(x.rows, 1024)),
                     row_group);
@@ -121,37 +119,36 @@ void LayerNorm::backward(const Matrix& gradient, const Matrix& addend, const Mat
 }
 
 Results native_layer_norm(Arguments args) {
-  const Operand x(args[0]);
   const Operand gain(args[2]);
   const Operand shift(args[3]);
-  const Matrix rows = rows_to_normalise(x, args[1], gain, shift);
-  if (rows.data == nullptr) return {};
+  if (!is_along_rows(Operand(args[0]), args[1], gain, shift)) return {};
+  const Operand x = Operand(args[0]).in_format(graft::Format::contiguous);
   Shape one_each(x.shape.begin(), x.shape.end());
   one_each.back() = 1;
-  const Operand y = Operand::make(x.shape);
+  const Operand y = Operand::make(x.shape, x.dtype);
   const Operand mean = Operand::make(one_each);
   const Operand inverse = Operand::make(one_each);
-  LayerNorm{rows, gain.data, mean.data, inverse.data}.forward(shift.data, number(args[4]), rows_of(y));
+  LayerNorm{rows_of(x), gain.data, mean.data, inverse.data}.forward(shift.data, number(args[4]), rows_of(y));
   return {y.tensor, mean.tensor, inverse.tensor};
 }
 
 Results native_layer_norm_backward(Arguments args) {
-  const Operand x(args[1]);
+  const Operand given(args[1]);
   const Operand mean(args[3]);
   const Operand inverse(args[4]);
   const Operand gain(args[5]);
-  const Matrix rows = rows_to_normalise(x, args[2], gain, Operand(args[6]));
   const std::span<const Index> wanted = integers(args[7]);
-  if (rows.data == nullptr || wanted[0] == 0 || !Operand(args[0]).has_shape(x.shape) ||
-      !are_statistics(mean, inverse, rows.rows))
+  if (!is_along_rows(given, args[2], gain, Operand(args[6])) || !Operand(args[0]).has_shape(given.shape) ||
+      !are_statistics(mean, inverse, given.count() / given.shape.back()))
     return {};
+  const Operand x = given.in_format(graft::Format::contiguous);
   const Operand gradient = Operand(args[0]).in_format(graft::Format::contiguous);
-  const Operand of_x = Operand::make(x.shape);
+  const Operand of_x = Operand::make(x.shape, x.dtype);
   const Operand of_gain = wanted[1] != 0 ? Operand::make(gain.shape) : Operand();
   const Operand of_shift = wanted[2] != 0 ? Operand::make(gain.shape) : Operand();
-  LayerNorm{rows, gain.data, mean.data, inverse.data}.backward(rows_of(gradient), {}, rows_of(of_x),
-                                                               of_gain.data, of_shift.data);
-  return {of_x.tensor, of_gain.tensor, of_shift.tensor};
+  LayerNorm{rows_of(x), gain.data, mean.data, inverse.data}.backward(rows_of(gradient), {}, rows_of(of_x),
+                                                                     of_gain.data, of_shift.data);
+  return {wanted[0] != 0 ? of_x.tensor : Tensor(), of_gain.tensor, of_shift.tensor};
 }
 
 }  // namespace cpu_kernels

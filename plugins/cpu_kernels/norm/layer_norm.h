@@ -6,16 +6,16 @@
 namespace cpu_kernels {
 
 struct LayerNorm {
-  Matrix x;
+  AnyMatrix x;
   const float* gain;
   /// Of each row. `forward` writes them.
   float* mean;
   float* inverse_deviation;
 
-  void forward(const float* shift, double eps, const Matrix& y) const;
+  void forward(const float* shift, double eps, const AnyMatrix& y) const;
   /// of_x = addend + the gradient of x. It may lie where `gradient` does. The addend's data, `of_gain`
   /// and `of_shift` may be null.
-  void backward(const Matrix& gradient, const Matrix& addend, const Matrix& of_x, float* of_gain,
+  void backward(const AnyMatrix& gradient, const AnyMatrix& addend, const AnyMatrix& of_x, float* of_gain,
                 float* of_shift) const;
 };
 

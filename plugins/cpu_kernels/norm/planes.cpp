@@ -10,7 +10,7 @@ namespace {
 
 /// A mean and the squared deviations from it, merged stretch by stretch so that nothing cancels.
 struct Moments {
-  void add(const float* values, Index length) {
+  void add(Numbers values, Index length) {
     for (Index start = 0; start < length; start += 2048) {
       const Index size = std::min<Index>(length - start, 2048);
       const auto more = static_cast<double>(size);
@@ -56,6 +56,8 @@ struct Statistics {
 struct Planes {
   Planes(const graft_value& input, const graft_value& its_weight) : x(input), weight(its_weight) {
     if (!x.usable() || x.rank() < 3 || !x.is_contiguous() || !weight.is_optional_vector(x.shape[1])) return;
+    // Without a float32 parameter, LibTorch would keep the statistics in bfloat16.
+    if (x.is_narrow() && !weight.present()) return;
     samples = x.shape[0];
     channels = x.shape[1];
     pixels = x.count() / (samples * channels);
@@ -66,8 +68,8 @@ struct Planes {
   float gain(Index channel) const { return weight.present() ? weight.data[channel] : 1; }
 
   void normalise(Index sample, Index channel, Statistics by, const Operand& bias, const Operand& y) const {
-    const float* from = x.data + offset(sample, channel);
-    float* to = y.data + offset(sample, channel);
+    const Numbers from = x.numbers + offset(sample, channel);
+    const Numbers to = y.numbers + offset(sample, channel);
     const Vec mean = splat(by.mean);
     const Vec scale = splat(by.inverse_deviation * gain(channel));
     const Vec shift = splat(bias.present() ? bias.data[channel] : 0);
@@ -77,8 +79,8 @@ struct Planes {
   }
 
   GradientSums sums(Index sample, Index channel, Statistics by, const Operand& gradient) const {
-    const float* from = x.data + offset(sample, channel);
-    const float* g = gradient.data + offset(sample, channel);
+    const Numbers from = x.numbers + offset(sample, channel);
+    const Numbers g = gradient.numbers + offset(sample, channel);
     const Vec mean = splat(by.mean);
     const double centred =
         sum_over(pixels, [&](Index i, Index n) { return load(g + i, n) * (load(from + i, n) - mean); });
@@ -88,9 +90,9 @@ struct Planes {
   /// `means` are those of gain·g and gain·g·x̂ over all that was normalised together.
   void differentiate(Index sample, Index channel, Statistics by, GradientSums means, const Operand& gradient,
                      const Operand& of_x) const {
-    const float* from = x.data + offset(sample, channel);
-    const float* g = gradient.data + offset(sample, channel);
-    float* to = of_x.data + offset(sample, channel);
+    const Numbers from = x.numbers + offset(sample, channel);
+    const Numbers g = gradient.numbers + offset(sample, channel);
+    const Numbers to = of_x.numbers + offset(sample, channel);
     const double inverse = by.inverse_deviation;
     const Vec mean = splat(by.mean);
     const Vec scale = splat(by.inverse_deviation * gain(channel));
@@ -154,7 +156,7 @@ Results native_batch_norm(Arguments args) {
       !running_mean.is_optional_vector(channels) || !running_variance.is_optional_vector(channels) ||
       running_mean.present() != running_variance.present())
     return {};
-  const Operand y = Operand::make(planes.x.shape);
+  const Operand y = Operand::make(planes.x.shape, planes.x.dtype);
   const Operand mean = Operand::make({channels});
   const Operand inverse = Operand::make({channels});
   const auto blend = [momentum = number(args[6])](float& running, double value) {
@@ -162,8 +164,9 @@ Results native_batch_norm(Arguments args) {
   };
   std::vector<Moments> moments(channels);
   planes.for_channel_blocks([&](Range block) {
-    planes.for_planes(
-        block, [&](Index n, Index c) { moments[c].add(planes.x.data + planes.offset(n, c), planes.pixels); });
+    planes.for_planes(block, [&](Index n, Index c) {
+      moments[c].add(planes.x.numbers + planes.offset(n, c), planes.pixels);
+    });
     for (Index c = block.begin; c < block.end; ++c) {
       mean.data[c] = static_cast<float>(moments[c].mean);
       inverse.data[c] = moments[c].inverse_deviation(number(args[7]));
@@ -185,7 +188,7 @@ Results native_batch_norm_backward(Arguments args) {
       !are_statistics(mean, inverse, planes.channels))
     return {};
   const Operand gradient = Operand(args[0]).in_format(graft::Format::contiguous);
-  const Operand of_x = integers(args[9])[0] != 0 ? Operand::make(planes.x.shape) : Operand();
+  const Operand of_x = integers(args[9])[0] != 0 ? Operand::make(planes.x.shape, planes.x.dtype) : Operand();
   const double share = 1 / static_cast<double>(planes.samples * planes.pixels);
   std::vector<GradientSums> totals(planes.channels);
   planes.for_channel_blocks([&](Range block) {
@@ -208,13 +211,13 @@ Results native_group_norm(Arguments args) {
   if (!can_group(planes, args.subspan(3)) || !bias.is_optional_vector(planes.channels)) return {};
   const Index groups = args[6].as.integer;
   const Index width = planes.channels / groups;
-  const Operand y = Operand::make(planes.x.shape);
+  const Operand y = Operand::make(planes.x.shape, planes.x.dtype);
   const Operand mean = Operand::make({planes.samples, groups});
   const Operand inverse = Operand::make({planes.samples, groups});
   run_ranges(planes.samples * groups, width * planes.pixels * 16, [&](Range part) {
     for (Index i = part.begin; i < part.end; ++i) {
       Moments moments;
-      moments.add(planes.x.data + (i * width * planes.pixels), width * planes.pixels);
+      moments.add(planes.x.numbers + (i * width * planes.pixels), width * planes.pixels);
       mean.data[i] = static_cast<float>(moments.mean);
       inverse.data[i] = moments.inverse_deviation(number(args[7]));
       const Index first = i % groups * width;
@@ -234,7 +237,7 @@ Results native_group_norm_backward(Arguments args) {
       !are_statistics(mean, inverse, planes.samples * groups))
     return {};
   const Operand gradient = Operand(args[0]).in_format(graft::Format::contiguous);
-  const Operand of_x = integers(args[9])[0] != 0 ? Operand::make(planes.x.shape) : Operand();
+  const Operand of_x = integers(args[9])[0] != 0 ? Operand::make(planes.x.shape, planes.x.dtype) : Operand();
   const Index width = planes.channels / groups;
   const double share = 1 / static_cast<double>(width * planes.pixels);
   std::vector<GradientSums> by_plane(planes.samples * planes.channels);

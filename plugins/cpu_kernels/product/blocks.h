@@ -7,7 +7,7 @@ namespace cpu_kernels {
 
 /// How b is cut into blocks that take a good half of the second-level cache.
 struct Blocks {
-  Blocks(const Matrix& a, Index width)
+  Blocks(const AnyMatrix& a, Index width)
       : packs_a(a.column_stride != 1),
         depths(Split::at_most({0, a.columns}, most_depth(packs_a), line)),
         columns(Split::at_most({0, width},

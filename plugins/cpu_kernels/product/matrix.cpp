@@ -1,5 +1,7 @@
 #include "product/matrix.h"
 
+#include "columns.h"
+
 namespace cpu_kernels {
 namespace {
 
@@ -51,6 +53,22 @@ HWY_FLATTEN void pack_columns(const Matrix from, const Panels to) {
 }
 
 }  // namespace
+
+Matrix room_for(const AnyMatrix& result, Scratch& scratch) {
+  if (!result.data.is_narrow()) return floats_of(result);
+  const Index stride = skewed(result.columns);
+  return {scratch.reserve(result.rows * stride), result.rows, result.columns, stride};
+}
+
+void copy_matrix(const AnyMatrix& to, const AnyMatrix& from) {
+  for (Index i = 0; to.data != from.data && i < from.rows; ++i) {
+    if (from.column_stride == 1) {
+      copy(to.row(i), from.row(i), from.columns);
+    } else {
+      for (Index j = 0; j < from.columns; ++j) to.row(i).set(j, from.row(i)[j * from.column_stride]);
+    }
+  }
+}
 
 void pack(const Matrix& from, const Panels& to) {
   if (from.column_stride == 1) {

@@ -6,40 +6,77 @@
 namespace cpu_kernels {
 
 /// A matrix with any strides.
-struct Matrix {
-  float* data;
+template <class Pointer>
+struct MatrixAt {
+  Pointer data;
   Index rows;
   Index columns;
   Index row_stride;
   Index column_stride = 1;
 
-  float* row(Index index) const { return data + (index * row_stride); }
-  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
-  Matrix block(Range down, Range across) const {
-    return {data + (down.begin * row_stride) + (across.begin * column_stride), down.size(), across.size(),
+  Pointer row(Index index) const { return data + (index * row_stride); }
+  MatrixAt transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+  MatrixAt block(Range down, Range across) const {
+    return {data + ((down.begin * row_stride) + (across.begin * column_stride)), down.size(), across.size(),
             row_stride, column_stride};
+  }
+  operator MatrixAt<Numbers>() const  // NOLINT(google-explicit-constructor,hicpp-explicit-conversions)
+    requires std::is_pointer_v<Pointer>
+  {
+    return {data, rows, columns, row_stride, column_stride};
   }
 };
 
-/// A contiguous tensor, with its last axis for the columns.
-inline Matrix rows_of(const Operand& x) {
-  return {x.data, x.count() / x.shape.back(), x.shape.back(), x.shape.back()};
+/// A kernel's own matrices are float32. Those of tensors may be either type.
+using Matrix = MatrixAt<float*>;
+using AnyMatrix = MatrixAt<Numbers>;
+
+/// A contiguous tensor, with its last axis for the columns. That of an absent one has no memory.
+inline AnyMatrix rows_of(const Operand& x) {
+  if (!x.present()) return {};
+  return {x.numbers, x.count() / x.shape.back(), x.shape.back(), x.shape.back()};
 }
 
 /// A matrix in panels of `line` adjacent columns. The default stride makes it plain row-major.
-struct Panels {
-  float* data = nullptr;
+template <class Pointer>
+struct PanelsAt {
+  Pointer data = nullptr;
   Index row_stride = 0;
   Index panel_stride = line;
 
   /// `column` must begin a panel. Absent panels stay absent.
-  Panels from(Index row, Index column) const {
+  PanelsAt from(Index row, Index column) const {
     if (data == nullptr) return {};
-    return {data + (row * row_stride) + (column / line * panel_stride), row_stride, panel_stride};
+    return {data + ((row * row_stride) + (column / line * panel_stride)), row_stride, panel_stride};
+  }
+  operator PanelsAt<Numbers>() const  // NOLINT(google-explicit-constructor,hicpp-explicit-conversions)
+    requires std::is_pointer_v<Pointer>
+  {
+    return {data, row_stride, panel_stride};
   }
 };
 
-inline Panels panels_of(const Matrix& matrix) { return {matrix.data, matrix.row_stride}; }
+using Panels = PanelsAt<float*>;
+using AnyPanels = PanelsAt<Numbers>;
+
+template <class Pointer>
+PanelsAt<Pointer> panels_of(const MatrixAt<Pointer>& matrix) {
+  return {matrix.data, matrix.row_stride};
+}
+
+/// For those that are known to be float32.
+inline Matrix floats_of(const AnyMatrix& any) {
+  return {any.data.floats(), any.rows, any.columns, any.row_stride, any.column_stride};
+}
+inline Panels floats_of(const AnyPanels& any) {
+  return {any.data.floats(), any.row_stride, any.panel_stride};
+}
+
+/// Where to sum up what `result` is to hold: itself if it is float32, or else `scratch`.
+Matrix room_for(const AnyMatrix& result, Scratch& scratch);
+
+/// `to` has its columns side by side. It does nothing if they are the same.
+void copy_matrix(const AnyMatrix& to, const AnyMatrix& from);
 
 constexpr Index panel_vectors = line / lanes;
 

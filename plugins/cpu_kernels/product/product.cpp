@@ -22,7 +22,15 @@ void sum_columns(const Panels& panels, Index rows, Index columns, float* sums, b
 }  // namespace
 
 void multiply(const Multiplication& product) {
-  const auto& [a, b, c, addend, extras] = product;
+  if (wide_vectors && product.rounds()) {
+    multiply_rounded(product);
+    return;
+  }
+  const Matrix a = floats_of(product.a);
+  const Matrix b = floats_of(product.b);
+  const Panels c = floats_of(product.c);
+  const Panels addend = floats_of(product.addend);
+  const Extras& extras = product.extras;
   thread_local Scratch for_a;
   thread_local Scratch for_b;
   const Blocks blocks(a, b.columns);

@@ -9,18 +9,22 @@ using Finish = std::function<void(Range rows, Range columns)>;
 
 /// Work that is cheapest during a product, while its operands are in the cache.
 struct Extras {
-  float* row_sums = nullptr;     ///< Receives the sum of each row of a.
-  float* column_sums = nullptr;  ///< Receives the sum of each column of b.
+  float* row_sums = nullptr;     ///< Receives the sum of each row of a, whose rows must lie side by side.
+  float* column_sums = nullptr;  ///< Receives the sum of each column of b, whose columns must.
   Finish finish;                 ///< Is called on each block of c when that is complete.
 };
 
 /// c = addend + a·b
 struct Multiplication {
-  Matrix a;
-  Matrix b;
-  Panels c;
-  Panels addend;  ///< It may be absent, or c itself.
+  AnyMatrix a;
+  AnyMatrix b;
+  AnyPanels c;       ///< Row-major.
+  AnyPanels addend;  ///< It may be absent, or c itself.
   Extras extras;
+  bool is_mixed = false;
+
+  /// Whether a and b count only to the precision of bfloat16. Sums are float32 in any case.
+  bool rounds() const { return is_mixed || a.data.is_narrow() || b.data.is_narrow() || c.data.is_narrow(); }
 };
 
 /// On this thread.
@@ -32,5 +36,18 @@ void multiply_in_parallel(std::initializer_list<Multiplication> products);
 
 /// Whether these products should take work that saves no arithmetic. They are tuned only for x86-64.
 constexpr bool plain_products_pay() { return HWY_ARCH_X86 != 0; }
+
+/// Whether products that round may be asked for. Where there is AMX, LibTorch's use it and are the faster.
+bool rounded_products_pay();
+
+/// Whether to take a chain of products on this input. Autocast would bring either type to bfloat16.
+inline bool products_pay_for(const Operand& x, bool is_mixed) {
+  return is_mixed ? x.usable() && rounded_products_pay() : x.is_float32() && plain_products_pay();
+}
+/// That of a product's result.
+inline DType product_type(bool is_mixed) { return is_mixed ? DType::bf16 : DType::f32; }
+
+/// For `multiply`.
+void multiply_rounded(const Multiplication& product);
 
 }  // namespace cpu_kernels

@@ -17,7 +17,7 @@ struct Grid {
 
   /// In the time of a multiply-add. Tasks that share columns each pack them, those that share rows each read
   /// or pack those, and those that share both leave sums to be added.
-  double time(const Matrix& a, Index threads) const {
+  double time(const AnyMatrix& a, Index threads) const {
     const Index height = rows.longest();
     const Index width = columns.longest();
     const Index step = ((height + 24) * width) +
@@ -31,7 +31,7 @@ struct Grid {
 /// Where that costs little, there are several tasks for each thread, so that none waits long for one that is
 /// held up.
 Grid grid_for(const Multiplication& product) {
-  const Matrix& a = product.a;
+  const AnyMatrix& a = product.a;
   const Index columns = product.b.columns;
   const Index work = a.rows * a.columns * columns;
   const Index threads = threads_for(work);
@@ -68,14 +68,15 @@ class SharedProduct {
   Index count() const { return grid_.count(); }
 
   void run(Index task) const {
-    const auto& [a, b, c, addend, extras] = *whole_;
+    const auto& [a, b, c, addend, extras, is_mixed] = *whole_;
     const Index layer = task % grid_.depths.count();
     const Range depth = grid_.depths[layer];
     const Range across = grid_.columns[task / grid_.depths.count() % grid_.columns.count()];
     const Range down = grid_.rows[task / grid_.depths.count() / grid_.columns.count()];
     Multiplication own{a.block(down, depth), b.block(depth, across),
                        sums_of(layer).from(down.begin, across.begin),
-                       layer == 0 ? addend.from(down.begin, across.begin) : Panels()};
+                       layer == 0 ? addend.from(down.begin, across.begin) : AnyPanels()};
+    own.is_mixed = whole_->rounds();
     std::vector<float> row_sums(extras.row_sums != nullptr && across.begin == 0 && layer > 0 ? down.size()
                                                                                              : 0);
     if (extras.row_sums != nullptr && across.begin == 0)
@@ -94,16 +95,16 @@ class SharedProduct {
   /// Adds the sums over the later depths to those over the first.
   void finish() const {
     if (grid_.depths.count() == 1) return;
-    const auto& [a, b, c, addend, extras] = *whole_;
+    const auto& [a, b, c, addend, extras, is_mixed] = *whole_;
     run_ranges(a.rows, 16 * b.columns * grid_.depths.count(), [&](Range rows) {
       for (Index i = rows.begin; i < rows.end; ++i) {
         for (Index layer = 1; layer < grid_.depths.count(); ++layer) {
-          for (Index j = 0; j < b.columns; j += line)
-            add_to(c.from(i, j).data, other_row(layer, i) + j, std::min(line, b.columns - j));
+          if (layer > 1) add_to(other_row(1, i), other_row(layer, i), b.columns);
           if (extras.row_sums != nullptr) extras.row_sums[i] += other_row(layer, i)[b.columns];
           if (extras.column_sums != nullptr && i == 0)
             add_to(extras.column_sums, other_row(layer, a.rows), b.columns);
         }
+        add_to(c.from(i, 0).data, other_row(1, i), b.columns);
       }
     });
   }
@@ -112,8 +113,8 @@ class SharedProduct {
   float* other_row(Index layer, Index row) const {
     return others_.data + ((layer - 1) * others_.strides[0]) + (row * others_.shape[2]);
   }
-  Panels sums_of(Index layer) const {
-    return layer == 0 ? whole_->c : Panels{other_row(layer, 0), others_.shape[2]};
+  AnyPanels sums_of(Index layer) const {
+    return layer == 0 ? whole_->c : AnyPanels{other_row(layer, 0), others_.shape[2]};
   }
 
   const Multiplication* whole_;

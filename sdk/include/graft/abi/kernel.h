@@ -14,11 +14,13 @@
  *
  * Besides ATen's operators, it may replace these of the host, each of which does the work of many:
  *
- *   graft::_NAME_forward(arguments..., needs_y) -> (y, kept)
+ *   graft::_NAME_forward(arguments..., mixed, needs_y) -> (y, kept)
  *     NAME is transformer_block, or one of docs/abi.md from `linear` to `scale_channels`. y may have any
  *     strides, and `kept` is NULL or any tensor that the next operator needs. Without `needs_y`, it may
- *     leave the values of y unset, provided that it keeps a tensor.
- *   graft::_NAME_backward(arguments..., kept, gradient, wanted) -> a gradient or NULL for each flag
+ *     leave the values of y unset, provided that it keeps a tensor. `mixed` says that the chain stands
+ *     under autocast to bfloat16: nothing has been cast, products may round their operands, and y must have
+ *     the type that autocast would give it.
+ *   graft::_NAME_backward(arguments..., mixed, kept, gradient, wanted) -> a gradient or NULL for each flag
  *     The flags of `wanted` are for the first arguments, a list counting by its tensors. It must accept
  *     what the forward operator accepted.
  *   graft::_dropout_factors(like, p) -> 0 with the probability p, and else 1 / (1 - p)

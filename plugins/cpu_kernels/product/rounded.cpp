@@ -1,0 +1,71 @@
+// Products whose operands are rounded to bfloat16 as they are packed, so that none is ever cast as a whole.
+#include "product/pairs.h"
+#include "product/product.h"
+
+namespace cpu_kernels {
+namespace {
+
+/// The numbers in a block of b, which take half of the second-level cache.
+constexpr Index paired_room = 256 << 10;
+
+HWY_FLATTEN void sum_down(const AnyMatrix matrix, float* sums, bool add) {
+  for_vectors(matrix.columns, [&](Index j, Index n) {
+    Vec total = splat(0);
+    for (Index i = 0; i < matrix.rows; ++i) total += load(matrix.row(i) + j, n);
+    store(sums + j, add ? total + load(sums + j, n) : total, n);
+  });
+}
+
+/// This block of c, over all the depths.
+void multiply_block(const Multiplication& product, const Split& depths, Range down, Range across) {
+  const auto& [a, b, c, addend, extras, is_mixed] = product;
+  thread_local std::array<Scratch, 3> scratch;
+  const AnyPanels result = c.from(down.begin, across.begin);
+  // Sums are rounded only when they are complete.
+  const AnyPanels sums =
+      depths.count() > 1
+          ? panels_of(room_for({result.data, down.size(), across.size(), c.row_stride}, scratch[0]))
+          : Panels();
+  const Split rows = Split::at_most(down, a.column_stride == 1 ? 48 : 96, tile_rows);
+  for (Index k = 0; k < depths.count(); ++k) {
+    const bool is_last = k + 1 == depths.count();
+    const Panels right = paired_panels(b.block(depths[k], across), scratch[1]);
+    if (extras.column_sums != nullptr && down.begin == 0)
+      sum_down(b.block(depths[k], across), extras.column_sums + across.begin, k > 0);
+    for (Index i = 0; i < rows.count(); ++i) {
+      const AnyMatrix left = a.block(rows[i], depths[k]);
+      const PairedRows paired = paired_rows(left, scratch[2]);
+      if (extras.row_sums != nullptr && across.begin == 0)
+        sum_down(left.transposed(), extras.row_sums + rows[i].begin, k > 0);
+      const Index row = rows[i].begin - down.begin;
+      compute_pairs({paired, right, (is_last ? result : sums).from(row, 0), across.size(),
+                     k == 0 ? addend.from(rows[i].begin, across.begin) : sums.from(row, 0),
+                     i + 1 < rows.count() ? a.block(rows[i + 1], depths[k]) : AnyMatrix()});
+      if (is_last && extras.finish) extras.finish(rows[i], across);
+    }
+  }
+}
+
+}  // namespace
+
+bool rounded_products_pay() {
+#if HWY_TARGET == HWY_AVX3
+  return takes_bfloat16() && __builtin_cpu_supports("amx-bf16") == 0;
+#else
+  return false;
+#endif
+}
+
+void multiply_rounded(const Multiplication& product) {
+  const AnyMatrix& a = product.a;
+  const Split depths = Split::at_most({0, a.columns}, a.column_stride == 1 ? 1024 : 512, 2 * line);
+  const Split columns = Split::at_most({0, product.b.columns},
+                                       std::min<Index>(paired_room / depths.longest(), 1024), column_unit);
+  const bool sums_apart = depths.count() > 1 && product.c.data.is_narrow();
+  const Split rows = Split::at_most({0, a.rows}, sums_apart ? 1200 : a.rows + tile_rows, tile_rows);
+  for (Index i = 0; i < rows.count(); ++i) {
+    for (Index j = 0; j < columns.count(); ++j) multiply_block(product, depths, rows[i], columns[j]);
+  }
+}
+
+}  // namespace cpu_kernels

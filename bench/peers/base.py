@@ -11,6 +11,10 @@ Module: Any = torch.nn.Module  # Type checks run without PyTorch.
 COMPILE_MODES = {"compile": "default", "reduce-overhead": "reduce-overhead"}
 
 
+def channels_of(config: Config) -> int:
+    return int(config["data"]["train"].get("channels", 3))
+
+
 class Peer:
     """One family's training step, at the sizes of graft's resolved config."""
 
@@ -46,7 +50,7 @@ class Peer:
 
     def images(self) -> torch.Tensor:
         side = self.config["data"]["train"]["size"][0]
-        return torch.rand(self.batch_size, 3, side, side) * 2 - 1
+        return torch.rand(self.batch_size, channels_of(self.config), side, side) * 2 - 1
 
     def draw_batch(self) -> Tensors:
         """Random data and draws, as `graft probe` takes them."""

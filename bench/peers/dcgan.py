@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn.functional import softplus
 
-from .base import Config, Peer, Tensors
+from .base import Config, Peer, Tensors, channels_of
 
 
 def network(layers: list[Any]) -> Any:
@@ -29,10 +29,10 @@ class Dcgan(Peer):
                 nn.ReLU(True),
             ]
             width = out
-        up += [nn.ConvTranspose2d(width, 3, 4, 2, 1, bias=False), nn.Tanh()]
+        up += [nn.ConvTranspose2d(width, channels_of(config), 4, 2, 1, bias=False), nn.Tanh()]
 
         down: list[Any] = []
-        width = 3
+        width = channels_of(config)
         for out in [model["discriminator_width"] * scale for scale in scales]:
             norm = [nn.BatchNorm2d(out)] if down else []
             down += [nn.Conv2d(width, out, 4, 2, 1, bias=False), *norm, nn.LeakyReLU(0.2, True)]

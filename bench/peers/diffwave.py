@@ -110,9 +110,11 @@ class DiffWave(Peer):
         model = self.backbone(config, config["data"]["train"].get("mel", {}).get("bands", 0))
         super().__init__(config, {"model": model}, variant, device)
         diffusion = config["model"]["diffusion"]
-        betas = torch.linspace(
-            float(diffusion["beta_start"]), float(diffusion["beta_end"]), diffusion["steps"]
-        )
+        first, last = float(diffusion["beta_start"]), float(diffusion["beta_end"])
+        if diffusion.get("spacing") == "geometric":
+            betas = torch.logspace(math.log10(first), math.log10(last), diffusion["steps"])
+        else:
+            betas = torch.linspace(first, last, diffusion["steps"])
         self.kept = (1 - betas).cumprod(0).to(device)
         self.estimate = self.compiled(model)
 

@@ -1,27 +1,11 @@
 """An update with what the benchmark leaves out: groups, clipping, schedules and averaged weights."""
 
-import math
-from fnmatch import fnmatchcase
 from typing import Any
 
 import torch
 
 from .base import Config, Tensors
-
-
-def takes(group: Config, name: str, weight: torch.Tensor) -> bool:
-    named = any(fnmatchcase(name, pattern) for pattern in group.get("match", ["*"]))
-    return named and bool(weight.dim() <= group.get("max_rank", math.inf))
-
-
-def rate_factor(schedule: Config, step: int, length: int) -> float:
-    warmup = int(schedule.get("warmup", 0))
-    if schedule["use"] == "cyclic_warmup":
-        return min(step, warmup) / max(step, warmup)
-    if step <= warmup:
-        return (step - 1) / warmup
-    progress = (step - 1 - warmup) / (length - warmup)
-    return {"constant": 1.0, "cosine": (1 + math.cos(math.pi * progress)) / 2}[schedule["use"]]
+from .settings import decay_of, rate_at
 
 
 class Optimizer:
@@ -36,20 +20,12 @@ class Optimizer:
         self.first_gradients: Tensors = {}
         self.inner = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[settings["use"]](
             [
-                {"params": [weight], "weight_decay": self.decay_of(name)}
+                {"params": [weight], "weight_decay": decay_of(settings, name, weight.dim())}
                 for name, weight in self.weights.items()
             ],
             betas=tuple(settings["betas"]),
             eps=settings["eps"],
         )
-
-    def decay_of(self, name: str) -> float:
-        groups = [
-            group
-            for group in self.settings.get("groups", {}).values()
-            if takes(group, name, self.weights[name])
-        ]
-        return float([self.settings, *groups][-1].get("weight_decay", 0))
 
     def step(self) -> None:
         self.steps += 1
@@ -59,9 +35,8 @@ class Optimizer:
             }
         if "clip_norm" in self.settings:
             torch.nn.utils.clip_grad_norm_(self.weights.values(), self.settings["clip_norm"])
-        factor = rate_factor(self.settings.get("schedule", {"use": "constant"}), self.steps, self.length)
         for group in self.inner.param_groups:
-            group["lr"] = self.settings["lr"] * factor
+            group["lr"] = rate_at(self.settings, self.steps, self.length)
         self.inner.step()
         for name, average in self.averages.items():
             ema = self.settings["ema"]

@@ -6,16 +6,16 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from .base import Config, Module, Peer, Tensors
+from .base import Config, Module, Peer, Tensors, channels_of
 
 
 class Block(Module):  # type: ignore[misc]
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, hidden: int) -> None:
         super().__init__()
         self.heads = heads
         self.norm1, self.norm2 = nn.LayerNorm(width, 1e-6), nn.LayerNorm(width, 1e-6)
         self.attn = nn.ModuleDict({"qkv": nn.Linear(width, 3 * width), "proj": nn.Linear(width, width)})
-        self.mlp = nn.ModuleDict({"fc1": nn.Linear(width, 4 * width), "fc2": nn.Linear(4 * width, width)})
+        self.mlp = nn.ModuleDict({"fc1": nn.Linear(width, hidden), "fc2": nn.Linear(hidden, width)})
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         parts = self.attn.qkv(self.norm1(x)).unflatten(2, (3, self.heads, -1)).unbind(2)
@@ -24,8 +24,10 @@ class Block(Module):  # type: ignore[misc]
         return x + self.mlp.fc2(functional.gelu(self.mlp.fc1(self.norm2(x))))
 
 
-def blocks(width: int, depth: int, heads: int) -> Any:
-    return nn.Sequential(*(Block(width, heads) for _ in range(depth)))
+def blocks(model: Config, prefix: str = "") -> Any:
+    width, depth, heads = (model[prefix + key] for key in ("width", "depth", "heads"))
+    hidden = int(width * model.get(prefix + "mlp_ratio", 4))
+    return nn.Sequential(*(Block(width, heads, hidden) for _ in range(depth)))
 
 
 def table(rows: int, width: int, trained: bool = True) -> Any:
@@ -40,9 +42,12 @@ class Encoder(Module):  # type: ignore[misc]
         self.count = (config["data"]["train"]["size"][0] // self.patch) ** 2
         self.cls_token = table(1, width)
         self.pos_embed = table(1 + self.count, width, trains_positions)
-        self.patch_embed = nn.ModuleDict({"proj": nn.Conv2d(3, width, self.patch, self.patch)})
-        self.blocks = blocks(width, model["depth"], model["heads"])
-        self.norm = nn.LayerNorm(width, 1e-6)
+        self.patch_embed = nn.ModuleDict(
+            {"proj": nn.Conv2d(channels_of(config), width, self.patch, self.patch)}
+        )
+        self.blocks = blocks(model)
+        self.pools_mean = model.get("pooling") == "mean"
+        self.norm = nn.Identity() if self.pools_mean else nn.LayerNorm(width, 1e-6)
 
     def embed(self, images: torch.Tensor) -> torch.Tensor:
         return self.patch_embed.proj(images).flatten(2).mT + self.pos_embed[:, 1:]
@@ -55,11 +60,16 @@ class Encoder(Module):  # type: ignore[misc]
 class ClassifierNetwork(Encoder):
     def __init__(self, config: Config) -> None:
         super().__init__(config, trains_positions=True)
-        self.head = nn.Linear(config["model"]["width"], config["data"]["train"]["classes"])
+        width = config["model"]["width"]
+        self.fc_norm = nn.LayerNorm(width, 1e-6) if self.pools_mean else None
+        self.head = nn.Linear(width, config["data"]["train"]["classes"])
+
+    def logits(self, images: torch.Tensor) -> torch.Tensor:
+        tokens = self.encode(self.embed(images))
+        return self.head(self.fc_norm(tokens[:, 1:].mean(1)) if self.fc_norm else tokens[:, 0])
 
     def forward(self, batch: Tensors) -> torch.Tensor:
-        logits = self.head(self.encode(self.embed(batch["image"]))[:, 0])
-        return functional.cross_entropy(logits, batch["label"], label_smoothing=0.1)
+        return functional.cross_entropy(self.logits(batch["image"]), batch["label"], label_smoothing=0.1)
 
 
 class MaeNetwork(Encoder):
@@ -71,9 +81,10 @@ class MaeNetwork(Encoder):
         self.decoder_embed = nn.Linear(model["width"], width)
         self.mask_token = table(1, width)
         self.decoder_pos_embed = table(1 + self.count, width, trained=False)
-        self.decoder_blocks = blocks(width, model["decoder_depth"], model["decoder_heads"])
+        self.decoder_blocks = blocks(model, "decoder_")
         self.decoder_norm = nn.LayerNorm(width, 1e-6)
-        self.decoder_pred = nn.Linear(width, 3 * self.patch**2)
+        self.decoder_pred = nn.Linear(width, channels_of(config) * self.patch**2)
+        self.normalises = model.get("target") != "plain"
 
     def forward(self, batch: Tensors) -> torch.Tensor:
         order = batch["noise"].argsort(1)
@@ -86,7 +97,8 @@ class MaeNetwork(Encoder):
 
         target = batch["image"].unflatten(3, (-1, self.patch)).unflatten(2, (-1, self.patch))
         target = target.permute(0, 2, 4, 3, 5, 1).reshape(prediction.shape)
-        target = (target - target.mean(-1, keepdim=True)) / (target.var(-1, keepdim=True) + 1e-6).sqrt()
+        if self.normalises:
+            target = (target - target.mean(-1, keepdim=True)) / (target.var(-1, keepdim=True) + 1e-6).sqrt()
         hidden = places >= self.visible
         return ((prediction - target).square().mean(-1) * hidden).sum() / hidden.sum()
 

@@ -1,4 +1,4 @@
-"""VQGAN: vqgan_net or simple_cnn, a plain quantizer, PatchGAN and the adaptive weight."""
+"""VQGAN: vqgan_net or simple_cnn, a plain quantizer or SimVQ, PatchGAN and the adaptive weight."""
 
 from collections import OrderedDict
 from typing import Any
@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from .base import Config, Module, Peer, Tensors
+from .base import Config, Module, Peer, Tensors, channels_of
 
 
 def named(**layers: Any) -> Any:
@@ -57,7 +57,7 @@ class RectifiedResidual(Module):  # type: ignore[misc]
         return x + self.blocks(x)
 
 
-def vqgan_net(options: Config) -> tuple[Any, Any, int]:
+def vqgan_net(options: Config, channels: int = 3) -> tuple[Any, Any, int]:
     """The encoder, the decoder, and the width between them."""
     widths = [options["dim"] * factor for factor in options["dim_mults"]]
     count, latent = options["num_res_blocks"], options["z_channels"]
@@ -82,7 +82,7 @@ def vqgan_net(options: Config) -> tuple[Any, Any, int]:
             down[i].append(named(pad=nn.ZeroPad2d((0, 1, 0, 1)), conv=nn.Conv2d(width, width, 3, 2)))
             up[i].append(named(grow=nn.Upsample(scale_factor=2), conv=same(mirrored, mirrored, 3)))
     encoder = named(
-        conv_in=same(3, options["dim"], 3),
+        conv_in=same(channels, options["dim"], 3),
         down_blocks=down,
         bottleneck_block=bottleneck(),
         out_block=nn.Sequential(*activated(widths[-1]), same(widths[-1], latent, 3)),
@@ -91,12 +91,12 @@ def vqgan_net(options: Config) -> tuple[Any, Any, int]:
         in_block=same(latent, widths[-1], 3),
         bottleneck_block=bottleneck(),
         up_blocks=up,
-        conv_out=nn.Sequential(*activated(widths[0]), same(widths[0], 3, 3)),
+        conv_out=nn.Sequential(*activated(widths[0]), same(widths[0], channels, 3)),
     )
     return encoder, decoder, latent
 
 
-def simple_cnn(options: Config) -> tuple[Any, Any, int]:
+def simple_cnn(options: Config, channels: int = 3) -> tuple[Any, Any, int]:
     width = options["hidden_dim"]
     act = nn.LeakyReLU()
 
@@ -104,21 +104,21 @@ def simple_cnn(options: Config) -> tuple[Any, Any, int]:
         return nn.Sequential(*(RectifiedResidual(width) for _ in range(options["num_res_blocks"])))
 
     down = [
-        nn.Conv2d(3, width // 2, 4, 2, 1),
+        nn.Conv2d(channels, width // 2, 4, 2, 1),
         act,
         nn.Conv2d(width // 2, width, 4, 2, 1),
         act,
         same(width, width, 3),
     ]
     up = [act, same(width, width, 3), act, nn.ConvTranspose2d(width, width // 2, 4, 2, 1), act]
-    up += [nn.ConvTranspose2d(width // 2, 3, 4, 2, 1), nn.Tanh()]
+    up += [nn.ConvTranspose2d(width // 2, channels, 4, 2, 1), nn.Tanh()]
     encoder = named(downblocks=nn.Sequential(*down), resblocks=residuals())
     return encoder, named(resblocks=residuals(), upblocks=nn.Sequential(*up)), width
 
 
-def patchgan(options: Config) -> Any:
+def patchgan(options: Config, channels: int = 3) -> Any:
     width = options["dim"]
-    layers = [nn.Conv2d(3, width, 4, 2, 1), nn.LeakyReLU(0.2, True)]
+    layers = [nn.Conv2d(channels, width, 4, 2, 1), nn.LeakyReLU(0.2, True)]
     for i in range(1, options["num_layers"] + 1):
         out = options["dim"] * min(2**i, 8)
         stride = 1 if i == options["num_layers"] else 2
@@ -133,8 +133,9 @@ def patchgan(options: Config) -> Any:
 
 class Vqgan(Peer):
     def __init__(self, config: Config, variant: str, device: str) -> None:
-        options = config["model"]["autoencoder"]
-        encoder, decoder, width = {"vqgan_net": vqgan_net, "simple_cnn": simple_cnn}[options["use"]](options)
+        options, channels = config["model"]["autoencoder"], channels_of(config)
+        autoencoder = {"vqgan_net": vqgan_net, "simple_cnn": simple_cnn}[options["use"]]
+        encoder, decoder, width = autoencoder(options, channels)
         codes, length = (config["model"]["quantizer"][key] for key in ("codebook_size", "codebook_dim"))
         self.model = named(
             encoder=encoder,
@@ -143,8 +144,13 @@ class Vqgan(Peer):
             code2dec=same(length, width, 1),
             decoder=decoder,
         )
-        networks = {"model": self.model, "discriminator": patchgan(config["model"]["discriminator"])}
-        super().__init__(config, networks, variant, device)
+        self.projects = config["model"]["quantizer"]["use"] == "simvq"
+        if self.projects:
+            self.model.quantizer.codebook.requires_grad_(False)
+            self.model.quantizer.codebook_proj = nn.Linear(length, length)
+        discriminator = patchgan(config["model"]["discriminator"], channels)
+        super().__init__(config, {"model": self.model, "discriminator": discriminator}, variant, device)
+        self.steps = 0
         # The adaptive weight differentiates up to the last layer, which a compiled graph could not stop at.
         last = max(i for i, layer in enumerate(decoder[-1]) if hasattr(layer, "weight"))
         self.trunk = nn.Sequential(self.model.code2dec, decoder[:-1], decoder[-1][:last])
@@ -155,7 +161,9 @@ class Vqgan(Peer):
     def encode_and_decode(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         z = self.model.enc2code(self.model.encoder(images)).permute(0, 2, 3, 1)
         codes, wanted = self.model.quantizer.codebook.weight, z.detach()
-        if self.config["model"]["quantizer"]["l2_normalize"]:
+        if self.projects:
+            codes = self.model.quantizer.codebook_proj(codes)
+        elif self.config["model"]["quantizer"]["l2_normalize"]:
             codes, wanted = functional.normalize(codes, dim=-1), functional.normalize(wanted, dim=-1)
         with torch.no_grad():
             indices = (codes.square().sum(1) - 2 * wanted @ codes.T).argmin(-1)
@@ -166,7 +174,11 @@ class Vqgan(Peer):
     def draw_batch(self) -> Tensors:
         return {"image": self.images()}
 
+    def has_started(self, term: str) -> bool:
+        return bool(self.steps >= self.config["losses"].get(term, {}).get("start", 0))
+
     def step(self, batch: Tensors) -> Tensors:
+        self.steps += 1
         terms = self.config["losses"]
         real = batch["image"]
         features, commitment, codebook = self.features(real)
@@ -175,18 +187,21 @@ class Vqgan(Peer):
         losses = {"reconstruction": distance(fake, real), "commitment": commitment, "codebook": codebook}
         total = sum(terms[name]["weight"] * loss for name, loss in losses.items())
 
-        self.networks["discriminator"].requires_grad_(False)
-        losses["adversarial"] = -self.judge(fake).mean()
-        ours, theirs = (
-            torch.autograd.grad(losses[name], self.head[0].weight, retain_graph=True)[0].norm()
-            for name in ("reconstruction", "adversarial")
-        )
-        adaptive = (ours / (theirs + 1e-4)).clamp(0, 1e4)
-        self.update("model", total + terms["adversarial"]["weight"] * adaptive * losses["adversarial"])
+        if self.has_started("adversarial"):
+            self.networks["discriminator"].requires_grad_(False)
+            losses["adversarial"] = -self.judge(fake).mean()
+            ours, theirs = (
+                torch.autograd.grad(losses[name], self.head[0].weight, retain_graph=True)[0].norm()
+                for name in ("reconstruction", "adversarial")
+            )
+            adaptive = (ours / (theirs + 1e-4)).clamp(0, 1e4)
+            total = total + terms["adversarial"]["weight"] * adaptive * losses["adversarial"]
+        self.update("model", total)
         self.networks["discriminator"].requires_grad_(True)
 
-        losses["discriminator"] = (
-            (1 + self.judge(fake.detach())).relu().mean() + (1 - self.judge(real)).relu().mean()
-        ) / 2
-        self.update("discriminator", losses["discriminator"])
+        if self.has_started("discriminator"):
+            losses["discriminator"] = (
+                (1 + self.judge(fake.detach())).relu().mean() + (1 - self.judge(real)).relu().mean()
+            ) / 2
+            self.update("discriminator", losses["discriminator"])
         return losses

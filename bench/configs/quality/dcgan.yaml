@@ -1,0 +1,3 @@
+# The README's recipe as it is.
+extends: ../../../configs/dcgan/fashion-mnist.yaml
+checkpoint: {every: 150}

@@ -35,6 +35,32 @@ Tensor to_gradient_by_aten(const Tensor& logits, const Tensor& labels, const Ten
   return expected.mul_(counted).neg_().squeeze(1);
 }
 
+/// A kernel's linear layer under autocast, which reads a float32 weight and gives a float32 gradient.
+class MixedLinear {
+ public:
+  MixedLinear(const Tensor& x, const Tensor& weight, const Tensor& bias)
+      : arguments_{x, weight, bias.defined() ? bias : c10::IValue(), c10::IValue(), /*mixed=*/true} {}
+
+  /// Undefined if no kernel takes it.
+  Tensor forward() const { return call("graft::_linear_forward", {true})[0].toTensor(); }
+  /// The gradients of x, the weight and the bias, where they are wanted.
+  std::array<Tensor, 3> backward(const Tensor& of_y, std::array<bool, 4> wanted) const {
+    const torch::jit::Stack all = call("graft::_linear_backward", {c10::IValue(), of_y, wanted});
+    return {all[0].toTensor(), all[1].toTensor(), all[2].toTensor()};
+  }
+
+ private:
+  torch::jit::Stack call(const char* name, std::initializer_list<c10::IValue> rest) const {
+    torch::jit::Stack stack = arguments_;
+    stack.insert(stack.end(), rest);
+    const at::AutoDispatchBelowADInplaceOrView no_autograd;
+    c10::Dispatcher::singleton().findSchemaOrThrow(name, "").callBoxed(stack);
+    return stack;
+  }
+
+  torch::jit::Stack arguments_;
+};
+
 struct Head {
   Tensor features;
   Tensor weight;
@@ -53,8 +79,9 @@ struct Head {
                                         .findSchemaOrThrow("graft::_logits_to_gradient", "")
                                         .typed<decltype(to_gradient_by_aten)>();
     const AutocastScope cast_by_hand(false);
-    const Tensor matrix = weight.to(type);
-    const Tensor offsets = bias.defined() ? bias.to(type) : bias;
+    const bool may_mix = features.is_cpu() && type == at::kBFloat16;
+    const bool wants_bias = bias.defined() && bias.requires_grad();
+    Tensor matrix;
     // Each piece reads the weight and its gradient once more, so it must not be short.
     const int64_t rows = std::max<int64_t>((features.is_cpu() ? 4 << 20 : 128 << 20) / weight.size(0), 512);
     std::vector<Tensor> losses;
@@ -66,15 +93,29 @@ struct Head {
     for (int64_t first = 0; first < features.size(0); first += rows) {
       const auto piece = [&](const Tensor& whole) { return whole.slice(0, first, first + rows); };
       const Tensor x = piece(features).to(type);
-      const Tensor of_logits = at::linear(x, matrix, offsets);
+      const MixedLinear mixed(x, weight, bias);
+      Tensor of_logits = may_mix ? mixed.forward() : Tensor();
+      const bool by_kernel = of_logits.defined();
+      if (!by_kernel) {
+        if (!matrix.defined()) matrix = weight.to(type);
+        of_logits = at::linear(x, matrix, bias.defined() ? bias.to(type) : bias);
+      }
       losses.push_back(to_gradient.call(of_logits, piece(labels), piece(shares), smoothing));
+      if (by_kernel) {
+        const auto [of_x, of_weight, of_bias] =
+            mixed.backward(of_logits, {features.requires_grad(), weight.requires_grad(), wants_bias, false});
+        if (features.requires_grad()) of_features.push_back(of_x);
+        if (weight.requires_grad()) add(all[2], of_weight, weight);
+        if (wants_bias) add(all[3], of_bias, bias);
+        continue;
+      }
       if (features.requires_grad()) of_features.push_back(of_logits.mm(matrix));
       if (weight.requires_grad() && first > 0 && type == weight.scalar_type()) {
         all[2].addmm_(of_logits.t(), x);
       } else if (weight.requires_grad()) {
         add(all[2], of_logits.t().mm(x), weight);
       }
-      if (bias.defined() && bias.requires_grad()) add(all[3], of_logits.sum(0), bias);
+      if (wants_bias) add(all[3], of_logits.sum(0), bias);
     }
     all[0] = at::cat(losses).sum();
     if (features.requires_grad()) all[1] = at::cat(of_features).to(features.scalar_type());

@@ -16,13 +16,12 @@ std::vector<Upsampler> make_upsamplers(const Scope& scope, const graft::Shape& f
 // depend only on the 3 × 3 inputs around it, so the layer is one matrix product.
 Tensor Upsampler::operator()(const Tensor& mel, Pass& pass) const {
   const Tensor taps = pad(affine_.weight(pass), {factor_ - (factor_ / 2), factor_ / 2}).view({9, factor_});
-  const Tensor padded = pad(mel, {1, 1, 1, 1});
-  std::vector<Tensor> neighbours;
-  for (const int64_t band : {2, 1, 0}) {
-    const Tensor row = padded.narrow(1, band, mel.size(1));
-    for (const int64_t frame : {2, 1, 0}) neighbours.push_back(row.narrow(2, frame, mel.size(2)));
-  }
-  return addmm(affine_.bias(), graft::stack(neighbours).view({9, -1}).t(), taps)
+  const auto shifted = [](const Tensor& x, int64_t axis) {
+    const int64_t length = x.size(axis) - 2;
+    return graft::stack({x.narrow(axis, 2, length), x.narrow(axis, 1, length), x.narrow(axis, 0, length)});
+  };
+  const Tensor neighbours = shifted(shifted(pad(mel, {1, 1, 1, 1}), -1), -2);
+  return addmm(affine_.bias().repeat({factor_}), neighbours.view({9, -1}).t(), taps)
       .leaky_relu_(0.4)
       .view({mel.size(0), mel.size(1), -1});
 }

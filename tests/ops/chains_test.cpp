@@ -182,8 +182,9 @@ TEST_F(ChainKernels, FrozenWeightsLeaveTheOtherGradientsAsTheyAre) {
 TEST_F(ChainKernels, CrossEntropyUnderAutocast) {
   also_in_bf16({0}, 5);
   for (int round = 0; round < 12; ++round) {
-    const int64_t rows = between(4, 60);
-    const int64_t classes = between(4, 3000);
+    const int64_t rows =
+        round < 2 ? 513 + (100 * round) : between(4, 60);  // A last piece of one row is declined.
+    const int64_t classes = round < 2 ? 8200 : between(4, 3000);
     const Tensor labels = at::randint(classes, {rows}, at::kLong).masked_fill(at::rand(rows).lt(0.2), -100);
     agrees(
         [&](const Tensors& t) {

@@ -288,7 +288,9 @@ class Mirror {
   const Convolution& conv() const { return conv_; }
 
  private:
-  static Axis reversed(const Axis& axis) { return {axis.kernel, 1, -axis.padding, -axis.dilation}; }
+  static Axis reversed(const Axis& axis) {
+    return {axis.kernel, 1, -axis.padding, axis.kernel == 1 ? 1 : -axis.dilation};
+  }
 
   std::vector<float> weight_;
   Convolution conv_;

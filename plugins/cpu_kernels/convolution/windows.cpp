@@ -63,9 +63,7 @@ class Windows {
     run_ranges(conv_.y.channels, 32 * width_, [&](Range outputs) {
       for (Index k = outputs.begin; k < outputs.end; ++k) {
         thread_local Scratch scratch;
-        const AnyMatrix row = conv_.weight_matrix().block({k, k + 1}, {0, width_});
-        const Matrix wide = room_for(row, scratch);
-        copy_matrix(wide, row);
+        const Matrix wide = in_float32(conv_.weight_matrix().block({k, k + 1}, {0, width_}), scratch);
         const Matrix own{wide.data, channels, taps, taps};
         const Matrix by_taps{weight_.data + (k * width_), taps, channels, channels};
         back ? transpose(by_taps, own) : transpose(own, by_taps);

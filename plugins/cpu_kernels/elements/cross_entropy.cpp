@@ -60,8 +60,7 @@ Results logits_to_gradient(Arguments args) {
         fill(own.data, losses.data[i] = 0, classes);
         continue;
       }
-      const Matrix row = room_for(own, scratch);
-      copy_matrix(row, own);
+      const Matrix row = in_float32(own, scratch);
       losses.data[i] = static_cast<float>(
           shares.data[i] * row_to_gradient(row.data, classes, wanted[i], shares.data[i], number(args[3])));
       copy_matrix(own, row);

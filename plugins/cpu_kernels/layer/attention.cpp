@@ -100,18 +100,24 @@ Range without_hidden(const Matrix& mask, Range keys) {
   return keys;
 }
 
+Panels packed_in_float32(const AnyMatrix& matrix, bool transposes, Scratch& scratch) {
+  thread_local Scratch for_floats;
+  const Matrix floats = in_float32(matrix, for_floats);
+  return packed(transposes ? floats.transposed() : floats, scratch);
+}
+
 /// The b of some products. In float32 it is packed once for them all.
 class Factor {
  public:
   Factor(const Attention& call, const AnyMatrix& b, Scratch& scratch)
-      : b_(b), packed_(call.is_mixed ? Panels() : packed(floats_of(b), scratch)) {}
+      : b_(b), packed_(call.rounds() ? Panels() : packed_in_float32(b, false, scratch)) {}
 
   /// c = addend + a · its rows from `first` on
-  void times(const AnyMatrix& a, Index first, const AnyPanels& c, const AnyPanels& addend = {}) const {
+  void times(const Matrix& a, Index first, const Panels& c, const Panels& addend = {}) const {
     if (packed_.data == nullptr) {
       multiply({a, b_.block({first, first + a.columns}, {0, b_.columns}), c, addend, {}, true});
     } else {
-      compute({floats_of(a), packed_.from(first, 0), floats_of(c), b_.columns, floats_of(addend)});
+      compute({a, packed_.from(first, 0), c, b_.columns, addend});
     }
   }
 
@@ -120,12 +126,18 @@ class Factor {
   Panels packed_;
 };
 
+/// As the `left` of `against` must be.
+AnyMatrix for_products(const Attention& call, const AnyMatrix& matrix, Scratch& scratch) {
+  if (call.rounds()) return matrix;
+  return in_float32(matrix, scratch);
+}
+
 /// addend + scale · left · rightᵀ, in whole vectors.
 Matrix against(const Attention& call, const AnyMatrix& left, const AnyMatrix& right, float scale,
                const Panels& addend, Scratch& scratch) {
   const Index stride = skewed(right.rows);
   const Matrix result{scratch.reserve(left.rows * stride), left.rows, right.rows, stride};
-  if (call.is_mixed) {
+  if (call.rounds()) {
     const auto finish = [=](Range rows, Range /*columns*/) HWY_FLATTEN {
       for (Index i = rows.begin; i < rows.end; ++i) {
         for_vectors(result.columns, [&](Index j, Index n) {
@@ -138,7 +150,7 @@ Matrix against(const Attention& call, const AnyMatrix& left, const AnyMatrix& ri
     return result;
   }
   thread_local Scratch for_right;
-  const Panels across = packed(floats_of(right).transposed(), for_right);
+  const Panels across = packed_in_float32(right, true, for_right);
   for (Index column = 0; scale != 1 && column < right.rows; column += line)
     scale_into(across.from(0, column).data, across.from(0, column).data, scale, right.columns * line);
   compute({floats_of(left), across, panels_of(result), round_up(right.rows, lanes), addend});
@@ -272,10 +284,11 @@ Operand with_heads_inside(std::span<const Index> shape, DType type) {
 void Attention::forward(const Heads& out) const {
   const AttentionTasks tasks(*this);
   tasks.run([&](Index key_head, Index share) {
-    thread_local std::array<Scratch, 2> scratch;
+    thread_local std::array<Scratch, 3> scratch;
     const Factor values(*this, v[key_head], scratch[0]);
+    const AnyMatrix all_keys = for_products(*this, k[key_head], scratch[2]);
     tasks.for_blocks(key_head, share, [&](const Queries& queries) {
-      const Scores scores(*this, k[key_head], queries);
+      const Scores scores(*this, all_keys, queries);
       std::array<float, 4 * line> inverses;
       exponentiate(*this, queries, scores, inverses.data());
       const AnyMatrix result = queries.in(out);
@@ -302,14 +315,16 @@ void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& 
   };
 
   tasks.run([&](Index key_head, Index share) {
-    thread_local std::array<Scratch, 5> scratch;
-    const Factor keys(*this, k[key_head], scratch[0]);
+    thread_local std::array<Scratch, 8> scratch;
+    const AnyMatrix all_keys = for_products(*this, k[key_head], scratch[5]);
+    const AnyMatrix all_values = for_products(*this, v[key_head], scratch[6]);
+    const Factor keys(*this, all_keys, scratch[0]);
     const std::array totals{sums_of(0, key_head, share), sums_of(1, key_head, share)};
     const std::array sums{room_for(totals[0], scratch[3]), room_for(totals[1], scratch[4])};
     std::ranges::for_each(sums, set_to_zero);
     tasks.for_blocks(key_head, share, [&](const Queries& queries) {
-      const Scores scores(*this, k[key_head], queries);
-      const Matrix of_scores = against(*this, v[key_head].block(scores.keys, {0, v.first.columns}),
+      const Scores scores(*this, all_keys, queries);
+      const Matrix of_scores = against(*this, all_values.block(scores.keys, {0, v.first.columns}),
                                        queries.in(gradient), 1, {}, scratch[2]);
       softmax_backward(*this, queries, scores, of_scores);
       const auto add_up = [&](const Matrix& left, const Heads& right, const Matrix& total) {
@@ -318,7 +333,9 @@ void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& 
       };
       add_up(of_scores, q, sums[0]);
       add_up(scores.values, gradient, sums[1]);
-      keys.times(of_scores.transposed(), scores.keys.begin, panels_of(queries.in(of_q)));
+      const Matrix of_queries = room_for(queries.in(of_q), scratch[7]);
+      keys.times(of_scores.transposed(), scores.keys.begin, panels_of(of_queries));
+      copy_matrix(queries.in(of_q), of_queries);
     });
     for (const size_t which : {0, 1}) copy_matrix(totals[which], sums[which]);
   });

@@ -46,9 +46,12 @@ struct Attention {
   Heads log_sums;  ///< The logarithm of each query's softmax denominator, which `forward` writes.
   float scale;
   bool causal;
-  bool is_mixed;  ///< Its products round. Otherwise all these are float32.
+  bool is_mixed;
   AttentionMask mask;
   Dropout dropout;
+
+  /// The products of narrow heads are too short to pay for pairing their numbers.
+  bool rounds() const { return is_mixed && q.first.columns >= 2 * line; }
 
   void forward(const Heads& out) const;
   void backward(const Heads& gradient, const Heads& of_q, const Heads& of_k, const Heads& of_v) const;

@@ -70,6 +70,12 @@ void copy_matrix(const AnyMatrix& to, const AnyMatrix& from) {
   }
 }
 
+Matrix in_float32(const AnyMatrix& matrix, Scratch& scratch) {
+  const Matrix room = room_for(matrix, scratch);
+  copy_matrix(room, matrix);
+  return room;
+}
+
 void pack(const Matrix& from, const Panels& to) {
   if (from.column_stride == 1) {
     pack_rows(from, to);

@@ -75,6 +75,9 @@ inline Panels floats_of(const AnyPanels& any) {
 /// Where to sum up what `result` is to hold: itself if it is float32, or else `scratch`.
 Matrix room_for(const AnyMatrix& result, Scratch& scratch);
 
+/// Itself, or else a copy in `scratch`.
+Matrix in_float32(const AnyMatrix& matrix, Scratch& scratch);
+
 /// `to` has its columns side by side. It does nothing if they are the same.
 void copy_matrix(const AnyMatrix& to, const AnyMatrix& from);
 

@@ -90,6 +90,18 @@ cuda_version() {
   fi
 }
 
+# Prints the path of the environment file in the checkout $1 for $2, a result of cuda_version.
+environment_file() {
+  case $2 in
+    0) echo "$1/environment.yml" ;;
+    12) echo "$1/environment-cuda12.yml" ;;
+    *) echo "$1/environment-cuda.yml" ;;
+  esac
+}
+
+# Prints the version of CUDA that an environment file pins, if any. As CONDA_OVERRIDE_CUDA, it stands in for a driver.
+pinned_cuda() { sed -n 's/^ *- cuda-version=//p' "$1"; }
+
 # Prints the folders of this process's cgroups and of their ancestors, where they are usually mounted.
 cgroup_folders() {
   local controllers path

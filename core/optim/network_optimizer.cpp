@@ -67,7 +67,7 @@ NetworkOptimizer::NetworkOptimizer(OptimizerSettings settings, const std::vector
     batch->members.push_back(parameters_.size());
     parameters_.push_back(variable);
   }
-  by_parameter_.resize(parameters_.size());
+  states_.resize(parameters_.size());
   owners_ = balanced_owners(parameters_, shard.count);
 
   for (const ParameterGroup& group : settings_.groups) {
@@ -80,14 +80,19 @@ NetworkOptimizer::NetworkOptimizer(OptimizerSettings settings, const std::vector
 }
 
 const Map& NetworkOptimizer::state_of(size_t index) {
-  if (!by_parameter_[index]) keep_state(index, settings_.rule->first_state(parameters_[index]));
-  return *by_parameter_[index];
+  if (!states_[index])
+    states_[index] = std::make_unique<Map>(settings_.rule->first_state(parameters_[index]));
+  return *states_[index];
 }
 
-void NetworkOptimizer::keep_state(size_t index, Map state) {
-  for (const auto& [name, value] : state.entries)
-    state_[str(parameters_[index].full_name(), '.', name)] = value.tensor();
-  by_parameter_[index] = std::make_unique<Map>(std::move(state));
+NamedTensors NetworkOptimizer::state() const {
+  NamedTensors named;
+  for (size_t index = 0; index < states_.size(); ++index) {
+    if (!states_[index]) continue;
+    for (const auto& [name, value] : states_[index]->entries)
+      named[str(parameters_[index].full_name(), '.', name)] = value.tensor();
+  }
+  return named;
 }
 
 void NetworkOptimizer::step(double rate, Ema* ema, const Tensor& gradient_factor, const Tensor& skip) {
@@ -142,7 +147,7 @@ void NetworkOptimizer::restore(Arrays& saved) {
       if (entry && is_own) assign(value.tensor(), entry.mapped(), entry.key());
       was_saved = was_saved || entry;
     }
-    if (was_saved && is_own) keep_state(index, std::move(state));
+    if (was_saved && is_own) states_[index] = std::make_unique<Map>(std::move(state));
   }
 }
 

@@ -39,7 +39,7 @@ class NetworkOptimizer {
   void step(double rate, Ema* ema = nullptr, const Tensor& gradient_factor = {}, const Tensor& skip = {});
 
   /// This shard's moments and counts, named `<network>.<parameter>.<state>`.
-  const NamedTensors& state() const { return state_; }
+  NamedTensors state() const;
   /// Takes the network's entries out of `saved`, and keeps this shard's.
   void restore(Arrays& saved);
 
@@ -53,7 +53,6 @@ class NetworkOptimizer {
 
   /// A parameter's state, which is made when it is first needed.
   const Map& state_of(size_t index);
-  void keep_state(size_t index, Map state);
   /// Those of the batch that have a gradient. The averages of the others are moved at once.
   UpdateGroup gather(const Batch& batch, const Ema::Move& averaging);
 
@@ -62,8 +61,7 @@ class NetworkOptimizer {
   std::vector<Variable> parameters_;
   std::vector<Batch> batches_;
   std::vector<int> owners_;
-  std::vector<std::unique_ptr<Map>> by_parameter_;
-  NamedTensors state_;
+  std::vector<std::unique_ptr<Map>> states_;  ///< By parameter.
 };
 
 }  // namespace graft::core

@@ -235,8 +235,7 @@ Values Stepper::gauges(int64_t step) const {
 
 NamedTensors Stepper::own_optimizer_state() const {
   NamedTensors all;
-  for (const auto& [network, trained] : state_.networks)
-    all.insert(trained.optimizer.state().begin(), trained.optimizer.state().end());
+  for (const auto& [network, trained] : state_.networks) all.merge(trained.optimizer.state());
   return all;
 }
 

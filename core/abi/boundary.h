@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
 #include "tensor/errors.h"
 
@@ -18,12 +19,16 @@ namespace graft::core {
 /// The exception in flight, as an error for a plugin.
 graft_error* current_error() noexcept;
 
-/// Runs the body of a host function.
+/// Runs the body of a host function, and passes on the error that it throws or returns.
 template <class Body>
 graft_error* guarded(const Body& body) noexcept {
   try {
-    body();
-    return nullptr;
+    if constexpr (std::is_same_v<decltype(body()), graft_error*>) {
+      return body();
+    } else {
+      body();
+      return nullptr;
+    }
   } catch (...) {
     return current_error();
   }

@@ -25,18 +25,8 @@ T& required(T* pointer, const char* name) {
   set_install_prefix(fs::canonical(library.dli_fname, unreadable).parent_path().parent_path());
 }
 
-/// Passes on the error that `body` returns or throws.
-template <class Body>
-graft_error* caught(const Body& body) noexcept {
-  try {
-    return body();
-  } catch (...) {
-    return current_error();
-  }
-}
-
 graft_error* call(graft_session* handle, const std::function<void(Session&)>& work) {
-  return caught([&] { return call_handle(required(handle, "session"), work); });
+  return guarded([&] { return call_handle(required(handle, "session"), work); });
 }
 
 graft_error* call_for_results(graft_session* handle, graft_results** out,
@@ -55,7 +45,7 @@ Fields fields_of(const graft_field* fields, size_t count) {
 
 graft_error* open_session(const char* from, const graft_session_options* given, graft_session** out,
                           bool trains) {
-  return caught([&] {
+  return guarded([&] {
     const fs::path path = &required(from, trains ? "config" : "from");
     const graft_session_options options = given == nullptr ? graft_session_options{} : read_sized(given);
     return open_handle(path, options, trains, required(out, "session"));
@@ -88,7 +78,7 @@ graft_error* graft_session_open_training(const char* config, const graft_session
 }
 
 graft_error* graft_session_close(graft_session* session) {
-  return session == nullptr ? nullptr : caught([&] { return close_handle(*session); });
+  return session == nullptr ? nullptr : guarded([&] { return close_handle(*session); });
 }
 
 graft_error* graft_session_predict(graft_session* session, const graft_field* fields, size_t field_count,

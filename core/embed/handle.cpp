@@ -52,9 +52,11 @@ graft_error* end_session(graft_session& handle) {
 }
 
 graft_error* on_worker(const std::function<graft_error*()>& work) {
-  graft_error* failure = nullptr;
-  graft_error* const not_run = guarded([&] { run_on_worker([&] { failure = work(); }); });
-  return not_run == nullptr ? failure : not_run;
+  return guarded([&] {
+    graft_error* failure = nullptr;
+    run_on_worker([&] { failure = work(); });
+    return failure;
+  });
 }
 
 /// A failure is in the run's log, and nobody else is left to tell.

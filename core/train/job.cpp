@@ -1,7 +1,6 @@
 #include "train/job.h"
 
 #include "base/log.h"
-#include "base/session_local.h"
 #include "experiment/bring_up.h"
 #include "experiment/weights/load.h"
 #include "report/run_log.h"
@@ -74,8 +73,7 @@ Job::~Job() = default;
 
 void Job::prepare() {
   const RunChoice choice = group_.on_main([&] { return select_run(); });
-  // A program that embeds graft may change its working directory.
-  folder_.path = is_embedded() ? normal_path(choice.folder) : fs::path(choice.folder);
+  folder_.path = arguments_->is_stepped ? normal_path(choice.folder) : fs::path(choice.folder);
   group_.on_all([&] { prepare_experiment(choice); });
   check_ranks_agree(*experiment_, group_);
   if (experiment_->hardware.device != "cpu") group_.use_gpus();
@@ -127,7 +125,7 @@ void Job::prepare_experiment(const RunChoice& choice) {
   bring_up(experiment, {.ranks = ranks_});
 
   // A fault in these shows now, and not at the first step, validation or sampling.
-  if (!is_embedded()) experiment.data.train().require_samples();
+  if (!arguments_->is_stepped) experiment.data.train().require_samples();
   if (experiment.data.has_val()) experiment.data.val();
   if (experiment.data.has_val() && experiment.settings().eval_every.amount > 0) experiment.build_metrics();
   if (!experiment.input.path.empty()) list_input(experiment.input.path);

@@ -18,6 +18,8 @@ struct TrainArguments : ConfigArguments {
   std::string program = "graft";
   std::string launch_flags;
   ProgressDisplay* progress = nullptr;
+  /// A program takes the steps. It may bring the batches, and may change its working directory.
+  bool is_stepped = false;
 };
 
 class RunLog;

@@ -13,10 +13,10 @@ class SteppedRun {
   explicit SteppedRun(TrainArguments arguments);
 
   Experiment& experiment() { return job_.experiment(); }
-  const fs::path& folder() { return trainer().context_.folder.path; }
-  int64_t steps_done() { return trainer().step_; }
+  const fs::path& folder() { return trainer().folder(); }
+  int64_t steps_done() { return trainer().steps_done(); }
   /// With a change of it that awaits the next step.
-  int64_t total_steps();
+  int64_t total_steps() { return trainer().total_steps(); }
   /// Why no step can follow, or "".
   std::string why_over();
 

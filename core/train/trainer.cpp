@@ -67,8 +67,8 @@ void Trainer::evaluate_and_log() {
     return gauges;
   });
   reported_ = true;
-  checkpointer_
-      .mark_unsaved();  // A checkpoint that a stop made of this step lacks the report and the ranking.
+  // A checkpoint that a stop made of this step lacks the report and the ranking.
+  checkpointer_.mark_unsaved();
 }
 
 void Trainer::note_validation(const Validation& validation) {
@@ -203,6 +203,47 @@ TrainOutcome Trainer::end() {
   return {finished,  finished ? 0 : control_.flags.signal,
           step_,     context_.reporter.latest_samples(),
           early_end, checkpointer_.plan.save()};
+}
+
+void Trainer::begin_stepping(const fs::path& backup_path) {
+  begin(backup_path, nullptr);
+  batches_.load_on_demand();
+  batches_.start(step_);
+}
+
+void Trainer::take_step(std::vector<Batch> batches) {
+  context_.experiment.data.given_batches = std::move(batches);
+  control_.flags.has_requests = changes_.has_requests();  // Some may have come since the last step.
+  next_step();
+  settle_step();
+  control_.throw_if_failed(context_.group);
+}
+
+void Trainer::save_now() {
+  checkpointer_.save_if_due(step_, {.flags = {.save = true}});
+  checkpointer_.wait();
+}
+
+int64_t Trainer::total_steps() {
+  Experiment& experiment = context_.experiment;
+  if (!changes_.changes_length_at(step_ + 1)) return experiment.timeline.total_steps;
+  const auto due = std::ranges::equal_range(experiment.changes, step_ + 1, {}, &Change::step);
+  return experiment.timeline.steps(experiment.settings_after(due).settings.train.steps);
+}
+
+std::string Trainer::why_over() const {
+  if (control_.flags.out_of_time) return "train.max_time is up";
+  if (control_.must_stop()) return "`graft stop` has stopped the run";
+  if (!is_finished()) return "";
+  if (context_.ends_early)
+    return "the run has stopped early, because " + checkpointer_.plan.early_stopping().reason();
+  return str("the run has done its ", step_, " steps; set a higher train.steps to go on");
+}
+
+Values Trainer::latest_metrics() {
+  Values values = validation_.metrics;
+  values.merge(Values(metrics_.latest()));
+  return values;
 }
 
 void Trainer::or_fail(const std::function<void()>& work) {

@@ -28,18 +28,38 @@ class Trainer {
   /// Trains until the end or a stop. The arguments are as in ReportSettings.
   TrainOutcome run(const fs::path& backup_path, ProgressDisplay* display);
 
- private:
-  friend class SteppedRun;
+  // The parts of run(), for a caller that has the loop itself and only one rank.
 
-  void begin(const fs::path& backup_path, ProgressDisplay* display);
-  void loop();
+  /// From here on, the loader makes batches only once they are asked for.
+  void begin_stepping(const fs::path& backup_path);
   /// Reports and saves the step that is done, as far as each is due.
   void settle_step();
-  /// Applies the changes that are due, and trains.
-  void next_step();
+  /// One turn of the loop. Without batches, it takes the loader's.
+  void take_step(std::vector<Batch> batches);
+  /// Tries a change, which applies from the next step on.
+  void schedule_change(Node settings) { changes_.schedule(step_ + 1, std::move(settings)); }
+  /// Returns once the checkpoint is written.
+  void save_now();
   TrainOutcome end();
   /// If `work` throws, the run is saved and marked as failed first.
   void or_fail(const std::function<void()>& work);
+
+  int64_t steps_done() const { return step_; }
+  /// With a change of it that awaits the next step.
+  int64_t total_steps();
+  /// Why no step can follow, or "".
+  std::string why_over() const;
+  bool must_stop() const { return control_.must_stop(); }
+  /// Of the latest step, with those of its validation.
+  Values latest_metrics();
+  TrainedNetworks& networks() { return stepper_.networks(); }
+  const fs::path& folder() const { return context_.folder.path; }
+
+ private:
+  void begin(const fs::path& backup_path, ProgressDisplay* display);
+  void loop();
+  /// Applies the changes that are due, and trains.
+  void next_step();
   /// Validates, samples and logs the step that is done, as far as each is due.
   void evaluate_and_log();
   void note_validation(const Validation& validation);

@@ -272,7 +272,7 @@ void DataSets::check_held_out(const Dataset& val, const PriorData& prior) const 
   }
 
   // A row that has changed its class is measured against another boundary.
-  if (!history_.fingerprints || is_other || allow_overlap_) return;
+  if (!history_.fingerprints || is_other || allow_overlap_ || !val.inventory().has_rows()) return;
   const std::optional<size_t> trained = val.inventory().first_row_among(history_.fingerprints()["train"]);
   if (!trained) return;
   throw InputError("the data has changed, and data.val now has rows that the model was trained on, such as ",

@@ -5,11 +5,10 @@
 
 #include "base/error.h"
 #include "base/system.h"
+#include "data/field_shapes.h"
 
 namespace graft::core {
 namespace {
-
-constexpr std::string_view shape_prefix = "shape.";
 
 size_t cache_budget(const Section& section) {
   if (!section.flag("cache", false, "Keep decoded files in memory, up to a quarter of what the job may use."))
@@ -36,6 +35,16 @@ void copy_padded(const Array& from, const Array& to) {
   const size_t long_row = byte_count(to.dtype(), {to.shape().back()});
   for (size_t row = 0; row * short_row < from.bytes(); ++row)
     std::memcpy(&to.as<char>()[row * long_row], &from.as<char>()[row * short_row], short_row);
+}
+
+/// Runs `action`, and starts the message of an InputError with the sample's name.
+template <class Action>
+void naming_sample(const Source& source, int64_t index, const Action& action) {
+  try {
+    action();
+  } catch (const InputError& error) {
+    throw InputError(source.name_of(index), ": ", error.what());
+  }
 }
 
 }  // namespace
@@ -119,8 +128,7 @@ void Dataset::open(const PriorData& prior, const ClassRule& rule) {
   if (source_->has_samples())
     with_first_good([&](int64_t index) { first = get_untransformed(index, Key(0)); });
   if (first.image) description_["shape.image"] = planar_shape(*first.image);
-  for (const auto& [field, array] : first.fields)
-    description_.emplace(str(shape_prefix, field), array.shape());
+  for (const auto& [field, array] : first.fields) description_.emplace(shape_key(field), array.shape());
   if (images_) describe_pictures(*images_, first, known);
   own_description_ = description_;
   use_transforms(chain_);
@@ -262,10 +270,8 @@ std::string Dataset::summary() const {
   std::string text = str(with_commas(size_), " samples");
   if (description_.contains("classes")) text += str(", ", description_["classes"].size(), " classes");
   if (description_.contains("sample_rate")) text += str(", ", description_["sample_rate"], " Hz");
-  for (const auto& [name, value] : description_.items()) {
-    if (name.starts_with(shape_prefix))
-      text += str(", ", name.substr(shape_prefix.size()), ' ', shape_text(value));
-  }
+  for (const auto& [field, shape] : field_shapes(description_))
+    text += str(", ", field, ' ', shape_text(shape));
   return text;
 }
 
@@ -275,11 +281,8 @@ int64_t Dataset::stored_index(int64_t index) const {
 
 Sample Dataset::get(int64_t index, Key key) const {
   Sample sample = get_untransformed(index, key, chain_->crops());
-  try {
-    chain_->apply(sample, key, !validates_, audio_ ? audio_->mel() : nullptr);
-  } catch (const InputError& error) {
-    throw InputError(source_->name_of(sample.index), ": ", error.what());
-  }
+  naming_sample(*source_, sample.index,
+                [&] { chain_->apply(sample, key, !validates_, audio_ ? audio_->mel() : nullptr); });
   return sample;
 }
 
@@ -302,7 +305,7 @@ Sample Dataset::transform_array(int64_t index, Key key, const ImagePipeline& pip
   Sample sample{.index = index, .fields = std::move(raw.fields)};
   const auto floats = sample.fields.find("image");
   if (!raw.image && (floats == sample.fields.end() || !moves_arrays_ || !pipeline.is_in_use())) return sample;
-  try {
+  naming_sample(*source_, index, [&] {
     const Array planes = raw.image ? Array() : as_planes(floats->second);
     const ImagePlan plan =
         pipeline.plan(raw.image ? raw.image->size() : Size{planes.shape()[2], planes.shape()[1]}, key);
@@ -312,9 +315,7 @@ Sample Dataset::transform_array(int64_t index, Key key, const ImagePipeline& pip
       floats->second = transform_planes(planes, pipeline, plan);
     }
     move_fields(sample, plan);
-  } catch (const InputError& error) {
-    throw InputError(source_->name_of(index), ": ", error.what());
-  }
+  });
   return sample;
 }
 
@@ -357,11 +358,7 @@ Sample Dataset::get_image(int64_t index, Key key, const ImagePipeline& pipeline,
   const auto finish = [&](const Image& image, Arrays fields) {
     if (!misfit.empty()) throw InputError(source_->name_of(index), ": ", misfit);
     Sample sample{index, pipeline.apply(image, plan, pipeline.channels().value_or(3)), std::move(fields)};
-    try {
-      move_fields(sample, plan);
-    } catch (const InputError& error) {
-      throw InputError(source_->name_of(index), ": ", error.what());
-    }
+    naming_sample(*source_, index, [&] { move_fields(sample, plan); });
     return sample;
   };
 
@@ -413,8 +410,7 @@ void Dataset::check_shape(const Sample& sample, const std::string& field, const 
 
 void Dataset::collate_field(const std::vector<Sample>& samples, const std::string& field,
                             const ArrayAllocator& allocate, Arrays& batch) const {
-  const Shape expected =
-      sample_description().value(str(shape_prefix, field), samples[0].fields.at(field).shape());
+  const Shape expected = sample_description().value(shape_key(field), samples[0].fields.at(field).shape());
   const DType dtype = samples[0].fields.at(field).dtype();
   const bool varies = !expected.empty() && expected.back() < 0;
   Shape longest = expected;

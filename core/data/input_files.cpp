@@ -132,14 +132,14 @@ std::vector<InputFile> list_input(const fs::path& path) {
 }
 
 Arrays prepare_picture(const Image& picture, const Dataset* data, TransformChain& chain,
-                       const Json& built_for, bool fit) {
+                       const Json& description, bool fit) {
   const auto decode = [&](const ScaleHint& hint) {
     hint(picture.size());
     return picture;
   };
   const std::optional<ImagePipeline> none;
   if (const std::optional<ImagePipeline>& pipeline = data == nullptr ? none : data->image_pipeline())
-    return input_picture(decode, *pipeline, chain, untransformed(built_for), fit);
+    return input_picture(decode, *pipeline, chain, description, fit);
   throw InputError("the model's source prepares its pictures by itself, so give them as normalised floats");
 }
 

@@ -28,8 +28,8 @@ std::vector<InputFile> list_input(const fs::path& path);
 Arrays read_input(const fs::path& path, const Dataset* data, TransformChain& chain, const Json& built_for,
                   bool fit);
 
-/// The same for a picture in memory.
+/// The same for a picture in memory. `description` is untransformed(built_for).
 Arrays prepare_picture(const Image& picture, const Dataset* data, TransformChain& chain,
-                       const Json& built_for, bool fit);
+                       const Json& description, bool fit);
 
 }  // namespace graft::core

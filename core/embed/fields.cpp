@@ -3,6 +3,7 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/full.h>
 
+#include "data/field_shapes.h"
 #include "embed/dlpack.h"
 #include "runtime/modes.h"
 #include "runtime/transfer.h"
@@ -14,12 +15,10 @@ using Shapes = std::map<std::string, Shape>;
 
 /// One sample's, by field. A field whose last axis varies comes with its lengths.
 Shapes shapes_in(const Json& description) {
-  constexpr std::string_view prefix = "shape.";
   Shapes shapes;
-  for (const auto& [key, value] : description.items()) {
-    if (!key.starts_with(prefix)) continue;
-    const Shape& shape = shapes[key.substr(prefix.size())] = value.get<Shape>();
-    if (!shape.empty() && shape.back() == -1) shapes[key.substr(prefix.size()) + "_length"] = {};
+  for (const auto& [field, shape] : field_shapes(description)) {
+    shapes[field] = shape;
+    if (!shape.empty() && shape.back() == -1) shapes[field + "_length"] = {};
   }
   return shapes;
 }
@@ -132,13 +131,14 @@ NamedTensors prepared_pictures(const Tensor& given, Experiment& experiment) {
         "the field 'image' is ", summary(given),
         ", but 8-bit pictures must be [N, H, W, 3], [N, H, W, 1] or [N, H, W], also when N is 1");
   }
+  const Json description = untransformed(experiment.data_description());
   std::map<std::string, std::vector<Tensor>> rows;
   for (int64_t row = 0; row < pictures.size(0); ++row) {
     const Image picture({pictures.size(2), pictures.size(1)}, pictures.size(3));
     to_tensor(picture.pixels).copy_(pictures[row]);
     for (const auto& [name, one] :
          prepare_picture(picture, experiment.data.for_inference(), *experiment.active.transforms.val,
-                         experiment.data_description(), experiment.input.fit))
+                         description, experiment.input.fit))
       rows[name].push_back(to_tensor(one));
   }
   NamedTensors tensors;
@@ -200,7 +200,7 @@ ModelInput model_input(Fields fields, Experiment& experiment, bool takes_any_nam
     for (auto& [name, tensor] : prepared_pictures(input.tensors["image"], experiment))
       input.tensors[name] = std::move(tensor);
   }
-  experiment.active.transforms.val->open_without_data(untransformed(description));
+  experiment.active.transforms.val->open_without_data(description);
   add_lengths(input.tensors, shapes);
 
   for (auto& [name, tensor] : input.tensors) {

@@ -3,6 +3,7 @@
 
 #include "base/escape.h"
 #include "base/log.h"
+#include "data/field_shapes.h"
 #include "eval/inference.h"
 #include "runtime/transfer.h"
 
@@ -63,9 +64,8 @@ void split_by_sample(const Artefact& artefact, IndexRange samples, int64_t total
 }
 
 bool has_varying_lengths(const Dataset& data) {
-  return std::ranges::any_of(keys_of(data.description()), [&](const std::string& key) {
-    return key.starts_with("shape.") && std::ranges::count(data.description()[key].get<Shape>(), -1) > 0;
-  });
+  return std::ranges::any_of(field_shapes(data.description()),
+                             [](const auto& field) { return std::ranges::count(field.second, -1) > 0; });
 }
 
 /// The first sample is made alone, which shows whether the model takes real ones. Those may be fewer than

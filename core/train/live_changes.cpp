@@ -1,6 +1,7 @@
 #include "train/live_changes.h"
 
 #include "base/log.h"
+#include "data/field_shapes.h"
 #include "step/dry_run.h"
 #include "train/launch/run_record.h"
 
@@ -33,12 +34,18 @@ void log_change(const Experiment& experiment, const Change& change) {
 
 /// Throws unless the data, under the transforms that it has now, still has what the model was built for.
 void check_shapes_stay(const Json& built_for, const Json& now, const char* set) {
-  for (const auto& [key, shape] : built_for.items()) {
-    if (key.starts_with("shape.") && now.value(key, Json()) != shape) {
-      throw InputError(set, " has a field '", key.substr(key.find('.') + 1), "' of shape ", shape,
-                       ", and these transforms give ", now.contains(key) ? str(now[key]) : "none");
-    }
+  for (const auto& [field, shape] : field_shapes(built_for)) {
+    const std::string key = shape_key(field);
+    if (now.value(key, Json()) == built_for[key]) continue;
+    throw InputError(set, " has a field '", field, "' of shape ", built_for[key],
+                     ", and these transforms give ", now.contains(key) ? str(now[key]) : "none");
   }
+}
+
+bool changes_data(const Change& change) { return change.set.find("data") != nullptr; }
+
+bool needs_trial_batch(const Change& change) {
+  return change.set.find("losses") != nullptr || changes_data(change);
 }
 
 }  // namespace
@@ -68,7 +75,7 @@ void LiveChanges::schedule(int64_t step, Node settings) {
   const auto planned = std::ranges::equal_range(experiment.changes, step, {}, &Change::step);
   std::vector due(planned.begin(), planned.end());
   Change& change = due.emplace_back(accepted_change(step, std::move(settings)));
-  if ((change.set.find("losses") != nullptr || change.set.find("data") != nullptr) && !batches_->can_peek()) {
+  if (needs_trial_batch(change) && !batches_->can_peek()) {
     throw InputError(
         "there is no batch yet to try this change on; take a step first, or give it as an override ",
         "when the session is opened");
@@ -113,8 +120,7 @@ void LiveChanges::apply(Change& change, bool is_request) {
       group.on_main([&] { return context_->folder.checkpoints().steps(); });
   std::optional<ActiveSettings> before;
   CheckpointPlan plan = checkpointer_->plan;
-  const bool changes_data = change.set.find("data") != nullptr;
-  if (changes_data) batches_->stop();
+  if (changes_data(change)) batches_->stop();
   try {
     const std::vector<Json> libraries = group.on_all([&] {
       before = experiment.activate(apply_change(experiment.active, change, experiment.structure(),
@@ -130,7 +136,7 @@ void LiveChanges::apply(Change& change, bool is_request) {
     if (is_request) record(change);
   } catch (const std::exception&) {
     if (before) experiment.activate(std::move(*before));
-    if (changes_data) {
+    if (changes_data(change)) {
       experiment.data.use_transforms(experiment.active.transforms);
       batches_->start(change.step - 1);
     }
@@ -140,7 +146,8 @@ void LiveChanges::apply(Change& change, bool is_request) {
   if (group.is_main()) update_recorded_plugins(context_->folder, experiment);
   checkpointer_->plan = std::move(plan);
   stepper_->reload_settings();
-  if (changes_data || experiment.timeline.total_steps != total_before) batches_->start(change.step - 1);
+  if (changes_data(change) || experiment.timeline.total_steps != total_before)
+    batches_->start(change.step - 1);
   context_->update_reporters(change.step - 1);
   log_change(experiment, change);
 }
@@ -165,14 +172,14 @@ CheckpointPlan LiveChanges::try_out(const Change& change, const ActiveSettings& 
   }
   try_schedules(experiment, change.step);
   experiment.build_losses();
-  if (change.set.find("data") != nullptr) {
+  if (changes_data(change)) {
     DataSets& data = experiment.data;
     const Json val_before = data.has_val() ? data.val().description() : Json();
     data.use_transforms(experiment.active.transforms);
     check_shapes_stay(experiment.data_description(), data.train().description(), "data.train");
     if (data.has_val()) check_shapes_stay(val_before, data.val().description(), "data.val");
   }
-  if (change.set.find("losses") != nullptr || change.set.find("data") != nullptr) {
+  if (needs_trial_batch(change)) {
     const std::string non_finite =
         find_non_finite(experiment, stepper_->networks(), batches_->peek(), change.step);
     // A planned change cannot be asked for again, so one bad batch is left to the usual skipping.

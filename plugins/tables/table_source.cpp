@@ -61,10 +61,10 @@ void TableSource::open_rows(const Map& data, const Input& input) {
     if (notes["fields"].contains(placed.field->name)) present_.push_back(&placed);
   }
   take_side(data.text("request.split"));
-  if (is_unlabelled(data) && !input.own_folder.empty()) prefer_own_folder(input.own_folder);
+  if (layout_.is_for_predictions && !input.own_folder.empty()) prefer_own_folder(input.own_folder);
   data.set("size", size_);
   if (size_ == 0) return;
-  if (!skips_bad_rows_ && !is_unlabelled(data)) require_files();
+  if (!skips_bad_rows_ && !layout_.is_for_predictions) require_files();
 
   // A mask's classes are the data's only if it has no label, so that comes first.
   std::ranges::stable_partition(present_, [](const PlacedField* placed) { return placed->type == "class"; });

@@ -147,7 +147,6 @@ Array Inventory::fingerprints() const {
 }
 
 std::optional<size_t> Inventory::first_row_among(const Array& fingerprints) const {
-  if (rows_.empty()) return std::nullopt;
   std::vector<uint64_t> keys;
   for (const auto& [with_class, key] : fingerprints.as<std::array<uint64_t, 2>>()) keys.push_back(key);
   std::ranges::sort(keys);

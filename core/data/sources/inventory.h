@@ -64,6 +64,7 @@ class Inventory {
   void use_row(uint64_t key, uint64_t label, uint64_t identity);
 
   size_t size() const { return identities_.size(); }
+  bool has_rows() const { return !rows_.empty(); }
   std::string_view name(size_t index) const { return names_[index]; }
   fs::path path(size_t index) const { return root / names_[index]; }
   /// The same by whatever links the file is reached.

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "data/field_shapes.h"
 #include "data/sources/source.h"
 #include "data/transforms/image_pipeline.h"
 #include "weights/safetensors.h"
@@ -179,14 +180,15 @@ class Tensors : public Source {
 
   /// An input such as test.npy has the name of its file, which is none that the model knows.
   void name_lone_array(const Json& known) {
-    if (fields_.size() != 1 || known.contains("shape." + fields_.begin()->first)) return;
-    std::vector<std::string> wanted = keys_of(known);
-    std::erase_if(wanted,
-                  [](const std::string& key) { return !key.starts_with("shape.") || key == "shape.label"; });
-    if (known.contains("shape.image")) wanted = {"shape.image"};
+    if (fields_.size() != 1 || known.contains(shape_key(fields_.begin()->first))) return;
+    std::vector<std::string> wanted;
+    for (const auto& [name, shape] : field_shapes(known)) {
+      if (name != "label") wanted.push_back(name);
+    }
+    if (known.contains("shape.image")) wanted = {"image"};
     if (wanted.size() != 1) return;
     auto field = fields_.extract(fields_.begin());
-    field.key() = wanted[0].substr(wanted[0].find('.') + 1);
+    field.key() = wanted[0];
     fields_.insert(std::move(field));
   }
 

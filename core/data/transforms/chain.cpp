@@ -1,6 +1,7 @@
 #include "data/transforms/chain.h"
 
 #include "abi/call.h"
+#include "data/field_shapes.h"
 #include "data/transforms/mel.h"
 #include "plugin/instance.h"
 #include "runtime/modes.h"
@@ -27,11 +28,31 @@ Map sample_tensors(const Sample& sample) {
 
 void describe_shapes(const Map& sample, Json& description) {
   for (const auto& [name, value] : sample.entries) {
-    Json& stated = description["shape." + name];
+    Json& stated = description[shape_key(name)];
     Shape shape = value.tensor().sizes().vec();
     if (!shape.empty() && !stated.empty() && stated.back() == -1) shape.back() = -1;
     stated = shape;
   }
+}
+
+Sample sample_of_zeros(const Json& description) {
+  const auto zeros = [](DType dtype, Shape shape) {
+    constexpr int64_t some_length = 4096;
+    std::ranges::replace(shape, -1, some_length);
+    Array array(dtype, std::move(shape));
+    std::ranges::fill(array.as<char>(), 0);
+    return array;
+  };
+  Sample blank;
+  for (const auto& [field, shape] : field_shapes(description)) {
+    if (field == "image" && description.contains("mean") && shape.size() == 3) {
+      blank.image = Image(zeros(DType::u8, {shape[1], shape[2], shape[0]}));
+    } else {
+      const bool has_classes = (field == "label" || field == "mask") && !description.contains("multi_label");
+      blank.fields[field] = zeros(has_classes ? DType::i64 : DType::f32, shape);
+    }
+  }
+  return blank;
 }
 
 /// Computes "mel" again whenever a transform has changed "audio" alone.
@@ -144,28 +165,10 @@ TransformChain::TransformChain(const std::vector<Section>& entries, const Compon
   }
 }
 
-void TransformChain::open_without_data(const Json& description) {
+void TransformChain::open_without_data(const Json& built_for) {
   if (empty() || !description_.is_null()) return;
-  const auto zeros = [](DType dtype, Shape shape) {
-    constexpr int64_t some_length = 4096;
-    std::ranges::replace(shape, -1, some_length);
-    Array array(dtype, std::move(shape));
-    std::ranges::fill(array.as<char>(), 0);
-    return array;
-  };
-  Sample blank;
-  for (const auto& [key, value] : description.items()) {
-    if (!key.starts_with("shape.") || !changes_samples()) continue;
-    const std::string field = key.substr(key.find('.') + 1);
-    const Shape shape = value;
-    if (field == "image" && description.contains("mean") && shape.size() == 3) {
-      blank.image = Image(zeros(DType::u8, {shape[1], shape[2], shape[0]}));
-    } else {
-      const bool has_classes = (field == "label" || field == "mask") && !description.contains("multi_label");
-      blank.fields[field] = zeros(has_classes ? DType::i64 : DType::f32, shape);
-    }
-  }
-  open(description, blank);
+  const Json description = untransformed(built_for);
+  open(description, changes_samples() ? sample_of_zeros(description) : Sample());
 }
 
 void TransformChain::open(const Json& description, const Sample& first,

@@ -37,8 +37,8 @@ class TransformChain {
   /// Tells the transforms about the data, of which `first` is a sample and `moving` the fields that go with
   /// its picture. Later calls do nothing.
   void open(const Json& description, const Sample& first, const std::vector<std::string>& moving = {});
-  /// The same with a sample of zeros.
-  void open_without_data(const Json& description);
+  /// The same with a sample of zeros. What the transforms have changed in `built_for` is undone first.
+  void open_without_data(const Json& built_for);
   /// The description of what the transforms on samples give, and of what all give.
   const Json& sample_description() const { return sample_description_; }
   const Json& description() const { return description_; }

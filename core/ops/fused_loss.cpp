@@ -42,10 +42,14 @@ class MixedLinear {
       : arguments_{x, weight, bias.defined() ? bias : c10::IValue(), c10::IValue(), /*mixed=*/true} {}
 
   /// Undefined if no kernel takes it.
-  Tensor forward() const { return call("graft::_linear_forward", {true})[0].toTensor(); }
+  Tensor forward() {
+    const torch::jit::Stack both = call("graft::_linear_forward", {/*needs_y=*/true});
+    kept_ = both[1];
+    return both[0].toTensor();
+  }
   /// The gradients of x, the weight and the bias, where they are wanted.
   std::array<Tensor, 3> backward(const Tensor& of_y, std::array<bool, 4> wanted) const {
-    const torch::jit::Stack all = call("graft::_linear_backward", {c10::IValue(), of_y, wanted});
+    const torch::jit::Stack all = call("graft::_linear_backward", {kept_, of_y, wanted});
     return {all[0].toTensor(), all[1].toTensor(), all[2].toTensor()};
   }
 
@@ -59,6 +63,7 @@ class MixedLinear {
   }
 
   torch::jit::Stack arguments_;
+  c10::IValue kept_;
 };
 
 struct Head {
@@ -93,7 +98,7 @@ struct Head {
     for (int64_t first = 0; first < features.size(0); first += rows) {
       const auto piece = [&](const Tensor& whole) { return whole.slice(0, first, first + rows); };
       const Tensor x = piece(features).to(type);
-      const MixedLinear mixed(x, weight, bias);
+      MixedLinear mixed(x, weight, bias);
       Tensor of_logits = may_mix ? mixed.forward() : Tensor();
       const bool by_kernel = of_logits.defined();
       if (!by_kernel) {

@@ -179,7 +179,33 @@ TEST_F(ChainKernels, FrozenWeightsLeaveTheOtherGradientsAsTheyAre) {
   EXPECT_TRUE(took_all("mlp"));
 }
 
+TEST_F(ChainKernels, ABf16ResidualLeavesAFloat32ChainExact) {
+  const Tensor x = channels_last(at::randn({2, 16, 6, 16}));
+  const Tensor residual = at::randn_like(x).to(at::kBFloat16).requires_grad_();
+  const Tensors inputs{x, weight_for(16, 16)};
+  agrees([&](const Tensors& t) { return call_fused("linear", {t[0], t[1], Tensor(), residual}); }, inputs,
+         Strides::free);
+  agrees(
+      [&](const Tensors& t) {
+        return call_fused("mlp",
+                          {t[0], t[1], Tensor(), Tensor(), Tensor(), t[1], Tensor(), residual, "silu"});
+      },
+      inputs, Strides::free);
+
+  const auto of_x = [&] {
+    const Tensor own = x.detach().requires_grad_();
+    const Tensor y = call_fused("group_norm", {own, Tensor(), Tensor(), residual, 2, 1e-5, "silu"});
+    return torch::autograd::grad({y.square().sum()}, {own, residual})[0];
+  };
+  const Tensor ours = of_x();
+  use_replacements({});
+  EXPECT_TRUE(ours.allclose(of_x(), 1e-4, 1e-5));
+  if (!kernels_take_bf16()) return;
+  for (const char* name : {"linear", "mlp", "group_norm"}) EXPECT_TRUE(took_all(name));
+}
+
 TEST_F(ChainKernels, CrossEntropyUnderAutocast) {
+  if (!kernels_take_bf16()) GTEST_SKIP() << "it needs AVX-512 BF16, without AMX";
   also_in_bf16({0}, 5);
   for (int round = 0; round < 12; ++round) {
     const int64_t rows =
@@ -193,6 +219,7 @@ TEST_F(ChainKernels, CrossEntropyUnderAutocast) {
         {any_layout({rows, 8}), weight_for(classes, 8), perhaps(at::randn(classes))});
   }
   EXPECT_TRUE(took(1, {"graft::_logits_to_gradient"}));
+  EXPECT_GE(taken_in_bf16("graft::_linear_backward"), 24);
 }
 
 // In float64 the reference is ATen's own loss, and not the pieces of the definition.

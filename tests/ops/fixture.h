@@ -11,6 +11,7 @@
 #include <atomic>
 #include <random>
 
+#include "abi/handles.h"
 #include "ops/fused.h"
 #include "plugin/kernel.h"
 #include "runtime/modes.h"
@@ -111,6 +112,7 @@ class KernelTest : public ::testing::Test {
 
   /// How many calls of the operator its kernel has accepted.
   int64_t taken(const std::string& op) { return counters_[op].plain.taken; }
+  int64_t taken_in_bf16(const std::string& op) { return counters_[op].narrow.taken; }
 
   /// Whether the kernel of each operator has accepted some calls, and at least this share of them. A declined
   /// call goes to LibTorch, whose right result says nothing about the kernel.
@@ -145,6 +147,10 @@ class KernelTest : public ::testing::Test {
       const auto& self = *static_cast<const Counter*>(state);
       graft_error* error =
           self.kernel.run(self.kernel.state, args, arg_count, results, result_count, accepted);
+      // Under autocast, a call of ATen's that has stayed in float32 says nothing about bfloat16.
+      if (in_bf16 && std::string_view(self.kernel.op).starts_with("aten::") &&
+          borrow(args[0].as.tensor).scalar_type() != at::kBFloat16)
+        return error;
       Calls& calls = in_bf16 ? self.narrow : self.plain;
       ++calls.offered;
       calls.taken += *accepted;

@@ -42,6 +42,18 @@ TEST_F(Kernels, LongProducts) {
   EXPECT_TRUE(took(1, {"aten::addmm_"}));
 }
 
+TEST_F(Kernels, AProductInBf16RoundsOnlyItsWholeSum) {
+  if (!kernels_take_bf16()) GTEST_SKIP() << "it needs AVX-512 BF16, without AMX";
+  switch_on();
+  const Tensor b = at::cat({at::ones({4096, 8}), -at::ones({4096, 8})}).to(at::kBFloat16);
+  b[0].fill_(8);
+  for (const int threads : {1, 2, 7}) {
+    at::set_num_threads(threads);
+    EXPECT_TRUE(at::ones({8, 8192}, at::kBFloat16).mm(b).eq(7).all().item<bool>()) << threads;
+  }
+  EXPECT_EQ(taken("aten::mm"), 3);
+}
+
 TEST_F(Kernels, Embeddings) {
   for (int round = 0; round < 20; ++round) {
     const int64_t rows = between(2, one_in(2) ? 5000 : 20);

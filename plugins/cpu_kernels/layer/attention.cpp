@@ -303,14 +303,16 @@ void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& 
                          const Heads& of_v) const {
   const AttentionTasks tasks(*this);
   const Index length = k.first.rows;
-  // The first share sums the gradients of keys and values where they will stay, and the others apart.
+  // The first share sums the gradients of keys and values where they will stay, unless that would round them.
+  const Index first_apart = tasks.shares() > 1 && is_mixed ? 0 : 1;
   const Index room = length * std::max(k.first.columns, v.first.columns);
   const Operand others =
-      tasks.shares() > 1 ? Operand::make({(tasks.shares() - 1) * k.count(), 2, room}) : Operand();
+      tasks.shares() > 1 ? Operand::make({(tasks.shares() - first_apart) * k.count(), 2, room}) : Operand();
+  // Those of the share -1 are the results.
   const auto sums_of = [&](Index which, Index key_head, Index share) {
     const AnyMatrix own = (which == 0 ? of_k : of_v)[key_head];
-    if (share == 0) return own;
-    const Index place = (2 * (((share - 1) * k.count()) + key_head)) + which;
+    if (share < first_apart) return own;
+    const Index place = (2 * (((share - first_apart) * k.count()) + key_head)) + which;
     return AnyMatrix{others.data + (place * room), length, own.columns, own.columns};
   };
 
@@ -345,6 +347,8 @@ void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& 
       const auto of_share = [&](Index share) { return sums_of(i / length % 2, i / length / 2, share); };
       for (Index share = tasks.shares() - 1; share > 0; --share)
         add_to(of_share(share - 1).row(i % length), of_share(share).row(i % length), of_share(0).columns);
+      if (first_apart == 0)
+        copy(of_share(-1).row(i % length), of_share(0).row(i % length), of_share(0).columns);
     }
   });
 }

@@ -64,7 +64,7 @@ Finish for_rows_of(Body body, Matrices... matrices) {
 Tensor last_layer(const Linear& layer, const AnyMatrix& x, const Shape& shape, const Operand& residual) {
   const Operand y = Operand::make(shape, residual.promoted(product_type(layer.is_mixed)));
   Multiplication product = layer.forward(x, rows_of(y));
-  if (residual.present() && layer.bias == nullptr) {
+  if (residual.present() && layer.bias == nullptr && (layer.is_mixed || residual.is_float32())) {
     product.addend = panels_of(rows_of(residual));
   } else if (residual.present()) {
     product.extras.finish = for_rows_of(add_to, rows_of(y), rows_of(residual));

@@ -88,7 +88,7 @@ class ChannelNorm {
     // The gradient of the activation's input, which is also the residual's.
     Operand of_sum = is_identity() ? given : of_x;
     if (!is_identity() && back.wants(3))
-      of_sum = Operand::make(input_.shape, residual_.dtype, Format::channels_last);
+      of_sum = Operand::make(input_.shape, given.dtype, Format::channels_last);
     std::vector<double> sums =
         RowTasks(x_, sets_).sum(2 * channels(), [&](Index set, Range all, double* totals) {
           const Matrix own = coefficients(back.kept, set);

@@ -19,7 +19,7 @@ struct Multiplication {
   AnyMatrix a;
   AnyMatrix b;
   AnyPanels c;       ///< Row-major.
-  AnyPanels addend;  ///< It may be absent, or c itself.
+  AnyPanels addend;  ///< It may be absent, or c itself. It is float32 unless the product rounds.
   Extras extras;
   bool is_mixed = false;
 

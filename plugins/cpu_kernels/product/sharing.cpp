@@ -58,10 +58,13 @@ Grid grid_for(const Multiplication& product) {
 
 class SharedProduct {
  public:
-  explicit SharedProduct(const Multiplication& product) : whole_(&product), grid_(grid_for(product)) {
+  explicit SharedProduct(const Multiplication& product)
+      : whole_(&product),
+        grid_(grid_for(product)),
+        first_apart_(grid_.depths.count() > 1 && product.c.data.is_narrow() ? 0 : 1) {
     if (grid_.depths.count() > 1) {
       others_ = Operand::make(
-          {grid_.depths.count() - 1, product.a.rows + 1, round_up(product.b.columns + 1, line)});
+          {grid_.depths.count() - first_apart_, product.a.rows + 1, round_up(product.b.columns + 1, line)});
     }
   }
 
@@ -104,22 +107,24 @@ class SharedProduct {
           if (extras.column_sums != nullptr && i == 0)
             add_to(extras.column_sums, other_row(layer, a.rows), b.columns);
         }
-        add_to(c.from(i, 0).data, other_row(1, i), b.columns);
+        add_to(sums_of(0).from(i, 0).data, other_row(1, i), b.columns);
+        if (first_apart_ == 0) copy(c.from(i, 0).data, other_row(0, i), b.columns);
       }
     });
   }
 
  private:
   float* other_row(Index layer, Index row) const {
-    return others_.data + ((layer - 1) * others_.strides[0]) + (row * others_.shape[2]);
+    return others_.data + ((layer - first_apart_) * others_.strides[0]) + (row * others_.shape[2]);
   }
   AnyPanels sums_of(Index layer) const {
-    return layer == 0 ? whole_->c : AnyPanels{other_row(layer, 0), others_.shape[2]};
+    return layer < first_apart_ ? whole_->c : AnyPanels{other_row(layer, 0), others_.shape[2]};
   }
 
   const Multiplication* whole_;
   Grid grid_;
-  /// For each depth but the first: its c, with the row sums in one more column and the column sums in one
+  Index first_apart_;  ///< The first depth is summed in c itself, unless that would round it.
+  /// For each depth from that one on: its c, with the row sums in one more column and the column sums in one
   /// more row.
   Operand others_;
 };

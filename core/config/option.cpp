@@ -113,6 +113,12 @@ Json Option::parse(const Node& node, const std::string& key) const {
     return value;
   };
   if (!list) return one(node);
+  if (is_by_index(node) && fallback.is_array()) {
+    Node entries = tree_of(fallback, node.origin);
+    entries.key = key;
+    merge(entries, node);
+    return parse(entries, key);
+  }
   Json values = Json::array();
   for (const Node& item : node.kind == Node::Kind::list ? node.children : std::vector{node})
     values.push_back(one(item));

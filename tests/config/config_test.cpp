@@ -46,6 +46,18 @@ TEST(Config, ReadsValuesByTheirDeclaredType) {
   EXPECT_EQ(resolve(with_overrides("train: {steps: 1e6, flip: Yes}"))["train"]["steps"], 1000000);
 }
 
+TEST(Config, AnIndexReachesIntoADefaultList) {
+  const auto betas = [](const std::string& word) {
+    Config config(with_overrides("", {word}));
+    std::vector<double> values = config.root().reals("betas", {0.9, 0.999}, {0, 1}, "");
+    config.reject_unknown();
+    return values;
+  };
+  EXPECT_THAT(betas("betas.1=0.99"), ElementsAre(0.9, 0.99));
+  EXPECT_THAT(input_error([&] { betas("betas.1=2"); }), HasSubstr("but it is '2'"));
+  EXPECT_THAT(input_error([&] { betas("betas.3=0.5"); }), HasSubstr("neither one of them nor the next"));
+}
+
 Json resolved_list(const std::string& yaml, const std::vector<std::string>& overrides = {}) {
   Config config(with_overrides(yaml, overrides));
   for (const Section& entry : config.root().items("list", "")) {

@@ -78,11 +78,14 @@ TEST(Maps, ManyEntriesKeepTheirOrderAndWhatWasBorrowed) {
 }
 
 TEST(Released, NoOperatorHasGone) {
-  const OperatorList released = read_operator_list(source_dir() / "tests/released/1.0/operators.txt");
   const OperatorList today = read_operator_list(source_dir() / "sdk/operators.txt");
-  ASSERT_GT(released.typed.size(), 300);
-  EXPECT_THAT(today.all, ::testing::IsSupersetOf(released.all));
-  EXPECT_THAT(today.typed, ::testing::IsSupersetOf(released.typed));
+  for (const char* release : {"1.0", "1.1"}) {
+    const OperatorList released =
+        read_operator_list(source_dir() / "tests/released" / release / "operators.txt");
+    ASSERT_GT(released.typed.size(), 300);
+    EXPECT_THAT(today.all, ::testing::IsSupersetOf(released.all));
+    EXPECT_THAT(today.typed, ::testing::IsSupersetOf(released.typed));
+  }
 }
 
 }  // namespace

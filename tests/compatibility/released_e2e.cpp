@@ -1,4 +1,4 @@
-// The promise to plugins: what tests/released/1.0 was written against stays as it is.
+// The promise to plugins: what tests/released holds, or was written against, stays as it is.
 #include <regex>
 
 #include "support/process.h"
@@ -7,7 +7,7 @@ namespace graft::core {
 namespace {
 
 /// What a compiler takes from the C headers below `folder`: each struct's members in order, and under ""
-/// every constant, type and macro.
+/// every constant, type, function and macro.
 using Declarations = std::map<std::string, Words>;
 
 std::string without_comments(std::string text) {
@@ -28,7 +28,9 @@ Words bare_parts(std::string text, char separator) {
 
 Declarations declarations_in(const fs::path& folder) {
   Declarations found;
-  for (const fs::path& header : list_folder(folder / "graft/abi")) {
+  std::vector<fs::path> headers = list_folder(folder / "graft/abi");
+  if (fs::exists(folder / "graft/embed.h")) headers.push_back(folder / "graft/embed.h");
+  for (const fs::path& header : headers) {
     if (header.filename() == "layout.h") continue;  // The compiler checks it, in each plugin.
     const std::string text = without_comments(read_file(header));
     const auto each = [&](const char* pattern, const std::function<void(const std::smatch&)>& action) {
@@ -39,8 +41,9 @@ Declarations declarations_in(const fs::path& folder) {
       const auto body = static_cast<size_t>(start.position() + start.length());
       found[start[1]] = bare_parts(text.substr(body, text.find(str("} ", start[1], ';'), body) - body), ';');
     });
-    each(R"(GRAFT_\w+ = \d+|#define GRAFT_(SLOT|MANIFEST|ENTRY|ABI_MAJOR)\w* .+|typedef [^;{]+;)",
-         [&](const std::smatch& match) { found[""].push_back(bare_parts(match.str(), ';').front()); });
+    each(
+        R"(GRAFT_\w+ = \d+|#define GRAFT_(SLOT|MANIFEST|ENTRY|ABI_MAJOR)\w* .+|typedef [^;{]+;|\n\w[\w *]* graft_\w+\([^;{]*\);)",
+        [&](const std::smatch& match) { found[""].push_back(bare_parts(match.str(), ';').front()); });
   }
   return found;
 }
@@ -82,6 +85,17 @@ TEST_F(Released, NoDeclarationHasChanged) {
   EXPECT_GT(breaks_after("context.h", "int64_t step;", "int64_t epoch; int64_t step;"), 1);
   EXPECT_EQ(breaks_after("value.h", "} graft_value;", "int64_t more; } graft_value;"), 1);
   EXPECT_EQ(breaks_after("context.h", "} graft_context;", "int64_t more; } graft_context;"), 0);
+}
+
+TEST_F(Released, NorHasOneOfTheSecondRelease) {
+  const fs::path second = source_dir() / "tests/released/1.1";
+  const Declarations released = declarations_in(second);
+  EXPECT_THAT(breaks(released, declarations_in(source_dir() / "sdk/include")), ElementsAre());
+
+  fs::copy(second, here / "edited", fs::copy_options::recursive);
+  std::string text = read_file(second / "graft/embed.h");
+  here.write("edited/graft/embed.h", text.insert(text.find("int64_t first, int64_t count"), "int flags, "));
+  EXPECT_EQ(breaks(released, declarations_in(here / "edited")).size(), 1);
 }
 
 TEST_F(Released, EveryMemberMeansWhatItMeant) {

@@ -84,47 +84,57 @@ struct Head {
                                         .findSchemaOrThrow("graft::_logits_to_gradient", "")
                                         .typed<decltype(to_gradient_by_aten)>();
     const AutocastScope cast_by_hand(false);
-    const bool may_mix = features.is_cpu() && type == at::kBFloat16;
-    const bool wants_bias = bias.defined() && bias.requires_grad();
     Tensor matrix;
     // Each piece reads the weight and its gradient once more, so it must not be short.
     const int64_t rows = std::max<int64_t>((features.is_cpu() ? 4 << 20 : 128 << 20) / weight.size(0), 512);
     std::vector<Tensor> losses;
-    std::vector<Tensor> of_features;
-    std::array<Tensor, 4> all;
-    const auto add = [](Tensor& sum, const Tensor& term, const Tensor& like) {
-      sum = sum.defined() ? sum.add_(term) : term.to(like.scalar_type());
-    };
+    Gradients of;
     for (int64_t first = 0; first < features.size(0); first += rows) {
       const auto piece = [&](const Tensor& whole) { return whole.slice(0, first, first + rows); };
       const Tensor x = piece(features).to(type);
       MixedLinear mixed(x, weight, bias);
-      Tensor of_logits = may_mix ? mixed.forward() : Tensor();
+      Tensor of_logits = x.is_cpu() && type == at::kBFloat16 ? mixed.forward() : Tensor();
       const bool by_kernel = of_logits.defined();
       if (!by_kernel) {
         if (!matrix.defined()) matrix = weight.to(type);
         of_logits = at::linear(x, matrix, bias.defined() ? bias.to(type) : bias);
       }
       losses.push_back(to_gradient.call(of_logits, piece(labels), piece(shares), smoothing));
-      if (by_kernel) {
-        const auto [of_x, of_weight, of_bias] =
-            mixed.backward(of_logits, {features.requires_grad(), weight.requires_grad(), wants_bias, false});
-        if (features.requires_grad()) of_features.push_back(of_x);
-        if (weight.requires_grad()) add(all[2], of_weight, weight);
-        if (wants_bias) add(all[3], of_bias, bias);
-        continue;
-      }
-      if (features.requires_grad()) of_features.push_back(of_logits.mm(matrix));
-      if (weight.requires_grad() && first > 0 && type == weight.scalar_type()) {
-        all[2].addmm_(of_logits.t(), x);
-      } else if (weight.requires_grad()) {
-        add(all[2], of_logits.t().mm(x), weight);
-      }
-      if (wants_bias) add(all[3], of_logits.sum(0), bias);
+      by_kernel ? add_by_kernel(of, mixed, of_logits) : add_by_aten(of, x, matrix, of_logits);
     }
-    all[0] = at::cat(losses).sum();
-    if (features.requires_grad()) all[1] = at::cat(of_features).to(features.scalar_type());
-    return all;
+    return {at::cat(losses).sum(),
+            features.requires_grad() ? at::cat(of.features).to(features.scalar_type()) : Tensor(), of.weight,
+            of.bias};
+  }
+
+  struct Gradients {
+    std::vector<Tensor> features;  ///< Of each piece.
+    Tensor weight;
+    Tensor bias;
+  };
+
+  bool wants_bias() const { return bias.defined() && bias.requires_grad(); }
+  static void add(Tensor& sum, const Tensor& term, const Tensor& like) {
+    sum = sum.defined() ? sum.add_(term) : term.to(like.scalar_type());
+  }
+
+  void add_by_kernel(Gradients& of, const MixedLinear& layer, const Tensor& of_logits) const {
+    const auto [of_x, of_weight, of_bias] =
+        layer.backward(of_logits, {features.requires_grad(), weight.requires_grad(), wants_bias(), false});
+    if (features.requires_grad()) of.features.push_back(of_x);
+    if (weight.requires_grad()) add(of.weight, of_weight, weight);
+    if (wants_bias()) add(of.bias, of_bias, bias);
+  }
+
+  /// `matrix` is the weight in the type of `x`.
+  void add_by_aten(Gradients& of, const Tensor& x, const Tensor& matrix, const Tensor& of_logits) const {
+    if (features.requires_grad()) of.features.push_back(of_logits.mm(matrix));
+    if (of.weight.defined() && x.scalar_type() == weight.scalar_type()) {
+      of.weight.addmm_(of_logits.t(), x);
+    } else if (weight.requires_grad()) {
+      add(of.weight, of_logits.t().mm(x), weight);
+    }
+    if (wants_bias()) add(of.bias, of_logits.sum(0), bias);
   }
 };
 

@@ -74,7 +74,7 @@ void LiveChanges::schedule(int64_t step, Node settings) {
   checkpointer_->wait();
   const auto planned = std::ranges::equal_range(experiment.changes, step, {}, &Change::step);
   std::vector due(planned.begin(), planned.end());
-  Change& change = due.emplace_back(accepted_change(step, std::move(settings)));
+  const Change& change = due.emplace_back(accepted_change(step, std::move(settings)));
   if (needs_trial_batch(change) && !batches_->can_peek()) {
     throw InputError(
         "there is no batch yet to try this change on; take a step first, or give it as an override ",

@@ -15,7 +15,7 @@ using Halves = hn::Rebind<Bfloat16, Floats>;
 /// Only the build for AVX-512 takes bfloat16, and only where the processor has instructions for it.
 inline bool takes_bfloat16() {
 #if HWY_TARGET == HWY_AVX3
-  return __builtin_cpu_supports("avx512bf16") != 0;
+  return __builtin_cpu_supports("avx512bf16");
 #else
   return false;
 #endif
@@ -129,9 +129,9 @@ HWY_INLINE void scale_into(Numbers to, Numbers from, float factor, Index length)
               [=](Index i, Index count) { store(to + i, load(from + i, count) * splat(factor), count); });
 }
 
-HWY_INLINE void multiply_by(Numbers values, Numbers factors, Index length) {
+HWY_INLINE void multiply_by(Numbers products, Numbers factors, Index length) {
   for_vectors(length, [=](Index i, Index count) {
-    store(values + i, load(values + i, count) * load(factors + i, count), count);
+    store(products + i, load(products + i, count) * load(factors + i, count), count);
   });
 }
 

@@ -65,7 +65,7 @@ struct Operand {
   Tensor tensor;
   Numbers numbers;
   float* data = nullptr;  ///< The same, if it is float32.
-  DType dtype{};
+  DType dtype = DType::f32;
   void* memory = nullptr;  ///< Whatever the dtype.
   std::span<const Index> shape;
   std::span<const Index> strides;

@@ -41,8 +41,8 @@ inline at::ScalarType wide_type(const Tensor& x) { return c10::promoteTypes(x.sc
 /// Whether all the kernels take bfloat16 here.
 inline bool kernels_take_bf16() {
 #ifdef __x86_64__
-  return at::get_cpu_capability() == "AVX512" && __builtin_cpu_supports("avx512bf16") != 0 &&
-         __builtin_cpu_supports("amx-bf16") == 0;
+  return at::get_cpu_capability() == "AVX512" && __builtin_cpu_supports("avx512bf16") &&
+         !__builtin_cpu_supports("amx-bf16");
 #else
   return false;
 #endif

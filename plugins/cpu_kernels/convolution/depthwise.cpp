@@ -207,7 +207,7 @@ void depthwise_weight(const Convolution& conv) {
   });
   run_ranges(conv.taps(), 16 * shares.count() * y.channels, [&](Range taps) {
     for (Index tap = taps.begin; tap < taps.end; ++tap) {
-      float* total = all.data + (tap * stride);
+      const Numbers total = all.data + (tap * stride);
       for (Index share = 1; share < shares.count(); ++share)
         add_to(total, total + (share * conv.taps() * stride), y.channels);
       for (Index c = 0; c < y.channels; ++c) conv.weight.set((c * conv.taps()) + tap, total[c]);

@@ -325,7 +325,7 @@ bool winograd_pays(const Convolution& conv, Index taps) {
          conv.y.count * conv.y.pixels() * taps * 5;
 }
 
-Convolution widened(Convolution conv, float* weight) {
+Convolution widened(Convolution conv, Numbers weight) {
   conv.vertical.kernel = conv.horizontal.kernel = 4;
   conv.weight = weight;
   return conv;

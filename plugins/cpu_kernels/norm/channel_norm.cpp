@@ -145,7 +145,7 @@ class ChannelNorm {
   HWY_FLATTEN static void add_moments(const AnyMatrix x, Range rows, double* totals) {
     const Index stride = round_up(x.columns, lanes);
     float* sums = zeroed_sums(3, x.columns);
-    float* pivots = sums + (2 * stride);
+    const Numbers pivots = sums + (2 * stride);
     const Index leading = std::min<Index>(rows.size(), 4);
     for (Index i = 0; i < leading; ++i) add_to(pivots, x.row(rows.begin + i), x.columns);
     scale_into(pivots, pivots, 1 / static_cast<float>(leading), x.columns);

@@ -29,7 +29,8 @@ class Upcoming {
   HWY_INLINE void fetch() {
     for (Index count = each_; count > 0 && row_ < left_.rows; --count) {
       prefetch<2>(left_.data, (row_ * left_.row_stride) + column_);
-      if ((column_ += per_line_) >= left_.columns) {
+      column_ += per_line_;
+      if (column_ >= left_.columns) {
         column_ = 0;
         ++row_;
       }
@@ -106,6 +107,7 @@ void compute_pairs(const PairedProduct& product) {
   if constexpr (wide_vectors) {
     static constexpr std::array by_width{paired_tile<1>, paired_tile<2>, paired_tile<3>, paired_tile<4>};
     const Index panels = divide_up(product.columns, line);
+    // NOLINTNEXTLINE(misc-const-correctness): the tiles move it on.
     Upcoming upcoming(product.upcoming, divide_up(product.a.rows, tile_rows) *
                                             divide_up(panels, tile_panels) *
                                             divide_up(product.a.pairs, stretch_pairs));

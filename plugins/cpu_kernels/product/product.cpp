@@ -19,13 +19,7 @@ void sum_columns(const Panels& panels, Index rows, Index columns, float* sums, b
   });
 }
 
-}  // namespace
-
-void multiply(const Multiplication& product) {
-  if (wide_vectors && product.rounds()) {
-    multiply_rounded(product);
-    return;
-  }
+void multiply_floats(const Multiplication& product) {
   const Matrix a = floats_of(product.a);
   const Matrix b = floats_of(product.b);
   const Panels c = floats_of(product.c);
@@ -57,6 +51,12 @@ void multiply(const Multiplication& product) {
       }
     }
   }
+}
+
+}  // namespace
+
+void multiply(const Multiplication& product) {
+  wide_vectors&& product.rounds() ? multiply_rounded(product) : multiply_floats(product);
 }
 
 }  // namespace cpu_kernels

@@ -50,7 +50,7 @@ void multiply_block(const Multiplication& product, const Split& depths, Range do
 
 bool rounded_products_pay() {
 #if HWY_TARGET == HWY_AVX3
-  return takes_bfloat16() && __builtin_cpu_supports("amx-bf16") == 0;
+  return takes_bfloat16() && !__builtin_cpu_supports("amx-bf16");
 #else
   return false;
 #endif

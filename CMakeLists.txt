@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.27)
-project(graft VERSION 1.0.0 LANGUAGES C CXX)
+project(graft VERSION 1.1.0 LANGUAGES C CXX)
 
 option(GRAFT_CUDA "Build the NCCL back end and CUDA graphs; they need a LibTorch with CUDA" OFF)
 option(GRAFT_TESTS "Define the tests; they are built by the target graft_tests" OFF)

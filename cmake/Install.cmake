@@ -71,7 +71,7 @@ foreach(component IN ITEMS "COMPONENT;graft" "COMPONENT;sdk;EXCLUDE_FROM_ALL")
   install(DIRECTORY sdk/templates docs DESTINATION share/graft ${component})
   install(DIRECTORY plugins/examples DESTINATION share/graft/plugins ${component}
           REGEX "/examples/[^/]+/(build|runs|out|fortunes(_.*|.txt)?)$" EXCLUDE)
-  install(FILES sdk/operators.txt LICENSE README.md DESTINATION share/graft ${component})
+  install(FILES sdk/operators.txt LICENSE README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/graft ${component})
 endforeach()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME graft)

@@ -143,7 +143,7 @@ TEST_P(BundledFamily, LearnsInEveryPrecision) {
   EXPECT_NE(newest_hash("bf16"), newest_hash("fp32"));
 }
 
-/// tests/soak runs it with GRAFT_KILLS=200.
+/// `tests/soak/run families` runs it with GRAFT_KILLS=200.
 TEST_P(BundledFamily, SurvivesSigkills) {
   const int64_t kills = environment("GRAFT_KILLS").empty() ? 8 : std::stoi(environment("GRAFT_KILLS"));
   const Words overrides = stateful() + Words{str("train.steps=", 12 * kills), "checkpoint.keep=2",

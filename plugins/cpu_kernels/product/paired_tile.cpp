@@ -1,11 +1,9 @@
 // The innermost loops of a product of bfloat16. Each instruction does two multiply-adds in a lane.
 #include "product/pairs.h"
+#include "product/upcoming.h"
 
 namespace cpu_kernels {
 namespace {
-
-/// The steps between two groups of prefetches: about 200 cycles.
-constexpr Index stretch_pairs = 16;
 
 HWY_INLINE void add_pairs(Vec& sum, Vec a, Vec b) {
 #if HWY_TARGET == HWY_AVX3
@@ -17,33 +15,6 @@ HWY_INLINE void add_pairs(Vec& sum, Vec a, Vec b) {
   sum += hn::WidenMulPairwiseAdd(Floats(), hn::BitCast(halves, a), hn::BitCast(halves, b));
 #endif
 }
-
-/// Fetches a matrix into the second-level cache, in so many even steps.
-class Upcoming {
- public:
-  Upcoming(const AnyMatrix& matrix, Index steps)
-      : left_(matrix.column_stride == 1 ? matrix : matrix.transposed()),
-        per_line_(static_cast<Index>(line * sizeof(float)) / matrix.data.bytes_each()),
-        each_(divide_up(left_.rows * divide_up(left_.columns, per_line_), steps)) {}
-
-  HWY_INLINE void fetch() {
-    for (Index count = each_; count > 0 && row_ < left_.rows; --count) {
-      prefetch<2>(left_.data, (row_ * left_.row_stride) + column_);
-      column_ += per_line_;
-      if (column_ >= left_.columns) {
-        column_ = 0;
-        ++row_;
-      }
-    }
-  }
-
- private:
-  AnyMatrix left_;
-  Index per_line_;
-  Index each_;
-  Index row_ = 0;
-  Index column_ = 0;
-};
 
 /// `Width` panels in the rows from `first` on. Where those are too few, the last is computed again.
 template <Index Width>
@@ -66,14 +37,14 @@ HWY_NOINLINE HWY_FLATTEN void paired_tile(const PairedProduct& p, Index first, I
   const float* b = p.b.from(0, column).data;
   const Index b_panel = p.b.panel_stride;
   const Index a_step = p.a.pair_stride;
-  for (Index stretch = 0, k = 0; stretch * stretch_pairs < p.a.pairs; ++stretch) {
+  for (Index stretch = 0, k = 0; stretch * stretch_steps < p.a.pairs; ++stretch) {
     if (stretch < Width) {
       fetch_panel(c, stretch);
     } else if (stretch < 2 * Width && addend.data != c.data && addend.row_stride > line) {
       fetch_panel(addend, stretch - Width);
     }
     upcoming.fetch();
-    const Index end = std::min((stretch + 1) * stretch_pairs, p.a.pairs) * a_step;
+    const Index end = std::min((stretch + 1) * stretch_steps, p.a.pairs) * a_step;
 #pragma GCC unroll 2
     for (; k < end; k += a_step, b += line) {
       std::array<Vec, Width> across;
@@ -110,12 +81,10 @@ void compute_pairs(const PairedProduct& product) {
     // NOLINTNEXTLINE(misc-const-correctness): the tiles move it on.
     Upcoming upcoming(product.upcoming, divide_up(product.a.rows, tile_rows) *
                                             divide_up(panels, tile_panels) *
-                                            divide_up(product.a.pairs, stretch_pairs));
+                                            divide_up(product.a.pairs, stretch_steps));
     for (Index row = 0; row < product.a.rows; row += tile_rows) {
       for (Index panel = 0, width = 0; panel < panels; panel += width) {
-        // One panel by itself could not hide the instruction's latency.
-        const Index left = panels - panel;
-        width = left <= tile_panels ? left : std::min(left - 2, tile_panels);
+        width = tile_width(panels - panel);
         by_width[width - 1](product, row, panel * line, upcoming);
       }
     }

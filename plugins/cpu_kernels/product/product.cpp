@@ -56,7 +56,11 @@ void multiply_floats(const Multiplication& product) {
 }  // namespace
 
 void multiply(const Multiplication& product) {
-  wide_vectors&& product.rounds() ? multiply_rounded(product) : multiply_floats(product);
+  if (wide_vectors && product.rounds()) {
+    multiply_rounded(product);
+  } else {
+    multiply_floats(product);
+  }
 }
 
 }  // namespace cpu_kernels

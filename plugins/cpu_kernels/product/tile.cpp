@@ -3,9 +3,6 @@
 namespace cpu_kernels {
 namespace {
 
-/// The steps of a wide tile between two groups of prefetches: about 200 cycles.
-constexpr Index stretch_depth = 16;
-
 /// Fetches a stretch of memory into the second-level cache in even steps.
 struct Trickle {
   Trickle(std::span<const float> memory, Index steps)
@@ -43,7 +40,7 @@ class Tile {
     const auto fetch_a = [&](Index k) {
       fetch_rows(first_a, (Rows * p_->a.row_stride) + k, p_->a.row_stride);
     };
-    if (!wide_vectors || depth < 2 * tile_panels * stretch_depth) {
+    if (!wide_vectors || depth < 2 * tile_panels * stretch_steps) {
       if (pair == 0) unrolled<Width>([&](auto panel) { fetch_panel(c_, panel); });
       for (Index k = upcoming_a.begin; k < upcoming_a.end; k += line) fetch_a(k);
       advance(a, b, depth, trickle);
@@ -51,7 +48,7 @@ class Tile {
     }
     // A wide tile needs so many lines that asking for all at once would stall its loads.
     const Index of_c = pair == 0 ? Width : 0;
-    for (Index stretch = 0, k = upcoming_a.begin; stretch * stretch_depth < depth; ++stretch) {
+    for (Index stretch = 0, k = upcoming_a.begin; stretch * stretch_steps < depth; ++stretch) {
       if (stretch < of_c) {
         fetch_panel(c_, stretch);
       } else if (stretch < 2 * of_c && addend_.data != c_.data && addend_.row_stride > line) {
@@ -59,7 +56,7 @@ class Tile {
       } else if (k < upcoming_a.end) {
         fetch_a(std::exchange(k, k + line));
       }
-      advance(a, b, std::min(stretch_depth, depth - (stretch * stretch_depth)), trickle);
+      advance(a, b, std::min(stretch_steps, depth - (stretch * stretch_steps)), trickle);
     }
   }
 
@@ -124,9 +121,7 @@ HWY_FLATTEN Trickle compute_rows(const Product& p, Index first_row, Trickle tric
   // Each panel fetches its share of the next rows of a.
   const Index share = p.a.column_stride == 1 ? round_up(divide_up(p.a.columns, panels), line) : 0;
   for (Index panel = 0, width = 0; panel < panels; panel += width) {
-    // One panel by itself could not hide the latency of a multiply-add.
-    const Index left = panels - panel;
-    width = left <= tile_panels ? left : std::clamp<Index>(left - 2, 1, tile_panels);
+    width = tile_width(panels - panel);
     const Range upcoming_a{panel * share, std::min((panel + width) * share, p.a.columns)};
     const auto run = [&]<class Kind>(std::type_identity<Kind>) {
       Kind tile(p, first_row, panel * line);

@@ -17,6 +17,15 @@ constexpr Index broad_rows = 4;
 constexpr Index row_unit = has_broad_tiles ? broad_rows : tile_rows;
 constexpr Index column_unit = (has_broad_tiles ? 3 : tile_panels) * line;
 
+/// How many of the panels that are `left` a tile takes. One wide panel by itself could not hide the latency of a
+/// multiply-add.
+constexpr Index tile_width(Index left) {
+  return left <= tile_panels ? left : std::clamp<Index>(left - 2, 1, tile_panels);
+}
+
+/// The steps of a wide tile between two groups of prefetches: about 200 cycles.
+constexpr Index stretch_steps = 16;
+
 /// c = addend + a·b, for operands that are ready to be streamed through the registers.
 struct Product {
   Matrix a;

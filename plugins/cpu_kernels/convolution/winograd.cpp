@@ -84,6 +84,11 @@ struct DomainScratch {
   }
 };
 
+/// The memory of some planes, as one row.
+AnyMatrix planes_from(const Domain& domain, Index first, Index count) {
+  return {domain.plane(first).data, 1, count * domain.plane_stride, 0};
+}
+
 void to_domain_in_parallel(const Tiles& tiles, Range rows, const Domain& domain) {
   const Split parts(rows, thread_count());
   const Split blocks = Split::at_most({0, tiles.images.channels}, 4 * line, line);
@@ -115,20 +120,26 @@ class Filtering {
  private:
   Index planes(const Tiles& tiles) const { return tiling_.points * tiles.phases(); }
 
+  /// `after` is the a of the next call.
   void multiply_planes(const Domain& a, const Domain& b, const Domain& c, Index tiles, Index depth,
-                       Index columns, bool add) const {
+                       Index columns, bool add, const Domain& after) const {
+    const Index pairs = source_.phases();
+    const auto of_a = [&](Index plane) { return plane / result_.phases() * pairs; };
+    const bool fetches_b = !wide_vectors || planes(tiling_.weight) * b.plane_stride > 2 * own_floats;
     for (Index plane = 0; plane < planes(result_); ++plane) {
-      const Panels left = a.plane(plane / result_.phases() * source_.phases());
+      const Panels left = a.plane(of_a(plane));
+      const Index next = (plane + 1) % planes(result_);
+      const std::array upcoming{planes_from(b, next * pairs, fetches_b ? pairs : 0),
+                                planes_from(next == 0 ? after : a, of_a(next), next % result_.phases() == 0 ? pairs : 0)};
       compute({.a = {left.data, tiles, depth, left.row_stride},
-               .b = b.plane(plane * source_.phases()),
+               .b = b.plane(plane * pairs),
                .c = c.plane(plane),
                .columns = columns,
                .addend = add ? c.plane(plane) : Panels(),
-               .pairs = source_.phases(),
+               .pairs = pairs,
                .a_stride = a.plane_stride,
                .b_stride = b.plane_stride,
-               .upcoming = {b.plane((plane + 1) % planes(result_) * source_.phases()).data,
-                            static_cast<size_t>(source_.phases() * b.plane_stride)}});
+               .upcoming = upcoming});
     }
   }
 
@@ -148,7 +159,7 @@ class Filtering {
         const Domain a = Layout::by_rows(planes(source_), tiles, inputs_).in(scratch.source);
         const Domain c = Layout::by_panels(planes(result_), tiles, outputs_).in(scratch.result);
         to_domain(source_, rows, {0, inputs_}, a);
-        multiply_planes(a, weight.domain, c, tiles, inputs_, round_up(outputs_, line), false);
+        multiply_planes(a, weight.domain, c, tiles, inputs_, round_up(outputs_, line), false, a);
         from_domain(result_, rows, {0, outputs_}, c,
                     {.bias = bias_, .after_rows = round == 1, .before_rows = round == 1});
       });
@@ -158,13 +169,23 @@ class Filtering {
   void share_source() const {
     const Index most_tiles = std::max<Index>(shared_floats / (planes(source_) * inputs_), 64);
     const Split batches = Split::at_most({0, source_.all_rows()}, most_tiles / source_.columns);
-    const SharedDomain source(Layout::by_rows(planes(source_), batches.longest() * source_.columns, inputs_));
-    const bool few_tiles = batches.longest() * source_.columns < 64;
+    const Index tiles = batches.longest() * source_.columns;
     const Split blocks =
-        Split::at_most({0, outputs_}, std::min(outputs_ / thread_count(), (few_tiles ? 2 : 4) * line), line);
+        Split::at_most({0, outputs_}, std::min(outputs_ / thread_count(), (tiles < 64 ? 2 : 4) * line), line);
+    // Each piece of the weight goes through the whole result, so it should not be much smaller.
+    const Index room = std::max(own_floats, planes(result_) * tiles * blocks.longest()) * (wide_vectors ? 3 : 2) / 2;
+    const Split pieces = Split::at_most({0, inputs_}, room / (planes(tiling_.weight) * blocks.longest()), line);
+    // The channels of each piece lie by themselves, so that its products read them in one stream.
+    const SharedDomain source(Layout::by_rows(pieces.count() * planes(source_), tiles, pieces.longest()));
     for (Index batch = 0; batch < batches.count(); ++batch) {
       const Range rows = batches[batch];
-      to_domain_in_parallel(source_, rows, source.domain);
+      const Split parts(rows, 2 * thread_count());
+      run_tasks(parts.count() * pieces.count(), [&](Index task) {
+        const Range some = parts[task / pieces.count()];
+        const Index piece = task % pieces.count();
+        to_domain(source_, some, pieces[piece],
+                  piece_of(source.domain, piece).from((some.begin - rows.begin) * source_.columns, 0));
+      });
       // Where the blocks are too few for the threads, each comes again for other images.
       const Split images({rows.begin / source_.rows, divide_up(rows.end, source_.rows)},
                          thread_count() / blocks.count());
@@ -172,26 +193,27 @@ class Filtering {
         const Range own = images[task / blocks.count()];
         const Range some{std::max(own.begin * source_.rows, rows.begin),
                          std::min(own.end * source_.rows, rows.end)};
-        filter_channels(source.domain.from((some.begin - rows.begin) * source_.columns, 0), some,
+        filter_channels(source.domain.from((some.begin - rows.begin) * source_.columns, 0), pieces, some,
                         blocks[task % blocks.count()]);
       });
     }
   }
 
-  void filter_channels(const Domain& source, Range rows, Range channels) const {
+  Domain piece_of(const Domain& source, Index piece) const {
+    return {source.plane(piece * planes(source_)), source.plane_stride};
+  }
+
+  void filter_channels(const Domain& source, const Split& pieces, Range rows, Range channels) const {
     const Index tiles = rows.size() * source_.columns;
     const Index columns = round_up(channels.size(), line);
     DomainScratch& scratch = DomainScratch::mine();
-    const Layout result = Layout::by_panels(planes(result_), tiles, columns);
-    const Domain c = result.in(scratch.result);
-    // Each piece of the weight goes through the whole result, so it should not be much smaller.
-    const Index room = std::max(own_floats, result.size());
-    const Split pieces = Split::at_most({0, inputs_}, room / (planes(tiling_.weight) * columns), line);
+    const Domain c = Layout::by_panels(planes(result_), tiles, columns).in(scratch.result);
     for (Index piece = 0; piece < pieces.count(); ++piece) {
       const Range depth = pieces[piece];
+      const Index next = (piece + 1) % pieces.count();
       const Domain b = Layout::by_panels(planes(tiling_.weight), depth.size(), columns).in(scratch.weight);
       to_domain(tiling_.weight, depth, channels, b);
-      multiply_planes(source.from(0, depth.begin), b, c, tiles, depth.size(), columns, piece > 0);
+      multiply_planes(piece_of(source, piece), b, c, tiles, depth.size(), columns, piece > 0, piece_of(source, next));
     }
     from_domain(result_, rows, channels, c, {.bias = bias_, .after_rows = true});
   }
@@ -278,17 +300,21 @@ class Correlation {
     const Index columns = round_up(channels.size(), line);
     const Domain x = x_of(copy).from(0, channels.begin);
     const Domain c = Layout::by_panels(planes_, height, columns).in(DomainScratch::mine().weight);
+    Tiles sums = tiling_.weight;
+    sums.images.data = weight(copy);
+    const Domain y = y_of(copy, block);
     for (Index plane = 0; plane < planes_; ++plane) {
-      const Panels left = y_of(copy, block).plane(plane / tiling_.x.phases());
+      const Panels left = y.plane(plane / tiling_.x.phases());
+      const Index next = (plane + 1) % planes_;
+      const std::array upcoming{AnyMatrix{x.plane(next).data, 1, columns * longest_, 0},
+                                planes_from(y, next / tiling_.x.phases(), next % tiling_.x.phases() == 0 ? 1 : 0)};
       compute(
           {.a = {left.data, height, batches_[first + copy].size() * tiling_.y.columns, 1, left.row_stride},
            .b = x.plane(plane),
            .c = c.plane(plane),
            .columns = columns,
-           .upcoming = {x.plane((plane + 1) % planes_).data, static_cast<size_t>(columns * longest_)}});
+           .upcoming = upcoming});
     }
-    Tiles sums = tiling_.weight;
-    sums.images.data = weight(copy);
     from_domain(sums, outputs_[block], channels, c, {.add = first > 0});
   }
 

@@ -17,11 +17,32 @@ struct Blocks {
   /// Deep blocks pass over c less often, and wide ones pack a less often.
   static Index most_depth(bool packing) { return packing ? 256 : 512; }
   static Index room(bool packing) {
-    if (wide_vectors) return 192;
+    if (wide_vectors) return packing ? 192 : 128;
     return packing ? 96 : 72;
   }
 
   bool packs_a;
+  Split depths;
+  Split columns;
+};
+
+/// The blocks of a product. It goes through the rows for each depth, and through the depths for each column.
+struct Cuts {
+  /// What to fetch during a block: the next of a and, during the last few rows, a share of the next of b.
+  std::array<AnyMatrix, 2> after(const AnyMatrix& a, const AnyMatrix& b, Index row, Index depth, Index column) const {
+    const Index next_depth = (depth + 1) % depths.count();
+    const Index next_column = next_depth == 0 ? column + 1 : column;
+    std::array<AnyMatrix, 2> next{};
+    if (row + 1 < rows.count()) next[0] = a.block(rows[row + 1], depths[depth]);
+    if (next_column == columns.count()) return next;
+    if (row + 1 == rows.count()) next[0] = a.block(rows[0], depths[next_depth]);
+    const Index shares = std::min<Index>(rows.count(), 8);
+    if (const Index share = row + shares - rows.count(); share >= 0)
+      next[1] = share_of(b.block(depths[next_depth], columns[next_column]), share, shares);
+    return next;
+  }
+
+  Split rows;
   Split depths;
   Split columns;
 };

@@ -54,7 +54,7 @@ HWY_FLATTEN void pair_rows(const AnyMatrix from, const Panels to) {
   from.data.visit([&](const auto* row) {
     for (Index i = 0; i < from.rows; i += 2, row += 2 * from.row_stride) {
       const Index to_next = i + 1 < from.rows ? from.row_stride : 0;
-      float* pairs = to.data + (i / 2 * line);
+      float* pairs = to.data + (i / 2 * to.row_stride);
       for_vectors(from.columns, [&](Index j, Index n) {
         unrolled<2>([&](auto k) { prefetch(row, ((6 + k) * from.row_stride) + j); });
         const HalvesVec both = joined(row + j, n, row + to_next + j, i + 1 < from.rows ? n : 0);
@@ -85,14 +85,13 @@ Matrix with_paired_columns(const AnyMatrix& matrix, Scratch& scratch) {
 
 }  // namespace
 
-PairedRows paired_rows(const AnyMatrix& given, Scratch& scratch) {
+Matrix paired_rows(const AnyMatrix& given, Scratch& scratch) {
   const AnyMatrix a = without_gaps(given);
-  if (a.column_stride == 1) {
-    const Matrix pairs = with_paired_columns(a, scratch);
-    return {pairs.data, a.rows, pairs.columns, pairs.row_stride, line * pairs.row_stride, 1};
-  }
-  const Panels pairs = paired_panels(a.transposed(), scratch);
-  return {pairs.data, a.rows, divide_up(a.columns, 2), 1, pairs.panel_stride, line};
+  if (a.column_stride == 1) return with_paired_columns(a, scratch);
+  const Index pairs = divide_up(a.columns, 2);
+  const Panels to{scratch.reserve(pairs * skewed(a.rows)), skewed(a.rows)};
+  pair_rows(a.transposed(), to);
+  return {to.data, a.rows, pairs, 1, to.row_stride};
 }
 
 Panels paired_panels(const AnyMatrix& given, Scratch& scratch) {

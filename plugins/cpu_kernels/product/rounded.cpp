@@ -1,4 +1,5 @@
 // Products whose operands are rounded to bfloat16 as they are packed, so that none is ever cast as a whole.
+#include "product/blocks.h"
 #include "product/pairs.h"
 #include "product/product.h"
 
@@ -17,7 +18,8 @@ HWY_FLATTEN void sum_down(const AnyMatrix matrix, float* sums, bool add) {
 }
 
 /// This block of c, over all the depths.
-void multiply_block(const Multiplication& product, const Split& depths, Range down, Range across) {
+void multiply_block(const Multiplication& product, const Split& depths, Range down, const Split& columns, Index j) {
+  const Range across = columns[j];
   const auto& [a, b, c, addend, extras, is_mixed] = product;
   thread_local std::array<Scratch, 3> scratch;
   const AnyPanels result = c.from(down.begin, across.begin);
@@ -34,13 +36,13 @@ void multiply_block(const Multiplication& product, const Split& depths, Range do
       sum_down(b.block(depths[k], across), extras.column_sums + across.begin, k > 0);
     for (Index i = 0; i < rows.count(); ++i) {
       const AnyMatrix left = a.block(rows[i], depths[k]);
-      const PairedRows paired = paired_rows(left, scratch[2]);
+      const Matrix paired = paired_rows(left, scratch[2]);
       if (extras.row_sums != nullptr && across.begin == 0)
         sum_down(left.transposed(), extras.row_sums + rows[i].begin, k > 0);
       const Index row = rows[i].begin - down.begin;
-      compute_pairs({paired, right, (is_last ? result : sums).from(row, 0), across.size(),
-                     k == 0 ? addend.from(rows[i].begin, across.begin) : sums.from(row, 0),
-                     i + 1 < rows.count() ? a.block(rows[i + 1], depths[k]) : AnyMatrix()});
+      compute_pairs({.a = paired, .b = right, .c = (is_last ? result : sums).from(row, 0), .columns = across.size(),
+                     .addend = k == 0 ? addend.from(rows[i].begin, across.begin) : sums.from(row, 0),
+                     .upcoming = Cuts{rows, depths, columns}.after(a, b, i, k, j)});
       if (is_last && extras.finish) extras.finish(rows[i], across);
     }
   }
@@ -64,7 +66,7 @@ void multiply_rounded(const Multiplication& product) {
   const bool sums_apart = depths.count() > 1 && product.c.data.is_narrow();
   const Split rows = Split::at_most({0, a.rows}, sums_apart ? 1200 : a.rows + tile_rows, tile_rows);
   for (Index i = 0; i < rows.count(); ++i) {
-    for (Index j = 0; j < columns.count(); ++j) multiply_block(product, depths, rows[i], columns[j]);
+    for (Index j = 0; j < columns.count(); ++j) multiply_block(product, depths, rows[i], columns, j);
   }
 }
 

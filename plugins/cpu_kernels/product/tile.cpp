@@ -1,3 +1,4 @@
+// The innermost loops of a product on vectors that are narrower than a cache line.
 #include "product/tile.h"
 
 namespace cpu_kernels {
@@ -5,9 +6,9 @@ namespace {
 
 /// Fetches a stretch of memory into the second-level cache in even steps.
 struct Trickle {
-  Trickle(std::span<const float> memory, Index steps)
-      : address(reinterpret_cast<intptr_t>(memory.data())),
-        step(divide_up(static_cast<Index>(memory.size_bytes()), steps)) {}
+  Trickle(const AnyMatrix& row, Index steps)
+      : address(reinterpret_cast<intptr_t>(row.data.address())),
+        step(divide_up(row.columns * row.data.bytes_each(), steps)) {}
 
   void fetch() {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
@@ -18,8 +19,8 @@ struct Trickle {
   Index step;
 };
 
-/// `Rows` rows of c in `Width` panels, or in the first vector of one.
-template <Index Rows, Index Width, bool Trickles, Index Vectors = Width * panel_vectors>
+/// `Rows` rows of c in one panel, or in its first vector.
+template <Index Rows, bool Trickles, Index Vectors = panel_vectors>
 class Tile {
  public:
   HWY_INLINE Tile(const Product& product, Index first_row, Index column)
@@ -33,40 +34,18 @@ class Tile {
 
   /// Adds the product of one pair, and meanwhile fetches this range of the next rows of a.
   HWY_INLINE void add(Index pair, Range upcoming_a, Trickle& trickle) {
-    const Index depth = p_->a.columns;
-    const float* const first_a = p_->a.row(first_row_) + (pair * p_->a_stride);
-    const float* a = first_a;
-    const float* b = p_->b.from(0, column_).data + (pair * p_->b_stride);
-    const auto fetch_a = [&](Index k) {
-      fetch_rows(first_a, (Rows * p_->a.row_stride) + k, p_->a.row_stride);
-    };
-    if (!wide_vectors || depth < 2 * tile_panels * stretch_steps) {
-      if (pair == 0) unrolled<Width>([&](auto panel) { fetch_panel(c_, panel); });
-      for (Index k = upcoming_a.begin; k < upcoming_a.end; k += line) fetch_a(k);
-      advance(a, b, depth, trickle);
-      return;
-    }
-    // A wide tile needs so many lines that asking for all at once would stall its loads.
-    const Index of_c = pair == 0 ? Width : 0;
-    for (Index stretch = 0, k = upcoming_a.begin; stretch * stretch_steps < depth; ++stretch) {
-      if (stretch < of_c) {
-        fetch_panel(c_, stretch);
-      } else if (stretch < 2 * of_c && addend_.data != c_.data && addend_.row_stride > line) {
-        fetch_panel(addend_, stretch - of_c);
-      } else if (k < upcoming_a.end) {
-        fetch_a(std::exchange(k, k + line));
-      }
-      advance(a, b, std::min(stretch_steps, depth - (stretch * stretch_steps)), trickle);
-    }
+    const float* a = p_->a.row(first_row_) + (pair * p_->a_stride);
+    if (pair == 0) fetch_rows(c_.data, line - 1, c_.row_stride);
+    for (Index k = upcoming_a.begin; k < upcoming_a.end; k += line)
+      fetch_rows(a, (Rows * p_->a.row_stride) + k, p_->a.row_stride);
+    advance(a, p_->b.from(0, column_).data + (pair * p_->b_stride), trickle);
   }
 
-  /// Only `last_width` columns of the last panel exist.
-  HWY_INLINE void finish(Index last_width) {
-    const auto width = [&](Index vector) {
-      return (vector / panel_vectors) + 1 < Width ? lanes : last_width - (vector % panel_vectors * lanes);
-    };
+  /// Only so many of its columns exist.
+  HWY_INLINE void finish(Index columns) {
+    const auto width = [&](Index vector) { return columns - (vector * lanes); };
     const auto place = [](const Panels& in, Index row, Index vector) {
-      return in.data + (row * in.row_stride) + offset(in.panel_stride, vector);
+      return in.data + (row * in.row_stride) + (vector * lanes);
     };
     if (addend_.data != nullptr)
       for_each_sum([&](Vec& sum, Index i, Index j) { sum += load(place(addend_, i, j), width(j)); });
@@ -74,14 +53,8 @@ class Tile {
   }
 
  private:
-  static HWY_INLINE Index offset(Index panel_stride, Index vector) {
-    return (vector / panel_vectors * panel_stride) + (vector % panel_vectors * lanes);
-  }
   static HWY_INLINE void fetch_rows(const float* from, Index start, Index stride) {
-    unrolled<Rows>([&](auto i) { prefetch<wide_vectors ? 2 : 3>(from, start + (i * stride)); });
-  }
-  static HWY_INLINE void fetch_panel(const Panels& of, Index panel) {
-    fetch_rows(of.data, (panel * of.panel_stride) + line - 1, of.row_stride);
+    unrolled<Rows>([&](auto i) { prefetch(from, start + (i * stride)); });
   }
 
   template <class Body>
@@ -89,16 +62,16 @@ class Tile {
     unrolled<Rows>([&](auto i) { unrolled<Vectors>([&](auto j) { body(sums_[i][j], i, j); }); });
   }
 
-  HWY_INLINE void advance(const float*& a, const float*& b, Index steps, Trickle& trickle) {
+  HWY_INLINE void advance(const float* a, const float* b, Trickle& trickle) {
+    const Index steps = p_->a.columns;
     const Index a_row = p_->a.row_stride;
     const Index a_step = p_->a.column_stride;
     const Index b_step = p_->b.row_stride;
-    const Index b_panel = p_->b.panel_stride;
 #pragma GCC unroll 2
     for (Index k = 0; k < steps; ++k, a += a_step, b += b_step) {
       if constexpr (Trickles) trickle.fetch();
       std::array<Vec, Vectors> row;
-      unrolled<Vectors>([&](auto j) { row[j] = load(b + offset(b_panel, j)); });
+      unrolled<Vectors>([&](auto j) { row[j] = load(b + (j * lanes)); });
       unrolled<Rows>([&](auto i) {
         const Vec factor = splat(a[i * a_row]);
         unrolled<Vectors>([&](auto j) { sums_[i][j] = hn::MulAdd(factor, row[j], sums_[i][j]); });
@@ -120,21 +93,15 @@ HWY_FLATTEN Trickle compute_rows(const Product& p, Index first_row, Trickle tric
   const Index panels = divide_up(p.columns, line);
   // Each panel fetches its share of the next rows of a.
   const Index share = p.a.column_stride == 1 ? round_up(divide_up(p.a.columns, panels), line) : 0;
-  for (Index panel = 0, width = 0; panel < panels; panel += width) {
-    width = tile_width(panels - panel);
-    const Range upcoming_a{panel * share, std::min((panel + width) * share, p.a.columns)};
+  for (Index panel = 0; panel < panels; ++panel) {
+    const Range upcoming_a{panel * share, std::min((panel + 1) * share, p.a.columns)};
+    const Index left = p.columns - (panel * line);
     const auto run = [&]<class Kind>(std::type_identity<Kind>) {
       Kind tile(p, first_row, panel * line);
       for (Index pair = 0; pair < p.pairs; ++pair) tile.add(pair, upcoming_a, trickle);
-      (panel + width) * line <= p.columns ? tile.finish(line) : tile.finish(p.columns % line);
+      left >= line ? tile.finish(line) : tile.finish(left);
     };
-    if (!wide_vectors && p.columns - (panel * line) <= lanes) {
-      run(std::type_identity<Tile<Rows, 1, Trickles, 1>>());
-      break;
-    }
-    unrolled<tile_panels>([&](auto fewer) {
-      if (width == tile_panels - fewer) run(std::type_identity<Tile<Rows, tile_panels - fewer, Trickles>>());
-    });
+    left <= lanes ? run(std::type_identity<Tile<Rows, Trickles, 1>>()) : run(std::type_identity<Tile<Rows, Trickles>>());
   }
   return trickle;
 }
@@ -142,12 +109,10 @@ HWY_FLATTEN Trickle compute_rows(const Product& p, Index first_row, Trickle tric
 void compute_in_tiles(const Product& product) {
   static constexpr std::array by_rows{compute_rows<1>, compute_rows<2>, compute_rows<3>,
                                       compute_rows<4>, compute_rows<5>, compute_rows<6>};
-  const Index steps = divide_up(product.columns, tile_panels * line) * product.pairs * product.a.columns;
-  Trickle trickle(product.upcoming, std::max<Index>((product.a.rows / tile_rows) - 1, 1) * steps);
+  const Index steps = divide_up(product.columns, line) * product.pairs * product.a.columns;
+  Trickle trickle(product.upcoming.empty() ? AnyMatrix() : product.upcoming.front(), std::max<Index>((product.a.rows / tile_rows) - 1, 1) * steps);
   for (Index row = 0; row < product.a.rows;) {
-    // Fewer than four rows could not hide the latency of a multiply-add.
-    const Index left = product.a.rows - row;
-    const Index rows = left <= tile_rows ? left : std::min(left / 2, tile_rows);
+    const Index rows = tile_height(product.a.rows - row);
     const bool trickles = rows == tile_rows && trickle.step > 0;
     trickle = (trickles ? compute_rows<tile_rows, true> : by_rows[rows - 1])(product, row, trickle);
     row += rows;
@@ -166,6 +131,10 @@ Product part_of(Product product, Range rows, Range columns) {
 }  // namespace
 
 void compute(const Product& product) {
+  if constexpr (wide_vectors) {
+    compute_in_wide_tiles(product);
+    return;
+  }
   // One or two rows by themselves could not hide the latency of a multiply-add.
   const Index left = product.a.rows % broad_rows;
   const Index rows = product.a.rows - (left == 1 || left == 2 ? left + broad_rows : left);

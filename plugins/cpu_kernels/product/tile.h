@@ -23,25 +23,35 @@ constexpr Index tile_width(Index left) {
   return left <= tile_panels ? left : std::clamp<Index>(left - 2, 1, tile_panels);
 }
 
-/// The steps of a wide tile between two groups of prefetches: about 200 cycles.
-constexpr Index stretch_steps = 16;
+/// The same for rows, of which it needs four.
+constexpr Index tile_height(Index left) { return left <= tile_rows ? left : std::min(left / 2, tile_rows); }
 
 /// c = addend + a·b, for operands that are ready to be streamed through the registers.
-struct Product {
+template <class Pointer>
+struct ProductInto {
   Matrix a;
   Panels b;  ///< It should fit the second-level cache. Its last panel is read in full.
-  Panels c;
+  PanelsAt<Pointer> c;
   Index columns;
-  Panels addend;  ///< It may be absent, or c itself.
+  PanelsAt<Pointer> addend;  ///< It may be absent, or c itself.
   /// The product is summed over this many pairs of a and b, which lie these strides apart.
   Index pairs = 1;
   Index a_stride = 0;
   Index b_stride = 0;
-  /// What the next product will read. It is fetched, little by little, during this one.
-  std::span<const float> upcoming;
+  /// Memory that will be needed soon. It is fetched, little by little, during this product. Narrow tiles fetch
+  /// only the first matrix, which must be one row.
+  std::span<const AnyMatrix> upcoming;
 };
 
+using Product = ProductInto<float*>;
+/// Its a and b hold the pairs of pairs.h.
+using PairedProduct = ProductInto<Numbers>;
+
 void compute(const Product& product);
+void compute_pairs(const PairedProduct& product);
+
+/// For `compute` on AVX-512.
+void compute_in_wide_tiles(const Product& product);
 
 /// For `compute`: these first rows and panels, of which there are at least two. It takes one pair, whose a
 /// has its columns side by side.

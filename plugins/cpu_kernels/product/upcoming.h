@@ -1,35 +1,76 @@
-// Fetching a product's next operand while the present one is multiplied.
+// Fetching a product's next operands while the present ones are multiplied.
 #pragma once
 
 #include "product/matrix.h"
 
 namespace cpu_kernels {
 
-/// Fetches a matrix into the second-level cache, in so many even steps.
+/// Fetches matrices into the second-level cache, one after the other, in so many even steps.
 class Upcoming {
  public:
-  Upcoming(const AnyMatrix& matrix, Index steps)
-      : left_(matrix.column_stride == 1 ? matrix : matrix.transposed()),
-        per_line_(static_cast<Index>(line * sizeof(float)) / matrix.data.bytes_each()),
-        each_(divide_up(left_.rows * divide_up(left_.columns, per_line_), steps)) {}
+  Upcoming(std::span<const AnyMatrix> matrices, Index steps) : later_(matrices) {
+    Index lines = 0;
+    for (const AnyMatrix& matrix : matrices) lines += Rows(matrix).lines();
+    each_ = lines == 0 ? 0 : divide_up(lines, steps);
+    next_row();
+  }
 
   HWY_INLINE void fetch() {
-    for (Index count = each_; count > 0 && row_ < left_.rows; --count) {
-      prefetch<2>(left_.data, (row_ * left_.row_stride) + column_);
-      column_ += per_line_;
-      if (column_ >= left_.columns) {
-        column_ = 0;
-        ++row_;
-      }
+    // Within a long row, it takes no more instructions than it must.
+    Index count = each_;
+    for (; count >= 4 && at_ + (4 * line_bytes) < end_; count -= 4, at_ += 4 * line_bytes)
+      unrolled<4>([&](auto i) { fetch_line(at_ + (i * line_bytes)); });
+    for (; count > 0; --count) {
+      fetch_line(at_);
+      at_ += line_bytes;
+      if (at_ >= end_) next_row();
     }
   }
 
  private:
-  AnyMatrix left_;
-  Index per_line_;
+  static constexpr Index line_bytes = line * sizeof(float);
+
+  /// Those of a matrix, or its columns if they are what lies side by side. All in bytes.
+  struct Rows {
+    explicit Rows(const AnyMatrix& matrix) {
+      const AnyMatrix own = matrix.column_stride == 1 ? matrix : matrix.transposed();
+      if (own.column_stride != 1 || own.columns == 0) return;
+      start = reinterpret_cast<intptr_t>(own.data.address());
+      length = own.columns * own.data.bytes_each();
+      stride = own.row_stride * own.data.bytes_each();
+      count = own.rows;
+    }
+    Index lines() const {
+      return count * (divide_up(length, line_bytes) + ((start | stride) % line_bytes == 0 ? 0 : 1));
+    }
+
+    Index start = 0;
+    Index length = 0;
+    Index stride = 0;
+    Index count = 0;
+  };
+
+  static HWY_INLINE void fetch_line(Index address) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  HWY_INLINE void next_row() {
+    for (; now_.count == 0 && !later_.empty(); later_ = later_.subspan(1)) now_ = Rows(later_.front());
+    if (now_.count == 0) {
+      each_ = 0;
+      return;
+    }
+    at_ = now_.start & -line_bytes;
+    end_ = now_.start + now_.length;
+    now_.start += now_.stride;
+    --now_.count;
+  }
+
+  Rows now_{AnyMatrix()};
+  std::span<const AnyMatrix> later_;
   Index each_;
-  Index row_ = 0;
-  Index column_ = 0;
+  Index at_ = 0;
+  Index end_ = 0;
 };
 
 }  // namespace cpu_kernels

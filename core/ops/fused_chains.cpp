@@ -1,6 +1,8 @@
 // The chains of operators that a kernel plugin can take as a whole, each defined by ATen's.
 #include <ATen/ATen.h>
 
+#include <charconv>
+
 #include "base/error.h"
 #include "ops/fused.h"
 #include "ops/fused_node.h"
@@ -18,6 +20,11 @@ Tensor activated(Tensor x, const c10::IValue& activation) {
   if (name == "hardswish") return at::hardswish(x);
   if (name == "silu") return at::silu(x);
   if (name == "gelu" || name == "gelu_tanh") return at::gelu(x, name == "gelu" ? "none" : "tanh");
+  if (constexpr std::string_view leaky = "leaky_relu("; name.starts_with(leaky) && name.ends_with(')')) {
+    double slope = 0;
+    const auto [end, error] = std::from_chars(&name[leaky.size()], &name.back(), slope);
+    if (error == std::errc() && end == &name.back()) return slope < 0 ? at::leaky_relu(x, slope) : at::leaky_relu_(x, slope);
+  }
   throw Error("there is no activation '", name, "'");
 }
 

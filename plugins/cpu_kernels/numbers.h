@@ -67,6 +67,9 @@ class Numbers {
   float* floats() const { return static_cast<float*>(address()); }
   Bfloat16* halves() const { return static_cast<Bfloat16*>(address()); }
 
+  template <class Number>
+  Number* as() const { return static_cast<Number*>(address()); }
+
   /// Calls `body` with a pointer of its own type.
   template <class Body>
   HWY_INLINE decltype(auto) visit(const Body& body) const {

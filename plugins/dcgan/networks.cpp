@@ -23,10 +23,16 @@ Conv normal_conv(const Scope& scope, int64_t in, int64_t out, const nn::ConvOpti
   return conv;
 }
 
-// They work in place, on what the layer before them has just made.
-graft::Tensor rectify(const graft::Tensor& x) { return x.relu_(); }
-auto leaky(double slope) {
-  return [slope](const graft::Tensor& x) { return x.leaky_relu_(slope); };
+/// Adds a norm and the activation after it, which run as one operator. They still count as two layers, since the
+/// names of later parameters follow PyTorch's.
+void add_activated(nn::Sequential& net, const nn::BatchNorm& norm, const std::string& activation) {
+  net.add([norm, activation](const Tensor& x) {
+    static const graft::Op fused("graft::batch_norm");
+    const bool training = graft::is_training();
+    if (training) norm.num_batches_tracked.add_(1);
+    return fused.tensor({x, norm.weight, norm.bias, Tensor(), norm.running_mean, norm.running_var, training, norm.momentum, norm.eps, activation});
+  });
+  net.add(std::identity());
 }
 
 nn::BatchNorm normal_norm(const Scope& scope, int64_t channels) {
@@ -41,8 +47,7 @@ nn::Sequential standard_generator(const Scope& main, const Sizes& sizes) {
   nn::ConvOptions options{.bias = false};  // The first layer turns 1×1 into 4×4.
   for (int64_t out = widest(sizes.generator_width, sizes.side); out >= sizes.generator_width; out /= 2) {
     net.add(normal_conv<nn::ConvTranspose2d>(main / net.size(), in, out, options));
-    net.add(normal_norm(main / net.size(), out));
-    net.add(rectify);
+    add_activated(net, normal_norm(main / net.size(), out), "relu");
     in = out;
     options = strided(false);
   }
@@ -57,8 +62,11 @@ nn::Sequential standard_discriminator(const Scope& main, const Sizes& sizes) {
   for (int64_t out = sizes.discriminator_width; out <= widest(sizes.discriminator_width, sizes.side);
        out *= 2) {
     net.add(normal_conv<nn::Conv2d>(main / net.size(), in, out, strided(false)));
-    if (out != sizes.discriminator_width) net.add(normal_norm(main / net.size(), out));
-    net.add(leaky(0.2));
+    if (out == sizes.discriminator_width) {
+      net.add([](const Tensor& x) { return x.leaky_relu_(0.2); });
+    } else {
+      add_activated(net, normal_norm(main / net.size(), out), "leaky_relu(0.2)");
+    }
     in = out;
   }
   net.add(normal_conv<nn::Conv2d>(main / net.size(), in, 1, {.bias = false}));
@@ -76,8 +84,7 @@ nn::Sequential original_generator(const Scope& root, const Sizes& sizes) {
   for (; in > sizes.generator_width; in /= 2, ++block) {
     const Scope scope = root / graft::str("conv", block);
     net.add(nn::ConvTranspose2d(scope / 0, in, in / 2, kernel, strided(true)));
-    net.add(nn::BatchNorm(scope / 1, in / 2));
-    net.add(rectify);
+    add_activated(net, nn::BatchNorm(scope / 1, in / 2), "relu");
   }
   net.add(
       nn::ConvTranspose2d(root / graft::str("conv", block) / 0, in, sizes.channels, kernel, strided(true)));
@@ -93,8 +100,7 @@ nn::Sequential original_discriminator(const Scope& root, const Sizes& sizes) {
        out *= 2, ++block) {
     const Scope scope = root / graft::str("conv", block);
     net.add(nn::Conv2d(scope / 0, in, out, kernel, strided(true)));
-    net.add(nn::BatchNorm(scope / 1, out));
-    net.add(leaky(0.01));
+    add_activated(net, nn::BatchNorm(scope / 1, out), "leaky_relu(0.01)");
     net.add(nn::Dropout{0.3});
     in = out;
   }

@@ -7,7 +7,7 @@ namespace {
 class ChainKernels : public KernelTest {
  protected:
   std::string any_activation() {
-    constexpr std::array names{"identity", "relu", "relu6", "hardswish", "silu", "gelu", "gelu_tanh"};
+    constexpr std::array names{"identity", "relu", "leaky_relu(0.2)", "relu6", "hardswish", "silu", "gelu", "gelu_tanh"};
     return names.at(static_cast<size_t>(between(0, names.size() - 1)));
   }
   Tensor weight_for(int64_t outputs, int64_t inputs) {

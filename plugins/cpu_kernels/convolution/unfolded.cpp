@@ -72,6 +72,10 @@ class Unfolding {
     for_runs(matrix, channels, [](float* row, Numbers x, Index length, Index stride) {
       if (stride == 1) {
         copy(row, x, length);
+      } else if (stride == 2) {
+        for_vectors(length, [=](Index i, Index n) {
+          store(row + i, hn::ConcatEven(Floats(), load(x + (2 * i) + lanes, (2 * n) - 1 - lanes), load(x + (2 * i), (2 * n) - 1)), n);
+        });
       } else {
         for (Index i = 0; i < length; ++i) row[i] = x[i * stride];
       }
@@ -84,6 +88,16 @@ class Unfolding {
     for_runs(matrix, channels, [](const float* row, Numbers x, Index length, Index stride) {
       if (stride == 1) {
         add_to(x, row, length);
+      } else if (stride == 2) {
+        for_vectors(length, [=](Index i, Index n) {
+          const Vec terms = load(row + i, n);
+          const auto add = [&](Index offset, Vec spread) {
+            const Index count = (2 * n) - 1 - offset;
+            store(x + (2 * i) + offset, load(x + (2 * i) + offset, count) + spread, count);
+          };
+          add(0, hn::InterleaveWholeLower(Floats(), terms, splat(0)));
+          add(lanes, hn::InterleaveWholeUpper(Floats(), terms, splat(0)));
+        });
       } else {
         for (Index i = 0; i < length; ++i) x.set(i * stride, x[i * stride] + row[i]);
       }

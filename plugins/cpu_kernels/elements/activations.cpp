@@ -1,79 +1,12 @@
 #include "elements/activations.h"
 
-#include "elements/exponential.h"
+#include <charconv>
+
 #include "operators.h"
 #include "tasks.h"
 
 namespace cpu_kernels {
 namespace {
-
-/// A function's value, and the gradient of its input. The compiler drops whichever is not used.
-struct Through {
-  Vec value;
-  Vec of_x;
-};
-
-HWY_INLINE Through identity_at(Vec x, Vec g) { return {x, g}; }
-
-HWY_INLINE Through relu_at(Vec x, Vec g) {
-  const auto off = x <= splat(0);
-  return {hn::IfThenZeroElse(off, x), hn::IfThenZeroElse(off, g)};
-}
-
-HWY_INLINE Through relu6_at(Vec x, Vec g) {
-  const Through low = relu_at(x, g);
-  const auto full = x >= splat(6);
-  return {hn::IfThenElse(full, splat(6), low.value), hn::IfThenZeroElse(full, low.of_x)};
-}
-
-HWY_INLINE Through hardswish_at(Vec x, Vec g) {
-  const Through gate = relu6_at(x + splat(3), x);
-  return {x * gate.value * splat(1.0F / 6), g * (gate.value + gate.of_x) * splat(1.0F / 6)};
-}
-
-HWY_INLINE Through silu_at(Vec x, Vec g) {
-  const Vec s = logistic(x);
-  return {x * s, g * s * hn::MulAdd(x, splat(1) - s, splat(1))};
-}
-
-HWY_INLINE Through gelu_at(Vec x, Vec g) {
-  const Normal normal(x);
-  return {x * normal.below, g * hn::MulAdd(x, normal.density, normal.below)};
-}
-
-/// ½(1 + tanh u) is the logistic function of 2u.
-HWY_INLINE Through gelu_tanh_at(Vec x, Vec g) {
-  constexpr auto linear = static_cast<float>(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
-  constexpr float cubic = linear * 0.044715F;
-  const Vec s = logistic(x * polynomial(x * x, linear, cubic));
-  return {x * s, g * s * hn::MulAdd(x * (splat(1) - s), polynomial(x * x, linear, 3 * cubic), splat(1))};
-}
-
-template <Through (*At)(Vec, Vec)>
-constexpr Activation activation_of(std::string_view name) {
-  return {
-      name,
-      [](Numbers y, Numbers x, Index length) HWY_FLATTEN {
-        for_vectors(length, [=](Index i, Index n) { store(y + i, At(load(x + i, n), splat(0)).value, n); });
-      },
-      [](Numbers of_x, Numbers g, Numbers x, Index length) HWY_FLATTEN {
-        for_vectors(length,
-                    [=](Index i, Index n) { store(of_x + i, At(load(x + i, n), load(g + i, n)).of_x, n); });
-      },
-      [](Numbers y, Numbers of_x, Numbers g, Numbers x, Index length) HWY_FLATTEN {
-        for_vectors(length, [=](Index i, Index n) {
-          const Through both = At(load(x + i, n), load(g + i, n));
-          store(y + i, both.value, n);
-          store(of_x + i, both.of_x, n);
-        });
-      }};
-}
-
-constexpr std::array all_activations{
-    activation_of<identity_at>("identity"),  activation_of<relu_at>("relu"),
-    activation_of<relu6_at>("relu6"),        activation_of<hardswish_at>("hardswish"),
-    activation_of<silu_at>("silu"),          activation_of<gelu_at>("gelu"),
-    activation_of<gelu_tanh_at>("gelu_tanh")};
 
 /// Whether it is contiguous but for gaps between the entries of its first axis, as a chunk is.
 bool has_contiguous_entries(const Operand& x) {
@@ -110,10 +43,19 @@ Results map_elements(const Function& function, const Operand& x, const Rest&... 
   return {y.tensor};
 }
 
-const Activation* gelu_of(const graft_value& approximate) {
+std::optional<Activation> gelu_of(const graft_value& approximate) {
   const std::string_view kind = approximate.as.string;
-  return kind == "none" || kind == "tanh" ? Activation::named(kind == "none" ? "gelu" : "gelu_tanh")
-                                          : nullptr;
+  if (kind != "none" && kind != "tanh") return {};
+  return Activation{kind == "none" ? Activation::gelu : Activation::gelu_tanh};
+}
+
+Results activated(Activation activation, const graft_value& x) {
+  return map_elements(std::bind_front(&Activation::apply, activation), Operand(x));
+}
+
+/// The arguments are the gradient and the input.
+Results differentiated(Activation activation, Arguments args) {
+  return map_elements(std::bind_front(&Activation::differentiate, activation), Operand(args[0]), Operand(args[1]));
 }
 
 HWY_FLATTEN void apply_tanh(Numbers y, Numbers from, Index length) {
@@ -122,27 +64,56 @@ HWY_FLATTEN void apply_tanh(Numbers y, Numbers from, Index length) {
 
 }  // namespace
 
-const Activation* Activation::named(std::string_view name) {
-  const auto* found = std::ranges::find(all_activations, name, &Activation::name);
-  return found == all_activations.end() ? nullptr : found;
+std::optional<Activation> Activation::named(std::string_view name) {
+  if (constexpr std::string_view leaky = "leaky_relu("; name.starts_with(leaky) && name.ends_with(')')) {
+    Activation found{leaky_relu};
+    const auto [end, error] = std::from_chars(&name[leaky.size()], &name.back(), found.slope);
+    return error == std::errc() && end == &name.back() ? std::optional(found) : std::nullopt;
+  }
+  constexpr std::array<std::pair<std::string_view, Kind>, 7> plain{
+      {{"identity", identity}, {"relu", relu}, {"relu6", relu6}, {"hardswish", hardswish}, {"silu", silu}, {"gelu", gelu}, {"gelu_tanh", gelu_tanh}}};
+  for (const auto& [own, kind] : plain) {
+    if (own == name) return Activation{kind};
+  }
+  return {};
+}
+
+HWY_FLATTEN void Activation::apply(Numbers y, Numbers x, Index length) const {
+  visit([=](const auto at) {
+    for_vectors(length, [=](Index i, Index n) { store(y + i, at(load(x + i, n), splat(0)).value, n); });
+  });
+}
+
+HWY_FLATTEN void Activation::differentiate(Numbers of_x, Numbers gradient, Numbers x, Index length) const {
+  visit([=](const auto at) {
+    for_vectors(length, [=](Index i, Index n) { store(of_x + i, at(load(x + i, n), load(gradient + i, n)).of_x, n); });
+  });
+}
+
+HWY_FLATTEN void Activation::apply_and_differentiate(Numbers y, Numbers of_x, Numbers gradient, Numbers x, Index length) const {
+  visit([=](const auto at) {
+    for_vectors(length, [=](Index i, Index n) {
+      const Through both = at(load(x + i, n), load(gradient + i, n));
+      store(y + i, both.value, n);
+      store(of_x + i, both.of_x, n);
+    });
+  });
 }
 
 Results tanh(Arguments args) { return map_elements(apply_tanh, Operand(args[0])); }
 
-Results silu(Arguments args) { return map_elements(Activation::named("silu")->apply, Operand(args[0])); }
+Results silu(Arguments args) { return activated({Activation::silu}, args[0]); }
 
-Results silu_backward(Arguments args) {
-  return map_elements(Activation::named("silu")->differentiate, Operand(args[0]), Operand(args[1]));
-}
+Results silu_backward(Arguments args) { return differentiated({Activation::silu}, args); }
 
 Results gelu(Arguments args) {
-  const Activation* kind = gelu_of(args[1]);
-  return kind == nullptr ? Results() : map_elements(kind->apply, Operand(args[0]));
+  const std::optional<Activation> kind = gelu_of(args[1]);
+  return kind ? activated(*kind, args[0]) : Results();
 }
 
 Results gelu_backward(Arguments args) {
-  const Activation* kind = gelu_of(args[2]);
-  return kind == nullptr ? Results() : map_elements(kind->differentiate, Operand(args[0]), Operand(args[1]));
+  const std::optional<Activation> kind = gelu_of(args[2]);
+  return kind ? differentiated(*kind, args) : Results();
 }
 
 }  // namespace cpu_kernels

@@ -74,11 +74,11 @@ Tensor last_layer(const Linear& layer, const AnyMatrix& x, const Shape& shape, c
 }
 
 struct Mlp {
-  explicit Mlp(Arguments args)
+  Mlp(Arguments args, Activation its_activation)
       : first(args, 1, is_mixed(args, 9)),
         up(args, 3, first.is_mixed),
         down(args, 5, first.is_mixed),
-        activation(Activation::named(args[8].as.string)) {}
+        activation(its_activation) {}
 
   bool is_gated() const { return up.weight.present(); }
   Index branches() const { return is_gated() ? 2 : 1; }
@@ -94,12 +94,13 @@ struct Mlp {
 
   /// `kept` gets the results of the first layer, and of the one that the activation gates.
   void hidden_units(const AnyMatrix& x, const Operand& kept, const AnyMatrix& hidden) const {
+    const auto apply = std::bind_front(&Activation::apply, activation);
     if (!is_gated()) {
       multiply_in_parallel(
-          {first.layer().forward(x, in(kept, 0), for_rows_of(activation->apply, hidden, in(kept, 0)))});
+          {first.layer().forward(x, in(kept, 0), for_rows_of(apply, hidden, in(kept, 0)))});
       return;
     }
-    const auto gate = [apply = activation->apply](Numbers y, Numbers opening, Numbers value, Index length) {
+    const auto gate = [apply](Numbers y, Numbers opening, Numbers value, Index length) {
       apply(y, opening, length);
       multiply_by(y, value, length);
     };
@@ -111,7 +112,7 @@ struct Mlp {
   /// `work` has the hidden units' gradient as its second matrix. It gets those units, and the gradients of
   /// what is kept.
   Finish through_activation(const Operand& kept, const Operand& work) const {
-    const auto both = activation->apply_and_differentiate;
+    const auto both = std::bind_front(&Activation::apply_and_differentiate, activation);
     if (!is_gated()) return for_rows_of(both, in(work, 0), in(work, 1), in(work, 1), in(kept, 0));
     const auto gate = [both](Numbers hidden, Numbers of_opening, Numbers of_value, Numbers opening,
                              Numbers value, Index length) {
@@ -127,7 +128,7 @@ struct Mlp {
   LinearTensors first;
   LinearTensors up;
   LinearTensors down;
-  const Activation* activation;
+  Activation activation;
 };
 
 }  // namespace
@@ -155,9 +156,11 @@ Results linear_backward(Arguments args) {
 }
 
 Results mlp_forward(Arguments args) {
-  const Mlp mlp(args);
+  const std::optional<Activation> activation = Activation::named(args[8].as.string);
+  if (!activation) return {};
+  const Mlp mlp(args, *activation);
   if (const Operand x(args[0]);
-      !has_rows(x, mlp.first.is_mixed) || mlp.activation == nullptr || !mlp.first.takes(x.shape.back()) ||
+      !has_rows(x, mlp.first.is_mixed) || !mlp.first.takes(x.shape.back()) ||
       (mlp.is_gated() && (!mlp.up.takes(x.shape.back()) || mlp.up.outputs() != mlp.first.outputs())) ||
       !mlp.down.takes(mlp.first.outputs()) || !Operand(args[7]).is_optional(with_last(x, mlp.down.outputs())))
     return {};
@@ -173,7 +176,9 @@ Results mlp_forward(Arguments args) {
 
 Results mlp_backward(Arguments args) {
   const Backward back(args);
-  const Mlp mlp(args);
+  const std::optional<Activation> activation = Activation::named(args[8].as.string);
+  if (!activation) return {};
+  const Mlp mlp(args, *activation);
   const std::array of{LinearTensors(mlp.first, back, 1), LinearTensors(mlp.up, back, 3),
                       LinearTensors(mlp.down, back, 5)};
   const Operand input = contiguous(args[0]);

@@ -2,6 +2,7 @@
 // scale.
 #include "norm/column_sums.h"
 #include "operators.h"
+#include "streams.h"
 
 namespace cpu_kernels {
 namespace {
@@ -12,11 +13,11 @@ bool is_images(const Operand& x) { return x.usable() && x.is_channels_last() && 
 
 /// y = x·factors + residual, in some rows.
 HWY_FLATTEN void scale_rows(const AnyMatrix x, Range rows, Numbers factors, const AnyMatrix residual,
-                            const AnyMatrix y) {
+                            const AnyMatrix y, const Writer& write) {
   for (Index i = rows.begin; i < rows.end; ++i) {
     for_vectors(x.columns, [&](Index j, Index n) {
       const Vec start = residual.data == nullptr ? splat(0) : load(residual.row(i) + j, n);
-      store(y.row(i) + j, hn::MulAdd(load(x.row(i) + j, n), load(factors + j, n), start), n);
+      write(y.row(i) + j, hn::MulAdd(load(x.row(i) + j, n), load(factors + j, n), start), n);
     });
   }
 }
@@ -51,8 +52,9 @@ Results scale_channels_forward(Arguments args) {
   const Operand residual = Operand(args[2]).in_format(Format::channels_last);
   const Operand y =
       Operand::make(x.shape, residual.promoted(factors.promoted(x.dtype)), Format::channels_last);
-  RowTasks(pixels_of(x), factors.count() / channels).run([&](Index set, Index /*part*/, Range rows) {
-    scale_rows(pixels_of(x), rows, factors.numbers + (set * channels), pixels_of(residual), pixels_of(y));
+  const bool streams = streaming_pays(pixels_of(y));
+  RowTasks(pixels_of(x), factors.count() / channels).run([&](Index set, Range rows) {
+    scale_rows(pixels_of(x), rows, factors.numbers + (set * channels), pixels_of(residual), pixels_of(y), Writer(streams));
   });
   return {y.tensor, Tensor()};
 }
@@ -65,15 +67,17 @@ Results scale_channels_backward(Arguments args) {
   const Operand of_x = Operand::make(input.shape, input.dtype, Format::channels_last);
   const AnyMatrix x = pixels_of(input);
   const AnyMatrix g = pixels_of(gradient);
+  const bool streams = streaming_pays(pixels_of(of_x));
   const std::vector<double> totals =
       RowTasks(x, factors.count() / x.columns).sum(x.columns, [&](Index set, Range all, double* total) {
         float* sums = zeroed_sums(1, x.columns);
+        const Writer write(streams);
         for (Index first = all.begin; first < all.end; first += 8) {
           const Range rows{first, std::min(first + 8, all.end)};
           add_rows<1>(rows, x.columns, sums, [x, g](Index i, Index j, Index n) {
             return std::array{load(x.row(i) + j, n) * load(g.row(i) + j, n)};
           });
-          scale_rows(g, rows, factors.numbers + (set * x.columns), {}, pixels_of(of_x));
+          scale_rows(g, rows, factors.numbers + (set * x.columns), {}, pixels_of(of_x), write);
         }
         add_sums(total, sums, 1, x.columns);
       });

@@ -17,11 +17,8 @@ class RowTasks {
   Index sets() const { return sets_; }
   Index parts() const { return parts_.count(); }
 
-  void run(const std::function<void(Index set, Index part, Range rows)>& body) const {
-    run_tasks_for(work_, sets_ * parts(), [&](Index task) {
-      const Index set = task / parts();
-      body(set, task % parts(), parts_[task % parts()] + (set * length_));
-    });
+  void run(const std::function<void(Index set, Range rows)>& body) const {
+    run_tasks_for(work_, sets_ * parts(), [&](Index task) { body(task / parts(), rows_in(task)); });
   }
 
   /// `width` totals for each set. `add(set, rows, totals)` adds to them for a stretch of rows that is short
@@ -29,6 +26,8 @@ class RowTasks {
   std::vector<double> sum(Index width, const std::function<void(Index, Range, double*)>& add) const;
 
  private:
+  Range rows_in(Index task) const { return parts_[task % parts()] + (task / parts() * length_); }
+
   /// Several for each thread, if each still has enough rows to pay for its own totals.
   static Index count_for(Index rows, Index threads) {
     return threads == 1 ? 1 : threads * std::clamp<Index>(rows / threads / 128, 1, 8);

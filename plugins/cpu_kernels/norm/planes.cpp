@@ -1,264 +1,249 @@
-// BatchNorm in training, and GroupNorm, on contiguous tensors. Both work plane by plane, a plane being
-// one channel of one sample, and finish a set of planes while it is still in the cache.
+#include "norm/planes.h"
+
 #include <cmath>
 
-#include "operators.h"
 #include "tasks.h"
 
 namespace cpu_kernels {
 namespace {
 
-/// A mean and the squared deviations from it, merged stretch by stretch so that nothing cancels.
-struct Moments {
-  void add(Numbers values, Index length) {
-    for (Index start = 0; start < length; start += 2048) {
-      const Index size = std::min<Index>(length - start, 2048);
-      const auto more = static_cast<double>(size);
-      const double its_mean = sum(values + start, size) / more;
-      const Vec centre = splat(static_cast<float>(its_mean));
-      squares += sum_over(size, [&](Index i, Index n) {
-        const Vec deviation = load(values + start + i, n) - centre;
-        return deviation * deviation;
+/// The planes of whole groups of channels, in all the samples that are normalised together.
+struct PlaneBlock {
+  Range samples;
+  Range channels;
+};
+
+/// (x - mean) · scale + shift, for one channel of a block.
+struct Affine {
+  HWY_INLINE Vec operator()(Vec centred) const { return hn::MulAdd(centred, splat(scale), splat(shift)); }
+
+  float mean = 0;
+  float inverse_deviation = 0;
+  float scale = 0;
+  float shift = 0;
+};
+
+/// Two sums.
+using SumPair = std::array<double, 2>;
+
+class Planes {
+ public:
+  Planes(const NormCall& call, PlaneStatistics statistics)
+      : call_(&call),
+        statistics_(statistics),
+        samples_(call.input.shape[0]),
+        channels_(call.channels()),
+        pixels_(call.input.count() / (samples_ * channels_)),
+        group_(call.groups == 0 ? 1 : channels_ / call.groups) {}
+
+  /// BatchNorm's are wide enough to be read from memory in long runs.
+  void for_blocks(const std::function<void(const PlaneBlock&)>& body) const {
+    const Index groups = call_->groups;
+    if (groups == 0) {
+      run_ranges(channels_, samples_ * pixels_ * 16, [&](Range part) {
+        const Split blocks = Split::at_most(part, 1024 / pixels_);
+        for (Index block = 0; block < blocks.count(); ++block) body({{0, samples_}, blocks[block]});
       });
-      const double shift = its_mean - mean;
-      const double share = more / (count + more);
-      squares += shift * shift * count * share;
-      mean += shift * share;
-      count += more;
+      return;
+    }
+    run_ranges(samples_ * groups, group_ * pixels_ * 16, [&](Range part) {
+      for (Index i = part.begin; i < part.end; ++i) body({Range{0, 1} + (i / groups), Range{0, group_} + (i % groups * group_)});
+    });
+  }
+
+  template <class Number>
+  HWY_FLATTEN void measure(const PlaneBlock& block, const Number* x, double eps, const RunningStatistics& running) const {
+    const std::vector<SumPair> first = group_means(block, sums<1>(block, [=](Index /*channel*/) {
+      return [=](Index i, Index n) { return std::array{load(x + i, n)}; };
+    }));
+    // Taken about the mean, so that nothing cancels.
+    const std::vector<SumPair> second = group_means(block, sums<1>(block, [&](Index channel) {
+      return [x, mean = splat(static_cast<float>(first[channel][0]))](Index i, Index n) {
+        return std::array{(load(x + i, n) - mean) * (load(x + i, n) - mean)};
+      };
+    }));
+    for (Index c = 0; c < block.channels.size(); c += group_) {
+      const Index place = place_of(block, c);
+      statistics_.means[place] = static_cast<float>(first[c][0]);
+      statistics_.inverse_deviations[place] = static_cast<float>(1 / std::sqrt(second[c][0] + eps));
+      running.update(block.channels.begin + c, first[c][0], second[c][0], count_in(block));
     }
   }
-  float inverse_deviation(double eps) const {
-    return static_cast<float>(1 / std::sqrt((squares / count) + eps));
-  }
 
-  double count = 0;
-  double mean = 0;
-  double squares = 0;
-};
-
-/// Σ g and Σ g·x̂, where g is a gradient and x̂ the normalised input.
-struct GradientSums {
-  void add(const GradientSums& other, double factor = 1) {
-    plain += factor * other.plain;
-    weighted += factor * other.weighted;
-  }
-
-  double plain = 0;
-  double weighted = 0;
-};
-
-struct Statistics {
-  float mean;
-  float inverse_deviation;
-};
-
-/// An input [samples, channels, pixels...] with the weight of its channels.
-struct Planes {
-  Planes(const graft_value& input, const graft_value& its_weight) : x(input), weight(its_weight) {
-    if (!x.usable() || x.rank() < 3 || !x.is_contiguous() || !weight.is_optional_vector(x.shape[1])) return;
-    // Without a float32 parameter, LibTorch would keep the statistics in bfloat16.
-    if (x.is_narrow() && !weight.present()) return;
-    samples = x.shape[0];
-    channels = x.shape[1];
-    pixels = x.count() / (samples * channels);
-  }
-
-  bool suit() const { return pixels >= 8; }
-  Index offset(Index sample, Index channel) const { return ((sample * channels) + channel) * pixels; }
-  float gain(Index channel) const { return weight.present() ? weight.data[channel] : 1; }
-
-  void normalise(Index sample, Index channel, Statistics by, const Operand& bias, const Operand& y) const {
-    const Numbers from = x.numbers + offset(sample, channel);
-    const Numbers to = y.numbers + offset(sample, channel);
-    const Vec mean = splat(by.mean);
-    const Vec scale = splat(by.inverse_deviation * gain(channel));
-    const Vec shift = splat(bias.present() ? bias.data[channel] : 0);
-    for_vectors(pixels, [&](Index i, Index n) {
-      store(to + i, hn::MulAdd(load(from + i, n) - mean, scale, shift), n);
+  template <class Number>
+  HWY_FLATTEN void normalise(const PlaneBlock& block, const Number* x, Number* y) const {
+    const std::vector<Affine> affines = affines_of(block);
+    call_->activation.visit([&](const auto at) {
+      for_planes(block, [&](Index channel, Index start) {
+        for_vectors(pixels_, [=, affine = affines[channel]](Index i, Index n) {
+          store(y + start + i, at(affine(load(x + start + i, n) - splat(affine.mean)), splat(0)).value, n);
+        });
+      });
     });
   }
 
-  GradientSums sums(Index sample, Index channel, Statistics by, const Operand& gradient) const {
-    const Numbers from = x.numbers + offset(sample, channel);
-    const Numbers g = gradient.numbers + offset(sample, channel);
-    const Vec mean = splat(by.mean);
-    const double centred =
-        sum_over(pixels, [&](Index i, Index n) { return load(g + i, n) * (load(from + i, n) - mean); });
-    return {sum(g, pixels), centred * by.inverse_deviation};
+  /// Σ g and Σ g·x̂ for each channel, where x̂ is the normalised input and g the gradient of the activation's
+  /// input, which goes to `through` unless that is null.
+  template <class Number>
+  HWY_FLATTEN std::vector<SumPair> gradient_sums(const PlaneBlock& block, const Number* x, const Number* gradient,
+                                                 Number* through) const {
+    const std::vector<Affine> affines = affines_of(block);
+    std::vector<SumPair> totals;
+    call_->activation.visit([&](const auto at) {
+      totals = sums<2>(block, [&](Index channel) {
+        return [=, affine = affines[channel]](Index i, Index n) {
+          const Vec centred = load(x + i, n) - splat(affine.mean);
+          const Vec g = at(affine(centred), load(gradient + i, n)).of_x;
+          if (through != nullptr) store(through + i, g, n);
+          return std::array{g, g * centred};
+        };
+      });
+    });
+    for (Index c = 0; c < block.channels.size(); ++c) totals[c][1] *= affines[c].inverse_deviation;
+    return totals;
   }
 
-  /// `means` are those of gain·g and gain·g·x̂ over all that was normalised together.
-  void differentiate(Index sample, Index channel, Statistics by, GradientSums means, const Operand& gradient,
-                     const Operand& of_x) const {
-    const Numbers from = x.numbers + offset(sample, channel);
-    const Numbers g = gradient.numbers + offset(sample, channel);
-    const Numbers to = of_x.numbers + offset(sample, channel);
-    const double inverse = by.inverse_deviation;
-    const Vec mean = splat(by.mean);
-    const Vec scale = splat(by.inverse_deviation * gain(channel));
-    const Vec slope = splat(static_cast<float>(-means.weighted * inverse * inverse));
-    const Vec shift = splat(static_cast<float>(-means.plain * inverse));
-    for_vectors(pixels, [&](Index i, Index n) {
-      store(to + i, hn::MulAdd(load(g + i, n), scale, hn::MulAdd(load(from + i, n) - mean, slope, shift)), n);
+  template <class Number>
+  HWY_FLATTEN void differentiate(const PlaneBlock& block, std::vector<SumPair> totals, const Number* x, const Number* g,
+                                 Number* of_x) const {
+    const std::vector<Affine> affines = affines_of(block);
+    for (Index c = 0; c < block.channels.size(); ++c) {
+      for (double& total : totals[c]) total *= call_->gain(block.channels.begin + c);
+    }
+    const std::vector<SumPair> means = group_means(block, std::move(totals));
+    for_planes(block, [&](Index channel, Index start) {
+      const Affine affine = affines[channel];
+      const double inverse = affine.inverse_deviation;
+      const Vec offset = splat(static_cast<float>(-means[channel][0] * inverse));
+      const Vec slope = splat(static_cast<float>(-means[channel][1] * inverse * inverse));
+      for_vectors(pixels_, [=](Index i, Index n) {
+        const Vec away = hn::MulAdd(load(x + start + i, n) - splat(affine.mean), slope, offset);
+        store(of_x + start + i, hn::MulAdd(load(g + start + i, n), splat(affine.scale), away), n);
+      });
     });
   }
 
-  /// Calls `body` on blocks of channels that are wide enough to be read from memory in long runs.
-  void for_channel_blocks(const std::function<void(Range)>& body) const {
-    run_ranges(channels, samples * pixels * 16, [&](Range part) {
-      const Split blocks = Split::at_most(part, 1024 / pixels);
-      for (Index block = 0; block < blocks.count(); ++block) body(blocks[block]);
-    });
+ private:
+  // From here on, channels count from the first of the block.
+
+  double count_in(const PlaneBlock& block) const { return static_cast<double>(block.samples.size() * group_ * pixels_); }
+  Index place_of(const PlaneBlock& block, Index channel) const {
+    return (block.samples.begin * call_->groups) + ((block.channels.begin + channel) / group_);
   }
 
+  std::vector<Affine> affines_of(const PlaneBlock& block) const {
+    std::vector<Affine> all(block.channels.size());
+    for (Index c = 0; c < block.channels.size(); ++c) {
+      const float inverse = statistics_.inverse_deviations[place_of(block, c)];
+      all[c] = {statistics_.means[place_of(block, c)], inverse, inverse * call_->gain(block.channels.begin + c),
+                call_->shift(block.channels.begin + c)};
+    }
+    return all;
+  }
+
+  /// Calls `body(channel, start)`.
   template <class Body>
-  void for_planes(Range block, const Body& body) const {
-    for (Index sample = 0; sample < samples; ++sample) {
-      for (Index channel = block.begin; channel < block.end; ++channel) body(sample, channel);
+  HWY_INLINE void for_planes(const PlaneBlock& block, const Body& body) const {
+    for (Index sample = block.samples.begin; sample < block.samples.end; ++sample) {
+      const Index first = ((sample * channels_) + block.channels.begin) * pixels_;
+      for (Index channel = 0; channel < block.channels.size(); ++channel) body(channel, first + (channel * pixels_));
     }
   }
 
-  /// The three results of a backward operator, from the sums of each channel.
-  Results gradients(const Operand& of_x, const std::vector<GradientSums>& totals,
-                    std::span<const Index> wanted) const {
-    const auto vector_of = [&](double GradientSums::* member) {
-      const Operand result = Operand::make({channels});
-      std::ranges::transform(totals, result.data, member);
-      return result.tensor;
-    };
-    return {of_x.tensor, wanted[1] != 0 ? vector_of(&GradientSums::weighted) : Tensor(),
-            wanted[2] != 0 ? vector_of(&GradientSums::plain) : Tensor()};
+  /// For each channel, the sums of the vectors that `terms_of(channel)(offset, count)` gives. Only short
+  /// stretches are added up in float32, and small planes do not each pay for a sum across the lanes.
+  template <size_t Terms, class TermsOf>
+  HWY_INLINE std::vector<SumPair> sums(const PlaneBlock& block, const TermsOf& terms_of) const {
+    constexpr Index stretch = 64 * lanes;
+    std::vector<SumPair> totals(block.channels.size());
+    const Split samples = Split::at_most(block.samples, std::min<Index>(stretch / pixels_, 16));
+    for (Index part = 0; part < samples.count(); ++part) {
+      const Range some = samples[part];
+      for (Index channel = 0; channel < block.channels.size(); ++channel) {
+        const auto terms = terms_of(channel);
+        for (Index pixel = 0; pixel < pixels_; pixel += stretch) {
+          std::array<Vec, Terms> sum;
+          sum.fill(splat(0));
+          for (Index sample = some.begin; sample < some.end; ++sample) {
+            const Index start = (((sample * channels_) + block.channels.begin + channel) * pixels_) + pixel;
+            for_vectors(std::min(stretch, pixels_ - pixel), [&](Index i, Index n) {
+              const std::array<Vec, Terms> each = terms(start + i, n);
+              unrolled<Terms>([&](auto t) { sum[t] += hn::IfThenElseZero(hn::FirstN(Floats(), static_cast<size_t>(n)), each[t]); });
+            });
+          }
+          unrolled<Terms>([&](auto t) { totals[channel][t] += sum_of_lanes(sum[t]); });
+        }
+      }
+    }
+    return totals;
   }
 
-  Operand x;
-  Operand weight;
-  Index samples = 0;
-  Index channels = 0;
-  Index pixels = 0;
-};
+  /// Makes each channel's sums the means over its group.
+  std::vector<SumPair> group_means(const PlaneBlock& block, std::vector<SumPair> totals) const {
+    for (auto group = totals.begin(); group != totals.end(); group += group_) {
+      SumPair all{};
+      for (const SumPair& own : std::span(group, group + group_)) all = {all[0] + own[0], all[1] + own[1]};
+      std::fill_n(group, group_, SumPair{all[0] / count_in(block), all[1] / count_in(block)});
+    }
+    return totals;
+  }
 
-/// `sizes` are the samples, channels, pixels and groups that GroupNorm's operators are told.
-bool can_group(const Planes& planes, Arguments sizes) {
-  return planes.suit() && sizes[0].as.integer == planes.samples && sizes[1].as.integer == planes.channels &&
-         sizes[2].as.integer == planes.pixels && sizes[3].as.integer > 0 &&
-         planes.channels % sizes[3].as.integer == 0;
-}
+  const NormCall* call_;
+  PlaneStatistics statistics_;
+  Index samples_;
+  Index channels_;
+  Index pixels_;
+  Index group_;  ///< Its channels.
+};
 
 }  // namespace
 
-Results native_batch_norm(Arguments args) {
-  const Planes planes(args[0], args[1]);
-  const Operand bias(args[2]);
-  const Operand running_mean(args[3]);
-  const Operand running_variance(args[4]);
-  const Index channels = planes.channels;
-  if (!planes.suit() || args[5].as.integer == 0 || !bias.is_optional_vector(channels) ||
-      !running_mean.is_optional_vector(channels) || !running_variance.is_optional_vector(channels) ||
-      running_mean.present() != running_variance.present())
-    return {};
-  const Operand y = Operand::make(planes.x.shape, planes.x.dtype);
-  const Operand mean = Operand::make({channels});
-  const Operand inverse = Operand::make({channels});
-  const auto blend = [momentum = number(args[6])](float& running, double value) {
-    running = static_cast<float>((momentum * value) + ((1 - momentum) * running));
+bool suits_planes(const NormCall& call) {
+  const Operand& x = call.input;
+  // Without a float32 parameter, LibTorch would keep the statistics in bfloat16.
+  return call.is_valid() && x.is_contiguous() && x.count() >= 8 * x.shape[0] * x.shape[1] && !call.residual.present() &&
+         (!x.is_narrow() || call.weight.present());
+}
+
+Tensor normalise_planes(const NormCall& call, double eps, PlaneStatistics statistics,
+                        const RunningStatistics& running) {
+  const Planes planes(call, statistics);
+  const Operand y = Operand::make(call.input.shape, call.input.dtype);
+  planes.for_blocks([&](const PlaneBlock& block) {
+    call.input.numbers.visit([&]<class Number>(Number* x) {
+      planes.measure(block, x, eps, running);
+      planes.normalise(block, x, y.numbers.as<Number>());
+    });
+  });
+  return y.tensor;
+}
+
+Results differentiate_planes(const NormCall& call, PlaneStatistics statistics, const Operand& gradient,
+                             std::span<const Index> wanted) {
+  const Planes planes(call, statistics);
+  const Operand given = gradient.as(call.input.dtype).in_format(graft::Format::contiguous);
+  const Operand of_x = wanted[0] != 0 ? Operand::make(call.input.shape, call.input.dtype) : Operand();
+  const bool is_activated = call.activation.kind != Activation::identity;
+  const Index channels = call.channels();
+  std::vector<SumPair> totals(call.groups == 0 ? channels : call.input.shape[0] * channels);
+  planes.for_blocks([&](const PlaneBlock& block) {
+    call.input.numbers.visit([&]<class Number>(Number* x) {
+      Number* to = of_x.numbers.as<Number>();
+      std::vector<SumPair> own = planes.gradient_sums(block, x, given.numbers.as<Number>(), is_activated ? to : nullptr);
+      std::ranges::copy(own, totals.begin() + (block.samples.begin * channels) + block.channels.begin);
+      if (to != nullptr) planes.differentiate(block, std::move(own), x, is_activated ? to : given.numbers.as<Number>(), to);
+    });
+  });
+  const auto over_samples = [&](size_t term) {
+    const Operand result = Operand::make({channels});
+    for (Index c = 0; c < channels; ++c) {
+      double total = 0;
+      for (Index i = c; i < std::ssize(totals); i += channels) total += totals[i][term];
+      result.data[c] = static_cast<float>(total);
+    }
+    return result.tensor;
   };
-  std::vector<Moments> moments(channels);
-  planes.for_channel_blocks([&](Range block) {
-    planes.for_planes(block, [&](Index n, Index c) {
-      moments[c].add(planes.x.numbers + planes.offset(n, c), planes.pixels);
-    });
-    for (Index c = block.begin; c < block.end; ++c) {
-      mean.data[c] = static_cast<float>(moments[c].mean);
-      inverse.data[c] = moments[c].inverse_deviation(number(args[7]));
-      if (!running_mean.present()) continue;
-      blend(running_mean.data[c], moments[c].mean);
-      blend(running_variance.data[c], moments[c].squares / (moments[c].count - 1));
-    }
-    planes.for_planes(
-        block, [&](Index n, Index c) { planes.normalise(n, c, {mean.data[c], inverse.data[c]}, bias, y); });
-  });
-  return {y.tensor, mean.tensor, inverse.tensor};
-}
-
-Results native_batch_norm_backward(Arguments args) {
-  const Planes planes(args[1], args[2]);
-  const Operand mean(args[5]);
-  const Operand inverse(args[6]);
-  if (!planes.suit() || args[7].as.integer == 0 || !Operand(args[0]).has_shape(planes.x.shape) ||
-      !are_statistics(mean, inverse, planes.channels))
-    return {};
-  const Operand gradient = Operand(args[0]).in_format(graft::Format::contiguous);
-  const Operand of_x = integers(args[9])[0] != 0 ? Operand::make(planes.x.shape, planes.x.dtype) : Operand();
-  const double share = 1 / static_cast<double>(planes.samples * planes.pixels);
-  std::vector<GradientSums> totals(planes.channels);
-  planes.for_channel_blocks([&](Range block) {
-    planes.for_planes(block, [&](Index n, Index c) {
-      totals[c].add(planes.sums(n, c, {mean.data[c], inverse.data[c]}, gradient));
-    });
-    if (!of_x.present()) return;
-    planes.for_planes(block, [&](Index n, Index c) {
-      GradientSums means;
-      means.add(totals[c], planes.gain(c) * share);
-      planes.differentiate(n, c, {mean.data[c], inverse.data[c]}, means, gradient, of_x);
-    });
-  });
-  return planes.gradients(of_x, totals, integers(args[9]));
-}
-
-Results native_group_norm(Arguments args) {
-  const Planes planes(args[0], args[1]);
-  const Operand bias(args[2]);
-  if (!can_group(planes, args.subspan(3)) || !bias.is_optional_vector(planes.channels)) return {};
-  const Index groups = args[6].as.integer;
-  const Index width = planes.channels / groups;
-  const Operand y = Operand::make(planes.x.shape, planes.x.dtype);
-  const Operand mean = Operand::make({planes.samples, groups});
-  const Operand inverse = Operand::make({planes.samples, groups});
-  run_ranges(planes.samples * groups, width * planes.pixels * 16, [&](Range part) {
-    for (Index i = part.begin; i < part.end; ++i) {
-      Moments moments;
-      moments.add(planes.x.numbers + (i * width * planes.pixels), width * planes.pixels);
-      mean.data[i] = static_cast<float>(moments.mean);
-      inverse.data[i] = moments.inverse_deviation(number(args[7]));
-      const Index first = i % groups * width;
-      for (Index c = first; c < first + width; ++c)
-        planes.normalise(i / groups, c, {mean.data[i], inverse.data[i]}, bias, y);
-    }
-  });
-  return {y.tensor, mean.tensor, inverse.tensor};
-}
-
-Results native_group_norm_backward(Arguments args) {
-  const Planes planes(args[1], args[4]);
-  const Operand mean(args[2]);
-  const Operand inverse(args[3]);
-  const Index groups = args[8].as.integer;
-  if (!can_group(planes, args.subspan(5)) || !Operand(args[0]).has_shape(planes.x.shape) ||
-      !are_statistics(mean, inverse, planes.samples * groups))
-    return {};
-  const Operand gradient = Operand(args[0]).in_format(graft::Format::contiguous);
-  const Operand of_x = integers(args[9])[0] != 0 ? Operand::make(planes.x.shape, planes.x.dtype) : Operand();
-  const Index width = planes.channels / groups;
-  const double share = 1 / static_cast<double>(width * planes.pixels);
-  std::vector<GradientSums> by_plane(planes.samples * planes.channels);
-  run_ranges(planes.samples * groups, width * planes.pixels * 16, [&](Range part) {
-    for (Index i = part.begin; i < part.end; ++i) {
-      const Statistics by{mean.data[i], inverse.data[i]};
-      const Index n = i / groups;
-      const Index first = i % groups * width;
-      GradientSums means;
-      for (Index c = first; c < first + width; ++c) {
-        means.add(by_plane[(n * planes.channels) + c] = planes.sums(n, c, by, gradient),
-                  planes.gain(c) * share);
-      }
-      for (Index c = first; of_x.present() && c < first + width; ++c)
-        planes.differentiate(n, c, by, means, gradient, of_x);
-    }
-  });
-  std::vector<GradientSums> totals(planes.channels);
-  planes.for_planes({0, planes.channels},
-                    [&](Index n, Index c) { totals[c].add(by_plane[(n * planes.channels) + c]); });
-  return planes.gradients(of_x, totals, integers(args[9]));
+  return {of_x.tensor, wanted[1] != 0 ? over_samples(1) : Tensor(), wanted[2] != 0 ? over_samples(0) : Tensor()};
 }
 
 }  // namespace cpu_kernels

@@ -1,5 +1,7 @@
 #include "fusion/patterns.h"
 
+#include <format>
+
 namespace exported {
 namespace {
 
@@ -27,10 +29,14 @@ struct Activated {
 Activated take_activation(Chain& chain, ValueId value) {
   Chain trial = chain;
   const Node* node = trial.take(
-      value, {"aten::relu", "aten::relu6", "aten::hardtanh", "aten::hardswish", "aten::silu", "aten::gelu"});
+      value, {"aten::relu", "aten::leaky_relu", "aten::relu6", "aten::hardtanh", "aten::hardswish", "aten::silu", "aten::gelu"});
   if (node == nullptr) return {.input = value};
   std::string name(node->name().substr(0, node->name().find('_')));
-  if (name == "hardtanh") {
+  if (name == "leaky") {
+    const std::optional<double> slope = number_in(*node, "negative_slope", 0.01);
+    if (!slope) return {.input = value};
+    name = std::format("leaky_relu({})", *slope);
+  } else if (name == "hardtanh") {
     if (number_in(*node, "min_val") != 0 || number_in(*node, "max_val") != 6) return {.input = value};
     name = "relu6";
   }

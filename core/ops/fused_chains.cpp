@@ -65,6 +65,11 @@ Tensor transformer_block(ChainArguments a) {
 
 Tensor linear(ChainArguments a) { return plus(linear_at(a[0].toTensor(), a, 1), a[3]); }
 
+Tensor conv2d(ChainArguments a) {
+  return at::conv2d(a[0].toTensor(), a[1].toTensor(), tensor_or_none(a[2]), a[3].toDimVector(), a[4].toDimVector(),
+                    a[5].toDimVector(), a[6].toInt());
+}
+
 Tensor mlp(ChainArguments a) {
   Tensor hidden = activated(linear_at(a[0].toTensor(), a, 1), a[8]);
   if (!a[3].isNone()) hidden = hidden.mul(linear_at(a[0].toTensor(), a, 3));
@@ -158,6 +163,10 @@ void define_chains() {
          "Tensor input, Tensor weight, Tensor? bias, Tensor? up_weight, Tensor? up_bias, Tensor down_weight, "
          "Tensor? down_bias, Tensor? residual, str activation",
          8, mlp},
+        {"conv2d",
+         "Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] dilation=1, "
+         "int groups=1",
+         3, conv2d},
         {"batch_norm",
          norm + "Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps, "
                 "str activation",

@@ -138,6 +138,9 @@ struct Head {
   }
 };
 
+/// As far as that is known without waiting for a device.
+bool is_one(const Tensor& scalar) { return scalar.is_cpu() && scalar.item<double>() == 1; }
+
 struct LinearCrossEntropy : torch::autograd::Function<LinearCrossEntropy> {
   /// The inputs are the features, the weight, and the bias if there is one.
   static Tensor forward(torch::autograd::AutogradContext* context, at::TensorList inputs, const Head* head,
@@ -165,7 +168,7 @@ struct LinearCrossEntropy : torch::autograd::Function<LinearCrossEntropy> {
       } else if (torch::autograd::get_current_graph_task_keep_graph()) {
         gradients[i] = saved[5 + i].mul(of_loss[0]);
       } else {
-        gradients[i] = saved[5 + i].mul_(of_loss[0]);
+        gradients[i] = is_one(of_loss[0]) ? saved[5 + i] : saved[5 + i].mul_(of_loss[0]);
       }
     }
     return gradients;

@@ -143,6 +143,16 @@ HWY_INLINE void copy(Numbers to, Numbers from, Index length) {
   for_vectors(length, [=](Index i, Index count) { store(to + i, load(from + i, count), count); });
 }
 
+/// The same within one type, where nothing needs converting.
+template <class Number>
+HWY_INLINE void copy_as_it_is(Number* to, const Number* from, Index length) {
+  const hn::Repartition<Number, Floats> tag;
+  constexpr auto each = static_cast<Index>(hn::MaxLanes(tag));
+  Index i = 0;
+  for (; i + each <= length; i += each) hn::StoreU(hn::LoadU(tag, from + i), tag, to + i);
+  if (const auto rest = static_cast<size_t>(length - i); rest > 0) hn::StoreN(hn::LoadN(tag, from + i, rest), tag, to + i, rest);
+}
+
 HWY_INLINE void fill(Numbers to, float value, Index length) {
   for_vectors(length, [=](Index i, Index count) { store(to + i, splat(value), count); });
 }

@@ -28,6 +28,11 @@ constexpr Index divide_up(Index count, Index unit) { return (count + unit - 1) /
 constexpr Index round_up(Index count, Index unit) { return divide_up(count, unit) * unit; }
 /// A stride of at least `count` floats whose multiples spread over all the sets of a cache.
 constexpr Index skewed(Index count) { return (divide_up(count, line) | 1) * line; }
+/// The same for numbers of this many bytes.
+constexpr Index skewed(Index count, Index bytes_each) {
+  const Index per_float = static_cast<Index>(sizeof(float)) / bytes_each;
+  return per_float * skewed(divide_up(count, per_float));
+}
 
 HWY_INLINE Vec splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(Floats(), from); }

@@ -50,6 +50,8 @@ constexpr std::array table{
     replace<native_layer_norm_backward>("aten::native_layer_norm_backward"),
     replace<transformer_block_forward>("graft::_transformer_block_forward"),
     replace<transformer_block_backward>("graft::_transformer_block_backward"),
+    replace<conv2d_forward>("graft::_conv2d_forward"),
+    replace<conv2d_backward>("graft::_conv2d_backward"),
     replace<linear_forward>("graft::_linear_forward"),
     replace<linear_backward>("graft::_linear_backward"),
     replace<mlp_forward>("graft::_mlp_forward"),

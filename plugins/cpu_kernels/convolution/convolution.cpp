@@ -1,4 +1,4 @@
-// convolution and convolution_backward: reading their arguments, and choosing an algorithm.
+// convolution, convolution_backward and graft::conv2d: reading their arguments, and choosing an algorithm.
 #include "convolution/convolution.h"
 
 #include "convolution/groups.h"
@@ -10,7 +10,7 @@ namespace {
 
 using graft::Format;
 
-/// What both operators are told.
+/// What the operators of both passes are told. The weight of a bfloat16 input may be float32.
 class ConvolutionCall {
  public:
   /// `options` are stride, padding, dilation, transposed, output_padding and groups.
@@ -20,7 +20,7 @@ class ConvolutionCall {
         transposed(options[3].as.integer != 0),
         groups_(options[5].as.integer) {
     const Index rank = input.rank();
-    if (!input.usable() || !weight.usable() || input.dtype != weight.dtype || (rank != 3 && rank != 4) ||
+    if (!input.usable() || !weight.usable() || (weight.is_narrow() && !input.is_narrow()) || (rank != 3 && rank != 4) ||
         weight.rank() != rank || groups_ < 1 || weight.shape[0] % groups_ != 0 ||
         input.shape[1] != (transposed ? weight.shape[0] : weight.shape[1] * groups_))
       return;
@@ -61,14 +61,12 @@ class ConvolutionCall {
     return {conv, is_depthwise() ? 1 : groups_};
   }
 
-  /// Room for x or y. It is float32 if the algorithm would add to it tap by tap.
   Operand make_images(std::span<const Index> shape, bool is_x) const {
-    const bool adds =
-        axes_[0].kernel * axes_[1].kernel > 1 && (algorithm == &unfolded || (algorithm == &windows && is_x));
+    const bool adds = axes_[0].kernel * axes_[1].kernel > 1 && (is_x ? algorithm->adds_to_x : algorithm->adds_to_y);
     return Operand::make(shape, adds ? DType::f32 : input.dtype, format);
   }
   Operand make_weight() const {
-    return Operand::make(weight.shape, algorithm == &dense && groups_ == 1 ? weight.dtype : DType::f32);
+    return Operand::make(weight.shape, algorithm->adds_to_weight || groups_ > 1 ? DType::f32 : weight.dtype);
   }
   Tensor finished(const Operand& images) const {
     return images.as(input.dtype).in_format(result_format).tensor;
@@ -153,27 +151,21 @@ void sum_by_channel(const Images& images, float* sums) {
   });
 }
 
-}  // namespace
-
-Results convolution(Arguments args) {
-  const ConvolutionCall call(args[0], args[1], args.subspan(3));
-  const Operand given(args[2]);
-  if (call.algorithm == nullptr || (given.present() && given.dtype != call.input.dtype)) return {};
-  const Operand bias = given.as(DType::f32);
+/// Undefined if it is declined.
+Tensor output_of(const ConvolutionCall& call, const Operand& given_bias) {
+  if (call.algorithm == nullptr || (given_bias.present() && given_bias.dtype != call.weight.dtype)) return {};
+  const Operand bias = given_bias.as(DType::f32);
   if (!bias.is_optional_vector(call.output_shape[1])) return {};
   const Operand output = call.make_images(call.output_shape, call.transposed);
   const auto pass = call.transposed ? &Groups::compute_x : &Groups::compute_y;
   (call.with(call.input, output, call.weight).*pass)(*call.algorithm, bias.data);
-  return {call.finished(output)};
+  return call.finished(output);
 }
 
-Results convolution_backward(Arguments args) {
-  const ConvolutionCall call(args[1], args[2], args.subspan(4));
-  if (call.algorithm == nullptr || !Operand(args[0]).has_shape(call.output_shape) ||
-      Operand(args[0]).dtype != call.input.dtype)
-    return {};
-  const Operand gradient = Operand(args[0]).in_format(call.format);
-  const std::span<const Index> wanted = integers(args[10]);
+/// Those of the input, the weight and the bias.
+Results gradients_of(const ConvolutionCall& call, const Operand& of_output, std::span<const Index> wanted) {
+  if (call.algorithm == nullptr || !of_output.has_shape(call.output_shape) || of_output.dtype != call.input.dtype) return {};
+  const Operand gradient = of_output.in_format(call.format);
   Results results(3);
   if (wanted[0] != 0) {
     const Operand of_input = call.make_images(call.input.shape, !call.transposed);
@@ -192,6 +184,39 @@ Results convolution_backward(Arguments args) {
     results[2] = of_bias.as(call.weight.dtype).tensor;
   }
   return results;
+}
+
+/// The arguments of graft::conv2d are the input, weight, bias, stride, padding, dilation and groups.
+ConvolutionCall conv2d_call(Arguments args) {
+  static constexpr Index none = 0;
+  const std::array options{args[3], args[4], args[5], graft_value{GRAFT_VALUE_BOOL, 0, {.integer = 0}},
+                           graft_value{GRAFT_VALUE_INTS, 1, {.integers = &none}}, args[6]};
+  return {args[0], args[1], options};
+}
+
+}  // namespace
+
+Results convolution(Arguments args) {
+  const ConvolutionCall call(args[0], args[1], args.subspan(3));
+  const Tensor output = call.input.dtype == call.weight.dtype ? output_of(call, Operand(args[2])) : Tensor();
+  return output.defined() ? Results{output} : Results();
+}
+
+Results convolution_backward(Arguments args) {
+  const ConvolutionCall call(args[1], args[2], args.subspan(4));
+  return call.input.dtype == call.weight.dtype ? gradients_of(call, Operand(args[0]), integers(args[10])) : Results();
+}
+
+/// All that it saves is casting the weight and its gradient, so it takes no other calls.
+Results conv2d_forward(Arguments args) {
+  if (const Operand x(args[0]); !is_mixed(args, 7) || !x.is_narrow() || x.rank() != 4 || !Operand(args[1]).is_float32())
+    return {};
+  return {output_of(conv2d_call(args), Operand(args[2])), Tensor()};
+}
+
+Results conv2d_backward(Arguments args) {
+  const Backward back(args);
+  return gradients_of(conv2d_call(args), back.gradient, back.flags);
 }
 
 }  // namespace cpu_kernels

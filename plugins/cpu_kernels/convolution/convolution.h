@@ -39,7 +39,7 @@ struct Convolution {
   Numbers weight;  ///< Contiguous [y.channels, x.channels, vertical.kernel, horizontal.kernel].
   Axis vertical;
   Axis horizontal;
-  bool is_mixed = false;  ///< Its arguments are bfloat16. A result may still be float32.
+  bool is_mixed = false;  ///< Its images are bfloat16. The weight or a result may be float32.
 
   Index taps() const { return vertical.kernel * horizontal.kernel; }
   bool has_channels_inside() const { return x.pixel_stride > 1 || y.pixel_stride > 1; }
@@ -58,8 +58,12 @@ struct Algorithm {
   void (*compute_y)(const Convolution& conv, const float* bias);
   /// The adjoint: the gradient of x, where y holds a gradient.
   void (*compute_x)(const Convolution& conv, const float* bias);
-  /// Likewise, the gradient of the weight. Only `dense` can give it in bfloat16.
+  /// Likewise, the gradient of the weight.
   void (*compute_weight)(const Convolution& conv);
+  /// Results that it adds up in place must be float32. With one tap, x and y never are.
+  bool adds_to_y = false;
+  bool adds_to_x = false;
+  bool adds_to_weight = true;
 };
 
 /// Minimal filtering, for 3 x 3 kernels and for 4 x 4 ones of stride 2.

@@ -46,6 +46,7 @@ constexpr Algorithm dense{
         [](const Convolution& conv) {
           multiply_in_parallel(
               {{flattened(conv.y).transposed(), flattened(conv.x), panels_of(conv.weight_matrix())}});
-        }};
+        },
+    .adds_to_weight = false};
 
 }  // namespace cpu_kernels

@@ -340,6 +340,6 @@ bool can_unfold(const Convolution& conv) {
 
 }  // namespace
 
-constexpr Algorithm unfolded{can_unfold, unfolded_y, unfolded_x, unfolded_weight};
+constexpr Algorithm unfolded{.suits = can_unfold, .compute_y = unfolded_y, .compute_x = unfolded_x, .compute_weight = unfolded_weight, .adds_to_y = true, .adds_to_x = true};
 
 }  // namespace cpu_kernels

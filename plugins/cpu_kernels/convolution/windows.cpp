@@ -5,49 +5,76 @@
 namespace cpu_kernels {
 namespace {
 
-class Windows {
+/// The weight with its columns in the order of a window's, which with one tap is its own.
+class WindowWeight {
  public:
-  explicit Windows(const Convolution& conv)
-      : conv_(conv),
-        width_(conv.taps() * conv.x.channels),
-        stride_(conv.is_mixed ? 2 * skewed(divide_up(width_, 2)) : skewed(width_)),
-        bands_(Split::at_most({0, conv.y.count * conv.y.pixels()},
-                              std::max<Index>((256 << 10) / width_, 384) * thread_count())),
-        memory_(Operand::make({bands_.longest(), stride_}, product_type(conv.is_mixed))),
-        weight_(Operand::make({conv.y.channels, width_})) {}
-
-  void compute_y(const float* bias) const {
-    reorder_weight(false);
-    for (Index band = 0; band < bands_.count(); ++band) {
-      multiply_in_parallel(
-          {{gather(bands_[band]), rows_of(weight_).transposed(), panels_of(y_in(bands_[band])), {bias, 0}}});
-    }
+  WindowWeight(const Convolution& conv, bool is_result) : conv_(&conv), matrix_(conv.weight_matrix()) {
+    if (conv.taps() == 1) return;
+    memory_ = Operand::make({matrix_.rows, matrix_.columns}, product_type(conv.is_mixed && !is_result));
+    matrix_ = rows_of(memory_);
+    if (!is_result) reorder(conv.weight_matrix(), matrix_, conv.x.channels);
   }
 
-  void compute_x(const float* bias) const {
-    reorder_weight(false);
-    const Images& x = conv_.x;
-    run_ranges(x.count * x.pixels(), 8 * x.channels, [&](Range pixels) {
-      for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
-        for_vectors(x.channels, [bias, to = x.at(0, 0, pixel)](Index i, Index n) {
-          store(to + i, bias == nullptr ? splat(0) : load(bias + i, n), n);
-        });
+  const AnyMatrix& matrix() const { return matrix_; }
+  void give_back() const {
+    if (memory_.present()) reorder(matrix_, conv_->weight_matrix(), conv_->taps());
+  }
+
+ private:
+  /// Each row of `from` is a matrix of this height, and is transposed.
+  static void reorder(const AnyMatrix& from, const AnyMatrix& to, Index height) {
+    const Index width = from.columns / height;
+    run_ranges(from.rows, 32 * from.columns, [&](Range outputs) {
+      thread_local std::array<Scratch, 2> scratch;
+      for (Index k = outputs.begin; k < outputs.end; ++k) {
+        const AnyMatrix result = to.block({k, k + 1}, {0, to.columns});
+        const Matrix floats = room_for(result, scratch[0]);
+        transpose({in_float32(from.block({k, k + 1}, {0, from.columns}), scratch[1]).data, height, width, width},
+                  {floats.data, width, height, height});
+        copy_matrix(result, floats);
       }
     });
-    const std::vector<Reach> rows = Reach::into_y(conv_.vertical, x.height, conv_.y.height);
+  }
+
+  const Convolution* conv_;
+  AnyMatrix matrix_;
+  Operand memory_;
+};
+
+/// Of some pixels of y, numbered through all the images.
+class Windows {
+ public:
+  Windows(const Convolution& conv, Range pixels)
+      : conv_(conv),
+        width_(conv.taps() * conv.x.channels),
+        stride_(skewed(width_, product_bytes(conv.is_mixed))),
+        bands_(Split::at_most(pixels, band_length(conv) * thread_count(), 8 * tile_rows)),
+        memory_(Operand::make({bands_.longest(), stride_}, product_type(conv.is_mixed))) {}
+
+  /// For each thread.
+  static Index band_length(const Convolution& conv) {
+    return std::max<Index>((64 << 10) / (conv.taps() * conv.x.channels), 384);
+  }
+
+  void compute_y(const AnyMatrix& weight, const float* bias) const {
+    for (Index band = 0; band < bands_.count(); ++band)
+      multiply_in_parallel({{gather(bands_[band]), weight.transposed(), panels_of(y_in(bands_[band])), {bias, 0}}});
+  }
+
+  /// It adds to x.
+  void compute_x(const AnyMatrix& weight) const {
+    const std::vector<Reach> rows = Reach::into_y(conv_.vertical, conv_.x.height, conv_.y.height);
     for (Index band = 0; band < bands_.count(); ++band) {
-      multiply_in_parallel({{y_in(bands_[band]), rows_of(weight_), panels_of(room(bands_[band]))}});
+      multiply_in_parallel({{y_in(bands_[band]), weight, panels_of(room(bands_[band]))}});
       scatter(bands_[band], rows);
     }
   }
 
-  void compute_weight() const {
-    const AnyPanels sums = panels_of(rows_of(weight_));
+  void compute_weight(const AnyPanels& sums) const {
     for (Index band = 0; band < bands_.count(); ++band) {
       multiply_in_parallel(
           {{y_in(bands_[band]).transposed(), gather(bands_[band]), sums, band == 0 ? AnyPanels() : sums}});
     }
-    reorder_weight(true);
   }
 
  private:
@@ -56,24 +83,9 @@ class Windows {
     return {conv_.y.at(0, 0, pixels.begin), pixels.size(), conv_.y.channels, conv_.y.pixel_stride};
   }
 
-  /// Between the convolution's order, and that of a window.
-  void reorder_weight(bool back) const {
-    const Index taps = conv_.taps();
-    const Index channels = conv_.x.channels;
-    run_ranges(conv_.y.channels, 32 * width_, [&](Range outputs) {
-      for (Index k = outputs.begin; k < outputs.end; ++k) {
-        thread_local Scratch scratch;
-        const Matrix wide = in_float32(conv_.weight_matrix().block({k, k + 1}, {0, width_}), scratch);
-        const Matrix own{wide.data, channels, taps, taps};
-        const Matrix by_taps{weight_.data + (k * width_), taps, channels, channels};
-        back ? transpose(by_taps, own) : transpose(own, by_taps);
-      }
-    });
-  }
-
   /// Calls `move(window, x, length)` for the stretches that one row of taps has in x.
-  template <class Move>
-  HWY_INLINE void for_stretches(Numbers window, Numbers x_row, const Reach& across, const Move& move) const {
+  template <class Pointer, class Move>
+  HWY_INLINE void for_stretches(Pointer window, Pointer x_row, const Reach& across, const Move& move) const {
     const Images& x = conv_.x;
     const bool joined = across.other_step == 1 && x.pixel_stride == x.channels;
     for (Index j = 0; j < across.count; j += joined ? across.count : 1) {
@@ -84,22 +96,33 @@ class Windows {
   }
 
   AnyMatrix gather(Range pixels) const {
-    const AnyMatrix windows = room(pixels);
-    const auto& [x, y, weight, vertical, horizontal, is_mixed] = conv_;
-    run_ranges(pixels.size(), 16 * width_, [&](Range part) HWY_FLATTEN {
-      for (Index i = part.begin; i < part.end; ++i) {
-        const Index row = (pixels.begin + i) / y.width;
-        const Reach& down = rows_[row % y.height];
-        const Reach& across = columns_[(pixels.begin + i) % y.width];
-        if (down.count * across.count < conv_.taps()) fill(windows.row(i), 0, width_);
-        for (Index j = 0; j < down.count; ++j) {
-          for_stretches(windows.row(i) + ((down.tap + j) * horizontal.kernel * x.channels),
-                        x.at(row / y.height, 0, (down.other + (j * down.other_step)) * x.width), across,
-                        [](Numbers window, Numbers from, Index length) { copy(window, from, length); });
-        }
+    const Index width = conv_.y.width;
+    run_ranges(pixels.size(), 16 * width_, [&](Range part) {
+      for (Index i = part.begin, end = 0; i < part.end; i = end) {
+        const Index column = (pixels.begin + i) % width;
+        end = std::min(i + width - column, part.end);
+        room(pixels).row(i).visit([&](auto* windows) { gather_row(windows, (pixels.begin + i) / width, Range{0, end - i} + column); });
       }
     });
-    return windows;
+    return room(pixels);
+  }
+
+  template <class Number>
+  HWY_FLATTEN void gather_row(Number* windows, Index row, Range columns) const {
+    const auto& [x, y, weight, vertical, horizontal, is_mixed] = conv_;
+    const Reach down = rows_[row % y.height];
+    const std::span<const Reach> reaches = std::span(columns_).subspan(columns.begin, columns.size());
+    for (Index i = 0; i < columns.size(); ++i) {
+      if (down.count * reaches[i].count < conv_.taps()) fill(windows + (i * stride_), 0, width_);
+    }
+    for (Index j = 0; j < down.count; ++j) {
+      Number* window = windows + ((down.tap + j) * horizontal.kernel * x.channels);
+      Number* x_row = x.at(row / y.height, 0, (down.other + (j * down.other_step)) * x.width).as<Number>();
+      for (const Reach across : reaches) {
+        for_stretches(window, x_row, across, copy_as_it_is<Number>);
+        window += stride_;
+      }
+    }
   }
 
   /// Adds the windows of a band to x. A task has some rows of x, for which `reaches` are.
@@ -134,17 +157,62 @@ class Windows {
   Index stride_;
   Split bands_;
   Operand memory_;
-  Operand weight_;
   std::vector<Reach> rows_ = Reach::into_x(conv_.vertical, conv_.y.height, conv_.x.height);
   std::vector<Reach> columns_ = Reach::into_x(conv_.horizontal, conv_.y.width, conv_.x.width);
 };
+
+/// Where there are many bands, each thread has its own, which then stay in its cache. Otherwise this is all the
+/// pixels, and the threads share each band.
+Split pixel_shares(const Convolution& conv, Index each) {
+  const Index pixels = conv.y.count * conv.y.pixels();
+  const Index shares = each * thread_count();
+  return {{0, pixels}, thread_count() > 1 && pixels >= shares * Windows::band_length(conv) ? shares : 1};
+}
+
+void for_shares(const Split& shares, const std::function<void(Index)>& body) {
+  shares.count() == 1 ? body(0) : run_tasks(shares.count(), body);
+}
+
+void windows_y(const Convolution& conv, const float* bias) {
+  const WindowWeight weight(conv, false);
+  const Split shares = pixel_shares(conv, 8);
+  for_shares(shares, [&](Index share) { Windows(conv, shares[share]).compute_y(weight.matrix(), bias); });
+}
+
+void windows_x(const Convolution& conv, const float* bias) {
+  const Images& x = conv.x;
+  run_ranges(x.count * x.pixels(), 8 * x.channels, [&](Range pixels) {
+    for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+      for_vectors(x.channels, [bias, to = x.at(0, 0, pixel)](Index i, Index n) {
+        store(to + i, bias == nullptr ? splat(0) : load(bias + i, n), n);
+      });
+    }
+  });
+  Windows(conv, {0, conv.y.count * conv.y.pixels()}).compute_x(WindowWeight(conv, false).matrix());
+}
+
+/// Each share after the first sums into a copy of its own.
+void windows_weight(const Convolution& conv) {
+  const WindowWeight weight(conv, true);
+  const AnyMatrix& total = weight.matrix();
+  const Index size = total.rows * total.columns;
+  const Split shares = size <= 64 << 10 ? pixel_shares(conv, 8) : Split({0, conv.y.count * conv.y.pixels()}, 1);
+  const Operand others = shares.count() > 1 ? Operand::make({shares.count() - 1, size}) : Operand();
+  const auto sums_of = [&](Index share) { return share == 0 ? total.data : others.numbers + ((share - 1) * size); };
+  for_shares(shares, [&](Index share) { Windows(conv, shares[share]).compute_weight({sums_of(share), total.columns}); });
+  run_ranges(size, 8 * (shares.count() - 1), [&](Range part) {
+    for (Index share = 1; share < shares.count(); ++share) add_to(total.data + part.begin, sums_of(share) + part.begin, part.size());
+  });
+  weight.give_back();
+}
 
 }  // namespace
 
 constexpr Algorithm windows{
     .suits = [](const Convolution& conv) { return plain_products_pay() && conv.has_channels_inside(); },
-    .compute_y = [](const Convolution& conv, const float* bias) { Windows(conv).compute_y(bias); },
-    .compute_x = [](const Convolution& conv, const float* bias) { Windows(conv).compute_x(bias); },
-    .compute_weight = [](const Convolution& conv) { Windows(conv).compute_weight(); }};
+    .compute_y = windows_y,
+    .compute_x = windows_x,
+    .compute_weight = windows_weight,
+    .adds_to_x = true};
 
 }  // namespace cpu_kernels

@@ -84,7 +84,7 @@ struct Mlp {
   Index branches() const { return is_gated() ? 2 : 1; }
   /// New matrices with a row for each of x, and a column for each hidden unit.
   Operand make(Index count, const AnyMatrix& x) const {
-    const Index stride = first.is_mixed ? 2 * skewed(divide_up(first.outputs(), 2)) : skewed(first.outputs());
+    const Index stride = skewed(first.outputs(), product_bytes(first.is_mixed));
     return Operand::make({count, x.rows, stride}, product_type(first.is_mixed));
   }
   AnyMatrix in(const Operand& matrices, Index index) const {

@@ -46,6 +46,7 @@ inline bool products_pay_for(const Operand& x, bool is_mixed) {
 }
 /// That of a product's result.
 inline DType product_type(bool is_mixed) { return is_mixed ? DType::bf16 : DType::f32; }
+constexpr Index product_bytes(bool is_mixed) { return is_mixed ? sizeof(Bfloat16) : sizeof(float); }
 
 /// For `multiply`.
 void multiply_rounded(const Multiplication& product);

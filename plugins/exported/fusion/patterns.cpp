@@ -80,6 +80,11 @@ bool linear(Chain& whole) {
   });
 }
 
+bool conv2d(Chain& chain) {
+  const Node* node = chain.take(chain.result(), {"aten::conv2d"});
+  return node != nullptr && chain.replace_by("graft::conv2d", node->arguments);
+}
+
 /// down(activation(first(x))), or down(activation(first(x)) · up(x))
 bool mlp(Chain& whole) {
   return with_residual(whole, whole.result(), [](Chain& outer, ValueId branch, const Argument& residual) {
@@ -257,6 +262,7 @@ std::vector<Fusion> all_fusions() {
           {"graft::_group_norm_forward", [](Chain& chain) { return norm(chain, "group_norm"); }},
           {"graft::_mlp_forward", mlp},
           {"graft::_linear_forward", linear},
+          {"graft::_conv2d_forward", conv2d},
           {"graft::_rms_norm_forward", plain_rms_norm},
           {"graft::_rms_norm_forward", written_out_rms_norm},
           {"graft::_attention_forward", attention},

@@ -138,8 +138,11 @@ struct Head {
   }
 };
 
-/// As far as that is known without waiting for a device.
-bool is_one(const Tensor& scalar) { return scalar.is_cpu() && scalar.item<double>() == 1; }
+/// The factor is mostly 1, and a pass over a vocabulary's gradient is long. As an operator, this is decided anew
+/// when a step is replayed.
+void scale_in_place(const Tensor& x, const Tensor& factor) {
+  if (!factor.is_cpu() || factor.item<double>() != 1) x.mul_(factor);
+}
 
 struct LinearCrossEntropy : torch::autograd::Function<LinearCrossEntropy> {
   /// The inputs are the features, the weight, and the bias if there is one.
@@ -154,6 +157,7 @@ struct LinearCrossEntropy : torch::autograd::Function<LinearCrossEntropy> {
 
   static std::vector<Tensor> backward(torch::autograd::AutogradContext* context,
                                       const std::vector<Tensor>& of_loss) {
+    static const auto scale = c10::Dispatcher::singleton().findSchemaOrThrow("graft::_scale", "").typed<decltype(scale_in_place)>();
     const std::vector<Tensor> saved = context->get_saved_variables();
     const size_t inputs = saved[2].defined() ? 3 : 2;
     std::vector<Tensor> gradients(inputs + 2);
@@ -168,7 +172,8 @@ struct LinearCrossEntropy : torch::autograd::Function<LinearCrossEntropy> {
       } else if (torch::autograd::get_current_graph_task_keep_graph()) {
         gradients[i] = saved[5 + i].mul(of_loss[0]);
       } else {
-        gradients[i] = is_one(of_loss[0]) ? saved[5 + i] : saved[5 + i].mul_(of_loss[0]);
+        scale.call(saved[5 + i], of_loss[0]);
+        gradients[i] = saved[5 + i];
       }
     }
     return gradients;
@@ -204,6 +209,8 @@ void define_loss_operators() {
     library.def(
         "_logits_to_gradient(Tensor(a!) logits, Tensor labels, Tensor shares, float smoothing) -> Tensor",
         torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, to_gradient_by_aten));
+    library.def("_scale(Tensor(a!) x, Tensor factor) -> ()",
+                torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, scale_in_place));
     return library;
   }();
 }

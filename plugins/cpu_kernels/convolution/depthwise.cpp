@@ -1,6 +1,8 @@
 // Depthwise convolution of channels-last images. Vectors run along the channels, and taps that would meet
 // padding are left out.
 #include "convolution/reach.h"
+#include "product/upcoming.h"
+#include "streams.h"
 
 namespace cpu_kernels {
 namespace {
@@ -48,12 +50,14 @@ class DepthwiseFilter {
   void run() const {
     const Split parts = Split::at_most({0, std::ssize(runs_)}, 64);
     const Index work = 4 * taps_ * result_.channels * divide_up(result_.width, parts.count());
+    const bool streams = streaming_pays({result_.data, result_.count * result_.pixels(), result_.channels, result_.pixel_stride});
     run_ranges(result_.count * result_.height * parts.count(), work, [&](Range some) {
+      const Writer write(streams);
       for (Index i = some.begin; i < some.end; ++i) {
         const Index row = i / parts.count();
         source_.at(row / result_.height, 0).visit([&](const auto* image) {
           filter_row(image, result_.at(row / result_.height, 0), row % result_.height,
-                     parts[i % parts.count()]);
+                     parts[i % parts.count()], write);
         });
       }
     });
@@ -68,25 +72,40 @@ class DepthwiseFilter {
     bool is_several;
   };
 
+  /// About those of the source that this row of the result is the first to need, for these runs.
+  AnyMatrix new_pixels(Numbers source, Index row, Range runs) const {
+    if (row == result_.height) return {};
+    const auto end_of = [](const Reach& reach) { return reach.other + std::max<Index>((reach.count - 1) * reach.other_step, 0) + 1; };
+    const Index first = end_of(rows_[row - 1]);
+    const Index length = source_.width * source_.pixel_stride;
+    const AnyMatrix rows{source + (first * length), std::max<Index>(end_of(rows_[row]) - first, 0), length, length};
+    return rows.block({0, rows.rows}, {length * runs.begin / std::ssize(runs_), length * runs.end / std::ssize(runs_)});
+  }
+
   template <class Number>
   HWY_NOINLINE HWY_FLATTEN void filter_row(const Number* source, Numbers result, Index row,
-                                           Range runs) const {
+                                           Range runs, const Writer& write) const {
+    const auto own = std::span(runs_).subspan(runs.begin, runs.size());
+    // Blocks of channels skip through memory in a way that the processor would not foresee.
+    const AnyMatrix next = new_pixels(source, row + 1, runs);
+    Upcoming upcoming({&next, 1}, std::ssize(own) * divide_up(result_.channels, 4 * lanes));
     for_channel_blocks(result_.channels, [&](Index channel, auto vectors, Index count) {
-      for (const auto& [column, is_several] : std::span(runs_).subspan(runs.begin, runs.size())) {
+      for (const auto& [column, is_several] : own) {
+        upcoming.fetch();
         const Reach& down = rows_[row];
         const Reach& across = columns_[column];
         const Number* from =
             source + channel + (((down.other * source_.width) + across.other) * source_.pixel_stride);
         const Numbers to = result + (channel + (((row * result_.width) + column) * result_.pixel_stride));
-        is_several ? filter<together, vectors>(from, to, down, across, channel, count)
-                   : filter<1, vectors>(from, to, down, across, channel, count);
+        is_several ? filter<together, vectors>(from, to, down, across, channel, count, write)
+                   : filter<1, vectors>(from, to, down, across, channel, count, write);
       }
     });
   }
 
   template <Index Pixels, Index Vectors, class Number>
   HWY_INLINE void filter(const Number* from, Numbers to, const Reach down, const Reach across, Index channel,
-                         Index count) const {
+                         Index count, const Writer& write) const {
     const Index pixel = source_.pixel_stride;
     const Index apart = source_step_ * pixel;
     std::array<std::array<Vec, Vectors>, Pixels> sums;
@@ -111,7 +130,7 @@ class DepthwiseFilter {
     to.visit([&](auto* first) {
       unrolled<Pixels>([&](auto p) {
         unrolled<Vectors>(
-            [&](auto v) { store(first + (p * result_step_ * pixel) + (v * lanes), sums[p][v], count); });
+            [&](auto v) { write(first + (p * result_step_ * pixel) + (v * lanes), sums[p][v], count); });
       });
     });
   }

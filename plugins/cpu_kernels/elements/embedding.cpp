@@ -1,7 +1,7 @@
 // The gradient of an embedding. Each task owns some rows of the table, and adds to them in the order of the
 // tokens.
 #include "operators.h"
-#include "tasks.h"
+#include "streams.h"
 
 namespace cpu_kernels {
 
@@ -17,8 +17,11 @@ Results embedding_dense_backward(Arguments args) {
   const std::span tokens(static_cast<const Index*>(in_order.memory), in_order.count());
   const Index width = gradient.shape.back();
   const Operand table = Operand::make({rows, width});
+  const bool streams = streaming_pays(rows_of(table));
   run_ranges(rows, 8 * width * divide_up(rows + std::ssize(tokens), rows), [&](Range part) {
-    std::fill_n(table.data + (part.begin * width), part.size() * width, 0.0F);
+    for_vectors(part.size() * width, [write = Writer(streams), first = table.data + (part.begin * width)](Index i, Index n) {
+      write(first + i, splat(0), n);
+    });
     for (Index place = 0; const Index token : tokens) {
       if (token >= part.begin && token < part.end && token != args[3].as.integer)
         add_to(table.data + (token * width), gradient.data + (place * width), width);

@@ -146,7 +146,7 @@ Matrix against(const Attention& call, const AnyMatrix& left, const AnyMatrix& ri
         });
       }
     };
-    multiply({left, right.transposed(), panels_of(result), {}, {.finish = std::cref(finish)}, true});
+    multiply({left, right.transposed(), panels_of(result), {}, {.finish = {std::cref(finish)}}, true});
     return result;
   }
   thread_local Scratch for_right;

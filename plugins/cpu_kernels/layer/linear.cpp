@@ -52,12 +52,17 @@ Shape with_last(const Operand& x, Index length) {
   return shape;
 }
 
-/// Calls `body(row..., length)` with the rows of a block in each of the matrices.
+/// Calls `body(row..., length)` with the rows of a block in each of the matrices, of which one is `c`.
 template <class Body, class... Matrices>
-Finish for_rows_of(Body body, Matrices... matrices) {
-  return [=](Range rows, Range columns) {
+Finish for_rows_of(const AnyMatrix& c, Body body, Matrices... matrices) {
+  Finish finish{[=](Range rows, Range columns) {
     for (Index i = rows.begin; i < rows.end; ++i) body((matrices.row(i) + columns.begin)..., columns.size());
-  };
+  }};
+  size_t count = 0;
+  for (const AnyMatrix& matrix : {matrices...}) {
+    if (matrix.data != c.data) finish.touched.at(count++) = matrix;
+  }
+  return finish;
 }
 
 /// layer(x) + residual
@@ -67,7 +72,7 @@ Tensor last_layer(const Linear& layer, const AnyMatrix& x, const Shape& shape, c
   if (residual.present() && layer.bias == nullptr && (layer.is_mixed || residual.is_float32())) {
     product.addend = panels_of(rows_of(residual));
   } else if (residual.present()) {
-    product.extras.finish = for_rows_of(add_to, rows_of(y), rows_of(residual));
+    product.extras.finish = for_rows_of(rows_of(y), add_to, rows_of(y), rows_of(residual));
   }
   multiply_in_parallel({product});
   return y.tensor;
@@ -97,7 +102,7 @@ struct Mlp {
     const auto apply = std::bind_front(&Activation::apply, activation);
     if (!is_gated()) {
       multiply_in_parallel(
-          {first.layer().forward(x, in(kept, 0), for_rows_of(apply, hidden, in(kept, 0)))});
+          {first.layer().forward(x, in(kept, 0), for_rows_of(in(kept, 0), apply, hidden, in(kept, 0)))});
       return;
     }
     const auto gate = [apply](Numbers y, Numbers opening, Numbers value, Index length) {
@@ -106,14 +111,14 @@ struct Mlp {
     };
     multiply_in_parallel({first.layer().forward(x, in(kept, 0))});
     multiply_in_parallel(
-        {up.layer().forward(x, in(kept, 1), for_rows_of(gate, hidden, in(kept, 0), in(kept, 1)))});
+        {up.layer().forward(x, in(kept, 1), for_rows_of(in(kept, 1), gate, hidden, in(kept, 0), in(kept, 1)))});
   }
 
   /// `work` has the hidden units' gradient as its second matrix. It gets those units, and the gradients of
   /// what is kept.
   Finish through_activation(const Operand& kept, const Operand& work) const {
     const auto both = std::bind_front(&Activation::apply_and_differentiate, activation);
-    if (!is_gated()) return for_rows_of(both, in(work, 0), in(work, 1), in(work, 1), in(kept, 0));
+    if (!is_gated()) return for_rows_of(in(work, 1), both, in(work, 0), in(work, 1), in(work, 1), in(kept, 0));
     const auto gate = [both](Numbers hidden, Numbers of_opening, Numbers of_value, Numbers opening,
                              Numbers value, Index length) {
       copy(of_value, of_opening, length);
@@ -122,7 +127,7 @@ struct Mlp {
       multiply_by(of_value, hidden, length);
       multiply_by(hidden, value, length);
     };
-    return for_rows_of(gate, in(work, 0), in(work, 1), in(work, 2), in(kept, 0), in(kept, 1));
+    return for_rows_of(in(work, 1), gate, in(work, 0), in(work, 1), in(work, 2), in(kept, 0), in(kept, 1));
   }
 
   LinearTensors first;

@@ -93,7 +93,7 @@ HWY_FLATTEN void activate(Range rows, Range columns, const AnyMatrix x, const An
     const Numbers from = x.row(i) + columns.begin;
     const Numbers to = y.row(i) + columns.begin;
     for_vectors(columns.size(), [&](Index j, Index n) {
-      prefetch(to, y.row_stride + j);
+      if (!wide_vectors) prefetch(to, y.row_stride + j);
       const Vec value = load(from + j, n);
       const Normal normal(value);
       store(to + j, value * normal.below, n);
@@ -168,7 +168,7 @@ class Block {
 
     norm(1, kept).forward(bias(norm2), eps_, kept.normed[1]);
     apply(fc1, kept.normed[1], kept.slopes,
-          [&](Range rows, Range columns) { activate(rows, columns, kept.slopes, kept.activations); });
+          {[&](Range rows, Range columns) { activate(rows, columns, kept.slopes, kept.activations); }, {kept.activations}});
     if (with_y) join(1, fc2, kept.activations, kept.attended, y);
   }
 
@@ -193,9 +193,10 @@ class Block {
           .backward(slim, addend, of_x, of_weights[size_t{2} * layer], of_weights[(size_t{2} * layer) + 1]);
     };
 
-    through(fc2, kept.activations, gated(1, gradient, slim), of_hidden, [&](Range rows, Range columns) {
+    const auto through_gelu = [&](Range rows, Range columns) {
       map_block(rows, columns, [](Vec g, Vec slope) { return g * slope; }, of_hidden, of_hidden, kept.slopes);
-    });
+    };
+    through(fc2, kept.activations, gated(1, gradient, slim), of_hidden, {through_gelu, {kept.slopes}});
     through(fc1, kept.normed[1], of_hidden, slim);
     through_norm(1, norm2, gradient);
 
@@ -260,14 +261,15 @@ class Block {
   /// output = trunk + gate·layer(input)
   void join(Index branch, Layer layer, const AnyMatrix& input, const AnyMatrix& trunk,
             const AnyMatrix& output) const {
-    apply(layer, input, output, [&](Range rows, Range columns) {
+    const auto add_trunk = [&](Range rows, Range columns) {
       for (Index i = rows.begin; i < rows.end; ++i) {
         const Vec factor = splat(gate(branch, i));
         map_block(
             {i, i + 1}, columns, [&](Vec own, Vec start) { return hn::MulAdd(own, factor, start); }, output,
             output, trunk);
       }
-    });
+    };
+    apply(layer, input, output, {add_trunk, {trunk}});
   }
 
   /// The gradient that reaches a branch. With gates it lies in `room`.

@@ -1,7 +1,7 @@
 // How a product is cut so that its operands stay in the caches.
 #pragma once
 
-#include "product/tile.h"
+#include "product/product.h"
 
 namespace cpu_kernels {
 
@@ -28,18 +28,23 @@ struct Blocks {
 
 /// The blocks of a product. It goes through the rows for each depth, and through the depths for each column.
 struct Cuts {
-  /// What to fetch during a block: the next of a and, during the last few rows, a share of the next of b.
-  std::array<AnyMatrix, 2> after(const AnyMatrix& a, const AnyMatrix& b, Index row, Index depth, Index column) const {
+  /// What to fetch during a block: what will finish it, the next of a and, during the last few rows, a share of
+  /// the next of b.
+  std::array<AnyMatrix, 6> upcoming(const Multiplication& product, Index row, Index depth, Index column) const {
     const Index next_depth = (depth + 1) % depths.count();
     const Index next_column = next_depth == 0 ? column + 1 : column;
-    std::array<AnyMatrix, 2> next{};
-    if (row + 1 < rows.count()) next[0] = a.block(rows[row + 1], depths[depth]);
-    if (next_column == columns.count()) return next;
-    if (row + 1 == rows.count()) next[0] = a.block(rows[0], depths[next_depth]);
+    std::array<AnyMatrix, 6> all{};
+    auto* next = all.begin();
+    for (const AnyMatrix& touched : product.extras.finish.touched) {
+      if (next_depth == 0) *next++ = touched.block(rows[row], columns[column]);
+    }
+    if (row + 1 < rows.count()) *next++ = product.a.block(rows[row + 1], depths[depth]);
+    if (next_column == columns.count()) return all;
+    if (row + 1 == rows.count()) *next++ = product.a.block(rows[0], depths[next_depth]);
     const Index shares = std::min<Index>(rows.count(), 8);
     if (const Index share = row + shares - rows.count(); share >= 0)
-      next[1] = share_of(b.block(depths[next_depth], columns[next_column]), share, shares);
-    return next;
+      *next = share_of(product.b.block(depths[next_depth], columns[next_column]), share, shares);
+    return all;
   }
 
   Split rows;

@@ -16,7 +16,9 @@ struct MatrixAt {
 
   Pointer row(Index index) const { return data + (index * row_stride); }
   MatrixAt transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+  /// An absent matrix stays absent.
   MatrixAt block(Range down, Range across) const {
+    if (data == nullptr) return {};
     return {data + ((down.begin * row_stride) + (across.begin * column_stride)), down.size(), across.size(),
             row_stride, column_stride};
   }

@@ -48,8 +48,8 @@ void multiply_floats(const Multiplication& product) {
         const Panels target = c.from(rows[i].begin, columns[j].begin);
         compute({.a = left, .b = right, .c = target, .columns = columns[j].size(),
                  .addend = k == 0 ? addend.from(rows[i].begin, columns[j].begin) : target,
-                 .upcoming = wide_vectors ? cuts.after(a, b, i, k, j) : std::span<const AnyMatrix>()});
-        if (k + 1 == depths.count() && extras.finish) extras.finish(rows[i], columns[j]);
+                 .upcoming = wide_vectors ? cuts.upcoming(product, i, k, j) : std::span<const AnyMatrix>()});
+        if (k + 1 == depths.count() && extras.finish) extras.finish.body(rows[i], columns[j]);
       }
     }
   }

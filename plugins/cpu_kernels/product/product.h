@@ -5,7 +5,14 @@
 
 namespace cpu_kernels {
 
-using Finish = std::function<void(Range rows, Range columns)>;
+struct Finish {
+  explicit operator bool() const { return static_cast<bool>(body); }
+
+  std::function<void(Range rows, Range columns)> body;
+  /// Matrices of c's shape whose same block it reads or writes, so that this is fetched in time. They may be
+  /// absent.
+  std::array<AnyMatrix, 4> touched{};
+};
 
 /// Work that is cheapest during a product, while its operands are in the cache.
 struct Extras {

@@ -42,8 +42,8 @@ void multiply_block(const Multiplication& product, const Split& depths, Range do
       const Index row = rows[i].begin - down.begin;
       compute_pairs({.a = paired, .b = right, .c = (is_last ? result : sums).from(row, 0), .columns = across.size(),
                      .addend = k == 0 ? addend.from(rows[i].begin, across.begin) : sums.from(row, 0),
-                     .upcoming = Cuts{rows, depths, columns}.after(a, b, i, k, j)});
-      if (is_last && extras.finish) extras.finish(rows[i], across);
+                     .upcoming = Cuts{rows, depths, columns}.upcoming(product, i, k, j)});
+      if (is_last && extras.finish) extras.finish.body(rows[i], across);
     }
   }
 }

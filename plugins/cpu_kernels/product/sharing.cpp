@@ -87,9 +87,11 @@ class SharedProduct {
     if (extras.column_sums != nullptr && down.begin == 0)
       own.extras.column_sums = (layer == 0 ? extras.column_sums : other_row(layer, a.rows)) + across.begin;
     if (extras.finish) {
-      own.extras.finish = [&](Range rows, Range columns) {
-        extras.finish(rows + down.begin, columns + across.begin);
+      own.extras.finish.body = [&](Range rows, Range columns) {
+        extras.finish.body(rows + down.begin, columns + across.begin);
       };
+      std::ranges::transform(extras.finish.touched, own.extras.finish.touched.begin(),
+                             [&](const AnyMatrix& touched) { return touched.block(down, across); });
     }
     multiply(own);
     for (Index i = down.begin; const float total : row_sums) other_row(layer, i++)[b.columns] = total;

@@ -156,11 +156,35 @@ Range under_tap(const Axis& axis, Index tap, Index x_length, Range within) {
           std::min(divide_up(std::max<Index>(x_length - start, 0), axis.stride), within.end)};
 }
 
-/// Adds the products of a patch of y with x to `sums`, which has a row for each tap.
+/// Some pixels of y.
+struct Patch {
+  /// Its own, and those of x that its last taps meet. The earlier taps meet those of earlier patches too.
+  std::array<AnyMatrix, 2> memory(const Convolution& conv) const {
+    const auto pixels = [&](const Images& images, Range down, Range across) {
+      return AnyMatrix{images.at(image, 0, (down.begin * images.width) + across.begin), down.size(),
+                       across.size() * images.pixel_stride, images.width * images.pixel_stride};
+    };
+    const auto met = [](const Axis& axis, Range own, Index length) {
+      const auto end_before = [&](Index i) {
+        const Index last = ((i - 1) * axis.stride) + ((axis.kernel - 1) * axis.dilation) - axis.padding;
+        return i == 0 ? 0 : std::clamp<Index>(last + 1, 0, length);
+      };
+      return Range{end_before(own.begin), end_before(own.end)};
+    };
+    return {pixels(conv.y, rows, columns),
+            pixels(conv.x, met(conv.vertical, rows, conv.x.height), met(conv.horizontal, columns, conv.x.width))};
+  }
+
+  Index image;
+  Range rows;
+  Range columns;
+};
+
+/// Adds the products of a patch of y with x to `sums`, which has a row for each tap. Meanwhile it fetches `next`.
 template <class Number>
 HWY_NOINLINE HWY_FLATTEN void correlate_patch(const Convolution& conv, const Number* x_image,
                                               const Number* y_image, Range rows, Range columns,
-                                              const Matrix sums) {
+                                              const Matrix sums, std::span<const AnyMatrix> next) {
   struct Meeting {
     Index x;
     Index y;
@@ -182,8 +206,10 @@ HWY_NOINLINE HWY_FLATTEN void correlate_patch(const Convolution& conv, const Num
   }
   const Index pixel = x.pixel_stride;
   const Index x_step = across.stride * pixel;
+  Upcoming upcoming(next, conv.taps() * divide_up(x.channels, 4 * lanes));
   for_channel_blocks(x.channels, [&](Index channel, auto vectors, Index count) {
     for (Index tap = 0; const Meeting meeting : meetings) {
+      upcoming.fetch();
       std::array<Vec, vectors> total;
       total.fill(splat(0));
       for (Index row = 0; row < meeting.rows; ++row) {
@@ -208,6 +234,10 @@ void depthwise_weight(const Convolution& conv) {
   const Split columns = Split::at_most({0, y.width}, y.height == 1 ? 64 : 16);
   const Split rows = Split::at_most({0, y.height}, 64 / columns.longest());
   const Index patches = y.count * rows.count() * columns.count();
+  const auto patch_at = [&](Index i) {
+    const Index band = i / columns.count();
+    return Patch{band / rows.count(), rows[band % rows.count()], columns[i % columns.count()]};
+  };
   const Index work = 4 * y.count * y.pixels() * y.channels * conv.taps();
   const Split shares({0, patches}, std::max(2 * threads_for(work), patches / 512));
   const Index stride = skewed(y.channels);
@@ -216,11 +246,10 @@ void depthwise_weight(const Convolution& conv) {
     const Matrix sums{all.data + (share * conv.taps() * stride), conv.taps(), y.channels, stride};
     std::fill_n(sums.data, conv.taps() * stride, 0.0F);
     for (Index i = shares[share].begin; i < shares[share].end; ++i) {
-      const Index band = i / columns.count();
-      const Index image = band / rows.count();
-      conv.x.at(image, 0).visit([&]<class Number>(Number* x_image) {
-        correlate_patch(conv, x_image, static_cast<Number*>(y.at(image, 0).address()),
-                        rows[band % rows.count()], columns[i % columns.count()], sums);
+      const Patch patch = patch_at(i);
+      const std::array next = i + 1 < patches ? patch_at(i + 1).memory(conv) : std::array<AnyMatrix, 2>();
+      conv.x.at(patch.image, 0).visit([&]<class Number>(Number* x_image) {
+        correlate_patch(conv, x_image, y.at(patch.image, 0).as<Number>(), patch.rows, patch.columns, sums, next);
       });
     }
   });

@@ -86,6 +86,10 @@ class Staging {
         const Columns four = load_columns(s.image + first, s.channel_stride);
         unrolled<4>([&](auto i) { store(s.staged + s.places[first + i], four[i]); });
       }
+      for (; s.is_whole_vectors() && pixel < s.pixels; ++pixel) {
+        s.fetch_next_band(pixel);
+        store(s.staged + s.places[pixel], load(s.image + (pixel * s.pixel_stride)));
+      }
       for (; pixel < s.pixels; ++pixel) store(s.staged + s.places[pixel], s.load_pixel(pixel));
     });
   }
@@ -100,6 +104,12 @@ class Staging {
         Columns four;
         unrolled<4>([&](auto i) { four[i] = load(s.staged + s.places[pixel + i]) + offset; });
         store_columns(s.image + pixel, s.channel_stride, four, add);
+      }
+      for (; s.is_whole_vectors() && pixel < s.pixels; ++pixel) {
+        s.fetch_next_band(pixel);
+        auto* to = s.image + (pixel * s.pixel_stride);
+        const Vec value = load(s.staged + s.places[pixel]);
+        store(to, value + (add ? load(to) : offset));
       }
       for (; pixel < s.pixels; ++pixel) s.store_pixel(pixel, load(s.staged + s.places[pixel]) + offset, add);
     });
@@ -118,6 +128,9 @@ class Staging {
     Index channel_stride;
     Index pixel_stride;
     bool transposes;
+
+    bool is_whole_vectors() const { return channel_stride == 1 && channels == lanes; }
+    void fetch_next_band(Index pixel) const { prefetch<2>(image, (pixels + pixel) * pixel_stride); }
 
     Vec load_pixel(Index pixel) const {
       const Numbers from = image + (pixel * pixel_stride);

@@ -164,7 +164,7 @@ graft_op plan(const c10::OperatorHandle& handle, const std::string& name) {
               {},
               schema.argumentIndexWithName("running_mean"),
               schema.argumentIndexWithName("momentum"),
-              std::ranges::count(split("aten::conv2d aten::conv_transpose2d aten::convolution", ' '),
+              std::ranges::count(split("aten::conv2d aten::conv_transpose2d aten::convolution graft::conv2d", ' '),
                                  schema.name()) > 0,
               schema.name().starts_with("aten::as_strided"),
               schema.name() == "aten::one_hot"};

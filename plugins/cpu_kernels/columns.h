@@ -70,4 +70,49 @@ HWY_INLINE HWY_FLATTEN void store_columns(Number* to, Index row_stride, const Co
   unrolled<4>([&](auto i) { store_blocks(to + (i * row_stride), 4 * row_stride, rows[i]); });
 }
 
+/// A square matrix, in rows or in columns.
+using Square = std::array<Vec, lanes>;
+
+/// Going by squares touches each row once, where four columns at a time come back to it. That matters if the
+/// rows lie a multiple of 4 KiB apart, and so push one another out of the cache. Only wide vectors have
+/// registers enough.
+constexpr bool squares_pay = wide_vectors;
+
+HWY_INLINE HWY_FLATTEN Square transposed(const Square& rows) {
+  Square square;
+  unrolled<lanes / 4>([&](auto i) {
+    const Columns four = transpose_blocks({rows[4 * i], rows[(4 * i) + 1], rows[(4 * i) + 2], rows[(4 * i) + 3]});
+    unrolled<4>([&](auto j) { square[(4 * i) + j] = four[j]; });
+  });
+  // Then the blocks themselves change places.
+  unrolled<lanes / 8>([&](auto i) {
+    unrolled<4>([&](auto j) {
+      const Vec one = square[(8 * i) + j];
+      const Vec other = square[(8 * i) + 4 + j];
+      square[(8 * i) + j] = hn::InterleaveEvenBlocks(Floats(), one, other);
+      square[(8 * i) + 4 + j] = hn::InterleaveOddBlocks(Floats(), one, other);
+    });
+  });
+  unrolled<lanes / 16 * 8>([&](auto j) {
+    const Vec low = square[j];
+    square[j] = hn::ConcatLowerLower(Floats(), square[8 + j], low);
+    square[8 + j] = hn::ConcatUpperUpper(Floats(), square[8 + j], low);
+  });
+  return square;
+}
+
+template <class Number>
+HWY_INLINE HWY_FLATTEN Square load_square(const Number* from, Index row_stride) {
+  Square rows;
+  unrolled<lanes>([&](auto i) { rows[i] = load(from + (i * row_stride)); });
+  return transposed(rows);
+}
+
+template <class Number>
+HWY_INLINE HWY_FLATTEN void store_square(Number* to, Index row_stride, const Square& columns, bool add) {
+  Square rows = transposed(columns);
+  if (add) unrolled<lanes>([&](auto i) { rows[i] += load(to + (i * row_stride)); });
+  unrolled<lanes>([&](auto i) { store(to + (i * row_stride), rows[i]); });
+}
+
 }  // namespace cpu_kernels

@@ -36,11 +36,10 @@ HWY_INLINE hn::Vec<Halves> to_halves(Vec value) {
 #endif
 }
 
-HWY_INLINE Vec load(const Bfloat16* from, Index count = lanes) {
-  return from_halves(count >= lanes
-                         ? hn::LoadU(Halves(), from)
-                         : hn::LoadN(Halves(), from, static_cast<size_t>(std::max<Index>(count, 0))));
+HWY_INLINE hn::Vec<Halves> load_halves(const Bfloat16* from, Index count) {
+  return count >= lanes ? hn::LoadU(Halves(), from) : hn::LoadN(Halves(), from, static_cast<size_t>(std::max<Index>(count, 0)));
 }
+HWY_INLINE Vec load(const Bfloat16* from, Index count = lanes) { return from_halves(load_halves(from, count)); }
 HWY_INLINE void store(Bfloat16* to, Vec value, Index count = lanes) {
   if (count >= lanes) {
     hn::StoreU(to_halves(value), Halves(), to);

@@ -15,8 +15,11 @@ using Results = std::vector<Tensor>;
 
 /// Of a fused operator's forward pass.
 inline bool needs_y(Arguments args) { return args.back().as.integer != 0; }
-/// Of either pass, whose chain has this many arguments: whether it runs under autocast to bfloat16.
-inline bool is_mixed(Arguments args, size_t own) { return args[own].as.integer != 0; }
+/// Of either pass of a fused operator: whether it runs under autocast to bfloat16.
+inline bool is_mixed(Arguments args) {
+  const bool is_backward = args.back().kind == GRAFT_VALUE_INTS;
+  return args[args.size() - (is_backward ? 4 : 2)].as.integer != 0;
+}
 
 struct Operand {
   /// An absent tensor.

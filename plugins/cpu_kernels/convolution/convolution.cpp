@@ -209,7 +209,7 @@ Results convolution_backward(Arguments args) {
 
 /// All that it saves is casting the weight and its gradient, so it takes no other calls.
 Results conv2d_forward(Arguments args) {
-  if (const Operand x(args[0]); !is_mixed(args, 7) || !x.is_narrow() || x.rank() != 4 || !Operand(args[1]).is_float32())
+  if (const Operand x(args[0]); !is_mixed(args) || !x.is_narrow() || x.rank() != 4 || !Operand(args[1]).is_float32())
     return {};
   return {output_of(conv2d_call(args), Operand(args[2])), Tensor()};
 }

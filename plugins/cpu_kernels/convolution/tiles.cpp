@@ -80,6 +80,11 @@ class Staging {
   HWY_FLATTEN void read(Index channel) const {
     for_vectors_of({0, height()}, channel, [&](const auto s) {
       Index pixel = 0;
+      for (; squares_pay && s.transposes && pixel + lanes <= s.pixels; pixel += lanes) {
+        const Square square = load_square(s.image + pixel, s.channel_stride);
+        fetch_ahead(s, pixel);
+        unrolled<lanes>([&](auto i) { store(s.staged + s.places[pixel + i], square[i]); });
+      }
       for (; s.transposes && pixel < s.pixels; pixel += 4) {
         const Index first = std::min(pixel, s.pixels - 4);
         fetch_ahead(s, pixel);
@@ -99,6 +104,12 @@ class Staging {
     for_vectors_of(rows, channel, [&](const auto s) {
       const Vec offset = bias == nullptr || add ? splat(0) : load(bias + s.channel, s.channels);
       Index pixel = 0;
+      for (; squares_pay && s.transposes && pixel + lanes <= s.pixels; pixel += lanes) {
+        fetch_ahead(s, pixel);
+        Square square;
+        unrolled<lanes>([&](auto i) { square[i] = load(s.staged + s.places[pixel + i]) + offset; });
+        store_square(s.image + pixel, s.channel_stride, square, add);
+      }
       for (; s.transposes && pixel + 4 <= s.pixels; pixel += 4) {
         fetch_ahead(s, pixel);
         Columns four;
@@ -162,7 +173,7 @@ class Staging {
 
   void fetch_ahead(const auto& s, Index pixel) const {
     if (pixel % line == 0)
-      unrolled<lanes>([&](auto i) { prefetch(s.image, ahead_ + (i * s.channel_stride) + pixel); });
+      unrolled<lanes>([&](auto i) { prefetch<wide_vectors ? 2 : 3>(s.image, ahead_ + (i * s.channel_stride) + pixel); });
   }
 
   template <class Body>

@@ -305,37 +305,40 @@ void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& 
   const Index length = k.first.rows;
   // The first share sums the gradients of keys and values where they will stay, unless that would round them.
   const Index first_apart = tasks.shares() > 1 && is_mixed ? 0 : 1;
-  const Index room = length * std::max(k.first.columns, v.first.columns);
+  const Index size = length * std::max(k.first.columns, v.first.columns);
   const Operand others =
-      tasks.shares() > 1 ? Operand::make({(tasks.shares() - first_apart) * k.count(), 2, room}) : Operand();
-  // Those of the share -1 are the results.
+      tasks.shares() > 1 ? Operand::make({(tasks.shares() - first_apart) * k.count(), 2, size}) : Operand();
+  const auto result_of = [&](Index which, Index key_head) { return (which == 0 ? of_k : of_v)[key_head]; };
   const auto sums_of = [&](Index which, Index key_head, Index share) {
-    const AnyMatrix own = (which == 0 ? of_k : of_v)[key_head];
+    const AnyMatrix own = result_of(which, key_head);
     if (share < first_apart) return own;
     const Index place = (2 * (((share - first_apart) * k.count()) + key_head)) + which;
-    return AnyMatrix{others.data + (place * room), length, own.columns, own.columns};
+    return AnyMatrix{others.data + (place * size), length, own.columns, own.columns};
   };
 
   tasks.run([&](Index key_head, Index share) {
-    thread_local std::array<Scratch, 8> scratch;
-    const AnyMatrix all_keys = for_products(*this, k[key_head], scratch[5]);
-    const AnyMatrix all_values = for_products(*this, v[key_head], scratch[6]);
-    const Factor keys(*this, all_keys, scratch[0]);
+    struct Rooms {
+      Scratch keys, values, packed_keys, packed_rows, of_keys, of_values, of_scores, of_queries;
+    };
+    thread_local Rooms room;
+    const AnyMatrix all_keys = for_products(*this, k[key_head], room.keys);
+    const AnyMatrix all_values = for_products(*this, v[key_head], room.values);
+    const Factor keys(*this, all_keys, room.packed_keys);
     const std::array totals{sums_of(0, key_head, share), sums_of(1, key_head, share)};
-    const std::array sums{room_for(totals[0], scratch[3]), room_for(totals[1], scratch[4])};
+    const std::array sums{room_for(totals[0], room.of_keys), room_for(totals[1], room.of_values)};
     std::ranges::for_each(sums, set_to_zero);
     tasks.for_blocks(key_head, share, [&](const Queries& queries) {
       const Scores scores(*this, all_keys, queries);
       const Matrix of_scores = against(*this, all_values.block(scores.keys, {0, v.first.columns}),
-                                       queries.in(gradient), 1, {}, scratch[2]);
+                                       queries.in(gradient), 1, {}, room.of_scores);
       softmax_backward(*this, queries, scores, of_scores);
       const auto add_up = [&](const Matrix& left, const Heads& right, const Matrix& total) {
         const Panels seen = panels_of(total).from(scores.keys.begin, 0);
-        Factor(*this, queries.in(right), scratch[1]).times(left, 0, seen, seen);
+        Factor(*this, queries.in(right), room.packed_rows).times(left, 0, seen, seen);
       };
       add_up(of_scores, q, sums[0]);
       add_up(scores.values, gradient, sums[1]);
-      const Matrix of_queries = room_for(queries.in(of_q), scratch[7]);
+      const Matrix of_queries = room_for(queries.in(of_q), room.of_queries);
       keys.times(of_scores.transposed(), scores.keys.begin, panels_of(of_queries));
       copy_matrix(queries.in(of_q), of_queries);
     });
@@ -348,7 +351,7 @@ void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& 
       for (Index share = tasks.shares() - 1; share > 0; --share)
         add_to(of_share(share - 1).row(i % length), of_share(share).row(i % length), of_share(0).columns);
       if (first_apart == 0)
-        copy(of_share(-1).row(i % length), of_share(0).row(i % length), of_share(0).columns);
+        copy(result_of(i / length % 2, i / length / 2).row(i % length), of_share(0).row(i % length), of_share(0).columns);
     }
   });
 }

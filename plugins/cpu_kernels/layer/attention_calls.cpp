@@ -105,7 +105,7 @@ Results flash_attention_backward(Arguments args) {
 }
 
 Results attention_forward(Arguments args) {
-  AttentionCall call(args, args[3], args[5], args[6], is_mixed(args, 7));
+  AttentionCall call(args, args[3], args[5], args[6], is_mixed(args));
   const double dropout = number(args[4]);
   if (!call.suits || (dropout != 0 && !Dropout::takes(dropout))) return {};
   const Operand out = with_heads_inside(call.result_shape(), product_type(call.attention.is_mixed));
@@ -118,7 +118,7 @@ Results attention_forward(Arguments args) {
 }
 
 Results attention_backward(Arguments args) {
-  AttentionCall call(args, args[3], args[5], args[6], is_mixed(args, 7));
+  AttentionCall call(args, args[3], args[5], args[6], is_mixed(args));
   const Backward back(args);
   use_kept(call.attention, back.kept, number(args[4]));
   return call.backward(back.gradient);

@@ -80,7 +80,7 @@ Tensor last_layer(const Linear& layer, const AnyMatrix& x, const Shape& shape, c
 
 struct Mlp {
   Mlp(Arguments args, Activation its_activation)
-      : first(args, 1, is_mixed(args, 9)),
+      : first(args, 1, is_mixed(args)),
         up(args, 3, first.is_mixed),
         down(args, 5, first.is_mixed),
         activation(its_activation) {}
@@ -139,7 +139,7 @@ struct Mlp {
 }  // namespace
 
 Results linear_forward(Arguments args) {
-  const LinearTensors linear(args, 1, is_mixed(args, 4));
+  const LinearTensors linear(args, 1, is_mixed(args));
   if (const Operand x(args[0]); !has_rows(x, linear.is_mixed) || !linear.takes(x.shape.back()) ||
                                 !Operand(args[3]).is_optional(with_last(x, linear.outputs())))
     return {};
@@ -150,7 +150,7 @@ Results linear_forward(Arguments args) {
 
 Results linear_backward(Arguments args) {
   const Backward back(args);
-  const LinearTensors linear(args, 1, is_mixed(args, 4));
+  const LinearTensors linear(args, 1, is_mixed(args));
   const LinearTensors of(linear, back, 1);
   const Operand x = contiguous(args[0]);
   const Operand gradient = back.gradient.in_format(graft::Format::contiguous);

@@ -123,7 +123,7 @@ class Block {
         heads_(args[2].as.integer),
         eps_(number(args[3])),
         causal_(args[4].as.integer != 0),
-        is_mixed_(is_mixed(args, 7)),
+        is_mixed_(is_mixed(args)),
         gates_(tensors.gates) {
     if (!x.is_float32() || x.rank() != 3 || weights.size() != size_t{2} * layer_count ||
         weights[size_t{2} * fc1].rank() != 2)

@@ -41,10 +41,18 @@ HWY_FLATTEN void pack_columns(const Matrix from, const Panels to) {
   for (Index j = 0; j < columns; j += lanes) {
     const float* source = from.data + (j * from.column_stride);
     float* target = element(to, 0, j);
-    for (Index next = 0; next < from.rows; next += 4) {
+    const auto fetch_ahead = [&](Index i) {
+      unrolled<lanes>([&](auto k) { prefetch<wide_vectors ? 2 : 3>(source, ((lanes + k) * from.column_stride) + i); });
+    };
+    Index next = 0;
+    for (; squares_pay && next + lanes <= from.rows; next += lanes) {
+      const Square square = load_square(source + next, from.column_stride);
+      fetch_ahead(next);
+      unrolled<lanes>([&](auto k) { store(target + ((next + k) * to.row_stride), square[k]); });
+    }
+    for (; next < from.rows; next += 4) {
       const Index i = std::min(next, from.rows - 4);
-      if (next % line == 0)
-        unrolled<lanes>([&](auto k) { prefetch(source, ((lanes + k) * from.column_stride) + i); });
+      if (next % line == 0) fetch_ahead(i);
       const Columns four = load_columns(source + i, from.column_stride);
       unrolled<4>([&](auto k) { store(target + ((i + k) * to.row_stride), four[k]); });
     }

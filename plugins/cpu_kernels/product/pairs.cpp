@@ -19,11 +19,7 @@ HWY_INLINE HalvesVec joined(const float* low, Index low_count, const float* high
 }
 
 HWY_INLINE HalvesVec joined(const Bfloat16* low, Index low_count, const Bfloat16* high, Index high_count) {
-  const auto part = [](const Bfloat16* from, Index count) {
-    return count >= lanes ? hn::LoadU(Halves(), from)
-                          : hn::LoadN(Halves(), from, static_cast<size_t>(std::max<Index>(count, 0)));
-  };
-  return hn::Combine(AllHalves(), part(high, high_count), part(low, low_count));
+  return hn::Combine(AllHalves(), load_halves(high, high_count), load_halves(low, low_count));
 }
 
 /// For a matrix whose columns lie side by side, and are paired. It writes whole vectors.

@@ -10,15 +10,6 @@ void sum_rows(const Matrix& matrix, float* sums, bool add) {
     sums[i] = (add ? sums[i] : 0) + static_cast<float>(sum(matrix.row(i), matrix.columns));
 }
 
-void sum_columns(const Panels& panels, Index rows, Index columns, float* sums, bool add) {
-  for_vectors(columns, [&](Index j, Index n) {
-    const float* column = panels.from(0, j / line * line).data + (j % line);
-    Vec total = splat(0);
-    for (Index i = 0; i < rows; ++i) total += load(column + (i * panels.row_stride));
-    store(sums + j, add ? total + load(sums + j, n) : total, n);
-  });
-}
-
 void multiply_floats(const Multiplication& product) {
   const Matrix a = floats_of(product.a);
   const Matrix b = floats_of(product.b);
@@ -56,6 +47,15 @@ void multiply_floats(const Multiplication& product) {
 }
 
 }  // namespace
+
+HWY_FLATTEN void sum_columns(const AnyPanels& panels, Index rows, Index columns, float* sums, bool add) {
+  for_vectors(columns, [&](Index j, Index n) {
+    const Numbers column = panels.from(0, j / line * line).data + (j % line);
+    Vec total = splat(0);
+    for (Index i = 0; i < rows; ++i) total += load(column + (i * panels.row_stride), n);
+    store(sums + j, add ? total + load(sums + j, n) : total, n);
+  });
+}
 
 void multiply(const Multiplication& product) {
   if (wide_vectors && product.rounds()) {

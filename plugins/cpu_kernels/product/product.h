@@ -57,5 +57,7 @@ constexpr Index product_bytes(bool is_mixed) { return is_mixed ? sizeof(Bfloat16
 
 /// For `multiply`.
 void multiply_rounded(const Multiplication& product);
+/// For Extras: sets `sums` to those of the columns, or adds them.
+void sum_columns(const AnyPanels& panels, Index rows, Index columns, float* sums, bool add);
 
 }  // namespace cpu_kernels

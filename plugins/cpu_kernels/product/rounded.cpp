@@ -9,14 +9,6 @@ namespace {
 /// The numbers in a block of b, which take half of the second-level cache.
 constexpr Index paired_room = 256 << 10;
 
-HWY_FLATTEN void sum_down(const AnyMatrix matrix, float* sums, bool add) {
-  for_vectors(matrix.columns, [&](Index j, Index n) {
-    Vec total = splat(0);
-    for (Index i = 0; i < matrix.rows; ++i) total += load(matrix.row(i) + j, n);
-    store(sums + j, add ? total + load(sums + j, n) : total, n);
-  });
-}
-
 /// This block of c, over all the depths.
 void multiply_block(const Multiplication& product, const Split& depths, Range down, const Split& columns, Index j) {
   const Range across = columns[j];
@@ -33,12 +25,12 @@ void multiply_block(const Multiplication& product, const Split& depths, Range do
     const bool is_last = k + 1 == depths.count();
     const Panels right = paired_panels(b.block(depths[k], across), scratch[1]);
     if (extras.column_sums != nullptr && down.begin == 0)
-      sum_down(b.block(depths[k], across), extras.column_sums + across.begin, k > 0);
+      sum_columns(panels_of(b.block(depths[k], across)), depths[k].size(), across.size(), extras.column_sums + across.begin, k > 0);
     for (Index i = 0; i < rows.count(); ++i) {
       const AnyMatrix left = a.block(rows[i], depths[k]);
       const Matrix paired = paired_rows(left, scratch[2]);
       if (extras.row_sums != nullptr && across.begin == 0)
-        sum_down(left.transposed(), extras.row_sums + rows[i].begin, k > 0);
+        sum_columns(panels_of(left.transposed()), left.columns, left.rows, extras.row_sums + rows[i].begin, k > 0);
       const Index row = rows[i].begin - down.begin;
       compute_pairs({.a = paired, .b = right, .c = (is_last ? result : sums).from(row, 0), .columns = across.size(),
                      .addend = k == 0 ? addend.from(rows[i].begin, across.begin) : sums.from(row, 0),

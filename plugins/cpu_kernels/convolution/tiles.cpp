@@ -60,7 +60,7 @@ class Staging {
     if (std::exchange(cleared_for_, now) != now) clear();
   }
 
-  void for_tiles(const Domain& domain, Index channel, void (*move)(TilePlace)) const {
+  void for_tiles(const Domain& domain, Index channel, void (*move)(const TilePlace&)) const {
     const Index stride = tiles_.stride;
     const Index ahead =
         band_size_ * tiles_.columns == 1 && domain.first.row_stride > line ? line : domain.first.row_stride;

@@ -46,8 +46,8 @@ struct Tiles {
   Index left = 0;
   Index stride = 1;
   Index side = 0;  ///< What a tile covers of a phase. Tiles lie `tile_side` apart.
-  void (*enter)(TilePlace) = nullptr;
-  void (*leave)(TilePlace) = nullptr;
+  void (*enter)(const TilePlace&) = nullptr;
+  void (*leave)(const TilePlace&) = nullptr;
 
   Index all_rows() const { return images.count * rows; }
   Index phases() const { return stride * stride; }
@@ -72,8 +72,12 @@ struct Landing {
 void from_domain(const Tiles& tiles, Range rows, Range channels, const Domain& domain,
                  const Landing& landing);
 
+// Passed by value, a place would be copied in wider moves than it was written with. Those wait for all earlier
+// stores, which are the last tile's and miss the cache.
+
 template <Transform T, Index Stride>
-HWY_FLATTEN void enter_tile(const TilePlace place) {
+HWY_FLATTEN void enter_tile(const TilePlace& given) {
+  const TilePlace place = given;
   for (Index lane = 0; lane < line; lane += lanes) {
     transform_tile<T>(
         [&](Index i, Index j) { return load(place.pixel(i * Stride, j * Stride) + lane); },
@@ -82,7 +86,8 @@ HWY_FLATTEN void enter_tile(const TilePlace place) {
 }
 
 template <Transform T, Index Stride>
-HWY_FLATTEN void leave_tile(const TilePlace place) {
+HWY_FLATTEN void leave_tile(const TilePlace& given) {
+  const TilePlace place = given;
   for (Index lane = 0; lane < line; lane += lanes) {
     transform_tile<T.transposed()>(
         [&](Index i, Index j) { return load(place.point((i * T.outputs) + j) + lane); },

@@ -235,8 +235,8 @@ class Correlation {
         planes_(tiling_.points * tiling_.x.phases()),
         batches_(Split::at_most({0, tiling_.y.all_rows()}, 128 / tiling_.y.columns)),
         longest_(batches_.longest() * tiling_.y.columns),
-        outputs_(blocks_of(conv.y, 3, conv)),
         inputs_(blocks_of(conv.x, tiling_.x.phases() == 1 || wide_vectors ? 4 : 2, conv)),
+        outputs_(sooner_done(blocks_of(conv.y, 3, conv), blocks_of(conv.y, 2, conv))),
         copies_(std::min(divide_up((2 * thread_count()) - 1, outputs_.count() * inputs_.count()),
                          batches_.count())),
         size_(conv.y.channels * conv.x.channels * conv.taps()),
@@ -265,6 +265,14 @@ class Correlation {
     const Index tasks =
         batches_.count() * divide_up(conv.y.channels, 3 * line) * divide_up(conv.x.channels, 4 * line);
     return Split::at_most({0, images.channels}, 2 * tasks < thread_count() ? line : panels * line, line);
+  }
+
+  /// Of two ways to cut y's channels. Tall blocks are the more efficient, but may leave a thread without one.
+  Split sooner_done(const Split& tall, const Split& low) const {
+    const auto time = [&](const Split& outputs) {
+      return divide_up(outputs.count() * inputs_.count(), thread_count()) * (outputs.longest() + line);
+    };
+    return time(low) < time(tall) ? low : tall;
   }
 
   float* weight(Index copy) const {
@@ -322,8 +330,8 @@ class Correlation {
   Index planes_;
   Split batches_;
   Index longest_;
-  Split outputs_;
   Split inputs_;
+  Split outputs_;
   Index copies_;
   Index size_;
   Operand others_;

@@ -44,6 +44,13 @@ TEST_F(Fusion, ConvolutionalBlocks) {
   EXPECT_THAT(calls, Not(Contains(::testing::Key("aten::mkldnn_convolution"))));
 }
 
+TEST_F(Fusion, LeakyRelusKeepTheirSlopes) {
+  const Calls calls = trains_as_in_pytorch("leaky", "image");
+  EXPECT_THAT(calls, IsSupersetOf({Pair("graft::_batch_norm_backward", 1), Pair("graft::_group_norm_backward", 1),
+                                   Pair("graft::_mlp_backward", 1), Pair("graft::conv2d", 2)}));
+  EXPECT_THAT(calls, Not(Contains(::testing::Key(HasSubstr("leaky")))));
+}
+
 TEST_F(Fusion, Llama) {
   const Calls calls = trains_as_in_pytorch("llama", "tokens");
   EXPECT_THAT(calls, IsSupersetOf({Pair("graft::_rms_norm_backward", 3), Pair("graft::_rotary_backward", 2),

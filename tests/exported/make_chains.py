@@ -42,6 +42,25 @@ class Convolutional(nn.Module):
         return (x.contiguous() * 2 + x * x.sigmoid()).relu_().view(x.shape[0], -1)[:, ::7].square().mean()
 
 
+class Leaky(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks = nn.Sequential(
+            nn.Conv2d(3, 8, 4, stride=2, padding=1),
+            nn.BatchNorm2d(8),
+            nn.LeakyReLU(0.2, inplace=True),
+            nn.Conv2d(8, 8, (3, 1), padding=(2, 0), dilation=2, groups=2, bias=False),
+            nn.GroupNorm(2, 8),
+            nn.LeakyReLU(),
+            nn.Linear(4, 8),
+            nn.LeakyReLU(-0.5),
+            nn.Linear(8, 4),
+        )
+
+    def forward(self, image: Tensor) -> Tensor:
+        return (self.blocks(image) - 1).square().mean()
+
+
 class Language(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -159,6 +178,7 @@ def main() -> None:
         "classifier": Classifier(),
         "near-misses": NearMisses(),
         "strided": Strided(),
+        "leaky": Leaky(),
     }.items():
         example = data["tokens" if isinstance(module, Language) else "image"]
         save(f"chains-{name}", module, example)

@@ -157,6 +157,45 @@ TEST_F(ConvolutionKernels, LargeChannelsLastOnes) {
   EXPECT_TRUE(took(0.7, {"aten::convolution", "aten::convolution_backward"}));
 }
 
+// With so many pixels each thread has its own bands of windows, and a depthwise result goes past the caches.
+TEST_F(ConvolutionKernels, ManyPixels) {
+  use_threads(2);
+  const Geometry stem{{5, 5}, {2, 2}, {2, 2}, {1, 1}, {0, 0}, false, 1, true};
+  const Geometry sparse{{1, 1}, {2, 2}, {0, 0}, {1, 1}, {0, 0}, false, 1, true};
+  const Geometry depthwise{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {0, 0}, false, 48, true};
+  convolution_agrees({3, 5, 130, 121}, 20, stem);
+  convolution_agrees({2, 170, 120, 111}, 24, sparse);
+  convolution_agrees({3, 48, 130, 121}, 48, depthwise);
+  EXPECT_TRUE(took(1, {"aten::convolution", "aten::convolution_backward"}));
+}
+
+TEST_F(ConvolutionKernels, UnderAutocastAWeightStaysInFloat32) {
+  if (!kernels_take_bf16()) GTEST_SKIP() << "it needs AVX-512 BF16, without AMX";
+  also_in_bf16({0});
+  for (int round = 0; round < 90; ++round) {
+    const int64_t kind = round % 3;
+    Geometry g{.groups = kind == 0 ? 1 : between(2, kind == 1 ? 6 : 60)};
+    const auto channels = [&] { return g.groups * (kind == 2 ? 1 : between(2, kind == 0 ? 40 : 20)); };
+    std::vector<int64_t> shape{between(1, 4), channels()};
+    const bool pointwise = one_in(4);
+    for (int axis = 0; axis < 2; ++axis) shape.push_back(add_axis(g, pointwise, one_in(2) ? 2 : 1) + between(0, 20));
+    if (round % 9 == 0) {
+      g = {{3, 3}, {1, 1}, {1, 1}, {1, 1}};
+      shape = {3, between(16, 40), between(12, 20), between(12, 20)};
+    }
+    const int64_t outputs = round % 9 == 0 ? between(16, 40) : channels();
+    SCOPED_TRACE(str(join(shape), " to ", outputs, " under ", join(g.kernel), " stride ", join(g.stride), " groups ", g.groups));
+    agrees(
+        [&](const Tensors& t) {
+          return call_fused("conv2d", {t[0], t[1], t[2], g.stride, g.padding, g.dilation, g.groups});
+        },
+        {one_in(4) ? at::randn(shape) : channels_last(at::randn(shape)),
+         at::randn({outputs, shape[1] / g.groups, g.kernel[0], g.kernel[1]}), perhaps(at::randn(outputs))});
+  }
+  EXPECT_GT(taken_in_bf16("graft::_conv2d_backward"), 120);
+  EXPECT_EQ(taken("graft::_conv2d_forward"), 0);
+}
+
 TEST_F(ConvolutionKernels, ThreeByThreeOfStrideTwoByMinimalFiltering) {
   EXPECT_TRUE(filters_minimally({4, 16, 32, 32}, {{3, 3}, {2, 2}, {1, 1}, {1, 1}, {0, 0}}));
   for (int round = 0; round < 30; ++round) {

@@ -85,7 +85,7 @@ class KernelTest : public ::testing::Test {
   /// the strides that LibTorch gives it, unless they are `free`.
   enum class Strides : uint8_t { libtorchs, free };
   void agrees(const Function& function, const Tensors& inputs, Strides strides = Strides::libtorchs) {
-    at::set_num_threads(one_in(3) ? static_cast<int>(between(2, 5) * (++shared_ % 4 == 0 ? 5 : 1)) : 1);
+    at::set_num_threads(threads_ > 0 ? threads_ : any_thread_count());
     use_replacements({});
     const Tensor theirs = function(inputs);
     const Tensor cotangent = any_layout(theirs.sizes().vec());
@@ -107,6 +107,9 @@ class KernelTest : public ::testing::Test {
     narrow_tolerance_ = roundings / 512.0;
   }
   void only_in_float32() { narrow_places_.reset(); }
+
+  /// From now on, `agrees` takes so many instead of a random number.
+  void use_threads(int count) { threads_ = count; }
 
   void switch_on() const { use_replacements(counted_); }
 
@@ -162,6 +165,8 @@ class KernelTest : public ::testing::Test {
     mutable Calls narrow;
     static inline bool in_bf16 = false;
   };
+
+  int any_thread_count() { return one_in(3) ? static_cast<int>(between(2, 5) * (++shared_ % 4 == 0 ? 5 : 1)) : 1; }
 
   static void compare(const Tensors& ours, const Tensors& again, const Tensors& exact,
                       const Tensor& cotangent, double tolerance) {
@@ -221,6 +226,7 @@ class KernelTest : public ::testing::Test {
 
   std::optional<std::vector<size_t>> narrow_places_;
   double narrow_tolerance_ = 0;
+  int threads_ = 0;
   int shared_ = 0;  ///< Calls on several threads. Every fourth gets many.
   std::map<std::string, Counter> counters_;
   std::vector<graft_replacement> counted_;

@@ -62,6 +62,9 @@ TEST_F(Kernels, Embeddings) {
     agrees([&](const Tensors& t) { return at::embedding(t[0], tokens, padding); },
            {at::randn({rows, between(1, 90)})});
   }
+  use_threads(2);  // This table is long enough to be cleared past the caches.
+  const Tensor tokens = at::randint(30000, {500}, at::kLong);
+  agrees([&](const Tensors& t) { return at::embedding(t[0], tokens); }, {at::randn({30000, 48})});
   EXPECT_TRUE(took(1, {"aten::embedding_dense_backward"}));
 }
 

@@ -92,6 +92,9 @@ class Planes {
     call_->activation.visit([&](const auto at) {
       totals = sums<2>(block, [&](Index channel) {
         return [=, affine = affines[channel]](Index i, Index n) {
+          // Small planes, one sample after the other, are more than the processor would foresee.
+          prefetch<2>(x, i + 512);
+          prefetch<2>(gradient, i + 512);
           const Vec centred = load(x + i, n) - splat(affine.mean);
           const Vec g = at(affine(centred), load(gradient + i, n)).of_x;
           if (through != nullptr) store(through + i, g, n);

@@ -18,16 +18,24 @@ struct Piece {
 
 class Pieces {
  public:
-  explicit Pieces(const Images& y)
-      : batches(Split::at_most({0, y.count}, piece_columns / y.pixels())),
-        parts(Split::at_most({0, y.pixels()}, piece_columns,
-                             y.pixels() > 4 * piece_columns ? column_unit : line)) {}
+  explicit Pieces(const Convolution& conv)
+      : batches(Split::at_most({0, conv.y.count}, piece_columns / conv.y.pixels())),
+        parts(Split::at_most({0, conv.y.pixels()}, longest_part(conv),
+                             conv.y.pixels() > 4 * piece_columns ? column_unit : line)) {}
 
   Index count() const { return batches.count() * parts.count(); }
   Piece operator[](Index i) const { return {batches[i / parts.count()], parts[i % parts.count()]}; }
 
   Split batches;
   Split parts;
+
+ private:
+  /// With few channels there is room for more pixels, which are then read and written in longer runs.
+  static Index longest_part(const Convolution& conv) {
+    const Index rows = std::max(conv.x.channels * conv.taps(), conv.y.channels);
+    const Index fair = conv.y.count * conv.y.pixels() / (4 * thread_count());
+    return std::clamp(std::min((wide_vectors ? 256 : 128) * piece_columns / rows, fair), piece_columns, 4 * piece_columns);
+  }
 };
 
 /// Where a piece's columns lie in x.
@@ -122,7 +130,7 @@ class Unfolding {
         conv_->x.at(piece_.images.begin + image, channels.begin + channel).visit([&](auto* plane) {
           for (const Run& run : runs_) {
             // Short stretches of many channels are more than the processor would fetch ahead by itself.
-            for (Index i = 0; stride == 1 && i + line <= run.length; i += line)
+            for (Index i = 0; stride <= 2 && i + line <= run.length * stride; i += line)
               prefetch(plane, (2 * conv_->x.channel_stride) + run.source + i);
             move(rows + run.unfolded, plane + run.source, run.length, stride);
           }
@@ -181,7 +189,7 @@ bool is_own_unfolding(const Convolution& conv, const Piece& piece) {
 }
 
 void gather(const Convolution& conv, const float* bias) {
-  const Pieces pieces(conv.y);
+  const Pieces pieces(conv);
   const Split blocks = channel_blocks(conv);
   const Split outputs({0, conv.y.channels}, divide_up(threads_for(conv.work()), pieces.count()), row_unit);
   std::vector<float> spread;  // One panel, which stands for all.
@@ -219,7 +227,7 @@ void fill_with_bias(const Images& images, Range which, Range channels, const flo
 
 /// The pieces of an image overlap in x, so a task takes whole images.
 void scatter(const Convolution& conv, const float* bias) {
-  const Pieces pieces(conv.y);
+  const Pieces pieces(conv);
   const Split blocks = channel_blocks(conv, divide_up(threads_for(conv.work()), pieces.batches.count()));
   run_tasks_for(conv.work(), pieces.batches.count() * blocks.count(), [&](Index task) {
     const Range images = pieces.batches[task / blocks.count()];
@@ -242,7 +250,7 @@ void scatter(const Convolution& conv, const float* bias) {
 
 /// Where there are too few blocks of channels to go round, threads also share the pixels.
 void correlate(const Convolution& conv) {
-  const Pieces pieces(conv.y);
+  const Pieces pieces(conv);
   const Index threads = threads_for(conv.work());
   const Split blocks = channel_blocks(conv, divide_up(threads, pieces.count()));
   const Matrix weight = floats_of(conv.weight_matrix());

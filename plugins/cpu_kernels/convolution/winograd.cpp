@@ -47,7 +47,9 @@ struct Tiling {
 struct Layout {
   /// For the left operand of a product.
   static Layout by_rows(Index planes, Index tiles, Index channels) {
-    return {planes, skewed(channels), line, skewed(tiles * skewed(channels))};
+    // Gaps between short rows would only be fetched along with them.
+    const Index stride = channels <= 8 * line ? round_up(channels, line) : skewed(channels);
+    return {planes, stride, line, skewed(tiles * stride)};
   }
   static Layout by_panels(Index planes, Index tiles, Index channels) {
     return {planes, line, tiles * line, skewed(tiles * round_up(channels, line))};

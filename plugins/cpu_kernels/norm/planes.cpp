@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "tasks.h"
+#include "streams.h"
 
 namespace cpu_kernels {
 namespace {
@@ -35,6 +35,9 @@ class Planes {
         channels_(call.channels()),
         pixels_(call.input.count() / (samples_ * channels_)),
         group_(call.groups == 0 ? 1 : channels_ / call.groups) {}
+
+  /// With a row for each plane.
+  AnyMatrix matrix(const Operand& all) const { return {all.numbers, samples_ * channels_, pixels_, pixels_}; }
 
   /// BatchNorm's are wide enough to be read from memory in long runs.
   void for_blocks(const std::function<void(const PlaneBlock&)>& body) const {
@@ -71,12 +74,13 @@ class Planes {
   }
 
   template <class Number>
-  HWY_FLATTEN void normalise(const PlaneBlock& block, const Number* x, Number* y) const {
+  HWY_FLATTEN void normalise(const PlaneBlock& block, const Number* x, Number* y, bool streams) const {
+    const Writer write(streams);
     const std::vector<Affine> affines = affines_of(block);
     call_->activation.visit([&](const auto at) {
       for_planes(block, [&](Index channel, Index start) {
-        for_vectors(pixels_, [=, affine = affines[channel]](Index i, Index n) {
-          store(y + start + i, at(affine(load(x + start + i, n) - splat(affine.mean)), splat(0)).value, n);
+        for_vectors(pixels_, [=, &write, affine = affines[channel]](Index i, Index n) {
+          write(y + start + i, at(affine(load(x + start + i, n) - splat(affine.mean)), splat(0)).value, n);
         });
       });
     });
@@ -212,10 +216,11 @@ Tensor normalise_planes(const NormCall& call, double eps, PlaneStatistics statis
                         const RunningStatistics& running) {
   const Planes planes(call, statistics);
   const Operand y = Operand::make(call.input.shape, call.input.dtype);
+  const bool streams = streaming_pays(planes.matrix(y));
   planes.for_blocks([&](const PlaneBlock& block) {
     call.input.numbers.visit([&]<class Number>(Number* x) {
       planes.measure(block, x, eps, running);
-      planes.normalise(block, x, y.numbers.as<Number>());
+      planes.normalise(block, x, y.numbers.as<Number>(), streams);
     });
   });
   return y.tensor;

@@ -23,7 +23,8 @@ Tensor activated(Tensor x, const c10::IValue& activation) {
   if (constexpr std::string_view leaky = "leaky_relu("; name.starts_with(leaky) && name.ends_with(')')) {
     double slope = 0;
     const auto [end, error] = std::from_chars(&name[leaky.size()], &name.back(), slope);
-    if (error == std::errc() && end == &name.back()) return slope < 0 ? at::leaky_relu(x, slope) : at::leaky_relu_(x, slope);
+    if (error == std::errc() && end == &name.back())
+      return slope < 0 ? at::leaky_relu(x, slope) : at::leaky_relu_(x, slope);
   }
   throw Error("there is no activation '", name, "'");
 }
@@ -66,8 +67,8 @@ Tensor transformer_block(ChainArguments a) {
 Tensor linear(ChainArguments a) { return plus(linear_at(a[0].toTensor(), a, 1), a[3]); }
 
 Tensor conv2d(ChainArguments a) {
-  return at::conv2d(a[0].toTensor(), a[1].toTensor(), tensor_or_none(a[2]), a[3].toDimVector(), a[4].toDimVector(),
-                    a[5].toDimVector(), a[6].toInt());
+  return at::conv2d(a[0].toTensor(), a[1].toTensor(), tensor_or_none(a[2]), a[3].toDimVector(),
+                    a[4].toDimVector(), a[5].toDimVector(), a[6].toInt());
 }
 
 Tensor mlp(ChainArguments a) {
@@ -164,7 +165,8 @@ void define_chains() {
          "Tensor? down_bias, Tensor? residual, str activation",
          8, mlp},
         {"conv2d",
-         "Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] dilation=1, "
+         "Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] "
+         "dilation=1, "
          "int groups=1",
          3, conv2d},
         {"batch_norm",

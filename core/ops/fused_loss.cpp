@@ -138,8 +138,8 @@ struct Head {
   }
 };
 
-/// The factor is mostly 1, and a pass over a vocabulary's gradient is long. As an operator, this is decided anew
-/// when a step is replayed.
+/// The factor is mostly 1, and a pass over a vocabulary's gradient is long. As an operator, this is decided
+/// anew when a step is replayed.
 void scale_in_place(const Tensor& x, const Tensor& factor) {
   if (!factor.is_cpu() || factor.item<double>() != 1) x.mul_(factor);
 }
@@ -157,7 +157,8 @@ struct LinearCrossEntropy : torch::autograd::Function<LinearCrossEntropy> {
 
   static std::vector<Tensor> backward(torch::autograd::AutogradContext* context,
                                       const std::vector<Tensor>& of_loss) {
-    static const auto scale = c10::Dispatcher::singleton().findSchemaOrThrow("graft::_scale", "").typed<decltype(scale_in_place)>();
+    static const auto scale =
+        c10::Dispatcher::singleton().findSchemaOrThrow("graft::_scale", "").typed<decltype(scale_in_place)>();
     const std::vector<Tensor> saved = context->get_saved_variables();
     const size_t inputs = saved[2].defined() ? 3 : 2;
     std::vector<Tensor> gradients(inputs + 2);

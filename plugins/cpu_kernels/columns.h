@@ -81,7 +81,8 @@ constexpr bool squares_pay = wide_vectors;
 HWY_INLINE HWY_FLATTEN Square transposed(const Square& rows) {
   Square square;
   unrolled<lanes / 4>([&](auto i) {
-    const Columns four = transpose_blocks({rows[4 * i], rows[(4 * i) + 1], rows[(4 * i) + 2], rows[(4 * i) + 3]});
+    const Columns four =
+        transpose_blocks({rows[4 * i], rows[(4 * i) + 1], rows[(4 * i) + 2], rows[(4 * i) + 3]});
     unrolled<4>([&](auto j) { square[(4 * i) + j] = four[j]; });
   });
   // Then the blocks themselves change places.

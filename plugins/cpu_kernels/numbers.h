@@ -37,9 +37,12 @@ HWY_INLINE hn::Vec<Halves> to_halves(Vec value) {
 }
 
 HWY_INLINE hn::Vec<Halves> load_halves(const Bfloat16* from, Index count) {
-  return count >= lanes ? hn::LoadU(Halves(), from) : hn::LoadN(Halves(), from, static_cast<size_t>(std::max<Index>(count, 0)));
+  return count >= lanes ? hn::LoadU(Halves(), from)
+                        : hn::LoadN(Halves(), from, static_cast<size_t>(std::max<Index>(count, 0)));
 }
-HWY_INLINE Vec load(const Bfloat16* from, Index count = lanes) { return from_halves(load_halves(from, count)); }
+HWY_INLINE Vec load(const Bfloat16* from, Index count = lanes) {
+  return from_halves(load_halves(from, count));
+}
 HWY_INLINE void store(Bfloat16* to, Vec value, Index count = lanes) {
   if (count >= lanes) {
     hn::StoreU(to_halves(value), Halves(), to);
@@ -67,7 +70,9 @@ class Numbers {
   Bfloat16* halves() const { return static_cast<Bfloat16*>(address()); }
 
   template <class Number>
-  Number* as() const { return static_cast<Number*>(address()); }
+  Number* as() const {
+    return static_cast<Number*>(address());
+  }
 
   /// Calls `body` with a pointer of its own type.
   template <class Body>
@@ -149,7 +154,8 @@ HWY_INLINE void copy_as_it_is(Number* to, const Number* from, Index length) {
   constexpr auto each = static_cast<Index>(hn::MaxLanes(tag));
   Index i = 0;
   for (; i + each <= length; i += each) hn::StoreU(hn::LoadU(tag, from + i), tag, to + i);
-  if (const auto rest = static_cast<size_t>(length - i); rest > 0) hn::StoreN(hn::LoadN(tag, from + i, rest), tag, to + i, rest);
+  if (const auto rest = static_cast<size_t>(length - i); rest > 0)
+    hn::StoreN(hn::LoadN(tag, from + i, rest), tag, to + i, rest);
 }
 
 HWY_INLINE void fill(Numbers to, float value, Index length) {

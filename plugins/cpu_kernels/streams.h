@@ -11,7 +11,8 @@ namespace cpu_kernels {
 /// Whether to write a matrix, whose columns lie side by side, past the caches.
 inline bool streaming_pays(const AnyMatrix& result) {
   constexpr Index bytes_per_thread = 2 << 20;
-  return result.columns % line == 0 && result.row_stride % line == 0 && reinterpret_cast<uintptr_t>(result.data.address()) % (line * sizeof(float)) == 0 &&
+  return result.columns % line == 0 && result.row_stride % line == 0 &&
+         reinterpret_cast<uintptr_t>(result.data.address()) % (line * sizeof(float)) == 0 &&
          result.rows * result.columns * result.data.bytes_each() > bytes_per_thread * thread_count();
 }
 

@@ -23,14 +23,15 @@ Conv normal_conv(const Scope& scope, int64_t in, int64_t out, const nn::ConvOpti
   return conv;
 }
 
-/// Adds a norm and the activation after it, which run as one operator. They still count as two layers, since the
-/// names of later parameters follow PyTorch's.
+/// Adds a norm and the activation after it, which run as one operator. They still count as two layers, since
+/// the names of later parameters follow PyTorch's.
 void add_activated(nn::Sequential& net, const nn::BatchNorm& norm, const std::string& activation) {
   net.add([norm, activation](const Tensor& x) {
     static const graft::Op fused("graft::batch_norm");
     const bool training = graft::is_training();
     if (training) norm.num_batches_tracked.add_(1);
-    return fused.tensor({x, norm.weight, norm.bias, Tensor(), norm.running_mean, norm.running_var, training, norm.momentum, norm.eps, activation});
+    return fused.tensor({x, norm.weight, norm.bias, Tensor(), norm.running_mean, norm.running_var, training,
+                         norm.momentum, norm.eps, activation});
   });
   net.add(std::identity());
 }

@@ -46,8 +46,9 @@ TEST_F(Fusion, ConvolutionalBlocks) {
 
 TEST_F(Fusion, LeakyRelusKeepTheirSlopes) {
   const Calls calls = trains_as_in_pytorch("leaky", "image");
-  EXPECT_THAT(calls, IsSupersetOf({Pair("graft::_batch_norm_backward", 1), Pair("graft::_group_norm_backward", 1),
-                                   Pair("graft::_mlp_backward", 1), Pair("graft::conv2d", 2)}));
+  EXPECT_THAT(calls,
+              IsSupersetOf({Pair("graft::_batch_norm_backward", 1), Pair("graft::_group_norm_backward", 1),
+                            Pair("graft::_mlp_backward", 1), Pair("graft::conv2d", 2)}));
   EXPECT_THAT(calls, Not(Contains(::testing::Key(HasSubstr("leaky")))));
 }
 

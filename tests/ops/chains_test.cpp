@@ -7,7 +7,8 @@ namespace {
 class ChainKernels : public KernelTest {
  protected:
   std::string any_activation() {
-    constexpr std::array names{"identity", "relu", "leaky_relu(0.2)", "relu6", "hardswish", "silu", "gelu", "gelu_tanh"};
+    constexpr std::array names{"identity", "relu", "leaky_relu(0.2)", "relu6", "hardswish",
+                               "silu",     "gelu", "gelu_tanh"};
     return names.at(static_cast<size_t>(between(0, names.size() - 1)));
   }
   Tensor weight_for(int64_t outputs, int64_t inputs) {
@@ -101,18 +102,24 @@ TEST_F(ChainKernels, NormsOfContiguousImagesWithActivations) {
     const int64_t groups = between(1, 6);
     const int64_t channels = groups * between(1, 12);
     const bool is_long = one_in(6);
-    const Tensor x = is_long ? at::randn({2, groups, between(1025, 2500)})
-                             : at::randn({between(2, one_in(4) ? 40 : 4), channels, between(2, 6), between(4, 12)});
+    const Tensor x =
+        is_long ? at::randn({2, groups, between(1025, 2500)})
+                : at::randn({between(2, one_in(4) ? 40 : 4), channels, between(2, 6), between(4, 12)});
     const Tensors inputs{x.add_(between(0, 3)), at::randn(x.size(1)) * 3, perhaps(at::randn(x.size(1)))};
     const std::string activation = any_activation();
     SCOPED_TRACE(str(x.sizes(), " in ", groups, ' ', activation));
-    agrees([&](const Tensors& t) { return call_fused("group_norm", {t[0], t[1], t[2], Tensor(), groups, 1e-5, activation}); }, inputs);
+    agrees(
+        [&](const Tensors& t) {
+          return call_fused("group_norm", {t[0], t[1], t[2], Tensor(), groups, 1e-5, activation});
+        },
+        inputs);
 
     Tensors running;  // As each call left them: LibTorch's, float64's and twice ours.
     agrees(
         [&](const Tensors& t) {
           const Tensor& both = running.emplace_back(at::ones({2, x.size(1)}, wide_type(t[0])));
-          return call_fused("batch_norm", {t[0], t[1], t[2], Tensor(), both[0], both[1], true, 0.3, 1e-3, activation});
+          return call_fused("batch_norm",
+                            {t[0], t[1], t[2], Tensor(), both[0], both[1], true, 0.3, 1e-3, activation});
         },
         inputs);
     EXPECT_TRUE(running[2].to(at::kDouble).allclose(running[1], 1e-5));
@@ -127,7 +134,8 @@ TEST_F(ChainKernels, ANormsWeightGetsItsGradientWithoutTheInputs) {
   for (const Tensor& x : {images, channels_last(images)}) {
     const auto of_weight = [&](bool with_input) {
       const Tensor weight = at::linspace(-1, 2, 8).requires_grad_();
-      const Tensor y = call_fused("group_norm", {x.detach().requires_grad_(with_input), weight, Tensor(), Tensor(), 2, 1e-5, "silu"});
+      const Tensor y = call_fused(
+          "group_norm", {x.detach().requires_grad_(with_input), weight, Tensor(), Tensor(), 2, 1e-5, "silu"});
       y.square().sum().backward();
       return weight.grad();
     };
@@ -139,7 +147,9 @@ TEST_F(ChainKernels, ANormsWeightGetsItsGradientWithoutTheInputs) {
 TEST_F(ChainKernels, AnUnknownActivationIsNamed) {
   switch_on();
   for (const char* name : {"tanh", "leaky_relu", "leaky_relu()", "leaky_relu(0.2x)", "leaky_relu(0.2"}) {
-    const auto call = [&] { call_fused("group_norm", {at::randn({2, 8, 4, 4}), Tensor(), Tensor(), Tensor(), 2, 1e-5, name}); };
+    const auto call = [&] {
+      call_fused("group_norm", {at::randn({2, 8, 4, 4}), Tensor(), Tensor(), Tensor(), 2, 1e-5, name});
+    };
     EXPECT_THAT(call, ::testing::ThrowsMessage<Error>(HasSubstr(str("no activation '", name, "'"))));
   }
 }
@@ -151,9 +161,14 @@ TEST_F(ChainKernels, LargeResults) {
   for (const int64_t channels : {48, 40, 64}) {
     const Tensor x = channels_last(at::randn({3, channels, 100, 101}));
     const Tensors inputs{x, at::randn(channels), channels == 64 ? Tensor() : at::randn_like(x)};
-    agrees([](const Tensors& t) { return call_fused("batch_norm", {t[0], t[1], Tensor(), t[2], Tensor(), Tensor(), true, 0.1, 1e-5, "silu"}); },
+    agrees(
+        [](const Tensors& t) {
+          return call_fused("batch_norm",
+                            {t[0], t[1], Tensor(), t[2], Tensor(), Tensor(), true, 0.1, 1e-5, "silu"});
+        },
+        inputs, Strides::free);
+    agrees([](const Tensors& t) { return call_fused("scale_channels", {t[0], t[1].view({-1, 1, 1}), t[2]}); },
            inputs, Strides::free);
-    agrees([](const Tensors& t) { return call_fused("scale_channels", {t[0], t[1].view({-1, 1, 1}), t[2]}); }, inputs, Strides::free);
   }
   EXPECT_TRUE(took_all("batch_norm"));
   EXPECT_TRUE(took_all("scale_channels"));
@@ -165,7 +180,8 @@ TEST_F(ChainKernels, StatisticsSurviveALargeMeanAndLongSums) {
   for (const Tensor& x : {images, channels_last(images)}) {
     agrees(
         [](const Tensors& t) {
-          return call_fused("batch_norm", {t[0], t[1], Tensor(), Tensor(), Tensor(), Tensor(), true, 0.1, 1e-5, "identity"});
+          return call_fused("batch_norm", {t[0], t[1], Tensor(), Tensor(), Tensor(), Tensor(), true, 0.1,
+                                           1e-5, "identity"});
         },
         {x, at::randn(12)}, Strides::free);
   }

@@ -178,13 +178,15 @@ TEST_F(ConvolutionKernels, UnderAutocastAWeightStaysInFloat32) {
     const auto channels = [&] { return g.groups * (kind == 2 ? 1 : between(2, kind == 0 ? 40 : 20)); };
     std::vector<int64_t> shape{between(1, 4), channels()};
     const bool pointwise = one_in(4);
-    for (int axis = 0; axis < 2; ++axis) shape.push_back(add_axis(g, pointwise, one_in(2) ? 2 : 1) + between(0, 20));
+    for (int axis = 0; axis < 2; ++axis)
+      shape.push_back(add_axis(g, pointwise, one_in(2) ? 2 : 1) + between(0, 20));
     if (round % 9 == 0) {
       g = {{3, 3}, {1, 1}, {1, 1}, {1, 1}};
       shape = {3, between(16, 40), between(12, 20), between(12, 20)};
     }
     const int64_t outputs = round % 9 == 0 ? between(16, 40) : channels();
-    SCOPED_TRACE(str(join(shape), " to ", outputs, " under ", join(g.kernel), " stride ", join(g.stride), " groups ", g.groups));
+    SCOPED_TRACE(str(join(shape), " to ", outputs, " under ", join(g.kernel), " stride ", join(g.stride),
+                     " groups ", g.groups));
     agrees(
         [&](const Tensors& t) {
           return call_fused("conv2d", {t[0], t[1], t[2], g.stride, g.padding, g.dilation, g.groups});

@@ -166,7 +166,9 @@ class KernelTest : public ::testing::Test {
     static inline bool in_bf16 = false;
   };
 
-  int any_thread_count() { return one_in(3) ? static_cast<int>(between(2, 5) * (++shared_ % 4 == 0 ? 5 : 1)) : 1; }
+  int any_thread_count() {
+    return one_in(3) ? static_cast<int>(between(2, 5) * (++shared_ % 4 == 0 ? 5 : 1)) : 1;
+  }
 
   static void compare(const Tensors& ours, const Tensors& again, const Tensors& exact,
                       const Tensor& cotangent, double tolerance) {

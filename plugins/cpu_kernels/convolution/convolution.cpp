@@ -20,8 +20,8 @@ class ConvolutionCall {
         transposed(options[3].as.integer != 0),
         groups_(options[5].as.integer) {
     const Index rank = input.rank();
-    if (!input.usable() || !weight.usable() || (weight.is_narrow() && !input.is_narrow()) || (rank != 3 && rank != 4) ||
-        weight.rank() != rank || groups_ < 1 || weight.shape[0] % groups_ != 0 ||
+    if (!input.usable() || !weight.usable() || (weight.is_narrow() && !input.is_narrow()) ||
+        (rank != 3 && rank != 4) || weight.rank() != rank || groups_ < 1 || weight.shape[0] % groups_ != 0 ||
         input.shape[1] != (transposed ? weight.shape[0] : weight.shape[1] * groups_))
       return;
     output_shape = {input.shape[0], transposed ? weight.shape[1] * groups_ : weight.shape[0]};
@@ -62,7 +62,8 @@ class ConvolutionCall {
   }
 
   Operand make_images(std::span<const Index> shape, bool is_x) const {
-    const bool adds = axes_[0].kernel * axes_[1].kernel > 1 && (is_x ? algorithm->adds_to_x : algorithm->adds_to_y);
+    const bool adds =
+        axes_[0].kernel * axes_[1].kernel > 1 && (is_x ? algorithm->adds_to_x : algorithm->adds_to_y);
     return Operand::make(shape, adds ? DType::f32 : input.dtype, format);
   }
   Operand make_weight() const {
@@ -164,7 +165,9 @@ Tensor output_of(const ConvolutionCall& call, const Operand& given_bias) {
 
 /// Those of the input, the weight and the bias.
 Results gradients_of(const ConvolutionCall& call, const Operand& of_output, std::span<const Index> wanted) {
-  if (call.algorithm == nullptr || !of_output.has_shape(call.output_shape) || of_output.dtype != call.input.dtype) return {};
+  if (call.algorithm == nullptr || !of_output.has_shape(call.output_shape) ||
+      of_output.dtype != call.input.dtype)
+    return {};
   const Operand gradient = of_output.in_format(call.format);
   Results results(3);
   if (wanted[0] != 0) {
@@ -189,8 +192,12 @@ Results gradients_of(const ConvolutionCall& call, const Operand& of_output, std:
 /// The arguments of graft::conv2d are the input, weight, bias, stride, padding, dilation and groups.
 ConvolutionCall conv2d_call(Arguments args) {
   static constexpr Index none = 0;
-  const std::array options{args[3], args[4], args[5], graft_value{GRAFT_VALUE_BOOL, 0, {.integer = 0}},
-                           graft_value{GRAFT_VALUE_INTS, 1, {.integers = &none}}, args[6]};
+  const std::array options{args[3],
+                           args[4],
+                           args[5],
+                           graft_value{GRAFT_VALUE_BOOL, 0, {.integer = 0}},
+                           graft_value{GRAFT_VALUE_INTS, 1, {.integers = &none}},
+                           args[6]};
   return {args[0], args[1], options};
 }
 
@@ -204,12 +211,14 @@ Results convolution(Arguments args) {
 
 Results convolution_backward(Arguments args) {
   const ConvolutionCall call(args[1], args[2], args.subspan(4));
-  return call.input.dtype == call.weight.dtype ? gradients_of(call, Operand(args[0]), integers(args[10])) : Results();
+  return call.input.dtype == call.weight.dtype ? gradients_of(call, Operand(args[0]), integers(args[10]))
+                                               : Results();
 }
 
 /// All that it saves is casting the weight and its gradient, so it takes no other calls.
 Results conv2d_forward(Arguments args) {
-  if (const Operand x(args[0]); !is_mixed(args) || !x.is_narrow() || x.rank() != 4 || !Operand(args[1]).is_float32())
+  if (const Operand x(args[0]);
+      !is_mixed(args) || !x.is_narrow() || x.rank() != 4 || !Operand(args[1]).is_float32())
     return {};
   return {output_of(conv2d_call(args), Operand(args[2])), Tensor()};
 }

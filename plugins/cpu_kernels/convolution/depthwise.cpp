@@ -50,7 +50,8 @@ class DepthwiseFilter {
   void run() const {
     const Split parts = Split::at_most({0, std::ssize(runs_)}, 64);
     const Index work = 4 * taps_ * result_.channels * divide_up(result_.width, parts.count());
-    const bool streams = streaming_pays({result_.data, result_.count * result_.pixels(), result_.channels, result_.pixel_stride});
+    const bool streams = streaming_pays(
+        {result_.data, result_.count * result_.pixels(), result_.channels, result_.pixel_stride});
     run_ranges(result_.count * result_.height * parts.count(), work, [&](Range some) {
       const Writer write(streams);
       for (Index i = some.begin; i < some.end; ++i) {
@@ -75,16 +76,20 @@ class DepthwiseFilter {
   /// About those of the source that this row of the result is the first to need, for these runs.
   AnyMatrix new_pixels(Numbers source, Index row, Range runs) const {
     if (row == result_.height) return {};
-    const auto end_of = [](const Reach& reach) { return reach.other + std::max<Index>((reach.count - 1) * reach.other_step, 0) + 1; };
+    const auto end_of = [](const Reach& reach) {
+      return reach.other + std::max<Index>((reach.count - 1) * reach.other_step, 0) + 1;
+    };
     const Index first = end_of(rows_[row - 1]);
     const Index length = source_.width * source_.pixel_stride;
-    const AnyMatrix rows{source + (first * length), std::max<Index>(end_of(rows_[row]) - first, 0), length, length};
-    return rows.block({0, rows.rows}, {length * runs.begin / std::ssize(runs_), length * runs.end / std::ssize(runs_)});
+    const AnyMatrix rows{source + (first * length), std::max<Index>(end_of(rows_[row]) - first, 0), length,
+                         length};
+    return rows.block({0, rows.rows},
+                      {length * runs.begin / std::ssize(runs_), length * runs.end / std::ssize(runs_)});
   }
 
   template <class Number>
-  HWY_NOINLINE HWY_FLATTEN void filter_row(const Number* source, Numbers result, Index row,
-                                           Range runs, const Writer& write) const {
+  HWY_NOINLINE HWY_FLATTEN void filter_row(const Number* source, Numbers result, Index row, Range runs,
+                                           const Writer& write) const {
     const auto own = std::span(runs_).subspan(runs.begin, runs.size());
     // Blocks of channels skip through memory in a way that the processor would not foresee.
     const AnyMatrix next = new_pixels(source, row + 1, runs);
@@ -171,8 +176,8 @@ struct Patch {
       };
       return Range{end_before(own.begin), end_before(own.end)};
     };
-    return {pixels(conv.y, rows, columns),
-            pixels(conv.x, met(conv.vertical, rows, conv.x.height), met(conv.horizontal, columns, conv.x.width))};
+    return {pixels(conv.y, rows, columns), pixels(conv.x, met(conv.vertical, rows, conv.x.height),
+                                                  met(conv.horizontal, columns, conv.x.width))};
   }
 
   Index image;
@@ -180,7 +185,8 @@ struct Patch {
   Range columns;
 };
 
-/// Adds the products of a patch of y with x to `sums`, which has a row for each tap. Meanwhile it fetches `next`.
+/// Adds the products of a patch of y with x to `sums`, which has a row for each tap. Meanwhile it fetches
+/// `next`.
 template <class Number>
 HWY_NOINLINE HWY_FLATTEN void correlate_patch(const Convolution& conv, const Number* x_image,
                                               const Number* y_image, Range rows, Range columns,
@@ -249,7 +255,8 @@ void depthwise_weight(const Convolution& conv) {
       const Patch patch = patch_at(i);
       const std::array next = i + 1 < patches ? patch_at(i + 1).memory(conv) : std::array<AnyMatrix, 2>();
       conv.x.at(patch.image, 0).visit([&]<class Number>(Number* x_image) {
-        correlate_patch(conv, x_image, y.at(patch.image, 0).as<Number>(), patch.rows, patch.columns, sums, next);
+        correlate_patch(conv, x_image, y.at(patch.image, 0).as<Number>(), patch.rows, patch.columns, sums,
+                        next);
       });
     }
   });

@@ -34,7 +34,8 @@ class Pieces {
   static Index longest_part(const Convolution& conv) {
     const Index rows = std::max(conv.x.channels * conv.taps(), conv.y.channels);
     const Index fair = conv.y.count * conv.y.pixels() / (4 * thread_count());
-    return std::clamp(std::min((wide_vectors ? 256 : 128) * piece_columns / rows, fair), piece_columns, 4 * piece_columns);
+    return std::clamp(std::min((wide_vectors ? 256 : 128) * piece_columns / rows, fair), piece_columns,
+                      4 * piece_columns);
   }
 };
 
@@ -82,7 +83,10 @@ class Unfolding {
         copy(row, x, length);
       } else if (stride == 2) {
         for_vectors(length, [=](Index i, Index n) {
-          store(row + i, hn::ConcatEven(Floats(), load(x + (2 * i) + lanes, (2 * n) - 1 - lanes), load(x + (2 * i), (2 * n) - 1)), n);
+          store(row + i,
+                hn::ConcatEven(Floats(), load(x + (2 * i) + lanes, (2 * n) - 1 - lanes),
+                               load(x + (2 * i), (2 * n) - 1)),
+                n);
         });
       } else {
         for (Index i = 0; i < length; ++i) row[i] = x[i * stride];
@@ -348,6 +352,11 @@ bool can_unfold(const Convolution& conv) {
 
 }  // namespace
 
-constexpr Algorithm unfolded{.suits = can_unfold, .compute_y = unfolded_y, .compute_x = unfolded_x, .compute_weight = unfolded_weight, .adds_to_y = true, .adds_to_x = true};
+constexpr Algorithm unfolded{.suits = can_unfold,
+                             .compute_y = unfolded_y,
+                             .compute_x = unfolded_x,
+                             .compute_weight = unfolded_weight,
+                             .adds_to_y = true,
+                             .adds_to_x = true};
 
 }  // namespace cpu_kernels

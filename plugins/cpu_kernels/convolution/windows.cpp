@@ -29,8 +29,9 @@ class WindowWeight {
       for (Index k = outputs.begin; k < outputs.end; ++k) {
         const AnyMatrix result = to.block({k, k + 1}, {0, to.columns});
         const Matrix floats = room_for(result, scratch[0]);
-        transpose({in_float32(from.block({k, k + 1}, {0, from.columns}), scratch[1]).data, height, width, width},
-                  {floats.data, width, height, height});
+        transpose(
+            {in_float32(from.block({k, k + 1}, {0, from.columns}), scratch[1]).data, height, width, width},
+            {floats.data, width, height, height});
         copy_matrix(result, floats);
       }
     });
@@ -48,17 +49,18 @@ class Windows {
       : conv_(conv),
         width_(conv.taps() * conv.x.channels),
         stride_(skewed(width_, product_bytes(conv.is_mixed))),
-        bands_(Split::at_most(pixels, band_length(conv) * thread_count(), 8 * tile_rows)),
+        bands_(Split::at_most(pixels, band_length(conv, thread_count() > 1) * thread_count(), 8 * tile_rows)),
         memory_(Operand::make({bands_.longest(), stride_}, product_type(conv.is_mixed))) {}
 
-  /// For each thread.
-  static Index band_length(const Convolution& conv) {
-    return std::max<Index>((64 << 10) / (conv.taps() * conv.x.channels), 384);
+  /// For each thread. Threads that share a band meet twice in it, so theirs is longer.
+  static Index band_length(const Convolution& conv, bool is_shared) {
+    return std::max<Index>(((is_shared ? 256 : 64) << 10) / (conv.taps() * conv.x.channels), 384);
   }
 
   void compute_y(const AnyMatrix& weight, const float* bias) const {
     for (Index band = 0; band < bands_.count(); ++band)
-      multiply_in_parallel({{gather(bands_[band]), weight.transposed(), panels_of(y_in(bands_[band])), {bias, 0}}});
+      multiply_in_parallel(
+          {{gather(bands_[band]), weight.transposed(), panels_of(y_in(bands_[band])), {bias, 0}}});
   }
 
   /// It adds to x.
@@ -101,7 +103,9 @@ class Windows {
       for (Index i = part.begin, end = 0; i < part.end; i = end) {
         const Index column = (pixels.begin + i) % width;
         end = std::min(i + width - column, part.end);
-        room(pixels).row(i).visit([&](auto* windows) { gather_row(windows, (pixels.begin + i) / width, Range{0, end - i} + column); });
+        room(pixels).row(i).visit([&](auto* windows) {
+          gather_row(windows, (pixels.begin + i) / width, Range{0, end - i} + column);
+        });
       }
     });
     return room(pixels);
@@ -161,12 +165,13 @@ class Windows {
   std::vector<Reach> columns_ = Reach::into_x(conv_.horizontal, conv_.y.width, conv_.x.width);
 };
 
-/// Where there are many bands, each thread has its own, which then stay in its cache. Otherwise this is all the
-/// pixels, and the threads share each band.
+/// Where there are many bands, each thread has its own, which then stay in its cache. Otherwise this is all
+/// the pixels, and the threads share each band.
 Split pixel_shares(const Convolution& conv, Index each) {
   const Index pixels = conv.y.count * conv.y.pixels();
   const Index shares = each * thread_count();
-  return {{0, pixels}, thread_count() > 1 && pixels >= shares * Windows::band_length(conv) ? shares : 1};
+  return {{0, pixels},
+          thread_count() > 1 && pixels >= shares * Windows::band_length(conv, false) ? shares : 1};
 }
 
 void for_shares(const Split& shares, const std::function<void(Index)>& body) {
@@ -196,12 +201,18 @@ void windows_weight(const Convolution& conv) {
   const WindowWeight weight(conv, true);
   const AnyMatrix& total = weight.matrix();
   const Index size = total.rows * total.columns;
-  const Split shares = size <= 64 << 10 ? pixel_shares(conv, 8) : Split({0, conv.y.count * conv.y.pixels()}, 1);
+  const Split shares =
+      size <= 64 << 10 ? pixel_shares(conv, 8) : Split({0, conv.y.count * conv.y.pixels()}, 1);
   const Operand others = shares.count() > 1 ? Operand::make({shares.count() - 1, size}) : Operand();
-  const auto sums_of = [&](Index share) { return share == 0 ? total.data : others.numbers + ((share - 1) * size); };
-  for_shares(shares, [&](Index share) { Windows(conv, shares[share]).compute_weight({sums_of(share), total.columns}); });
+  const auto sums_of = [&](Index share) {
+    return share == 0 ? total.data : others.numbers + ((share - 1) * size);
+  };
+  for_shares(shares, [&](Index share) {
+    Windows(conv, shares[share]).compute_weight({sums_of(share), total.columns});
+  });
   run_ranges(size, 8 * (shares.count() - 1), [&](Range part) {
-    for (Index share = 1; share < shares.count(); ++share) add_to(total.data + part.begin, sums_of(share) + part.begin, part.size());
+    for (Index share = 1; share < shares.count(); ++share)
+      add_to(total.data + part.begin, sums_of(share) + part.begin, part.size());
   });
   weight.give_back();
 }

@@ -131,8 +131,9 @@ class Filtering {
     for (Index plane = 0; plane < planes(result_); ++plane) {
       const Panels left = a.plane(of_a(plane));
       const Index next = (plane + 1) % planes(result_);
-      const std::array upcoming{planes_from(b, next * pairs, fetches_b ? pairs : 0),
-                                planes_from(next == 0 ? after : a, of_a(next), next % result_.phases() == 0 ? pairs : 0)};
+      const std::array upcoming{
+          planes_from(b, next * pairs, fetches_b ? pairs : 0),
+          planes_from(next == 0 ? after : a, of_a(next), next % result_.phases() == 0 ? pairs : 0)};
       compute({.a = {left.data, tiles, depth, left.row_stride},
                .b = b.plane(plane * pairs),
                .c = c.plane(plane),
@@ -175,8 +176,10 @@ class Filtering {
     const Split blocks =
         Split::at_most({0, outputs_}, std::min(outputs_ / thread_count(), (tiles < 64 ? 2 : 4) * line), line);
     // Each piece of the weight goes through the whole result, so it should not be much smaller.
-    const Index room = std::max(own_floats, planes(result_) * tiles * blocks.longest()) * (wide_vectors ? 3 : 2) / 2;
-    const Split pieces = Split::at_most({0, inputs_}, room / (planes(tiling_.weight) * blocks.longest()), line);
+    const Index room =
+        std::max(own_floats, planes(result_) * tiles * blocks.longest()) * (wide_vectors ? 3 : 2) / 2;
+    const Split pieces =
+        Split::at_most({0, inputs_}, room / (planes(tiling_.weight) * blocks.longest()), line);
     // The channels of each piece lie by themselves, so that its products read them in one stream.
     const SharedDomain source(Layout::by_rows(pieces.count() * planes(source_), tiles, pieces.longest()));
     for (Index batch = 0; batch < batches.count(); ++batch) {
@@ -215,7 +218,8 @@ class Filtering {
       const Index next = (piece + 1) % pieces.count();
       const Domain b = Layout::by_panels(planes(tiling_.weight), depth.size(), columns).in(scratch.weight);
       to_domain(tiling_.weight, depth, channels, b);
-      multiply_planes(piece_of(source, piece), b, c, tiles, depth.size(), columns, piece > 0, piece_of(source, next));
+      multiply_planes(piece_of(source, piece), b, c, tiles, depth.size(), columns, piece > 0,
+                      piece_of(source, next));
     }
     from_domain(result_, rows, channels, c, {.bias = bias_, .after_rows = true});
   }
@@ -316,8 +320,9 @@ class Correlation {
     for (Index plane = 0; plane < planes_; ++plane) {
       const Panels left = y.plane(plane / tiling_.x.phases());
       const Index next = (plane + 1) % planes_;
-      const std::array upcoming{AnyMatrix{x.plane(next).data, 1, columns * longest_, 0},
-                                planes_from(y, next / tiling_.x.phases(), next % tiling_.x.phases() == 0 ? 1 : 0)};
+      const std::array upcoming{
+          AnyMatrix{x.plane(next).data, 1, columns * longest_, 0},
+          planes_from(y, next / tiling_.x.phases(), next % tiling_.x.phases() == 0 ? 1 : 0)};
       compute(
           {.a = {left.data, height, batches_[first + copy].size() * tiling_.y.columns, 1, left.row_stride},
            .b = x.plane(plane),

@@ -55,7 +55,8 @@ Results activated(Activation activation, const graft_value& x) {
 
 /// The arguments are the gradient and the input.
 Results differentiated(Activation activation, Arguments args) {
-  return map_elements(std::bind_front(&Activation::differentiate, activation), Operand(args[0]), Operand(args[1]));
+  return map_elements(std::bind_front(&Activation::differentiate, activation), Operand(args[0]),
+                      Operand(args[1]));
 }
 
 HWY_FLATTEN void apply_tanh(Numbers y, Numbers from, Index length) {
@@ -70,8 +71,13 @@ std::optional<Activation> Activation::named(std::string_view name) {
     const auto [end, error] = std::from_chars(&name[leaky.size()], &name.back(), found.slope);
     return error == std::errc() && end == &name.back() ? std::optional(found) : std::nullopt;
   }
-  constexpr std::array<std::pair<std::string_view, Kind>, 7> plain{
-      {{"identity", identity}, {"relu", relu}, {"relu6", relu6}, {"hardswish", hardswish}, {"silu", silu}, {"gelu", gelu}, {"gelu_tanh", gelu_tanh}}};
+  constexpr std::array<std::pair<std::string_view, Kind>, 7> plain{{{"identity", identity},
+                                                                    {"relu", relu},
+                                                                    {"relu6", relu6},
+                                                                    {"hardswish", hardswish},
+                                                                    {"silu", silu},
+                                                                    {"gelu", gelu},
+                                                                    {"gelu_tanh", gelu_tanh}}};
   for (const auto& [own, kind] : plain) {
     if (own == name) return Activation{kind};
   }
@@ -86,11 +92,14 @@ HWY_FLATTEN void Activation::apply(Numbers y, Numbers x, Index length) const {
 
 HWY_FLATTEN void Activation::differentiate(Numbers of_x, Numbers gradient, Numbers x, Index length) const {
   visit([=](const auto at) {
-    for_vectors(length, [=](Index i, Index n) { store(of_x + i, at(load(x + i, n), load(gradient + i, n)).of_x, n); });
+    for_vectors(length, [=](Index i, Index n) {
+      store(of_x + i, at(load(x + i, n), load(gradient + i, n)).of_x, n);
+    });
   });
 }
 
-HWY_FLATTEN void Activation::apply_and_differentiate(Numbers y, Numbers of_x, Numbers gradient, Numbers x, Index length) const {
+HWY_FLATTEN void Activation::apply_and_differentiate(Numbers y, Numbers of_x, Numbers gradient, Numbers x,
+                                                     Index length) const {
   visit([=](const auto at) {
     for_vectors(length, [=](Index i, Index n) {
       const Through both = at(load(x + i, n), load(gradient + i, n));

@@ -66,14 +66,22 @@ struct Activation {
   template <class Body>
   HWY_INLINE void visit(const Body& body) const {
     switch (kind) {
-      case identity: return body(Plain<identity_at>());
-      case relu: return body(Plain<relu_at>());
-      case leaky_relu: return body([factor = slope](Vec x, Vec g) { return leaky_relu_at(x, g, splat(factor)); });
-      case relu6: return body(Plain<relu6_at>());
-      case hardswish: return body(Plain<hardswish_at>());
-      case silu: return body(Plain<silu_at>());
-      case gelu: return body(Plain<gelu_at>());
-      case gelu_tanh: return body(Plain<gelu_tanh_at>());
+      case identity:
+        return body(Plain<identity_at>());
+      case relu:
+        return body(Plain<relu_at>());
+      case leaky_relu:
+        return body([factor = slope](Vec x, Vec g) { return leaky_relu_at(x, g, splat(factor)); });
+      case relu6:
+        return body(Plain<relu6_at>());
+      case hardswish:
+        return body(Plain<hardswish_at>());
+      case silu:
+        return body(Plain<silu_at>());
+      case gelu:
+        return body(Plain<gelu_at>());
+      case gelu_tanh:
+        return body(Plain<gelu_tanh_at>());
     }
   }
 

@@ -19,9 +19,8 @@ Results embedding_dense_backward(Arguments args) {
   const Operand table = Operand::make({rows, width});
   const bool streams = streaming_pays(rows_of(table));
   run_ranges(rows, 8 * width * divide_up(rows + std::ssize(tokens), rows), [&](Range part) {
-    for_vectors(part.size() * width, [write = Writer(streams), first = table.data + (part.begin * width)](Index i, Index n) {
-      write(first + i, splat(0), n);
-    });
+    for_vectors(part.size() * width, [write = Writer(streams), first = table.data + (part.begin * width)](
+                                         Index i, Index n) { write(first + i, splat(0), n); });
     for (Index place = 0; const Index token : tokens) {
       if (token >= part.begin && token < part.end && token != args[3].as.integer)
         add_to(table.data + (token * width), gradient.data + (place * width), width);

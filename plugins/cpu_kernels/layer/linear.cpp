@@ -110,15 +110,16 @@ struct Mlp {
       multiply_by(y, value, length);
     };
     multiply_in_parallel({first.layer().forward(x, in(kept, 0))});
-    multiply_in_parallel(
-        {up.layer().forward(x, in(kept, 1), for_rows_of(in(kept, 1), gate, hidden, in(kept, 0), in(kept, 1)))});
+    multiply_in_parallel({up.layer().forward(
+        x, in(kept, 1), for_rows_of(in(kept, 1), gate, hidden, in(kept, 0), in(kept, 1)))});
   }
 
   /// `work` has the hidden units' gradient as its second matrix. It gets those units, and the gradients of
   /// what is kept.
   Finish through_activation(const Operand& kept, const Operand& work) const {
     const auto both = std::bind_front(&Activation::apply_and_differentiate, activation);
-    if (!is_gated()) return for_rows_of(in(work, 1), both, in(work, 0), in(work, 1), in(work, 1), in(kept, 0));
+    if (!is_gated())
+      return for_rows_of(in(work, 1), both, in(work, 0), in(work, 1), in(work, 1), in(kept, 0));
     const auto gate = [both](Numbers hidden, Numbers of_opening, Numbers of_value, Numbers opening,
                              Numbers value, Index length) {
       copy(of_value, of_opening, length);

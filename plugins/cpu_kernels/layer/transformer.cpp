@@ -168,7 +168,8 @@ class Block {
 
     norm(1, kept).forward(bias(norm2), eps_, kept.normed[1]);
     apply(fc1, kept.normed[1], kept.slopes,
-          {[&](Range rows, Range columns) { activate(rows, columns, kept.slopes, kept.activations); }, {kept.activations}});
+          {[&](Range rows, Range columns) { activate(rows, columns, kept.slopes, kept.activations); },
+           {kept.activations}});
     if (with_y) join(1, fc2, kept.activations, kept.attended, y);
   }
 

@@ -41,15 +41,16 @@ struct NormRows {
     const Writer write(streams);
     activation.visit([&, *this](const auto at) {
       for (Index row = rows.begin * columns; row < rows.end * columns; row += columns) {
-        for_vectors(columns, [&](Index j, Index n) { write(y + row + j, at(summed(row, j, n), splat(0)).value, n); });
+        for_vectors(columns,
+                    [&](Index j, Index n) { write(y + row + j, at(summed(row, j, n), splat(0)).value, n); });
       }
     });
   }
 
   /// Adds Σg and Σg·(x - mean) to `sums`. g is the gradient of the activation's input, and goes to `through`
   /// unless that is null.
-  HWY_FLATTEN void add_gradients(Range rows, Activation activation, const Number* gradient, Number* through, bool streams,
-                                 float* sums) const {
+  HWY_FLATTEN void add_gradients(Range rows, Activation activation, const Number* gradient, Number* through,
+                                 bool streams, float* sums) const {
     const Writer write(streams);
     activation.visit([&, *this](const auto at) {
       for (Index row = rows.begin * columns; row < rows.end * columns; row += columns) {
@@ -66,8 +67,8 @@ struct NormRows {
   }
 
   /// `lines` are the offsets and then the slopes of what is taken away from the scaled gradient.
-  HWY_FLATTEN void differentiate(Range rows, Activation activation, const Number* gradient, const float* lines, Number* of_x,
-                                 bool streams) const {
+  HWY_FLATTEN void differentiate(Range rows, Activation activation, const Number* gradient,
+                                 const float* lines, Number* of_x, bool streams) const {
     const Writer write(streams);
     activation.visit([&, *this](const auto at) {
       for (Index row = rows.begin * columns; row < rows.end * columns; row += columns) {
@@ -80,8 +81,12 @@ struct NormRows {
     });
   }
 
-  HWY_INLINE Vec coefficient(Coefficient which, Index j, Index n) const { return load(coefficients + (which * columns) + j, n); }
-  HWY_INLINE Vec centred(Index row, Index j, Index n) const { return load(x + row + j, n) - coefficient(centre, j, n); }
+  HWY_INLINE Vec coefficient(Coefficient which, Index j, Index n) const {
+    return load(coefficients + (which * columns) + j, n);
+  }
+  HWY_INLINE Vec centred(Index row, Index j, Index n) const {
+    return load(x + row + j, n) - coefficient(centre, j, n);
+  }
   /// The activation's input.
   HWY_INLINE Vec summed(Index row, Index j, Index n) const {
     const Vec normed = hn::MulAdd(centred(row, j, n), coefficient(scale, j, n), coefficient(shift, j, n));
@@ -158,15 +163,19 @@ class ChannelNorm {
     std::vector<double> sums = tasks_.sum(2 * channels(), [&](Index set, Range rows, double* totals) {
       float* partial = zeroed_sums(2, channels());
       with_rows(set, [&]<class Number>(const NormRows<Number>& own) {
-        own.add_gradients(rows, call_->activation, given.numbers.as<Number>(), through.numbers.as<Number>(), streams, partial);
+        own.add_gradients(rows, call_->activation, given.numbers.as<Number>(), through.numbers.as<Number>(),
+                          streams, partial);
       });
       add_sums(totals, partial, 2, channels());
     });
     const std::array of_parameters = parameter_gradients(back, sums);
     if (!own_statistics) std::ranges::fill(sums, 0);
     const Operand& of_sum = through.present() ? through : given;
-    const Operand of_x = back.wants(0) ? input_gradient(sums, of_sum, through.present() ? Activation() : call_->activation) : Operand();
-    return {of_x.as(call_->input.dtype).tensor, of_parameters[0].tensor, of_parameters[1].tensor, of_sum.tensor};
+    const Operand of_x =
+        back.wants(0) ? input_gradient(sums, of_sum, through.present() ? Activation() : call_->activation)
+                      : Operand();
+    return {of_x.as(call_->input.dtype).tensor, of_parameters[0].tensor, of_parameters[1].tensor,
+            of_sum.tensor};
   }
 
  private:
@@ -223,8 +232,8 @@ class ChannelNorm {
     const bool streams = streaming_pays(pixels_of(of_x));
     tasks_.run([&](Index set, Range rows) {
       with_rows(set, [&]<class Number>(const NormRows<Number>& own) {
-        own.differentiate(rows, activation, gradient.numbers.as<Number>(), lines.data() + (2 * set * channels()),
-                          of_x.numbers.as<Number>(), streams);
+        own.differentiate(rows, activation, gradient.numbers.as<Number>(),
+                          lines.data() + (2 * set * channels()), of_x.numbers.as<Number>(), streams);
       });
     });
     return of_x;
@@ -246,7 +255,8 @@ bool suits_channels_inside(const NormCall& call) {
          pixels_of(call.input).rows > (call.groups == 0 ? 1 : call.input.shape[0]);
 }
 
-Results normalise_channels(const NormCall& call, double eps, const RunningStatistics& running, bool own_statistics) {
+Results normalise_channels(const NormCall& call, double eps, const RunningStatistics& running,
+                           bool own_statistics) {
   const ChannelNorm norm(call, {});
   const Index channels = call.channels();
   std::vector<double> moments;

@@ -54,7 +54,8 @@ Results scale_channels_forward(Arguments args) {
       Operand::make(x.shape, residual.promoted(factors.promoted(x.dtype)), Format::channels_last);
   const bool streams = streaming_pays(pixels_of(y));
   RowTasks(pixels_of(x), factors.count() / channels).run([&](Index set, Range rows) {
-    scale_rows(pixels_of(x), rows, factors.numbers + (set * channels), pixels_of(residual), pixels_of(y), Writer(streams));
+    scale_rows(pixels_of(x), rows, factors.numbers + (set * channels), pixels_of(residual), pixels_of(y),
+               Writer(streams));
   });
   return {y.tensor, Tensor()};
 }

@@ -21,10 +21,12 @@ Results with_statistics(const NormCall& call, double eps, std::initializer_list<
 }
 
 /// `saved` are the means and the inverse deviations.
-Results from_statistics(const NormCall& call, const Operand& gradient, Arguments saved, const graft_value& wanted) {
+Results from_statistics(const NormCall& call, const Operand& gradient, Arguments saved,
+                        const graft_value& wanted) {
   const Operand mean(saved[0]);
   const Operand inverse(saved[1]);
-  if (!gradient.has_shape(call.input.shape) || !are_statistics(mean, inverse, statistics_count(call))) return {};
+  if (!gradient.has_shape(call.input.shape) || !are_statistics(mean, inverse, statistics_count(call)))
+    return {};
   return differentiate_planes(call, {mean.data, inverse.data}, gradient, integers(wanted));
 }
 
@@ -39,7 +41,8 @@ NormCall fused_norm(Arguments args, Index groups, const graft_value& activation)
 PlaneStatistics statistics_in(const Operand& kept) { return {kept.data, kept.data + kept.shape[1]}; }
 
 /// Without `own_statistics`, it takes the running ones.
-Results fused_norm_forward(const NormCall& call, double eps, const RunningStatistics& running, bool own_statistics) {
+Results fused_norm_forward(const NormCall& call, double eps, const RunningStatistics& running,
+                           bool own_statistics) {
   if (suits_channels_inside(call)) return normalise_channels(call, eps, running, own_statistics);
   if (!own_statistics || !suits_planes(call)) return {};
   const Operand kept = Operand::make({2, statistics_count(call)});

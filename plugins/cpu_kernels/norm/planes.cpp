@@ -50,21 +50,25 @@ class Planes {
       return;
     }
     run_ranges(samples_ * groups, group_ * pixels_ * 16, [&](Range part) {
-      for (Index i = part.begin; i < part.end; ++i) body({Range{0, 1} + (i / groups), Range{0, group_} + (i % groups * group_)});
+      for (Index i = part.begin; i < part.end; ++i)
+        body({Range{0, 1} + (i / groups), Range{0, group_} + (i % groups * group_)});
     });
   }
 
   template <class Number>
-  HWY_FLATTEN void measure(const PlaneBlock& block, const Number* x, double eps, const RunningStatistics& running) const {
-    const std::vector<SumPair> first = group_means(block, sums<1>(block, [=](Index /*channel*/) {
-      return [=](Index i, Index n) { return std::array{load(x + i, n)}; };
-    }));
+  HWY_FLATTEN void measure(const PlaneBlock& block, const Number* x, double eps,
+                           const RunningStatistics& running) const {
+    const std::vector<SumPair> first =
+        group_means(block, sums<1>(block, [=](Index /*channel*/) {
+                      return [=](Index i, Index n) { return std::array{load(x + i, n)}; };
+                    }));
     // Taken about the mean, so that nothing cancels.
-    const std::vector<SumPair> second = group_means(block, sums<1>(block, [&](Index channel) {
-      return [x, mean = splat(static_cast<float>(first[channel][0]))](Index i, Index n) {
-        return std::array{(load(x + i, n) - mean) * (load(x + i, n) - mean)};
-      };
-    }));
+    const std::vector<SumPair> second =
+        group_means(block, sums<1>(block, [&](Index channel) {
+                      return [x, mean = splat(static_cast<float>(first[channel][0]))](Index i, Index n) {
+                        return std::array{(load(x + i, n) - mean) * (load(x + i, n) - mean)};
+                      };
+                    }));
     for (Index c = 0; c < block.channels.size(); c += group_) {
       const Index place = place_of(block, c);
       statistics_.means[place] = static_cast<float>(first[c][0]);
@@ -89,8 +93,8 @@ class Planes {
   /// Σ g and Σ g·x̂ for each channel, where x̂ is the normalised input and g the gradient of the activation's
   /// input, which goes to `through` unless that is null.
   template <class Number>
-  HWY_FLATTEN std::vector<SumPair> gradient_sums(const PlaneBlock& block, const Number* x, const Number* gradient,
-                                                 Number* through) const {
+  HWY_FLATTEN std::vector<SumPair> gradient_sums(const PlaneBlock& block, const Number* x,
+                                                 const Number* gradient, Number* through) const {
     const std::vector<Affine> affines = affines_of(block);
     std::vector<SumPair> totals;
     call_->activation.visit([&](const auto at) {
@@ -111,8 +115,8 @@ class Planes {
   }
 
   template <class Number>
-  HWY_FLATTEN void differentiate(const PlaneBlock& block, std::vector<SumPair> totals, const Number* x, const Number* g,
-                                 Number* of_x) const {
+  HWY_FLATTEN void differentiate(const PlaneBlock& block, std::vector<SumPair> totals, const Number* x,
+                                 const Number* g, Number* of_x) const {
     const std::vector<Affine> affines = affines_of(block);
     for (Index c = 0; c < block.channels.size(); ++c) {
       for (double& total : totals[c]) total *= call_->gain(block.channels.begin + c);
@@ -133,7 +137,9 @@ class Planes {
  private:
   // From here on, channels count from the first of the block.
 
-  double count_in(const PlaneBlock& block) const { return static_cast<double>(block.samples.size() * group_ * pixels_); }
+  double count_in(const PlaneBlock& block) const {
+    return static_cast<double>(block.samples.size() * group_ * pixels_);
+  }
   Index place_of(const PlaneBlock& block, Index channel) const {
     return (block.samples.begin * call_->groups) + ((block.channels.begin + channel) / group_);
   }
@@ -142,8 +148,8 @@ class Planes {
     std::vector<Affine> all(block.channels.size());
     for (Index c = 0; c < block.channels.size(); ++c) {
       const float inverse = statistics_.inverse_deviations[place_of(block, c)];
-      all[c] = {statistics_.means[place_of(block, c)], inverse, inverse * call_->gain(block.channels.begin + c),
-                call_->shift(block.channels.begin + c)};
+      all[c] = {statistics_.means[place_of(block, c)], inverse,
+                inverse * call_->gain(block.channels.begin + c), call_->shift(block.channels.begin + c)};
     }
     return all;
   }
@@ -153,7 +159,8 @@ class Planes {
   HWY_INLINE void for_planes(const PlaneBlock& block, const Body& body) const {
     for (Index sample = block.samples.begin; sample < block.samples.end; ++sample) {
       const Index first = ((sample * channels_) + block.channels.begin) * pixels_;
-      for (Index channel = 0; channel < block.channels.size(); ++channel) body(channel, first + (channel * pixels_));
+      for (Index channel = 0; channel < block.channels.size(); ++channel)
+        body(channel, first + (channel * pixels_));
     }
   }
 
@@ -175,7 +182,9 @@ class Planes {
             const Index start = (((sample * channels_) + block.channels.begin + channel) * pixels_) + pixel;
             for_vectors(std::min(stretch, pixels_ - pixel), [&](Index i, Index n) {
               const std::array<Vec, Terms> each = terms(start + i, n);
-              unrolled<Terms>([&](auto t) { sum[t] += hn::IfThenElseZero(hn::FirstN(Floats(), static_cast<size_t>(n)), each[t]); });
+              unrolled<Terms>([&](auto t) {
+                sum[t] += hn::IfThenElseZero(hn::FirstN(Floats(), static_cast<size_t>(n)), each[t]);
+              });
             });
           }
           unrolled<Terms>([&](auto t) { totals[channel][t] += sum_of_lanes(sum[t]); });
@@ -208,8 +217,8 @@ class Planes {
 bool suits_planes(const NormCall& call) {
   const Operand& x = call.input;
   // Without a float32 parameter, LibTorch would keep the statistics in bfloat16.
-  return call.is_valid() && x.is_contiguous() && x.count() >= 8 * x.shape[0] * x.shape[1] && !call.residual.present() &&
-         (!x.is_narrow() || call.weight.present());
+  return call.is_valid() && x.is_contiguous() && x.count() >= 8 * x.shape[0] * x.shape[1] &&
+         !call.residual.present() && (!x.is_narrow() || call.weight.present());
 }
 
 Tensor normalise_planes(const NormCall& call, double eps, PlaneStatistics statistics,
@@ -237,9 +246,11 @@ Results differentiate_planes(const NormCall& call, PlaneStatistics statistics, c
   planes.for_blocks([&](const PlaneBlock& block) {
     call.input.numbers.visit([&]<class Number>(Number* x) {
       Number* to = of_x.numbers.as<Number>();
-      std::vector<SumPair> own = planes.gradient_sums(block, x, given.numbers.as<Number>(), is_activated ? to : nullptr);
+      std::vector<SumPair> own =
+          planes.gradient_sums(block, x, given.numbers.as<Number>(), is_activated ? to : nullptr);
       std::ranges::copy(own, totals.begin() + (block.samples.begin * channels) + block.channels.begin);
-      if (to != nullptr) planes.differentiate(block, std::move(own), x, is_activated ? to : given.numbers.as<Number>(), to);
+      if (to != nullptr)
+        planes.differentiate(block, std::move(own), x, is_activated ? to : given.numbers.as<Number>(), to);
     });
   });
   const auto over_samples = [&](size_t term) {
@@ -251,7 +262,8 @@ Results differentiate_planes(const NormCall& call, PlaneStatistics statistics, c
     }
     return result.tensor;
   };
-  return {of_x.tensor, wanted[1] != 0 ? over_samples(1) : Tensor(), wanted[2] != 0 ? over_samples(0) : Tensor()};
+  return {of_x.tensor, wanted[1] != 0 ? over_samples(1) : Tensor(),
+          wanted[2] != 0 ? over_samples(0) : Tensor()};
 }
 
 }  // namespace cpu_kernels

@@ -28,9 +28,10 @@ struct Blocks {
 
 /// The blocks of a product. It goes through the rows for each depth, and through the depths for each column.
 struct Cuts {
-  /// What to fetch during a block: what will finish it, the next of a and, during the last few rows, a share of
-  /// the next of b.
-  std::array<AnyMatrix, 6> upcoming(const Multiplication& product, Index row, Index depth, Index column) const {
+  /// What to fetch during a block: what will finish it, the next of a and, during the last few rows, a share
+  /// of the next of b.
+  std::array<AnyMatrix, 6> upcoming(const Multiplication& product, Index row, Index depth,
+                                    Index column) const {
     const Index next_depth = (depth + 1) % depths.count();
     const Index next_column = next_depth == 0 ? column + 1 : column;
     std::array<AnyMatrix, 6> all{};

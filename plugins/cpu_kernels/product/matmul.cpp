@@ -15,8 +15,8 @@ AnyMatrix matrix_of(const Operand& operand, Index batch = 0) {
 /// A product with a vector would spend its time on packing, or on the empty part of a panel.
 bool suits_product(const Operand& a, const Operand& b, Index rank) {
   if (!a.usable() || !b.usable() || a.dtype != b.dtype || a.rank() != rank || b.rank() != rank) return false;
-  return products_pay_for(a, a.is_narrow()) &&
-         matrix_of(a).columns == matrix_of(b).rows && matrix_of(a).rows >= 4 && matrix_of(b).columns >= 4;
+  return products_pay_for(a, a.is_narrow()) && matrix_of(a).columns == matrix_of(b).rows &&
+         matrix_of(a).rows >= 4 && matrix_of(b).columns >= 4;
 }
 
 Results product_of(const Operand& a, const Operand& b, const AnyPanels& addend) {

@@ -42,7 +42,8 @@ HWY_FLATTEN void pack_columns(const Matrix from, const Panels to) {
     const float* source = from.data + (j * from.column_stride);
     float* target = element(to, 0, j);
     const auto fetch_ahead = [&](Index i) {
-      unrolled<lanes>([&](auto k) { prefetch<wide_vectors ? 2 : 3>(source, ((lanes + k) * from.column_stride) + i); });
+      unrolled<lanes>(
+          [&](auto k) { prefetch<wide_vectors ? 2 : 3>(source, ((lanes + k) * from.column_stride) + i); });
     };
     Index next = 0;
     for (; squares_pay && next + lanes <= from.rows; next += lanes) {

@@ -20,7 +20,8 @@ void multiply_floats(const Multiplication& product) {
   thread_local Scratch for_b;
   const Blocks blocks(a, b.columns);
   const auto& [packs_a, depths, columns] = blocks;
-  const Split rows = Split::at_most({0, a.rows}, wide_vectors || packs_a || extras.finish ? 48 : a.rows + row_unit, row_unit);
+  const Split rows = Split::at_most(
+      {0, a.rows}, wide_vectors || packs_a || extras.finish ? 48 : a.rows + row_unit, row_unit);
   const Cuts cuts{rows, depths, columns};
   for (Index j = 0; j < columns.count(); ++j) {
     for (Index k = 0; k < depths.count(); ++k) {
@@ -37,7 +38,10 @@ void multiply_floats(const Multiplication& product) {
         }
         if (j == 0 && extras.row_sums != nullptr) sum_rows(left, extras.row_sums + rows[i].begin, k > 0);
         const Panels target = c.from(rows[i].begin, columns[j].begin);
-        compute({.a = left, .b = right, .c = target, .columns = columns[j].size(),
+        compute({.a = left,
+                 .b = right,
+                 .c = target,
+                 .columns = columns[j].size(),
                  .addend = k == 0 ? addend.from(rows[i].begin, columns[j].begin) : target,
                  .upcoming = wide_vectors ? cuts.upcoming(product, i, k, j) : std::span<const AnyMatrix>()});
         if (k + 1 == depths.count() && extras.finish) extras.finish.body(rows[i], columns[j]);

@@ -10,7 +10,8 @@ namespace {
 constexpr Index paired_room = 256 << 10;
 
 /// This block of c, over all the depths.
-void multiply_block(const Multiplication& product, const Split& depths, Range down, const Split& columns, Index j) {
+void multiply_block(const Multiplication& product, const Split& depths, Range down, const Split& columns,
+                    Index j) {
   const Range across = columns[j];
   const auto& [a, b, c, addend, extras, is_mixed] = product;
   thread_local std::array<Scratch, 3> scratch;
@@ -25,14 +26,19 @@ void multiply_block(const Multiplication& product, const Split& depths, Range do
     const bool is_last = k + 1 == depths.count();
     const Panels right = paired_panels(b.block(depths[k], across), scratch[1]);
     if (extras.column_sums != nullptr && down.begin == 0)
-      sum_columns(panels_of(b.block(depths[k], across)), depths[k].size(), across.size(), extras.column_sums + across.begin, k > 0);
+      sum_columns(panels_of(b.block(depths[k], across)), depths[k].size(), across.size(),
+                  extras.column_sums + across.begin, k > 0);
     for (Index i = 0; i < rows.count(); ++i) {
       const AnyMatrix left = a.block(rows[i], depths[k]);
       const Matrix paired = paired_rows(left, scratch[2]);
       if (extras.row_sums != nullptr && across.begin == 0)
-        sum_columns(panels_of(left.transposed()), left.columns, left.rows, extras.row_sums + rows[i].begin, k > 0);
+        sum_columns(panels_of(left.transposed()), left.columns, left.rows, extras.row_sums + rows[i].begin,
+                    k > 0);
       const Index row = rows[i].begin - down.begin;
-      compute_pairs({.a = paired, .b = right, .c = (is_last ? result : sums).from(row, 0), .columns = across.size(),
+      compute_pairs({.a = paired,
+                     .b = right,
+                     .c = (is_last ? result : sums).from(row, 0),
+                     .columns = across.size(),
                      .addend = k == 0 ? addend.from(rows[i].begin, across.begin) : sums.from(row, 0),
                      .upcoming = Cuts{rows, depths, columns}.upcoming(product, i, k, j)});
       if (is_last && extras.finish) extras.finish.body(rows[i], across);

@@ -101,7 +101,8 @@ HWY_FLATTEN Trickle compute_rows(const Product& p, Index first_row, Trickle tric
       for (Index pair = 0; pair < p.pairs; ++pair) tile.add(pair, upcoming_a, trickle);
       left >= line ? tile.finish(line) : tile.finish(left);
     };
-    left <= lanes ? run(std::type_identity<Tile<Rows, Trickles, 1>>()) : run(std::type_identity<Tile<Rows, Trickles>>());
+    left <= lanes ? run(std::type_identity<Tile<Rows, Trickles, 1>>())
+                  : run(std::type_identity<Tile<Rows, Trickles>>());
   }
   return trickle;
 }
@@ -110,7 +111,8 @@ void compute_in_tiles(const Product& product) {
   static constexpr std::array by_rows{compute_rows<1>, compute_rows<2>, compute_rows<3>,
                                       compute_rows<4>, compute_rows<5>, compute_rows<6>};
   const Index steps = divide_up(product.columns, line) * product.pairs * product.a.columns;
-  Trickle trickle(product.upcoming.empty() ? AnyMatrix() : product.upcoming.front(), std::max<Index>((product.a.rows / tile_rows) - 1, 1) * steps);
+  Trickle trickle(product.upcoming.empty() ? AnyMatrix() : product.upcoming.front(),
+                  std::max<Index>((product.a.rows / tile_rows) - 1, 1) * steps);
   for (Index row = 0; row < product.a.rows;) {
     const Index rows = tile_height(product.a.rows - row);
     const bool trickles = rows == tile_rows && trickle.step > 0;

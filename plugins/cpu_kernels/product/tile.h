@@ -17,8 +17,8 @@ constexpr Index broad_rows = 4;
 constexpr Index row_unit = has_broad_tiles ? broad_rows : tile_rows;
 constexpr Index column_unit = (has_broad_tiles ? 3 : tile_panels) * line;
 
-/// How many of the panels that are `left` a tile takes. One wide panel by itself could not hide the latency of a
-/// multiply-add.
+/// How many of the panels that are `left` a tile takes. One wide panel by itself could not hide the latency
+/// of a multiply-add.
 constexpr Index tile_width(Index left) {
   return left <= tile_panels ? left : std::clamp<Index>(left - 2, 1, tile_panels);
 }
@@ -38,8 +38,8 @@ struct ProductInto {
   Index pairs = 1;
   Index a_stride = 0;
   Index b_stride = 0;
-  /// Memory that will be needed soon. It is fetched, little by little, during this product. Narrow tiles fetch
-  /// only the first matrix, which must be one row.
+  /// Memory that will be needed soon. It is fetched, little by little, during this product. Narrow tiles
+  /// fetch only the first matrix, which must be one row.
   std::span<const AnyMatrix> upcoming;
 };
 

@@ -5,8 +5,8 @@
 namespace cpu_kernels {
 namespace {
 
-/// The steps between two groups of prefetches: about 200 cycles. Asking for all of a tile's lines at once would
-/// stall its loads.
+/// The steps between two groups of prefetches: about 200 cycles. Asking for all of a tile's lines at once
+/// would stall its loads.
 constexpr Index stretch_steps = 16;
 
 template <bool Paired>
@@ -57,9 +57,11 @@ class WideTiles {
         pairs_(product.pairs),
         a_stride_(product.a_stride),
         b_stride_(product.b_stride),
-        fetches_addend_(addend_.first != nullptr && addend_.first != c_.first && product.addend.row_stride > line),
-        upcoming_(product.upcoming, std::max<Index>(a_.rows / tile_rows, 1) * divide_up(panels_, tile_panels) *
-                                        pairs_ * divide_up(a_.columns, stretch_steps)) {}
+        fetches_addend_(addend_.first != nullptr && addend_.first != c_.first &&
+                        product.addend.row_stride > line),
+        upcoming_(product.upcoming, std::max<Index>(a_.rows / tile_rows, 1) *
+                                        divide_up(panels_, tile_panels) * pairs_ *
+                                        divide_up(a_.columns, stretch_steps)) {}
 
   void run() {
     static constexpr std::array by_rows{&WideTiles::strip<1>, &WideTiles::strip<2>, &WideTiles::strip<3>,
@@ -111,20 +113,27 @@ class WideTiles {
         }
       }
     }
-    for (; stretch < (fetches_addend_ ? 2 : 1) * tile_panels; ++stretch) fetch_sums(next_row, next_panel, stretch);
+    for (; stretch < (fetches_addend_ ? 2 : 1) * tile_panels; ++stretch)
+      fetch_sums(next_row, next_panel, stretch);
 
     const auto for_each_sum = [&](const Sums in, const auto& body) {
       const auto as = [&]<class Number>(std::type_identity<Number>, Index last_width) {
         unrolled<Rows>([&](auto i) {
           unrolled<Width>([&](auto j) {
-            body(sums[i][j], reinterpret_cast<Number*>(in.at(row, panel) + (i * in.row_stride) + (j * in.panel_stride)), j + 1 < Width ? lanes : last_width);
+            body(sums[i][j],
+                 reinterpret_cast<Number*>(in.at(row, panel) + (i * in.row_stride) + (j * in.panel_stride)),
+                 j + 1 < Width ? lanes : last_width);
           });
         });
       };
-      const auto whole_or_not = [&](auto type) { is_last && last_width_ < lanes ? as(type, last_width_) : as(type, lanes); };
-      Paired && in.is_narrow ? whole_or_not(std::type_identity<Bfloat16>()) : whole_or_not(std::type_identity<float>());
+      const auto whole_or_not = [&](auto type) {
+        is_last&& last_width_ < lanes ? as(type, last_width_) : as(type, lanes);
+      };
+      Paired&& in.is_narrow ? whole_or_not(std::type_identity<Bfloat16>())
+                            : whole_or_not(std::type_identity<float>());
     };
-    if (addend_.first != nullptr) for_each_sum(addend_, [](Vec& sum, auto* at, Index n) { sum += load(at, n); });
+    if (addend_.first != nullptr)
+      for_each_sum(addend_, [](Vec& sum, auto* at, Index n) { sum += load(at, n); });
     for_each_sum(c_, [](const Vec& sum, auto* at, Index n) { store(at, sum, n); });
   }
 

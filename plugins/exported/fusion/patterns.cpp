@@ -28,8 +28,8 @@ struct Activated {
 /// Takes the activation that gives the value, if there is one.
 Activated take_activation(Chain& chain, ValueId value) {
   Chain trial = chain;
-  const Node* node = trial.take(
-      value, {"aten::relu", "aten::leaky_relu", "aten::relu6", "aten::hardtanh", "aten::hardswish", "aten::silu", "aten::gelu"});
+  const Node* node = trial.take(value, {"aten::relu", "aten::leaky_relu", "aten::relu6", "aten::hardtanh",
+                                        "aten::hardswish", "aten::silu", "aten::gelu"});
   if (node == nullptr) return {.input = value};
   std::string name(node->name().substr(0, node->name().find('_')));
   if (name == "leaky") {

@@ -172,9 +172,10 @@ class Staging {
   }
 
   void fetch_ahead(const auto& s, Index pixel) const {
-    if (pixel % line == 0)
+    if (pixel % line == 0) {
       unrolled<lanes>(
           [&](auto i) { prefetch<wide_vectors ? 2 : 3>(s.image, ahead_ + (i * s.channel_stride) + pixel); });
+    }
   }
 
   template <class Body>

@@ -58,9 +58,10 @@ class Windows {
   }
 
   void compute_y(const AnyMatrix& weight, const float* bias) const {
-    for (Index band = 0; band < bands_.count(); ++band)
+    for (Index band = 0; band < bands_.count(); ++band) {
       multiply_in_parallel(
           {{gather(bands_[band]), weight.transposed(), panels_of(y_in(bands_[band])), {bias, 0}}});
+    }
   }
 
   /// It adds to x.
@@ -121,7 +122,7 @@ class Windows {
     }
     for (Index j = 0; j < down.count; ++j) {
       Number* window = windows + ((down.tap + j) * horizontal.kernel * x.channels);
-      Number* x_row = x.at(row / y.height, 0, (down.other + (j * down.other_step)) * x.width).as<Number>();
+      auto* x_row = x.at(row / y.height, 0, (down.other + (j * down.other_step)) * x.width).as<Number>();
       for (const Reach across : reaches) {
         for_stretches(window, x_row, across, copy_as_it_is<Number>);
         window += stride_;

@@ -350,9 +350,10 @@ void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& 
       const auto of_share = [&](Index share) { return sums_of(i / length % 2, i / length / 2, share); };
       for (Index share = tasks.shares() - 1; share > 0; --share)
         add_to(of_share(share - 1).row(i % length), of_share(share).row(i % length), of_share(0).columns);
-      if (first_apart == 0)
+      if (first_apart == 0) {
         copy(result_of(i / length % 2, i / length / 2).row(i % length), of_share(0).row(i % length),
              of_share(0).columns);
+      }
     }
   });
 }

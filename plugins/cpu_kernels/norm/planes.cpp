@@ -245,7 +245,7 @@ Results differentiate_planes(const NormCall& call, PlaneStatistics statistics, c
   std::vector<SumPair> totals(call.groups == 0 ? channels : call.input.shape[0] * channels);
   planes.for_blocks([&](const PlaneBlock& block) {
     call.input.numbers.visit([&]<class Number>(Number* x) {
-      Number* to = of_x.numbers.as<Number>();
+      auto* to = of_x.numbers.as<Number>();
       std::vector<SumPair> own =
           planes.gradient_sums(block, x, given.numbers.as<Number>(), is_activated ? to : nullptr);
       std::ranges::copy(own, totals.begin() + (block.samples.begin * channels) + block.channels.begin);

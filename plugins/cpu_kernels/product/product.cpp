@@ -10,43 +10,42 @@ void sum_rows(const Matrix& matrix, float* sums, bool add) {
     sums[i] = (add ? sums[i] : 0) + static_cast<float>(sum(matrix.row(i), matrix.columns));
 }
 
-void multiply_floats(const Multiplication& product) {
-  const Matrix a = floats_of(product.a);
-  const Matrix b = floats_of(product.b);
-  const Panels c = floats_of(product.c);
-  const Panels addend = floats_of(product.addend);
+/// The block of c in the columns `j`, over the depths `k`.
+void multiply_float_block(const Multiplication& product, const Cuts& cuts, Index k, Index j) {
+  const auto& [rows, depths, columns] = cuts;
   const Extras& extras = product.extras;
   thread_local Scratch for_a;
   thread_local Scratch for_b;
-  const Blocks blocks(a, b.columns);
-  const auto& [packs_a, depths, columns] = blocks;
-  const Split rows = Split::at_most(
-      {0, a.rows}, wide_vectors || packs_a || extras.finish ? 48 : a.rows + row_unit, row_unit);
-  const Cuts cuts{rows, depths, columns};
-  for (Index j = 0; j < columns.count(); ++j) {
-    for (Index k = 0; k < depths.count(); ++k) {
-      const Index depth = depths[k].size();
-      const Panels right = packed(b.block(depths[k], columns[j]), for_b);
-      if (extras.column_sums != nullptr)
-        sum_columns(right, depth, columns[j].size(), extras.column_sums + columns[j].begin, k > 0);
-      for (Index i = 0; i < rows.count(); ++i) {
-        Matrix left = a.block(rows[i], depths[k]);
-        if (packs_a) {
-          const Panels copy{for_a.reserve(left.rows * skewed(depth)), skewed(depth)};
-          pack(left, copy);
-          left = {copy.data, left.rows, depth, copy.row_stride};
-        }
-        if (j == 0 && extras.row_sums != nullptr) sum_rows(left, extras.row_sums + rows[i].begin, k > 0);
-        const Panels target = c.from(rows[i].begin, columns[j].begin);
-        compute({.a = left,
-                 .b = right,
-                 .c = target,
-                 .columns = columns[j].size(),
-                 .addend = k == 0 ? addend.from(rows[i].begin, columns[j].begin) : target,
-                 .upcoming = wide_vectors ? cuts.upcoming(product, i, k, j) : std::span<const AnyMatrix>()});
-        if (k + 1 == depths.count() && extras.finish) extras.finish.body(rows[i], columns[j]);
-      }
+  const Index depth = depths[k].size();
+  const Panels right = packed(floats_of(product.b).block(depths[k], columns[j]), for_b);
+  if (extras.column_sums != nullptr)
+    sum_columns(right, depth, columns[j].size(), extras.column_sums + columns[j].begin, k > 0);
+  for (Index i = 0; i < rows.count(); ++i) {
+    Matrix left = floats_of(product.a).block(rows[i], depths[k]);
+    if (left.column_stride != 1) {
+      const Panels copy{for_a.reserve(left.rows * skewed(depth)), skewed(depth)};
+      pack(left, copy);
+      left = {copy.data, left.rows, depth, copy.row_stride};
     }
+    if (j == 0 && extras.row_sums != nullptr) sum_rows(left, extras.row_sums + rows[i].begin, k > 0);
+    const Panels target = floats_of(product.c).from(rows[i].begin, columns[j].begin);
+    compute({.a = left,
+             .b = right,
+             .c = target,
+             .columns = columns[j].size(),
+             .addend = k == 0 ? floats_of(product.addend).from(rows[i].begin, columns[j].begin) : target,
+             .upcoming = wide_vectors ? cuts.upcoming(product, i, k, j) : std::span<const AnyMatrix>()});
+    if (k + 1 == depths.count() && extras.finish) extras.finish.body(rows[i], columns[j]);
+  }
+}
+
+void multiply_floats(const Multiplication& product) {
+  const Index height = product.a.rows;
+  const auto [packs_a, depths, columns] = Blocks(product.a, product.b.columns);
+  const bool has_bands = wide_vectors || packs_a || product.extras.finish;
+  const Cuts cuts{Split::at_most({0, height}, has_bands ? 48 : height + row_unit, row_unit), depths, columns};
+  for (Index j = 0; j < columns.count(); ++j) {
+    for (Index k = 0; k < depths.count(); ++k) multiply_float_block(product, cuts, k, j);
   }
 }
 

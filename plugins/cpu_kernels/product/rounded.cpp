@@ -25,15 +25,17 @@ void multiply_block(const Multiplication& product, const Split& depths, Range do
   for (Index k = 0; k < depths.count(); ++k) {
     const bool is_last = k + 1 == depths.count();
     const Panels right = paired_panels(b.block(depths[k], across), scratch[1]);
-    if (extras.column_sums != nullptr && down.begin == 0)
+    if (extras.column_sums != nullptr && down.begin == 0) {
       sum_columns(panels_of(b.block(depths[k], across)), depths[k].size(), across.size(),
                   extras.column_sums + across.begin, k > 0);
+    }
     for (Index i = 0; i < rows.count(); ++i) {
       const AnyMatrix left = a.block(rows[i], depths[k]);
       const Matrix paired = paired_rows(left, scratch[2]);
-      if (extras.row_sums != nullptr && across.begin == 0)
+      if (extras.row_sums != nullptr && across.begin == 0) {
         sum_columns(panels_of(left.transposed()), left.columns, left.rows, extras.row_sums + rows[i].begin,
                     k > 0);
+      }
       const Index row = rows[i].begin - down.begin;
       compute_pairs({.a = paired,
                      .b = right,

@@ -13,7 +13,7 @@ template <bool Paired>
 HWY_INLINE void add_wide_product(Vec& sum, Vec a, Vec b) {
 #if HWY_TARGET == HWY_AVX3
   auto raw = sum.raw;
-  if constexpr (Paired) {
+  if constexpr (Paired) {  // NOLINT(bugprone-branch-clone): it does not read the assembly.
     asm volatile("vdpbf16ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
   } else {
     asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));

@@ -165,9 +165,8 @@ void define_chains() {
          "Tensor? down_bias, Tensor? residual, str activation",
          8, mlp},
         {"conv2d",
-         "Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] "
-         "dilation=1, "
-         "int groups=1",
+         "Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, "
+         "int[2] dilation=1, int groups=1",
          3, conv2d},
         {"batch_norm",
          norm + "Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps, "

@@ -17,6 +17,7 @@ using Index = int64_t;
 constexpr Index lanes = HWY_ARCH_X86 ? HWY_MAX_BYTES / sizeof(float) : 4;
 /// The floats in a cache line. Channels are grouped, and matrices cut into panels, by this width.
 constexpr Index line = 16;
+constexpr Index line_bytes = line * sizeof(float);
 
 /// AVX-512, whose processors also have second-level caches of 1 MiB or more, instead of 512 KiB.
 constexpr bool wide_vectors = lanes == line;

@@ -8,15 +8,15 @@
 
 namespace cpu_kernels {
 
-/// Whether to write a matrix, whose columns lie side by side, past the caches.
+/// Whether to write a contiguous matrix past the caches. Its rows must be whole lines.
 inline bool streaming_pays(const AnyMatrix& result) {
   constexpr Index bytes_per_thread = 2 << 20;
-  return result.columns % line == 0 && result.row_stride % line == 0 &&
-         reinterpret_cast<uintptr_t>(result.data.address()) % (line * sizeof(float)) == 0 &&
-         result.rows * result.columns * result.data.bytes_each() > bytes_per_thread * thread_count();
+  const Index row_bytes = result.columns * result.data.bytes_each();
+  return (reinterpret_cast<intptr_t>(result.data.address()) | row_bytes) % line_bytes == 0 &&
+         result.rows * row_bytes > bytes_per_thread * thread_count();
 }
 
-/// Stores vectors, past the caches if it is told so. They should come in the order of their addresses. Other
+/// Stores vectors, past the caches if it is told so. A line should be filled without delay. Other
 /// threads may read them when it is gone.
 class Writer {
  public:

@@ -1,7 +1,7 @@
 # archive/ reads and writes a .pt2, graph/ runs its graph, fusion/ makes it faster,
 # model/ adds the weights, and tasks/ the objectives.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-graft_add_plugin(exported ABI_MINOR 1 SOURCES ${sources})
+graft_add_plugin(exported ABI_MINOR 2 SOURCES ${sources})
 target_include_directories(exported PRIVATE .)
 target_link_libraries(exported PRIVATE graft_tokenizer nlohmann_json::nlohmann_json)
 

@@ -195,7 +195,7 @@ TEST_F(Exported, OnlyAPluginThatAsksForItNeedsTheNewAbi) {
   std::map<std::string, std::string> versions;
   for (const Json& file : Json::parse(graft({"plugins", "--json"}).out))
     versions[file.at("name")] = file.at("abi");
-  EXPECT_EQ(versions["exported"], "1.1");
+  EXPECT_EQ(versions["exported"], "1.2");
   EXPECT_EQ(versions["losses"], "1.0");
   EXPECT_EQ(versions["plain_c"], "1.0");
 }

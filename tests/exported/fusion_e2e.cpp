@@ -87,6 +87,11 @@ TEST_F(Fusion, LeavesAloneWhatOnlyResemblesAChain) {
               Not(Contains(::testing::Key("graft::for_convolution"))));
 }
 
+TEST_F(Fusion, AModelsOwnAutocastRoundsAsInPyTorch) {
+  EXPECT_THAT(trains_as_in_pytorch("autocast", "image"),
+              AllOf(Not(Contains(::testing::Key("graft::mlp"))), Contains(Pair("graft::linear", 1))));
+}
+
 TEST_F(Fusion, IsOffWithTheKernels) {
   const std::string file = config("path: chains-llama.pt2, task: loss, inputs: [tokens]", "chains", 4);
   ASSERT_TRUE(succeeds(train(file, "run", {"train.kernels=none", "--profile"})));

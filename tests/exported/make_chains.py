@@ -133,13 +133,26 @@ class Strided(nn.Module):
         return x.square().mean()
 
 
+class OwnAutocast(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.rough = nn.Sequential(nn.Linear(8, 16), nn.GELU(), nn.Linear(16, 8))
+        self.exact = nn.Linear(8, 4)
+
+    def forward(self, image: Tensor) -> Tensor:
+        with torch.autocast("cpu", dtype=torch.bfloat16):
+            x = self.rough(image.flatten(0, 2))
+        return (self.exact(x.float()) - 1).square().mean()
+
+
 def three_steps(module: nn.Module, data: Tensor) -> dict[str, list[float]]:
-    """Of plain SGD, in float64."""
-    module.double().train()
+    """Of plain SGD; in float64, unless that would switch autocast off."""
+    dtype = torch.float32 if isinstance(module, OwnAutocast) else torch.float64
+    module.to(dtype).train()
     results: dict[str, list[float]] = {"loss/objective": [], "grad_norm/model": []}
     for _ in range(3):
         module.zero_grad()
-        loss = module(data.double() if data.is_floating_point() else data)
+        loss = module(data.to(dtype) if data.is_floating_point() else data)
         loss.backward()
         results["loss/objective"].append(loss.item())
         results["grad_norm/model"].append(
@@ -179,6 +192,7 @@ def main() -> None:
         "near-misses": NearMisses(),
         "strided": Strided(),
         "leaky": Leaky(),
+        "autocast": OwnAutocast(),
     }.items():
         example = data["tokens" if isinstance(module, Language) else "image"]
         save(f"chains-{name}", module, example)

@@ -154,11 +154,12 @@ TEST_F(ChainKernels, AnUnknownActivationIsNamed) {
   }
 }
 
-// On one thread, and in bfloat16 too, each of these is long enough to be written past the caches.
+// On one thread, and in bfloat16 too, each of these is long enough to be written past the caches. That is
+// done where its rows are whole cache lines, which 40 channels are not.
 TEST_F(ChainKernels, LargeResults) {
   also_in_bf16({0, 2}, 3);
   use_threads(1);
-  for (const int64_t channels : {48, 40, 64}) {
+  for (const int64_t channels : {96, 40, 64}) {
     const Tensor x = channels_last(at::randn({3, channels, 100, 101}));
     const Tensors inputs{x, at::randn(channels), channels == 64 ? Tensor() : at::randn_like(x)};
     agrees(
@@ -170,6 +171,12 @@ TEST_F(ChainKernels, LargeResults) {
     agrees([](const Tensors& t) { return call_fused("scale_channels", {t[0], t[1].view({-1, 1, 1}), t[2]}); },
            inputs, Strides::free);
   }
+  agrees(
+      [](const Tensors& t) {
+        return call_fused("batch_norm",
+                          {t[0], t[1], Tensor(), Tensor(), Tensor(), Tensor(), true, 0.1, 1e-5, "silu"});
+      },
+      {at::randn({12, 12, 96, 104}).add_(at::randn({12, 12, 1, 1})), at::randn(12)});
   EXPECT_TRUE(took_all("batch_norm"));
   EXPECT_TRUE(took_all("scale_channels"));
 }

@@ -162,10 +162,10 @@ TEST_F(ConvolutionKernels, ManyPixels) {
   use_threads(2);
   const Geometry stem{{5, 5}, {2, 2}, {2, 2}, {1, 1}, {0, 0}, false, 1, true};
   const Geometry sparse{{1, 1}, {2, 2}, {0, 0}, {1, 1}, {0, 0}, false, 1, true};
-  const Geometry depthwise{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {0, 0}, false, 48, true};
+  const Geometry depthwise{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {0, 0}, false, 96, true};
   convolution_agrees({3, 5, 130, 121}, 20, stem);
   convolution_agrees({2, 170, 120, 111}, 24, sparse);
-  convolution_agrees({3, 48, 130, 121}, 48, depthwise);
+  convolution_agrees({2, 96, 110, 101}, 96, depthwise);
   EXPECT_TRUE(took(1, {"aten::convolution", "aten::convolution_backward"}));
 }
 

@@ -71,7 +71,7 @@ TEST(Loading, AnUnknownNameListsWhatWasFoundAndWhere) {
 TEST(Loading, UnfitLibrariesAreRefusedWithoutRunningThem) {
   Registry registry({test_plugins("bad")});
   EXPECT_THAT(input_error([&] { registry.load("model", "future"); }),
-              HasSubstr("future.so needs plugin ABI 1.99, but this graft has ABI 1.1"));
+              HasSubstr("future.so needs plugin ABI 1.99, but this graft has ABI 1.2"));
   EXPECT_THAT(input_error([&] { registry.load("model", "native"); }),
               HasSubstr("links LibTorch 1.13.1, but this graft has LibTorch 2."));
   EXPECT_THAT(input_error([&] { registry.load("model", "ordinary"); }),

@@ -60,7 +60,7 @@ struct Algorithm {
   void (*compute_x)(const Convolution& conv, const float* bias);
   /// Likewise, the gradient of the weight.
   void (*compute_weight)(const Convolution& conv);
-  /// Results that it adds up in place must be float32. With one tap, x and y never are.
+  /// Results that it adds up in place must be float32. With one tap, it writes x and y only once.
   bool adds_to_y = false;
   bool adds_to_x = false;
   bool adds_to_weight = true;

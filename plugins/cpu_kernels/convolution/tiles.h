@@ -72,8 +72,8 @@ struct Landing {
 void from_domain(const Tiles& tiles, Range rows, Range channels, const Domain& domain,
                  const Landing& landing);
 
-// Passed by value, a place would be copied in wider moves than it was written with. Those wait for all
-// earlier stores, which are the last tile's and miss the cache.
+// These read a place member by member. Passed by value, it would be copied in wider moves than it was written
+// with, and those wait for all earlier stores, which are the last tile's and miss the cache.
 
 template <Transform T, Index Stride>
 HWY_FLATTEN void enter_tile(const TilePlace& given) {

@@ -168,9 +168,9 @@ class Windows {
 
 /// Where there are many bands, each thread has its own, which then stay in its cache. Otherwise this is all
 /// the pixels, and the threads share each band.
-Split pixel_shares(const Convolution& conv, Index each) {
+Split pixel_shares(const Convolution& conv) {
   const Index pixels = conv.y.count * conv.y.pixels();
-  const Index shares = each * thread_count();
+  const Index shares = 8 * thread_count();
   return {{0, pixels},
           thread_count() > 1 && pixels >= shares * Windows::band_length(conv, false) ? shares : 1};
 }
@@ -181,7 +181,7 @@ void for_shares(const Split& shares, const std::function<void(Index)>& body) {
 
 void windows_y(const Convolution& conv, const float* bias) {
   const WindowWeight weight(conv, false);
-  const Split shares = pixel_shares(conv, 8);
+  const Split shares = pixel_shares(conv);
   for_shares(shares, [&](Index share) { Windows(conv, shares[share]).compute_y(weight.matrix(), bias); });
 }
 
@@ -202,8 +202,7 @@ void windows_weight(const Convolution& conv) {
   const WindowWeight weight(conv, true);
   const AnyMatrix& total = weight.matrix();
   const Index size = total.rows * total.columns;
-  const Split shares =
-      size <= 64 << 10 ? pixel_shares(conv, 8) : Split({0, conv.y.count * conv.y.pixels()}, 1);
+  const Split shares = size <= 64 << 10 ? pixel_shares(conv) : Split({0, conv.y.count * conv.y.pixels()}, 1);
   const Operand others = shares.count() > 1 ? Operand::make({shares.count() - 1, size}) : Operand();
   const auto sums_of = [&](Index share) {
     return share == 0 ? total.data : others.numbers + ((share - 1) * size);

@@ -21,7 +21,7 @@ struct NormRows {
   HWY_FLATTEN void add_moments(Range rows, double* totals) const {
     const Index stride = round_up(columns, lanes);
     float* sums = zeroed_sums(3, columns);
-    const float* pivots = sums + (2 * stride);
+    float* pivots = sums + (2 * stride);  // NOLINT(misc-const-correctness): Numbers writes to it.
     const Index leading = std::min<Index>(rows.size(), 4);
     for (Index i = 0; i < leading; ++i) add_to(pivots, x + ((rows.begin + i) * columns), columns);
     scale_into(pivots, pivots, 1 / static_cast<float>(leading), columns);

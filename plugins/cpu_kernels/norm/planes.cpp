@@ -23,6 +23,21 @@ struct Affine {
   float shift = 0;
 };
 
+/// Each part's variance is taken about its own mean, so that nothing cancels.
+struct Moments {
+  void add(const Moments& part) {
+    count += part.count;
+    const double share = part.count / count;
+    const double shift = part.mean - mean;
+    mean += shift * share;
+    variance += share * (part.variance - variance + ((1 - share) * shift * shift));
+  }
+
+  double count = 0;
+  double mean = 0;
+  double variance = 0;
+};
+
 /// Two sums.
 using SumPair = std::array<double, 2>;
 
@@ -58,22 +73,29 @@ class Planes {
   template <class Number>
   HWY_FLATTEN void measure(const PlaneBlock& block, const Number* x, double eps,
                            const RunningStatistics& running) const {
-    const std::vector<SumPair> first =
-        group_means(block, sums<1>(block, [=](Index /*channel*/) {
-                      return [=](Index i, Index n) { return std::array{load(x + i, n)}; };
-                    }));
-    // Taken about the mean, so that nothing cancels.
-    const std::vector<SumPair> second =
-        group_means(block, sums<1>(block, [&](Index channel) {
-                      return [x, mean = splat(static_cast<float>(first[channel][0]))](Index i, Index n) {
-                        return std::array{(load(x + i, n) - mean) * (load(x + i, n) - mean)};
-                      };
-                    }));
-    for (Index c = 0; c < block.channels.size(); c += group_) {
-      const Index place = place_of(block, c);
-      statistics_.means[place] = static_cast<float>(first[c][0]);
-      statistics_.inverse_deviations[place] = static_cast<float>(1 / std::sqrt(second[c][0] + eps));
-      running.update(block.channels.begin + c, first[c][0], second[c][0], count_in(block));
+    // A long block goes in parts that stay in the cache for the second pass.
+    const Split parts = Split::at_most(block.samples, (64 << 10) / (block.channels.size() * pixels_));
+    std::vector<Moments> moments(block.channels.size() / group_);
+    for (Index index = 0; index < parts.count(); ++index) {
+      const PlaneBlock part{parts[index], block.channels};
+      const auto plain = [=](Index /*channel*/) {
+        return [=](Index i, Index n) { return std::array{load(x + i, n)}; };
+      };
+      const std::vector<SumPair> means = group_means(part, sums<1>(part, plain));
+      const auto squared = [&](Index channel) {
+        return [x, mean = splat(static_cast<float>(means[channel][0]))](Index i, Index n) {
+          return std::array{(load(x + i, n) - mean) * (load(x + i, n) - mean)};
+        };
+      };
+      const std::vector<SumPair> variances = group_means(part, sums<1>(part, squared));
+      for (Index c = 0; c < block.channels.size(); c += group_)
+        moments[c / group_].add({count_in(part), means[c][0], variances[c][0]});
+    }
+    for (Index c = 0; const auto& [count, mean, variance] : moments) {
+      statistics_.means[place_of(block, c)] = static_cast<float>(mean);
+      statistics_.inverse_deviations[place_of(block, c)] = static_cast<float>(1 / std::sqrt(variance + eps));
+      running.update(block.channels.begin + c, mean, variance, count);
+      c += group_;
     }
   }
 

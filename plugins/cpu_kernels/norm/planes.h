@@ -1,5 +1,5 @@
 // BatchNorm in training, and GroupNorm, on contiguous tensors. Both work plane by plane, a plane being one
-// channel of one sample, and finish a block of planes while it is still in the cache.
+// channel of one sample, and finish one block of planes, which the cache mostly holds, before the next.
 #pragma once
 
 #include "norm/normalised.h"

@@ -23,7 +23,7 @@ constexpr Index tile_width(Index left) {
   return left <= tile_panels ? left : std::clamp<Index>(left - 2, 1, tile_panels);
 }
 
-/// The same for rows, of which it needs four.
+/// The same for rows. The last two tiles share theirs, so that neither has very few.
 constexpr Index tile_height(Index left) { return left <= tile_rows ? left : std::min(left / 2, tile_rows); }
 
 /// c = addend + a·b, for operands that are ready to be streamed through the registers.

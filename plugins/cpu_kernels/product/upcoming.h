@@ -28,8 +28,6 @@ class Upcoming {
   }
 
  private:
-  static constexpr Index line_bytes = line * sizeof(float);
-
   /// Those of a matrix, or its columns if they are what lies side by side. All in bytes.
   struct Rows {
     explicit Rows(const AnyMatrix& matrix) {

@@ -16,9 +16,16 @@ class ChainFinder {
         makers_(graph->values.size(), none),
         readers_(makers_.size()),
         is_gone_(graph->nodes.size()) {
+    // A fused chain rounds less often. So where the model itself asks for autocast, its calls stay apart, and
+    // round where PyTorch's do.
+    std::vector<bool> rounds{false};  // For each mode that is open.
     for (size_t index = 0; const Node& node : graph->nodes) {
+      if (node.kind == Node::Kind::grad_mode) rounds.push_back(rounds.back());
+      if (node.kind == Node::Kind::autocast)
+        rounds.push_back(static_cast<DType>(node.arguments[0].single().literal.as.integer) != DType::f32);
+      if (node.kind == Node::Kind::end_mode) rounds.pop_back();
       node.for_each_input([&](ValueId value) { ++readers_[value]; });
-      if (result_of(node) != no_value) makers_[result_of(node)] = index;
+      if (result_of(node) != no_value && !rounds.back()) makers_[result_of(node)] = index;
       ++index;
     }
     for (const Output& output : graph->outputs) ++readers_[output.value];

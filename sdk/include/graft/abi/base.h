@@ -31,7 +31,7 @@
 
 #define GRAFT_ABI_MAJOR 1
 /* The newest minor version that these headers describe. */
-#define GRAFT_NEWEST_ABI_MINOR 1
+#define GRAFT_NEWEST_ABI_MINOR 2
 
 /* The oldest host that a plugin is to load in. What came later is not declared, so it cannot be used
  * by mistake. Define it alike for all files of a library; graft_add_plugin(ABI_MINOR) does. */

@@ -133,11 +133,14 @@ TEST_F(Resume, AFullDiskIsNamed) {
   make_folder(here / "disk");
   if (run(mounted + Words{"mount -t tmpfs -o size=3m none disk"}).status != 0)
     GTEST_SKIP() << "cannot mount a small file system here";
+  // The logs stay within their first pages. Or else one of them might find the disk full first, while the
+  // checkpoint is being written.
+  const Words options{"model.ballast=100000", "checkpoint.every=5", "log.every=5", "log.tensorboard=false"};
   const Outcome outcome =
       run(mounted +
           Words{"mount -t tmpfs -o size=3m none disk && \"$@\"; status=$?; cp -a disk/run run; exit $status",
                 "sh"} +
-          train_command("classifier", "disk/run", {"model.ballast=100000", "checkpoint.every=5"}));
+          train_command("classifier", "disk/run", options));
   EXPECT_TRUE(fails(outcome, 1, "step-00000015.partial/optimizer.safetensors: No space left on device"));
   EXPECT_THAT(train("classifier", "run", resuming() + Words{"model.ballast=100000"}).out,
               AllOf(HasSubstr("after step 10"), HasSubstr("finished step 20")));

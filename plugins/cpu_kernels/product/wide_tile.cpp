@@ -126,11 +126,10 @@ class WideTiles {
           });
         });
       };
-      const auto whole_or_not = [&](auto type) {
-        is_last&& last_width_ < lanes ? as(type, last_width_) : as(type, lanes);
-      };
-      Paired&& in.is_narrow ? whole_or_not(std::type_identity<Bfloat16>())
-                            : whole_or_not(std::type_identity<float>());
+      const bool is_cut = is_last && last_width_ < lanes;
+      const bool is_narrow = Paired && in.is_narrow;
+      const auto whole_or_cut = [&](auto type) { is_cut ? as(type, last_width_) : as(type, lanes); };
+      is_narrow ? whole_or_cut(std::type_identity<Bfloat16>()) : whole_or_cut(std::type_identity<float>());
     };
     if (addend_.first != nullptr)
       for_each_sum(addend_, [](Vec& sum, auto* at, Index n) { sum += load(at, n); });

@@ -34,7 +34,7 @@ TEST_F(AttentionKernels, WithMasksGroupsAndAnyLength) {
     const int64_t batch = between(1, 3);
     const int64_t shared = between(1, 3);
     const int64_t count = shared * between(1, 3);
-    const int64_t width = between(2, 70);
+    const int64_t width = between(2, one_in(4) ? 8 : 70);
     const int64_t queries = between(2, one_in(3) ? 300 : 40);
     const bool causal = one_in(4);
     const int64_t keys = one_in(3) ? between(2, one_in(5) ? 2500 : 300) : queries;

@@ -9,6 +9,9 @@
 namespace cpu_kernels {
 namespace {
 
+/// In a block.
+constexpr Index most_queries = 4 * line;
+
 /// Some queries of one head.
 struct Queries {
   Index head;
@@ -46,8 +49,8 @@ class AttentionTasks {
  private:
   /// Short blocks leave out more of the keys that are hidden, and keep many keys' scores in the cache.
   static Index block_length(const Attention& call) {
-    if (wide_vectors) return 4 * line;
-    return call.causal || call.mask.memory != nullptr || call.k.first.rows > 512 ? 2 * line : 4 * line;
+    if (wide_vectors) return most_queries;
+    return call.causal || call.mask.memory != nullptr || call.k.first.rows > 512 ? 2 * line : most_queries;
   }
 
   Index group_;
@@ -119,6 +122,22 @@ class Factor {
     } else {
       compute({a, packed_.from(first, 0), c, b_.columns, addend});
     }
+  }
+
+  /// c = scoresᵀ · its rows from `first` on. Where its own rows would leave vectors half empty, those run
+  /// along the queries.
+  void weighted_by(const Matrix& scores, Index first, const Matrix& c) const {
+    if (packed_.data == nullptr || 2 * b_.columns > lanes) {
+      times(scores.transposed(), first, panels_of(c));
+      return;
+    }
+    alignas(line_bytes) std::array<float, lanes / 2 * most_queries> memory;
+    const Matrix turned{memory.data(), b_.columns, scores.columns, most_queries};
+    compute({{packed_.from(first, 0).data, b_.columns, scores.rows, 1, packed_.row_stride},
+             panels_of(scores),
+             panels_of(turned),
+             scores.columns});
+    transpose(turned, c);
   }
 
  private:
@@ -289,11 +308,11 @@ void Attention::forward(const Heads& out) const {
     const AnyMatrix all_keys = for_products(*this, k[key_head], scratch[2]);
     tasks.for_blocks(key_head, share, [&](const Queries& queries) {
       const Scores scores(*this, all_keys, queries);
-      std::array<float, 4 * line> inverses;
+      std::array<float, most_queries> inverses;
       exponentiate(*this, queries, scores, inverses.data());
       const AnyMatrix result = queries.in(out);
       const Matrix sums = room_for(result, scratch[1]);
-      values.times(scores.values.transposed(), scores.keys.begin, panels_of(sums));
+      values.weighted_by(scores.values, scores.keys.begin, sums);
       for (Index i = 0; i < sums.rows; ++i) scale_into(result.row(i), sums.row(i), inverses[i], sums.columns);
     });
   });
@@ -339,7 +358,7 @@ void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& 
       add_up(of_scores, q, sums[0]);
       add_up(scores.values, gradient, sums[1]);
       const Matrix of_queries = room_for(queries.in(of_q), room.of_queries);
-      keys.times(of_scores.transposed(), scores.keys.begin, panels_of(of_queries));
+      keys.weighted_by(of_scores, scores.keys.begin, of_queries);
       copy_matrix(queries.in(of_q), of_queries);
     });
     for (const size_t which : {0, 1}) copy_matrix(totals[which], sums[which]);

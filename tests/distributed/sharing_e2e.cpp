@@ -10,14 +10,22 @@ class Sharing : public Workspace {
 };
 
 TEST_F(Sharing, DcganWithSharedStatisticsLearnsOnTwoRanksWhatItDoesOnOne) {
-  // Few steps, since a rounding soon tips a ReLU, and the runs then drift apart.
-  const Words common{"train.steps=3", "train.threads=1", "seed=1"};
-  const Words shared{"train.sync_batch_norm=true"};
-  ASSERT_TRUE(succeeds(train(smoke_config(), "one", common)));
-  ASSERT_TRUE(succeeds(train(smoke_config(), "two", common + shared + on_ranks(2))));
-  ASSERT_TRUE(succeeds(train(smoke_config(), "apart", common + on_ranks(2))));
-  EXPECT_LT(distance("two", "one"), 1e-5);
-  EXPECT_GT(distance("apart", "one"), 1e-2);
+  // With about one seed in four, a rounding tips a ReLU within three steps, and the runs then drift apart.
+  // Wrong statistics would show with every seed.
+  std::vector<double> distances;
+  for (int seed = 1; seed <= 5; ++seed) {
+    const Words common{"train.steps=3", "train.threads=1", str("seed=", seed)};
+    const Words shared{"train.sync_batch_norm=true"};
+    ASSERT_TRUE(succeeds(train(smoke_config(), str("one", seed), common)));
+    ASSERT_TRUE(succeeds(train(smoke_config(), str("two", seed), common + shared + on_ranks(2))));
+    distances.push_back(distance(str("two", seed), str("one", seed)));
+  }
+  std::ranges::sort(distances);
+  EXPECT_LT(distances[2], 1e-5);
+
+  ASSERT_TRUE(succeeds(
+      train(smoke_config(), "apart", Words{"train.steps=3", "train.threads=1", "seed=1"} + on_ranks(2))));
+  EXPECT_GT(distance("apart", "one1"), 1e-2);
 }
 
 TEST_F(Sharing, StatisticsAreWeighedByEachRanksShare) {

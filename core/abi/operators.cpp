@@ -159,16 +159,16 @@ Converter converter_for(std::string type) {
 
 graft_op plan(const c10::OperatorHandle& handle, const std::string& name) {
   const c10::FunctionSchema& schema = handle.schema();
-  graft_op op{
-      handle,
-      name,
-      {},
-      schema.argumentIndexWithName("running_mean"),
-      schema.argumentIndexWithName("momentum"),
-      std::ranges::count(split("aten::conv2d aten::conv_transpose2d aten::convolution graft::conv2d", ' '),
-                         schema.name()) > 0,
-      schema.name().starts_with("aten::as_strided"),
-      schema.name() == "aten::one_hot"};
+  graft_op op{handle,
+              name,
+              {},
+              schema.argumentIndexWithName("running_mean"),
+              schema.argumentIndexWithName("momentum"),
+              std::ranges::count(
+                  split("aten::conv2d aten::conv_transpose2d aten::convolution graft::convolution", ' '),
+                  schema.name()) > 0,
+              schema.name().starts_with("aten::as_strided"),
+              schema.name() == "aten::one_hot"};
   const bool factory = std::ranges::none_of(schema.arguments(), [](const c10::Argument& argument) {
     return argument.type()->str().starts_with("Tensor");
   });

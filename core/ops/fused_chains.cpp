@@ -11,7 +11,8 @@
 namespace graft::core {
 namespace {
 
-/// It may overwrite x.
+/// It may overwrite x. Each saves what ATen's plain operator does, so a caller may write to a leaky ReLU's
+/// result.
 Tensor activated(Tensor x, const c10::IValue& activation) {
   const std::string& name = activation.toStringRef();
   if (name == "identity") return x;
@@ -23,8 +24,7 @@ Tensor activated(Tensor x, const c10::IValue& activation) {
   if (constexpr std::string_view leaky = "leaky_relu("; name.starts_with(leaky) && name.ends_with(')')) {
     double slope = 0;
     const auto [end, error] = std::from_chars(&name[leaky.size()], &name.back(), slope);
-    if (error == std::errc() && end == &name.back())
-      return slope < 0 ? at::leaky_relu(x, slope) : at::leaky_relu_(x, slope);
+    if (error == std::errc() && end == &name.back()) return at::leaky_relu(x, slope);
   }
   throw Error("there is no activation '", name, "'");
 }
@@ -66,9 +66,15 @@ Tensor transformer_block(ChainArguments a) {
 
 Tensor linear(ChainArguments a) { return plus(linear_at(a[0].toTensor(), a, 1), a[3]); }
 
-Tensor conv2d(ChainArguments a) {
-  return at::conv2d(a[0].toTensor(), a[1].toTensor(), tensor_or_none(a[2]), a[3].toDimVector(),
-                    a[4].toDimVector(), a[5].toDimVector(), a[6].toInt());
+Tensor convolution(ChainArguments a) {
+  const Tensor& weight = a[1].toTensor();
+  // Autocast knows these, but not at::convolution.
+  using Convolve = Tensor (*)(const Tensor&, const Tensor&, const std::optional<Tensor>&, at::IntArrayRef,
+                              at::IntArrayRef, at::IntArrayRef, int64_t);
+  const Convolve convolve = weight.dim() == 3 ? Convolve{at::conv1d} : Convolve{at::conv2d};
+  const Tensor y = convolve(a[0].toTensor(), weight, tensor_or_none(a[2]), a[4].toDimVector(),
+                            a[5].toDimVector(), a[6].toDimVector(), a[7].toInt());
+  return plus(activated(y, a[8]), a[3]);
 }
 
 Tensor mlp(ChainArguments a) {
@@ -159,29 +165,31 @@ void define_chains() {
          "Tensor x, Tensor[] weights, int heads, float eps, bool causal=False, Tensor? gates=None, "
          "float dropout=0.",
          13, transformer_block},
-        {"linear", "Tensor input, Tensor weight, Tensor? bias, Tensor? residual", 4, linear},
+        {"linear", "Tensor input, Tensor weight, Tensor? bias, Tensor? residual", 4, linear,
+         Chain::adds_last},
         {"mlp",
          "Tensor input, Tensor weight, Tensor? bias, Tensor? up_weight, Tensor? up_bias, Tensor down_weight, "
          "Tensor? down_bias, Tensor? residual, str activation",
-         8, mlp},
-        {"conv2d",
-         "Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, "
-         "int[2] dilation=1, int groups=1",
-         3, conv2d},
+         8, mlp, Chain::adds_last},
+        {"convolution",
+         "Tensor input, Tensor weight, Tensor? bias=None, Tensor? residual=None, int[] stride=[1], "
+         "int[] padding=[0], int[] dilation=[1], int groups=1, str activation='identity'",
+         4, convolution, Chain::adds_last},
         {"batch_norm",
          norm + "Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps, "
                 "str activation",
-         4, batch_norm, spare_statistics, /*has_batch_statistics=*/true},
+         4, batch_norm, Chain::has_batch_statistics, spare_statistics},
         {"group_norm", norm + "int num_groups, float eps=1e-05, str activation='identity'", 4, group_norm},
         {"rms_norm", "Tensor input, Tensor weight, float eps", 2, rms_norm},
         {"rotary", "Tensor input, Tensor cos, Tensor sin", 1, rotary},
         {"attention",
          "Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0., "
          "bool is_causal=False, float? scale=None",
-         3, attention, refuse_dropout},
+         3, attention, Chain::plain, refuse_dropout},
         {"gated_tanh", "Tensor input", 1, gated_tanh},
         {"pixel_mean", "Tensor input", 1, pixel_mean},
-        {"scale_channels", "Tensor input, Tensor factors, Tensor? residual", 3, scale_channels}};
+        {"scale_channels", "Tensor input, Tensor factors, Tensor? residual", 3, scale_channels,
+         Chain::adds_last}};
     for (const Chain& chain : chains) define_chain(library, chain);
 
     library.def("dropout(Tensor input, float p) -> Tensor", dropout);

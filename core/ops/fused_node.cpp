@@ -57,6 +57,7 @@ struct ChainOperators : torch::CustomClassHolder {
   std::string forward_name;
   c10::OperatorHandle forward;
   c10::OperatorHandle backward;
+  Tensor placeholder = at::detail::empty_cpu({0}, at::kByte);
 };
 
 /// A forward pass that a kernel has taken, without its tensors.
@@ -66,13 +67,25 @@ struct TakenCall : torch::CustomClassHolder {
   std::vector<int64_t> places;
   bool is_mixed = false;
 
+  bool is_summand(size_t input) const {
+    const Chain& chain = operators->chain;
+    return chain.trait == Chain::adds_last && std::cmp_equal(places[input] + 1, chain.gradients);
+  }
+
+  Stack arguments_from(const std::vector<Tensor>& saved) const {
+    Stack stack = with_tensors(arguments, [&, next = size_t{0}]() mutable { return saved[next++]; });
+    if (const Chain& chain = operators->chain; chain.trait == Chain::adds_last)
+      stack[chain.gradients - 1] = c10::IValue();
+    return stack;
+  }
+
   /// `saved` are the inputs, and then what the kernel has kept. The result has an entry for each input.
   std::vector<Tensor> gradients_by_kernel(const std::vector<Tensor>& saved, const std::vector<size_t>& wanted,
                                           const Tensor& of_y) const {
     c10::List<bool> flags;
     flags.resize(operators->chain.gradients, false);
     for (const size_t input : wanted) flags[places[input]] = true;
-    Stack stack = with_tensors(arguments, [&, next = size_t{0}]() mutable { return saved[next++]; });
+    Stack stack = arguments_from(saved);
     torch::jit::push(stack, is_mixed, saved.back(), of_y, flags);
     const at::AutoDispatchBelowADInplaceOrView no_autograd;
     operators->backward.callBoxed(stack);
@@ -82,13 +95,19 @@ struct TakenCall : torch::CustomClassHolder {
   }
 
   /// The same, and differentiable.
-  std::vector<Tensor> gradients_by_aten(std::vector<Tensor> saved, const std::vector<size_t>& wanted,
+  std::vector<Tensor> gradients_by_aten(std::vector<Tensor> saved, std::vector<size_t> wanted,
                                         const Tensor& of_y) const {
+    std::vector<Tensor> gradients(places.size());
+    if (!wanted.empty() && is_summand(wanted.back())) {
+      gradients[wanted.back()] = of_y;
+      wanted.pop_back();
+    }
+    if (wanted.empty()) return gradients;
     // With aliases, each input gets its own share, also if it is another input or leads to one.
     std::vector<Tensor> aliases;
     aliases.reserve(wanted.size());
     for (const size_t input : wanted) aliases.push_back(saved[input] = saved[input].alias());
-    Stack stack = with_tensors(arguments, [&, next = size_t{0}]() mutable { return saved[next++]; });
+    Stack stack = arguments_from(saved);
     const Chain& chain = operators->chain;
     if (chain.before_repeating != nullptr) chain.before_repeating(stack);
     const AutocastScope restored(false);
@@ -97,7 +116,6 @@ struct TakenCall : torch::CustomClassHolder {
     set_autocast(false);
     const std::vector<Tensor> found =
         torch::autograd::grad({y}, aliases, {of_y}, true, /*create_graph=*/true);
-    std::vector<Tensor> gradients(places.size());
     for (size_t i = 0; i < wanted.size(); ++i) gradients[wanted[i]] = found[i];
     return gradients;
   }
@@ -114,6 +132,7 @@ struct FusedChain : torch::autograd::Function<FusedChain> {
   static Tensor forward(torch::autograd::AutogradContext* context, at::TensorList inputs,
                         const Outcome* outcome) {
     std::vector<Tensor> saved = inputs.vec();
+    if (outcome->call->is_summand(saved.size() - 1)) saved.back() = outcome->call->operators->placeholder;
     saved.push_back(outcome->kept);
     context->save_for_backward(saved);
     context->saved_data["call"] = c10::IValue::make_capsule(outcome->call);
@@ -143,7 +162,8 @@ class ChainKernel : public c10::OperatorKernel {
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/, Stack* stack) const {
     const ChainArguments arguments = torch::jit::last(*stack, op.schema().arguments().size());
     const bool needs_aten =
-        autocast_type() == at::kHalf || (operators_->chain.has_batch_statistics && BatchNormSync::current());
+        autocast_type() == at::kHalf ||
+        (operators_->chain.trait == Chain::has_batch_statistics && BatchNormSync::current());
     Tensor y = is_replaced(operators_->forward_name) && !needs_aten ? by_kernel(arguments) : Tensor();
     if (!y.defined()) y = operators_->chain.by_aten(arguments);
     torch::jit::drop(*stack, arguments.size());
@@ -174,14 +194,13 @@ class ChainKernel : public c10::OperatorKernel {
     if (!outcome.y.defined()) return {};
     if (!needs_y && outcome.kept.defined()) outcome.y.zero_();
     outcome.call->operators = operators_;
-    outcome.call->arguments = with_tensors(arguments, [&] { return placeholder_; });
+    outcome.call->arguments = with_tensors(arguments, [&] { return operators_->placeholder; });
     outcome.call->is_mixed = is_mixed;
     outcome.call->places = std::move(inputs.places);
     return FusedChain::apply(at::TensorList(inputs.tensors), &outcome);
   }
 
   c10::intrusive_ptr<ChainOperators> operators_;
-  Tensor placeholder_ = at::detail::empty_cpu({0}, at::kByte);
 };
 
 void decline_forward(const c10::OperatorHandle& op, Stack* stack) {

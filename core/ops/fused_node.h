@@ -13,15 +13,21 @@ namespace graft::core {
 using ChainArguments = c10::ArrayRef<c10::IValue>;
 
 struct Chain {
+  enum Trait : uint8_t {
+    plain,
+    adds_last,  ///< The last parameter with a gradient is only added to the result, so is not saved.
+    has_batch_statistics,  ///< A kernel knows nothing of other ranks.
+  };
+
   std::string name;
   std::string parameters;  ///< As in a schema.
   /// How many of the first parameters have a gradient. A list counts by its tensors.
   size_t gradients;
   /// Its definition, which runs wherever no kernel does.
   Tensor (*by_aten)(ChainArguments);
+  Trait trait = plain;
   /// A second derivative runs the definition once more. This may change the arguments for that, or throw.
   void (*before_repeating)(torch::jit::Stack&) = nullptr;
-  bool has_batch_statistics = false;  ///< A kernel knows nothing of other ranks.
 };
 
 /// Defines graft::NAME, graft::_NAME_forward and graft::_NAME_backward.

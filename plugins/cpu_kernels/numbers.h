@@ -66,8 +66,8 @@ class Numbers {
   bool is_narrow() const { return wide_vectors && is_narrow_; }
   Index bytes_each() const { return is_narrow() ? sizeof(Bfloat16) : sizeof(float); }
   void* address() const { return address_; }
-  float* floats() const { return static_cast<float*>(address()); }
-  Bfloat16* halves() const { return static_cast<Bfloat16*>(address()); }
+  float* floats() const { return as<float>(); }
+  Bfloat16* halves() const { return as<Bfloat16>(); }
 
   template <class Number>
   Number* as() const {

@@ -42,8 +42,8 @@ Results native_layer_norm_backward(Arguments args);
 // graft's own operators, whose schemas are in abi/kernel.h.
 Results transformer_block_forward(Arguments args);
 Results transformer_block_backward(Arguments args);
-Results conv2d_forward(Arguments args);
-Results conv2d_backward(Arguments args);
+Results fused_convolution_forward(Arguments args);
+Results fused_convolution_backward(Arguments args);
 Results linear_forward(Arguments args);
 Results linear_backward(Arguments args);
 Results mlp_forward(Arguments args);

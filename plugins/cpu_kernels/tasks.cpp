@@ -18,6 +18,10 @@ Index thread_count() {
 Index threads_for(Index work) { return std::clamp<Index>(work >> 17, 1, thread_count()); }
 
 void run_tasks(Index count, const std::function<void(Index)>& body) {
+  if (count == 1) {
+    body(0);
+    return;
+  }
   std::atomic<Index> next = 0;
   graft::parallel_for(std::min(count, thread_count()), 1, [&](Index /*begin*/, Index /*end*/) {
     for (Index task = next++; task < count; task = next++) body(task);
@@ -38,6 +42,13 @@ void run_ranges(Index count, Index work_each, const std::function<void(Range)>& 
   const Index threads = threads_for(work);
   const Split split({0, count}, threads * std::clamp<Index>(work / threads >> 20, 1, 8));
   run_tasks(split.count(), [&](Index part) { body(split[part]); });
+}
+
+void Partials::add_up() const {
+  run_ranges(size_, 8 * (shares_ - 1), [&](Range part) {
+    for (Index share = 1; share < shares_; ++share)
+      add_to(total_ + part.begin, (*this)[share] + part.begin, part.size());
+  });
 }
 
 void Scratch::Free::operator()(float* memory) const { std::free(memory); }

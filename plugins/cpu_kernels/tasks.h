@@ -50,7 +50,7 @@ Index thread_count();
 Index threads_for(Index work);
 
 /// Calls `body` for 0 to count - 1. Whichever thread is free takes the next, so what a task computes
-/// must not depend on the thread or on the order.
+/// must not depend on the thread or on the order. A single task may itself share work.
 void run_tasks(Index count, const std::function<void(Index)>& body);
 
 /// The same, but on one thread if all the tasks together are too little `work` to share.
@@ -58,6 +58,26 @@ void run_tasks_for(Index work, Index count, const std::function<void(Index)>& bo
 
 /// The same for pieces of [0, count), whose items cost about `work_each` multiply-adds.
 void run_ranges(Index count, Index work_each, const std::function<void(Range)>& body);
+
+/// A result that several shares sum into: the first in place, and each of the others in a copy.
+class Partials {
+ public:
+  Partials(float* total, Index size, Index shares)
+      : total_(total),
+        size_(size),
+        shares_(shares),
+        copies_(shares > 1 ? Operand::make({shares - 1, size}) : Operand()) {}
+
+  float* operator[](Index share) const { return share == 0 ? total_ : copies_.data + ((share - 1) * size_); }
+  /// Adds the copies to the result, in order.
+  void add_up() const;
+
+ private:
+  float* total_;
+  Index size_;
+  Index shares_;
+  Operand copies_;
+};
 
 /// Memory that a thread keeps from task to task, so that it stays in that core's caches.
 class Scratch {

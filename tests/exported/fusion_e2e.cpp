@@ -48,8 +48,15 @@ TEST_F(Fusion, LeakyRelusKeepTheirSlopes) {
   const Calls calls = trains_as_in_pytorch("leaky", "image");
   EXPECT_THAT(calls,
               IsSupersetOf({Pair("graft::_batch_norm_backward", 1), Pair("graft::_group_norm_backward", 1),
-                            Pair("graft::_mlp_backward", 1), Pair("graft::conv2d", 2)}));
+                            Pair("graft::_mlp_backward", 1), Pair("graft::_convolution_backward", 2)}));
   EXPECT_THAT(calls, Not(Contains(::testing::Key(HasSubstr("leaky")))));
+}
+
+TEST_F(Fusion, ConvolutionsWithRelusAndResiduals) {
+  const Calls calls = trains_as_in_pytorch("convolutions", "image");
+  EXPECT_THAT(calls, IsSupersetOf({Pair("graft::_convolution_backward", 4), Pair("aten::silu", 1)}));
+  EXPECT_THAT(calls, Not(Contains(::testing::Key(HasSubstr("relu")))));
+  EXPECT_THAT(calls, Not(Contains(::testing::Key("AddBackward0"))));
 }
 
 TEST_F(Fusion, Llama) {

@@ -61,6 +61,20 @@ class Leaky(nn.Module):
         return (self.blocks(image) - 1).square().mean()
 
 
+class Convolutions(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(3, 16, 3, padding=1)
+        self.branch = nn.Conv2d(16, 16, 1)
+        self.signal = nn.Conv1d(16, 16, 3, padding=2, dilation=2)
+        self.head = nn.Conv1d(16, 2, 1)
+
+    def forward(self, image: Tensor) -> Tensor:
+        x = functional.leaky_relu(self.stem(image), 0.1)
+        x = (self.branch(x) + x).flatten(2)
+        return functional.silu(self.head(x + self.signal(x).relu())).square().mean()
+
+
 class Language(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -193,6 +207,7 @@ def main() -> None:
         "strided": Strided(),
         "leaky": Leaky(),
         "autocast": OwnAutocast(),
+        "convolutions": Convolutions(),
     }.items():
         example = data["tokens" if isinstance(module, Language) else "image"]
         save(f"chains-{name}", module, example)

@@ -169,33 +169,156 @@ TEST_F(ConvolutionKernels, ManyPixels) {
   EXPECT_TRUE(took(1, {"aten::convolution", "aten::convolution_backward"}));
 }
 
-TEST_F(ConvolutionKernels, UnderAutocastAWeightStaysInFloat32) {
-  if (!kernels_take_bf16()) GTEST_SKIP() << "it needs AVX-512 BF16, without AMX";
-  also_in_bf16({0});
-  for (int round = 0; round < 90; ++round) {
+TEST_F(ConvolutionKernels, BetweenAFewChannelsAndMany) {
+  for (int round = 0; round < 200; ++round) {
+    const bool widens = one_in(2);
+    Geometry g{.transposed = one_in(3), .is_channels_last = true};
+    const int64_t few = between(1, one_in(4) ? 8 : 3);
+    const int64_t many = 16 * between(1, 6);
+    std::vector<int64_t> shape{between(1, 4), widens ? few : many};
+    for (int axis = 0; axis < 2; ++axis) {
+      g.kernel.push_back(between(axis + 1, one_in(6) ? 7 : 4));
+      g.stride.push_back(widens != g.transposed ? between(1, 4) : 1);
+      g.padding.push_back(between(0, (g.kernel.back() - 1) / (g.transposed ? 2 : 1)));
+      g.dilation.push_back(1);
+      g.extra.push_back(g.transposed ? between(0, g.stride.back() - 1) : 0);
+      shape.push_back(g.kernel.back() + between(0, round % 10 == axis ? 400 : 14));
+    }
+    convolution_agrees(shape, widens ? many : few, g);
+  }
+  EXPECT_TRUE(took(0.85, {"aten::convolution", "aten::convolution_backward"}));
+}
+
+// Each image is a product that the threads share, and many pixels turn the product for the weight round.
+TEST_F(ConvolutionKernels, LargePointwiseOnes) {
+  const Geometry signals{{1}, {1}, {0}, {1}, {0}};
+  const Geometry images{{1, 1}, {1, 1}, {0, 0}, {1, 1}, {0, 0}, false, 1, true};
+  for (int round = 0; round < 8; ++round) {
+    convolution_agrees({between(1, 3), between(64, 90), between(4100, 5000)}, between(64, 130), signals);
+    convolution_agrees({between(2, 3), between(8, 40), between(9, 30), between(9, 30)}, between(41, 130),
+                       images);
+  }
+  EXPECT_TRUE(took(0.7, {"aten::convolution", "aten::convolution_backward"}));
+}
+
+class FusedConvolutionKernels : public ConvolutionKernels {
+ protected:
+  FusedConvolutionKernels() { also_in_bf16({0, 3}, 3); }
+
+  /// Inputs and weights are small integers and the bias is a half, so no sum lies near an activation's kink.
+  void chain_agrees(const std::vector<int64_t>& shape, int64_t outputs, const Geometry& g,
+                    const char* activation, bool has_residual) {
+    std::vector<int64_t> weight{outputs, shape[1] / g.groups};
+    weight.insert(weight.end(), g.kernel.begin(), g.kernel.end());
+    const auto chain = [&](const Tensors& t) {
+      return call_fused("convolution",
+                        {t[0], t[1], t[2], t[3], g.stride, g.padding, g.dilation, g.groups, activation});
+    };
+    const Tensor x = g.is_channels_last ? channels_last(at::randn(shape)) : any_layout(shape);
+    const Tensor bias = at::randn(outputs).floor() + 0.5;
+    Tensors inputs{x.round_(), at::randn(weight).round(),
+                   std::string_view(activation) == "identity" ? perhaps(bias) : bias, Tensor()};
+    if (has_residual) inputs[3] = any_layout(chain(inputs).sizes().vec());
+    SCOPED_TRACE(str(x.sizes(), x.strides(), " * ", join(weight), " stride ", join(g.stride), " groups ",
+                     g.groups, ' ', activation, has_residual ? " with a residual" : ""));
+    agrees(chain, inputs, Strides::free);
+  }
+
+  const char* any_activation() {
+    return std::array{"identity", "relu", "leaky_relu(0.25)", "leaky_relu(-2)"}.at(between(0, 3));
+  }
+};
+
+TEST_F(FusedConvolutionKernels, OfAnyGeometry) {
+  for (int round = 0; round < 180; ++round) {
     const int64_t kind = round % 3;
-    Geometry g{.groups = kind == 0 ? 1 : between(2, kind == 1 ? 6 : 60)};
+    const int64_t axes = between(1, 2);
+    Geometry g{.groups = kind == 0 ? 1 : between(2, kind == 1 ? 6 : 60),
+               .is_channels_last = axes == 2 && !one_in(4)};
     const auto channels = [&] { return g.groups * (kind == 2 ? 1 : between(2, kind == 0 ? 40 : 20)); };
     std::vector<int64_t> shape{between(1, 4), channels()};
     const bool pointwise = one_in(4);
-    for (int axis = 0; axis < 2; ++axis)
-      shape.push_back(add_axis(g, pointwise, one_in(2) ? 2 : 1) + between(0, 20));
-    if (round % 9 == 0) {
-      g = {{3, 3}, {1, 1}, {1, 1}, {1, 1}};
-      shape = {3, between(16, 40), between(12, 20), between(12, 20)};
-    }
-    const int64_t outputs = round % 9 == 0 ? between(16, 40) : channels();
-    SCOPED_TRACE(str(join(shape), " to ", outputs, " under ", join(g.kernel), " stride ", join(g.stride),
-                     " groups ", g.groups));
-    agrees(
-        [&](const Tensors& t) {
-          return call_fused("conv2d", {t[0], t[1], t[2], g.stride, g.padding, g.dilation, g.groups});
-        },
-        {one_in(4) ? at::randn(shape) : channels_last(at::randn(shape)),
-         at::randn({outputs, shape[1] / g.groups, g.kernel[0], g.kernel[1]}), perhaps(at::randn(outputs))});
+    for (int64_t axis = 0; axis < axes; ++axis)
+      shape.push_back(add_axis(g, pointwise, one_in(2) ? 2 : 1) + between(0, axes == 1 ? 300 : 20));
+    chain_agrees(shape, channels(), g, any_activation(), one_in(2));
   }
-  EXPECT_GT(taken_in_bf16("graft::_conv2d_backward"), 120);
-  EXPECT_EQ(taken("graft::_conv2d_forward"), 0);
+  EXPECT_TRUE(took(0.6, {"graft::_convolution_forward", "graft::_convolution_backward"}));
+}
+
+// These algorithms add a residual, or rectify, as they write.
+TEST_F(FusedConvolutionKernels, InPassing) {
+  for (int round = 0; round < 12; ++round) {
+    const int64_t dilation = int64_t{1} << (round % 6);
+    const char* activation = round % 4 == 0 ? "relu" : "identity";
+    chain_agrees({between(1, 2), between(32, 50), between(2500, 3000)}, between(32, 70),
+                 {{3}, {1}, {dilation}, {dilation}}, activation, true);
+    chain_agrees({between(1, 2), between(64, 70), between(4100, 4500)}, between(64, 70), {{1}, {1}, {0}, {1}},
+                 activation, true);
+    chain_agrees({3, between(16, 40), between(12, 20), between(12, 20)}, between(16, 40),
+                 {{3, 3}, {1, 1}, {1, 1}, {1, 1}}, any_activation(), one_in(2));
+    chain_agrees({between(1, 5), between(1, 4), between(4, 70), between(4, 300)}, 16 * between(1, 4),
+                 {{4, 3}, {2, between(1, 2)}, {1, between(0, 2)}, {1, 1}}, any_activation(), one_in(4));
+    chain_agrees({2, 32, between(4, 20), between(4, 20)}, between(1, 4),
+                 {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {}, false, 1, true}, any_activation(), one_in(2));
+  }
+  use_threads(2);  // The result goes past the caches.
+  chain_agrees({5, 3, 130, 120}, 32, {{3, 3}, {1, 1}, {1, 1}, {1, 1}}, "relu", false);
+  chain_agrees({5, 20, 100, 96}, 48, {{1, 1}, {1, 1}, {0, 0}, {1, 1}, {}, false, 1, true}, "relu", false);
+  EXPECT_TRUE(took(0.6, {"graft::_convolution_forward", "graft::_convolution_backward"}));
+}
+
+TEST_F(FusedConvolutionKernels, AFewChannelsLeadToChannelsLastImages) {
+  switch_on();
+  const Tensor x = at::randn({2, 3, 9, 9}).requires_grad_();
+  const std::vector<int64_t> one{1};
+  const Tensor y =
+      call_fused("convolution", {x, at::randn({32, 3, 3, 3}), Tensor(), Tensor(), one, one, one, 1, "relu"});
+#ifdef __x86_64__
+  EXPECT_TRUE(y.is_contiguous(at::MemoryFormat::ChannelsLast));
+#endif
+  EXPECT_TRUE(torch::autograd::grad({y.sum()}, {x})[0].is_contiguous());
+}
+
+TEST_F(FusedConvolutionKernels, ItKeepsNeitherItsResultNorItsResidual) {
+  const std::vector<int64_t> one{1};
+  const Tensors inputs{at::randn({2, 3, 9, 9}).round(), at::randn({16, 3, 3, 3}).round(), at::full({16}, 0.5),
+                       at::randn({2, 16, 9, 9})};
+  const auto chain = [&](const Tensors& t, const Tensor& residual) {
+    return call_fused("convolution", {t[0], t[1], t[2], residual, one, one, one, 1, "leaky_relu(0.5)"});
+  };
+  agrees(
+      [&](const Tensors& t) {
+        const Tensor residual = t[3].clone();
+        return chain(t, residual).mul_(2).add_(residual.neg_());
+      },
+      inputs, Strides::free);
+  agrees([&](const Tensors& t) { return chain(t, Tensor()).mul_(2); }, {inputs[0], inputs[1], inputs[2]},
+         Strides::free);
+
+  only_in_float32();
+  agrees(
+      [&](Tensors t) {
+        for (Tensor& input : t) input = input.requires_grad() ? input : input.detach().requires_grad_();
+        const Tensors of = torch::autograd::grad({chain(t, t[3]).square().sum()}, {t[0], t[3]}, {}, true,
+                                                 /*create_graph=*/true);
+        return at::cat(of, 1);
+      },
+      inputs, Strides::free);
+  EXPECT_TRUE(took(1, {"graft::_convolution_forward"}));
+}
+
+TEST_F(FusedConvolutionKernels, ABiasLearnsUnderAFrozenWeight) {
+  const Tensor x = at::randn({2, 3, 9, 9}).round();
+  const Tensor weight = at::randn({16, 3, 3, 3}).round();
+  const std::vector<int64_t> one{1};
+  only_in_float32();
+  agrees(
+      [&](const Tensors& t) {
+        return call_fused("convolution",
+                          {x.type_as(t[0]), weight.type_as(t[0]), t[0], Tensor(), one, one, one, 1, "relu"});
+      },
+      {at::full({16}, 0.5)}, Strides::free);
+  EXPECT_TRUE(took(1, {"graft::_convolution_backward"}));
 }
 
 TEST_F(ConvolutionKernels, ThreeByThreeOfStrideTwoByMinimalFiltering) {

@@ -1,6 +1,7 @@
 // A convolution as three arrays, each of which an algorithm can compute from the other two.
 #pragma once
 
+#include "elements/rectifier.h"
 #include "product/product.h"
 
 namespace cpu_kernels {
@@ -32,6 +33,13 @@ struct Axis {
   bool operator==(const Axis&) const = default;
 };
 
+/// Work on y that is cheapest in passing. Each part is absent unless the algorithm says that it does it.
+struct InPassing {
+  Numbers residual;       ///< `compute_y` adds it. It has the strides of y.
+  Rectifier rectifier;    ///< `compute_y` applies it, and the other passes its derivative.
+  float* sums = nullptr;  ///< `compute_weight` sets them to those of y's channels.
+};
+
 /// y = x ⋆ weight. A transposed convolution has its input in y and its output in x.
 struct Convolution {
   Images x;
@@ -39,7 +47,8 @@ struct Convolution {
   Numbers weight;  ///< Contiguous [y.channels, x.channels, vertical.kernel, horizontal.kernel].
   Axis vertical;
   Axis horizontal;
-  bool is_mixed = false;  ///< Its images are bfloat16. The weight or a result may be float32.
+  bool is_mixed = false;  ///< Under autocast. The weight, a result or a few channels may be float32.
+  InPassing in_passing;
 
   Index taps() const { return vertical.kernel * horizontal.kernel; }
   bool has_channels_inside() const { return x.pixel_stride > 1 || y.pixel_stride > 1; }
@@ -64,16 +73,23 @@ struct Algorithm {
   bool adds_to_y = false;
   bool adds_to_x = false;
   bool adds_to_weight = true;
+  /// What it does in passing.
+  bool adds_residual = false;
+  bool rectifies = false;
+  bool sums_y = false;
 };
 
-/// Minimal filtering, for 3 x 3 kernels and for 4 x 4 ones of stride 2.
+/// Minimal filtering, for 3 x 3 kernels of stride 1 or 2, and for 4 x 4 ones of stride 2.
 extern const Algorithm winograd;
-/// The same for a 3 x 3 kernel of stride 2, as one of 4 x 4 with a row and a column of zeros.
-extern const Algorithm winograd_widened;
 /// The same for three taps along one axis.
 extern const Algorithm winograd_1d;
 /// One matrix product, for a kernel as large as the image, or of 1 x 1 on channels-last images.
 extern const Algorithm dense;
+/// A matrix product for each of some large contiguous images, under a kernel of 1 x 1.
+extern const Algorithm pointwise;
+/// For a few channels in x or in y, in either layout, and many channels-last ones in the other.
+extern const Algorithm thin_x;
+extern const Algorithm thin_y;
 /// Matrix products with cache-sized pieces of the unfolded image, for any geometry.
 extern const Algorithm unfolded;
 /// The same for channels-last images.

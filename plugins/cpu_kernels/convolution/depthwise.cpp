@@ -32,10 +32,9 @@ class DepthwiseFilter {
         stride_(skewed(result_.channels)),
         weight_(Operand::make({taps_, stride_})),
         bias_(bias) {
-    for (Index c = 0; c < result_.channels; ++c) {
-      for (Index tap = 0; tap < taps_; ++tap)
-        weight_.data[(tap * stride_) + c] = conv.weight[(c * taps_) + tap];
-    }
+    thread_local Scratch scratch;
+    transpose(in_float32({conv.weight, result_.channels, taps_, taps_}, scratch),
+              {weight_.data, taps_, result_.channels, stride_});
     std::vector<bool> taken(result_.width);
     for (Index first = 0; first < result_.width; ++first) {
       if (taken[first]) continue;
@@ -188,9 +187,8 @@ struct Patch {
 /// Adds the products of a patch of y with x to `sums`, which has a row for each tap. Meanwhile it fetches
 /// `next`.
 template <class Number>
-HWY_NOINLINE HWY_FLATTEN void correlate_patch(const Convolution& conv, const Number* x_image,
-                                              const Number* y_image, Range rows, Range columns,
-                                              const Matrix sums, std::span<const AnyMatrix> next) {
+HWY_NOINLINE HWY_FLATTEN void correlate_patch(const Convolution& conv, const Patch& patch, const Matrix sums,
+                                              std::span<const AnyMatrix> next) {
   struct Meeting {
     Index x;
     Index y;
@@ -199,17 +197,19 @@ HWY_NOINLINE HWY_FLATTEN void correlate_patch(const Convolution& conv, const Num
   };
   thread_local std::vector<Meeting> meetings;
   meetings.clear();
-  const auto& [x, y, weight, down, across, is_mixed] = conv;
+  const auto& [x, y, weight, down, across, is_mixed, in_passing] = conv;
   for (Index i = 0; i < down.kernel; ++i) {
-    const Range high = under_tap(down, i, x.height, rows);
+    const Range high = under_tap(down, i, x.height, patch.rows);
     for (Index j = 0; j < across.kernel; ++j) {
-      const Range wide = under_tap(across, j, x.width, columns);
+      const Range wide = under_tap(across, j, x.width, patch.columns);
       meetings.push_back({(((high.begin * down.stride) + (i * down.dilation) - down.padding) * x.width) +
                               (wide.begin * across.stride) + (j * across.dilation) - across.padding,
                           (high.begin * y.width) + wide.begin, wide.size() > 0 ? high.size() : 0,
                           wide.size()});
     }
   }
+  const Number* x_image = x.at(patch.image, 0).template as<Number>();
+  const Number* y_image = y.at(patch.image, 0).template as<Number>();
   const Index pixel = x.pixel_stride;
   const Index x_step = across.stride * pixel;
   Upcoming upcoming(next, conv.taps() * divide_up(x.channels, 4 * lanes));
@@ -247,27 +247,23 @@ void depthwise_weight(const Convolution& conv) {
   const Index work = 4 * y.count * y.pixels() * y.channels * conv.taps();
   const Split shares({0, patches}, std::max(2 * threads_for(work), patches / 512));
   const Index stride = skewed(y.channels);
-  const Operand all = Operand::make({shares.count(), conv.taps(), stride});
+  const Operand total = Operand::make({conv.taps(), stride});
+  const Partials partials(total.data, total.count(), shares.count());
   run_tasks_for(work, shares.count(), [&](Index share) {
-    const Matrix sums{all.data + (share * conv.taps() * stride), conv.taps(), y.channels, stride};
+    const Matrix sums{partials[share], conv.taps(), y.channels, stride};
     std::fill_n(sums.data, conv.taps() * stride, 0.0F);
     for (Index i = shares[share].begin; i < shares[share].end; ++i) {
-      const Patch patch = patch_at(i);
       const std::array next = i + 1 < patches ? patch_at(i + 1).memory(conv) : std::array<AnyMatrix, 2>();
-      conv.x.at(patch.image, 0).visit([&]<class Number>(Number* x_image) {
-        correlate_patch(conv, x_image, y.at(patch.image, 0).as<Number>(), patch.rows, patch.columns, sums,
-                        next);
-      });
+      y.data.visit(
+          [&]<class Number>(Number* /*type*/) { correlate_patch<Number>(conv, patch_at(i), sums, next); });
     }
   });
-  run_ranges(conv.taps(), 16 * shares.count() * y.channels, [&](Range taps) {
-    for (Index tap = taps.begin; tap < taps.end; ++tap) {
-      const Numbers total = all.data + (tap * stride);
-      for (Index share = 1; share < shares.count(); ++share)
-        add_to(total, total + (share * conv.taps() * stride), y.channels);
-      for (Index c = 0; c < y.channels; ++c) conv.weight.set((c * conv.taps()) + tap, total[c]);
-    }
-  });
+  partials.add_up();
+  thread_local Scratch scratch;
+  const AnyMatrix weight{conv.weight, y.channels, conv.taps(), conv.taps()};
+  const Matrix floats = room_for(weight, scratch);
+  transpose({total.data, conv.taps(), y.channels, stride}, floats);
+  copy_matrix(weight, floats);
 }
 
 }  // namespace

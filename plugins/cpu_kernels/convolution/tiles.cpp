@@ -8,8 +8,13 @@ namespace {
 /// The buffer, and the band of an image that it stands for: some rows of tiles.
 class Staging {
  public:
-  Staging(const Tiles& tiles, Range rows)
-      : tiles_(tiles), row_(covered(tiles.columns) * line), end_(rows.end), next_(rows.begin) {
+  Staging(const Tiles& tiles, Range rows, Range channels)
+      : tiles_(tiles),
+        row_(covered(tiles.columns) * line),
+        end_(rows.end),
+        next_(rows.begin),
+        pixels_(pixels_under(rows, channels)),
+        upcoming_({&pixels_, 1}, moves_in(rows.size(), channels)) {
     constexpr Index budget = 4 << 10;
     most_ = std::clamp<Index>(budget / (row_ * tile_side * tiles.stride), 1, tiles.rows);
     thread_local Scratch scratch;
@@ -23,11 +28,7 @@ class Staging {
     places_ = places.data();
     image_ = rows.begin / tiles.rows;
     band_.end = rows.begin % tiles.rows;
-
-    // The next group's pixels, or for the tiny planes of a weight those of some images on.
-    const Images& images = tiles.images;
-    ahead_ = images.pixels() > line ? line * images.channel_stride
-                                    : std::max<Index>(2 * images.image_stride, 6 * line);
+    for (Index i = moves_in(most_, channels) + 8; i > 0; --i) upcoming_.fetch();
   }
 
   /// Moves on to the next band; false after the last.
@@ -60,20 +61,8 @@ class Staging {
     if (std::exchange(cleared_for_, now) != now) clear();
   }
 
-  void for_tiles(const Domain& domain, Index channel, void (*move)(const TilePlace&)) const {
-    const Index stride = tiles_.stride;
-    const Index ahead =
-        band_size_ * tiles_.columns == 1 && domain.first.row_stride > line ? line : domain.first.row_stride;
-    for (Index phase = 0; phase < stride * stride; ++phase) {
-      float* place = domain.plane(phase).from(tiles_before_, channel).data;
-      float* origin = buffer_ + ((phase >> 1) * row_) + ((phase & 1) * line);
-      for (Index row = 0; row < band_size_; ++row) {
-        for (Index column = 0; column < tiles_.columns; ++column, place += domain.first.row_stride) {
-          move({origin + (((row * row_) + (column * line)) * tile_side * stride), row_, place,
-                domain.plane_stride * stride * stride, ahead});
-        }
-      }
-    }
+  TileBand tiles_of(const Domain& domain, Index channel) {
+    return {buffer_, row_, band_size_, tiles_.columns, domain.from(tiles_before_, channel), &upcoming_};
   }
 
   /// Fills the buffer with the group that begins at `channel`.
@@ -92,7 +81,7 @@ class Staging {
         unrolled<4>([&](auto i) { store(s.staged + s.places[first + i], four[i]); });
       }
       for (; s.is_whole_vectors() && pixel < s.pixels; ++pixel) {
-        s.fetch_next_band(pixel);
+        if (pixels_.data == nullptr) s.fetch_next_band(pixel);
         store(s.staged + s.places[pixel], load(s.image + (pixel * s.pixel_stride)));
       }
       for (; pixel < s.pixels; ++pixel) store(s.staged + s.places[pixel], s.load_pixel(pixel));
@@ -117,7 +106,7 @@ class Staging {
         store_columns(s.image + pixel, s.channel_stride, four, add);
       }
       for (; s.is_whole_vectors() && pixel < s.pixels; ++pixel) {
-        s.fetch_next_band(pixel);
+        if (pixels_.data == nullptr) s.fetch_next_band(pixel);
         auto* to = s.image + (pixel * s.pixel_stride);
         const Vec value = load(s.staged + s.places[pixel]);
         store(to, value + (add ? load(to) : offset));
@@ -166,15 +155,34 @@ class Staging {
   /// The pixels under this many tiles, along one axis.
   Index covered(Index count) const { return (((count - 1) * tile_side) + tiles_.side) * tiles_.stride; }
 
+  Index moves_in(Index rows, Range channels) const {
+    return rows * tiles_.columns * tiles_.phases() * divide_up(channels.size(), line);
+  }
+
+  /// What these rows of tiles cover, as one row. It is absent unless that is all the channels of
+  /// channels-last images.
+  AnyMatrix pixels_under(Range rows, Range channels) const {
+    const Images& images = tiles_.images;
+    if (channels.size() != images.pixel_stride) return {};
+    const auto pixel = [&](Index row, Index down) {
+      const Index top = (row % tiles_.rows * tile_side * tiles_.stride) - tiles_.top;
+      return ((row / tiles_.rows * images.height) + std::clamp<Index>(top + down, 0, images.height)) *
+             images.width;
+    };
+    const Index first = pixel(rows.begin, 0);
+    return {images.at(0, 0, first), 1, (pixel(rows.end - 1, covered(1)) - first) * channels.size(), 0};
+  }
+
   /// Those of the buffer's rows that are not padding.
   Range inside(Range rows) const {
     return {std::max(rows.begin, -top_), std::min(rows.end, tiles_.images.height - top_)};
   }
 
-  void fetch_ahead(const auto& s, Index pixel) const {
+  /// The next group's pixels.
+  static void fetch_ahead(const auto& s, Index pixel) {
     if (pixel % line == 0) {
       unrolled<lanes>(
-          [&](auto i) { prefetch<wide_vectors ? 2 : 3>(s.image, ahead_ + (i * s.channel_stride) + pixel); });
+          [&](auto i) { prefetch<wide_vectors ? 2 : 3>(s.image, ((line + i) * s.channel_stride) + pixel); });
     }
   }
 
@@ -198,10 +206,11 @@ class Staging {
   Index row_;
   Index end_;
   Index next_;
+  AnyMatrix pixels_;
+  Upcoming upcoming_;  ///< It stays a band ahead, so that memory is read while tiles are transformed.
   Index most_ = 0;
   float* buffer_ = nullptr;
   const Index* places_ = nullptr;  ///< Where consecutive pixels lie in the buffer.
-  Index ahead_ = 0;
   Index image_ = 0;
   Range band_;
   Index band_size_ = 0;
@@ -213,11 +222,11 @@ class Staging {
 }  // namespace
 
 void to_domain(const Tiles& tiles, Range rows, Range channels, const Domain& domain) {
-  for (Staging staging(tiles, rows); staging.advance();) {
+  for (Staging staging(tiles, rows, channels); staging.advance();) {
     staging.clear_padding();
     for (Index channel = channels.begin; channel < channels.end; channel += line) {
       staging.read(channel);
-      staging.for_tiles(domain, channel - channels.begin, tiles.enter);
+      tiles.enter(staging.tiles_of(domain, channel - channels.begin));
     }
   }
 }
@@ -225,16 +234,16 @@ void to_domain(const Tiles& tiles, Range rows, Range channels, const Domain& dom
 void from_domain(const Tiles& tiles, Range rows, Range channels, const Domain& domain,
                  const Landing& landing) {
   const Index shared = tiles.overlap() ? (tiles.side - tile_side) * tiles.stride : 0;
-  for (Staging staging(tiles, rows); staging.advance();) {
+  for (Staging staging(tiles, rows, channels); staging.advance();) {
     // Of two bands that share rows of pixels, the later adds to what the earlier wrote.
     const Index head = !staging.begins_image() && (landing.after_rows || !staging.is_first()) ? shared : 0;
     const Index tail = !staging.ends_image() && landing.before_rows && staging.is_last() ? shared : 0;
     const Index height = staging.height();
     for (Index channel = channels.begin; channel < channels.end; channel += line) {
       if (tiles.overlap()) staging.clear();
-      staging.for_tiles(domain, channel - channels.begin, tiles.leave);
+      tiles.leave(staging.tiles_of(domain, channel - channels.begin));
       if (head > 0) staging.write({0, head}, channel, nullptr, true);
-      staging.write({head, height - tail}, channel, landing.bias, landing.add);
+      staging.write({head, height - tail}, channel, landing.bias, false);
       if (tail > 0) staging.write({height - tail, height}, channel, nullptr, true);
     }
   }

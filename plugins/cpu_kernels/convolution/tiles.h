@@ -6,6 +6,7 @@
 
 #include "convolution/convolution.h"
 #include "convolution/toom_cook.h"
+#include "product/upcoming.h"
 
 namespace cpu_kernels {
 
@@ -20,20 +21,34 @@ struct Domain {
   Domain from(Index tile, Index channel) const { return {first.from(tile, channel), plane_stride}; }
 };
 
-/// One tile of one group of channels, in the buffer and in the domain.
-struct TilePlace {
+/// The points of one tile in the domain, one after the other.
+class Points {
+ public:
+  /// They are more streams than the processor would follow by itself, so it fetches those that lie `ahead`.
+  Points(float* first, Index stride, Index ahead) : at_(first), stride_(stride), ahead_(ahead) {}
+
+  HWY_INLINE float* next() {
+    float* point = at_;
+    prefetch(point, ahead_);
+    at_ += stride_;
+    asm("" : "+r"(at_));  // Or else the compiler keeps the offset of each point, and spills them.
+    return point;
+  }
+
+ private:
+  float* at_;
+  Index stride_;
+  Index ahead_;
+};
+
+/// Some rows of tiles of one group of channels, in the buffer and in the domain.
+struct TileBand {
   float* staged;
   Index staged_row;
-  float* domain;
-  Index point_stride;
-  Index next;  ///< From here to the next tile in the domain.
-
-  float* pixel(Index row, Index column) const { return staged + (row * staged_row) + (column * line); }
-  /// A tile's points are more streams than the processor would follow by itself.
-  float* point(Index index) const {
-    prefetch(domain + (index * point_stride), next);
-    return domain + (index * point_stride);
-  }
+  Index rows;
+  Index columns;
+  Domain domain;
+  Upcoming* upcoming;  ///< It takes a step for each tile of each phase.
 };
 
 /// Images under a grid of tiles. Rows of tiles are numbered through all the images. With a stride of
@@ -46,8 +61,8 @@ struct Tiles {
   Index left = 0;
   Index stride = 1;
   Index side = 0;  ///< What a tile covers of a phase. Tiles lie `tile_side` apart.
-  void (*enter)(const TilePlace&) = nullptr;
-  void (*leave)(const TilePlace&) = nullptr;
+  void (*enter)(const TileBand&) = nullptr;
+  void (*leave)(const TileBand&) = nullptr;
 
   Index all_rows() const { return images.count * rows; }
   Index phases() const { return stride * stride; }
@@ -64,7 +79,6 @@ void to_domain(const Tiles& tiles, Range rows, Range channels, const Domain& dom
 /// What the images hold when tiles come back to them.
 struct Landing {
   const float* bias = nullptr;
-  bool add = false;          ///< The images hold sums to add to.
   bool after_rows = false;   ///< The row of tiles before these has already come back.
   bool before_rows = false;  ///< So has the row after these.
 };
@@ -72,29 +86,36 @@ struct Landing {
 void from_domain(const Tiles& tiles, Range rows, Range channels, const Domain& domain,
                  const Landing& landing);
 
-// These read a place member by member. Passed by value, it would be copied in wider moves than it was written
-// with, and those wait for all earlier stores, which are the last tile's and miss the cache.
-
-template <Transform T, Index Stride>
-HWY_FLATTEN void enter_tile(const TilePlace& given) {
-  const TilePlace place = given;
-  for (Index lane = 0; lane < line; lane += lanes) {
-    transform_tile<T>(
-        [&](Index i, Index j) { return load(place.pixel(i * Stride, j * Stride) + lane); },
-        [&](Index i, Index j, Vec value) { store(place.point((i * T.outputs) + j) + lane, value); });
-  }
-}
-
-template <Transform T, Index Stride>
-HWY_FLATTEN void leave_tile(const TilePlace& given) {
-  const TilePlace place = given;
-  for (Index lane = 0; lane < line; lane += lanes) {
-    transform_tile<T.transposed()>(
-        [&](Index i, Index j) { return load(place.point((i * T.outputs) + j) + lane); },
-        [&](Index i, Index j, Vec value) {
-          float* pixel = place.pixel(i * Stride, j * Stride) + lane;
-          store(pixel, T.inputs > tile_side ? value + load(pixel) : value);
-        });
+template <Transform T, Index Stride, bool Enters>
+HWY_FLATTEN void move_tiles(const TileBand& band) {
+  const Index staged_row = band.staged_row;
+  const Domain domain = band.domain;
+  const Index step = domain.first.row_stride;
+  const Index ahead = band.rows * band.columns == 1 && step > line ? line : step;
+  const auto move = [&](float* corner, float* place) {
+    Points points(place, domain.plane_stride * Stride * Stride, ahead);
+    const auto pixel = [&](Index i, Index j) { return corner + (((i * staged_row) + (j * line)) * Stride); };
+    if constexpr (Enters) {
+      transform_tile<T>([&](Index i, Index j) { return load(pixel(i, j)); },
+                        [&](Index /*i*/, Index /*j*/, Vec value) { store(points.next(), value); });
+    } else {
+      transform_tile<T.transposed()>([&](Index /*i*/, Index /*j*/) { return load(points.next()); },
+                                     [&](Index i, Index j, Vec value) {
+                                       store(pixel(i, j),
+                                             T.inputs > tile_side ? value + load(pixel(i, j)) : value);
+                                     });
+    }
+  };
+  for (Index phase = 0; phase < Stride * Stride; ++phase) {
+    float* place = domain.plane(phase).data;
+    float* origin = band.staged + (phase / 2 * staged_row) + (phase % 2 * line);
+    for (Index row = 0; row < band.rows; ++row) {
+      for (Index column = 0; column < band.columns; ++column, place += step) {
+        band.upcoming->fetch();
+        float* corner = origin + (((row * staged_row) + (column * line)) * tile_side * Stride);
+        for (Index lane = 0; lane < line; lane += lanes) move(corner + lane, place + lane);
+      }
+    }
   }
 }
 
@@ -102,8 +123,8 @@ template <Transform T, Index Stride>
 void Tiles::use() {
   stride = Stride;
   side = T.inputs;
-  enter = enter_tile<T, Stride>;
-  leave = leave_tile<T, Stride>;
+  enter = move_tiles<T, Stride, true>;
+  leave = move_tiles<T, Stride, false>;
 }
 
 }  // namespace cpu_kernels

@@ -97,19 +97,18 @@ HWY_INLINE Vec combine(const std::array<Vec, T.inputs>& in) {
   return result;
 }
 
-/// Applies a transform to both axes of a tile of vectors: `read(i, j)` and `write(i, j, value)`.
+/// Applies a transform to both axes of a tile of vectors. It calls `read(i, j)` and then `write(i, j, value)`
+/// row by row, with constants. The result is transposed, as all tiles in the domain are.
 template <Transform T, class Read, class Write>
 HWY_INLINE HWY_FLATTEN void transform_tile(const Read& read, const Write& write) {
-  std::array<std::array<Vec, T.inputs>, T.outputs> half;
-  for (Index j = 0; j < T.inputs; ++j) {
-    std::array<Vec, T.inputs> column;
-    unrolled<T.inputs>([&](auto i) { column[i] = read(i, j); });
-    unrolled<T.outputs>([&](auto i) { half[i][j] = combine<T, i>(column); });
-  }
-  for (Index i = 0; i < T.outputs; ++i) {
-    const std::array<Vec, T.inputs> row = half[i];
-    unrolled<T.outputs>([&](auto j) { write(i, j, combine<T, j>(row)); });
-  }
+  std::array<std::array<Vec, T.inputs>, T.outputs> columns;
+  unrolled<T.inputs>([&](auto i) {
+    std::array<Vec, T.inputs> row;
+    unrolled<T.inputs>([&](auto j) { row[j] = read(i, j); });
+    unrolled<T.outputs>([&](auto j) { columns[j][i] = combine<T, j>(row); });
+  });
+  unrolled<T.outputs>(
+      [&](auto j) { unrolled<T.outputs>([&](auto i) { write(j, i, combine<T, i>(columns[j])); }); });
 }
 
 }  // namespace cpu_kernels

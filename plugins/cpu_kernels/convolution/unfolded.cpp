@@ -196,9 +196,7 @@ void gather(const Convolution& conv, const float* bias) {
   const Pieces pieces(conv);
   const Split blocks = channel_blocks(conv);
   const Split outputs({0, conv.y.channels}, divide_up(threads_for(conv.work()), pieces.count()), row_unit);
-  std::vector<float> spread;  // One panel, which stands for all.
-  for (Index k = 0; bias != nullptr && k < conv.y.channels; ++k) spread.insert(spread.end(), line, bias[k]);
-  const AnyPanels start{bias == nullptr ? nullptr : spread.data(), line, 0};
+  const RowBias start(bias, conv.y.channels);
 
   run_tasks_for(conv.work(), pieces.count() * outputs.count(), [&](Index task) {
     const Piece piece = pieces[task / outputs.count()];
@@ -211,7 +209,7 @@ void gather(const Convolution& conv, const float* bias) {
       const AnyMatrix a = weight_block(conv, rows, blocks[block]);
       const AnyMatrix b =
           is_unfolded ? piece_matrix(conv.x, piece, blocks[block]) : unfolding.unfold(blocks[block]);
-      const AnyPanels addend = block == 0 ? start.from(rows.begin, 0) : c;
+      const AnyPanels addend = block == 0 ? start.panels().from(rows.begin, 0) : c;
       if (conv.is_mixed || is_unfolded) {
         multiply({a, b, c, addend, {}, conv.is_mixed});
       } else {
@@ -261,13 +259,12 @@ void correlate(const Convolution& conv) {
   const Index size = weight.rows * weight.columns;
   const Split shares({0, pieces.count()},
                      blocks.count() >= 4 * threads ? 1 : threads * (size <= 1 << 14 && threads > 1 ? 4 : 1));
-  const Operand others = shares.count() > 1 ? Operand::make({shares.count() - 1, size}) : Operand();
+  const Partials sums(weight.data, size, shares.count());
 
   run_tasks_for(conv.work(), shares.count() * blocks.count(), [&](Index task) {
     const Index share = task % shares.count();
     const Range channels = blocks[task / shares.count()];
-    float* sums = share == 0 ? weight.data : others.data + ((share - 1) * size);
-    const Panels c{sums + (channels.begin * conv.taps()), weight.columns};
+    const Panels c{sums[share] + (channels.begin * conv.taps()), weight.columns};
     for (Index i = shares[share].begin; i < shares[share].end; ++i) {
       const AnyMatrix b = is_own_unfolding(conv, pieces[i]) ? piece_matrix(conv.x, pieces[i], channels)
                                                             : Unfolding(conv, pieces[i]).unfold(channels);
@@ -279,8 +276,7 @@ void correlate(const Convolution& conv) {
                 conv.is_mixed});
     }
   });
-  for (Index share = 1; share < shares.count(); ++share)
-    add_to(weight.data, others.data + ((share - 1) * size), size);
+  sums.add_up();
 }
 
 /// With a stride of 1, the adjoint is itself a convolution, from y to x. So either can be unfolded.

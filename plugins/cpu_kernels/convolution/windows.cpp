@@ -114,7 +114,7 @@ class Windows {
 
   template <class Number>
   HWY_FLATTEN void gather_row(Number* windows, Index row, Range columns) const {
-    const auto& [x, y, weight, vertical, horizontal, is_mixed] = conv_;
+    const auto& [x, y, weight, vertical, horizontal, is_mixed, in_passing] = conv_;
     const Reach down = rows_[row % y.height];
     const std::span<const Reach> reaches = std::span(columns_).subspan(columns.begin, columns.size());
     for (Index i = 0; i < columns.size(); ++i) {
@@ -133,7 +133,7 @@ class Windows {
   /// Adds the windows of a band to x. A task has some rows of x, for which `reaches` are.
   void scatter(Range pixels, const std::vector<Reach>& reaches) const {
     const AnyMatrix windows = room(pixels);
-    const auto& [x, y, weight, vertical, horizontal, is_mixed] = conv_;
+    const auto& [x, y, weight, vertical, horizontal, is_mixed, in_passing] = conv_;
     const auto x_row_of = [&](Index pixel, Index tap) {
       const Index top = (pixel % y.pixels() / y.width * vertical.stride) - vertical.padding;
       return (pixel / y.pixels() * x.height) +
@@ -175,14 +175,11 @@ Split pixel_shares(const Convolution& conv) {
           thread_count() > 1 && pixels >= shares * Windows::band_length(conv, false) ? shares : 1};
 }
 
-void for_shares(const Split& shares, const std::function<void(Index)>& body) {
-  shares.count() == 1 ? body(0) : run_tasks(shares.count(), body);
-}
-
 void windows_y(const Convolution& conv, const float* bias) {
   const WindowWeight weight(conv, false);
   const Split shares = pixel_shares(conv);
-  for_shares(shares, [&](Index share) { Windows(conv, shares[share]).compute_y(weight.matrix(), bias); });
+  run_tasks(shares.count(),
+            [&](Index share) { Windows(conv, shares[share]).compute_y(weight.matrix(), bias); });
 }
 
 void windows_x(const Convolution& conv, const float* bias) {
@@ -197,23 +194,15 @@ void windows_x(const Convolution& conv, const float* bias) {
   Windows(conv, {0, conv.y.count * conv.y.pixels()}).compute_x(WindowWeight(conv, false).matrix());
 }
 
-/// Each share after the first sums into a copy of its own.
 void windows_weight(const Convolution& conv) {
   const WindowWeight weight(conv, true);
   const AnyMatrix& total = weight.matrix();
   const Index size = total.rows * total.columns;
   const Split shares = size <= 64 << 10 ? pixel_shares(conv) : Split({0, conv.y.count * conv.y.pixels()}, 1);
-  const Operand others = shares.count() > 1 ? Operand::make({shares.count() - 1, size}) : Operand();
-  const auto sums_of = [&](Index share) {
-    return share == 0 ? total.data : others.numbers + ((share - 1) * size);
-  };
-  for_shares(shares, [&](Index share) {
-    Windows(conv, shares[share]).compute_weight({sums_of(share), total.columns});
-  });
-  run_ranges(size, 8 * (shares.count() - 1), [&](Range part) {
-    for (Index share = 1; share < shares.count(); ++share)
-      add_to(total.data + part.begin, sums_of(share) + part.begin, part.size());
-  });
+  const Partials sums(total.data.floats(), size, shares.count());
+  run_tasks(shares.count(),
+            [&](Index share) { Windows(conv, shares[share]).compute_weight({sums[share], total.columns}); });
+  sums.add_up();
   weight.give_back();
 }
 

@@ -3,7 +3,7 @@
 // of four phases, and takes 100 instead of 256. Over tiles and channels they form matrix products.
 //
 // Both gradients are the adjoints of the same three transforms, so all passes use the same tiles.
-#include "convolution/tiles.h"
+#include "convolution/filters.h"
 
 namespace cpu_kernels {
 namespace {
@@ -12,20 +12,12 @@ namespace {
 constexpr Index own_floats = (wide_vectors ? 128 : 64) << 10;
 constexpr Index shared_floats = 2 << 20;
 
-/// The three arrays under their tiles. A weight is a stack of tiny images of one tile each.
+/// The three arrays under their tiles.
 struct Tiling {
   /// The weight's vectors run along the channels of y, or else along those of x.
-  Tiling(const Convolution& conv, bool along_y) {
+  Tiling(const Convolution& conv, bool along_y) : weight(conv, along_y) {
     y = {conv.y, divide_up(conv.y.height, tile_side), divide_up(conv.y.width, tile_side)};
     x = {conv.x, y.rows, y.columns, conv.vertical.padding, conv.horizontal.padding};
-    const Index side = conv.vertical.kernel;
-    Images& w = weight.images;
-    w = {conv.weight, conv.y.channels, conv.x.channels, side, side, conv.x.channels * conv.taps(),
-         conv.taps()};
-    if (along_y) {
-      std::swap(w.count, w.channels);
-      std::swap(w.image_stride, w.channel_stride);
-    }
     conv.vertical.stride == 1 ? use<three_taps, 1>() : use<two_taps, 2>();
   }
 
@@ -33,13 +25,12 @@ struct Tiling {
   void use() {
     x.use<T.x, Stride>();
     y.use<T.y, 1>();
-    weight.use<T.weight, Stride>();
     points = T.x.outputs * T.x.outputs;
   }
 
   Tiles x;
   Tiles y;
-  Tiles weight;
+  Filters weight;
   Index points = 0;
 };
 
@@ -91,13 +82,13 @@ AnyMatrix planes_from(const Domain& domain, Index first, Index count) {
   return {domain.plane(first).data, 1, count * domain.plane_stride, 0};
 }
 
-void to_domain_in_parallel(const Tiles& tiles, Range rows, const Domain& domain) {
-  const Split parts(rows, thread_count());
-  const Split blocks = Split::at_most({0, tiles.images.channels}, 4 * line, line);
+void to_domain_in_parallel(const Filters& filters, const Domain& domain) {
+  const Split parts({0, filters.first_taps.rows}, thread_count());
+  const Split blocks = Split::at_most({0, filters.first_taps.columns}, 4 * line, line);
   run_tasks(parts.count() * blocks.count(), [&](Index task) {
-    const Range some = parts[task / blocks.count()];
-    const Range channels = blocks[task % blocks.count()];
-    to_domain(tiles, some, channels, domain.from((some.begin - rows.begin) * tiles.columns, channels.begin));
+    const Range rows = parts[task / blocks.count()];
+    const Range columns = blocks[task % blocks.count()];
+    to_domain(filters, rows, columns, domain.from(rows.begin, columns.begin));
   });
 }
 
@@ -114,7 +105,7 @@ class Filtering {
         bias_(bias) {}
 
   void run() const {
-    const Index weight_size = planes(tiling_.weight) * inputs_ * outputs_;
+    const Index weight_size = planes(tiling_.x) * inputs_ * outputs_;
     const Index source_size = planes(source_) * inputs_ * source_.all_rows() * source_.columns;
     weight_size <= std::min(source_size, shared_floats) ? share_weight() : share_source();
   }
@@ -127,28 +118,37 @@ class Filtering {
                        Index columns, bool add, const Domain& after) const {
     const Index pairs = source_.phases();
     const auto of_a = [&](Index plane) { return plane / result_.phases() * pairs; };
-    const bool fetches_b = !wide_vectors || planes(tiling_.weight) * b.plane_stride > 2 * own_floats;
+    const bool fetches_b = !wide_vectors || planes(tiling_.x) * b.plane_stride > 2 * own_floats;
     for (Index plane = 0; plane < planes(result_); ++plane) {
       const Panels left = a.plane(of_a(plane));
       const Index next = (plane + 1) % planes(result_);
       const std::array upcoming{
           planes_from(b, next * pairs, fetches_b ? pairs : 0),
           planes_from(next == 0 ? after : a, of_a(next), next % result_.phases() == 0 ? pairs : 0)};
+      const auto is_void = [&](Index pair) {
+        return pair < pairs && tiling_.weight.is_void((plane * pairs) + pair);
+      };
+      if (is_void(0)) {
+        if (!add) std::fill_n(c.plane(plane).data, c.plane_stride, 0.0F);
+        continue;
+      }
+      // Of four phases, the second and the third may be void, and the last is with either.
+      const Index apart = is_void(1) ? 2 : 1;
       compute({.a = {left.data, tiles, depth, left.row_stride},
                .b = b.plane(plane * pairs),
                .c = c.plane(plane),
                .columns = columns,
                .addend = add ? c.plane(plane) : Panels(),
-               .pairs = pairs,
-               .a_stride = a.plane_stride,
-               .b_stride = b.plane_stride,
+               .pairs = pairs / apart / (is_void(2) ? 2 : 1),
+               .a_stride = apart * a.plane_stride,
+               .b_stride = apart * b.plane_stride,
                .upcoming = upcoming});
     }
   }
 
   void share_weight() const {
-    const SharedDomain weight(Layout::by_panels(planes(tiling_.weight), inputs_, outputs_));
-    to_domain_in_parallel(tiling_.weight, {0, inputs_}, weight.domain);
+    const SharedDomain weight(Layout::by_panels(planes(tiling_.x), inputs_, outputs_));
+    to_domain_in_parallel(tiling_.weight, weight.domain);
 
     // Tasks with overlapping results take turns: first the even ones, then the odd ones.
     const Index rounds = result_.overlap() ? 2 : 1;
@@ -178,8 +178,7 @@ class Filtering {
     // Each piece of the weight goes through the whole result, so it should not be much smaller.
     const Index room =
         std::max(own_floats, planes(result_) * tiles * blocks.longest()) * (wide_vectors ? 3 : 2) / 2;
-    const Split pieces =
-        Split::at_most({0, inputs_}, room / (planes(tiling_.weight) * blocks.longest()), line);
+    const Split pieces = Split::at_most({0, inputs_}, room / (planes(tiling_.x) * blocks.longest()), line);
     // The channels of each piece lie by themselves, so that its products read them in one stream.
     const SharedDomain source(Layout::by_rows(pieces.count() * planes(source_), tiles, pieces.longest()));
     for (Index batch = 0; batch < batches.count(); ++batch) {
@@ -216,7 +215,7 @@ class Filtering {
     for (Index piece = 0; piece < pieces.count(); ++piece) {
       const Range depth = pieces[piece];
       const Index next = (piece + 1) % pieces.count();
-      const Domain b = Layout::by_panels(planes(tiling_.weight), depth.size(), columns).in(scratch.weight);
+      const Domain b = Layout::by_panels(planes(tiling_.x), depth.size(), columns).in(scratch.weight);
       to_domain(tiling_.weight, depth, channels, b);
       multiply_planes(piece_of(source, piece), b, c, tiles, depth.size(), columns, piece > 0,
                       piece_of(source, next));
@@ -245,8 +244,7 @@ class Correlation {
         outputs_(sooner_done(blocks_of(conv.y, 3, conv), blocks_of(conv.y, 2, conv))),
         copies_(std::min(divide_up((2 * thread_count()) - 1, outputs_.count() * inputs_.count()),
                          batches_.count())),
-        size_(conv.y.channels * conv.x.channels * conv.taps()),
-        others_(copies_ > 1 ? Operand::make({copies_ - 1, size_}) : Operand()),
+        sums_(conv.weight.floats(), conv.y.channels * conv.x.channels * conv.taps(), copies_),
         x_(Layout::by_panels(copies_ * planes_, longest_, conv.x.channels)),
         y_(Layout::by_rows(copies_ * outputs_.count() * tiling_.points, longest_, outputs_.longest())) {}
 
@@ -259,10 +257,7 @@ class Correlation {
         correlate(first, task / blocks, task % blocks / inputs_.count(), inputs_[task % inputs_.count()]);
       });
     }
-    run_ranges(size_, 8 * copies_, [&](Range part) {
-      for (Index copy = 1; copy < copies_; ++copy)
-        add_to(weight(0) + part.begin, weight(copy) + part.begin, part.size());
-    });
+    sums_.add_up();
   }
 
  private:
@@ -281,9 +276,6 @@ class Correlation {
     return time(low) < time(tall) ? low : tall;
   }
 
-  float* weight(Index copy) const {
-    return copy == 0 ? tiling_.weight.images.data.floats() : others_.data + ((copy - 1) * size_);
-  }
   Domain x_of(Index copy) const { return {x_.domain.plane(copy * planes_), x_.domain.plane_stride}; }
   /// Each block of y's channels lies by itself, so that a product reads it in one stream.
   Domain y_of(Index copy, Index block) const {
@@ -314,10 +306,11 @@ class Correlation {
     const Index columns = round_up(channels.size(), line);
     const Domain x = x_of(copy).from(0, channels.begin);
     const Domain c = Layout::by_panels(planes_, height, columns).in(DomainScratch::mine().weight);
-    Tiles sums = tiling_.weight;
-    sums.images.data = weight(copy);
+    Filters sums = tiling_.weight;
+    sums.first_taps.data = sums_[copy];
     const Domain y = y_of(copy, block);
     for (Index plane = 0; plane < planes_; ++plane) {
+      if (sums.is_void(plane)) continue;
       const Panels left = y.plane(plane / tiling_.x.phases());
       const Index next = (plane + 1) % planes_;
       const std::array upcoming{
@@ -330,7 +323,7 @@ class Correlation {
            .columns = columns,
            .upcoming = upcoming});
     }
-    from_domain(sums, outputs_[block], channels, c, {.add = first > 0});
+    from_domain(sums, outputs_[block], channels, c, first > 0);
   }
 
   Tiling tiling_;
@@ -340,25 +333,28 @@ class Correlation {
   Split inputs_;
   Split outputs_;
   Index copies_;
-  Index size_;
-  Operand others_;
+  Partials sums_;
   SharedDomain x_;
   SharedDomain y_;
 };
 
-/// `taps` are those that a plain convolution would have.
-bool winograd_pays(const Convolution& conv, Index taps) {
+bool winograd_pays(const Convolution& conv) {
   const Index stride = conv.vertical.stride;
-  if (stride > 2 || std::min(conv.x.channels, conv.y.channels) < line) return false;
+  const Index kernel = conv.vertical.kernel;
+  if (stride > 2 || kernel < 3 || kernel > stride + 2 || std::min(conv.x.channels, conv.y.channels) < line)
+    return false;
   Index tiles = conv.y.count;
   const Index side = stride == 1 ? 6 : 5;
   for (const auto& [axis, x_length, y_length] : {std::tuple(conv.vertical, conv.x.height, conv.y.height),
                                                  std::tuple(conv.horizontal, conv.x.width, conv.y.width)}) {
     const Index count = divide_up(y_length, tile_side);
     const bool covers_x = (((count - 1) * tile_side) + side) * stride >= axis.padding + x_length;
-    if (axis != Axis{stride + 2, stride, axis.padding} || !covers_x || y_length < 3) return false;
+    if (axis != Axis{kernel, stride, axis.padding} || !covers_x || y_length < 3) return false;
     tiles *= count;
   }
+  // With 3 x 3 and a stride of 2 it saves so little that one tap's worth must be left to pay for the
+  // transforms.
+  const Index taps = kernel == stride + 2 ? conv.taps() : 8;
   // Transforming the weight takes as long as its products with about eight tiles.
   // Those stay in float32, since the transforms would magnify their rounding, while plain ones would be
   // faster.
@@ -366,59 +362,12 @@ bool winograd_pays(const Convolution& conv, Index taps) {
          conv.y.count * conv.y.pixels() * taps * 5;
 }
 
-Convolution widened(Convolution conv, Numbers weight) {
-  conv.vertical.kernel = conv.horizontal.kernel = 4;
-  conv.weight = weight;
-  return conv;
-}
-
-/// Calls `pass` with the weight widened. That is an input, or else the result.
-void on_widened(const Convolution& conv, bool reads_weight,
-                const std::function<void(const Convolution&)>& pass) {
-  const Operand wide = Operand::make({conv.y.channels * conv.x.channels, 4, 4});
-  const auto move = [&] {
-    run_ranges(wide.shape[0], 256, [&](Range kernels) {
-      for (Index i = kernels.begin; i < kernels.end; ++i) {
-        if (reads_weight) std::fill_n(wide.data + (16 * i), 16, 0.0F);
-        unrolled<9>([&](auto tap) {
-          float& other = wide.data[(16 * i) + tap + (tap / 3)];
-          if (reads_weight) {
-            other = conv.weight[(9 * i) + tap];
-          } else {
-            conv.weight.set((9 * i) + tap, other);
-          }
-        });
-      }
-    });
-  };
-  if (reads_weight) move();
-  pass(widened(conv, wide.data));
-  if (!reads_weight) move();
-}
-
 }  // namespace
 
 constexpr Algorithm winograd{
-    .suits = [](const Convolution& conv) { return winograd_pays(conv, conv.taps()); },
+    .suits = winograd_pays,
     .compute_y = [](const Convolution& conv, const float* bias) { Filtering(conv, true, bias).run(); },
     .compute_x = [](const Convolution& conv, const float* bias) { Filtering(conv, false, bias).run(); },
     .compute_weight = [](const Convolution& conv) { Correlation(conv).run(); }};
-
-constexpr Algorithm winograd_widened{
-    .suits =
-        [](const Convolution& conv) {
-          // It saves so little that one tap's worth must be left to pay for the transforms.
-          return conv.vertical.kernel == 3 && conv.horizontal.kernel == 3 && conv.vertical.stride == 2 &&
-                 winograd_pays(widened(conv, nullptr), 8);
-        },
-    .compute_y =
-        [](const Convolution& conv, const float* bias) {
-          on_widened(conv, true, [&](const Convolution& wide) { winograd.compute_y(wide, bias); });
-        },
-    .compute_x =
-        [](const Convolution& conv, const float* bias) {
-          on_widened(conv, true, [&](const Convolution& wide) { winograd.compute_x(wide, bias); });
-        },
-    .compute_weight = [](const Convolution& conv) { on_widened(conv, false, winograd.compute_weight); }};
 
 }  // namespace cpu_kernels

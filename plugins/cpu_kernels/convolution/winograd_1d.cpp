@@ -56,7 +56,8 @@ class Comb {
     return all;
   }
 
-  HWY_INLINE void write(Numbers signal, Index length, Index first, Columns v) const {
+  /// It adds the signal `residual`, unless that is null.
+  HWY_INLINE void write(Numbers signal, Index length, Index first, Columns v, Numbers residual) const {
     if (dilation_ < lanes) {
       const auto [even01, even23] = shuffled(v[0], v[2], together_);
       const auto [odd01, odd23] = shuffled(v[1], v[3], together_);
@@ -66,7 +67,7 @@ class Comb {
     }
     unrolled<4>([&](auto i) {
       const Index at = std::min(first + (i * step()), length);
-      store(signal + at, v[i], length - at);
+      store(signal + at, residual == nullptr ? v[i] : v[i] + load(residual + at, length - at), length - at);
     });
   }
 
@@ -155,19 +156,24 @@ class SignalTiles {
   }
 
   HWY_FLATTEN void leave(const PointMatrices from, const Images& to, Range channels, Index piece,
-                         const float* bias) const {
+                         const float* bias, Numbers residual) const {
     const Range tiles = parts_[piece % parts_.count()];
     const auto starts = starts_of(tiles);
+    Images others = to;
+    others.data = residual;
     for (Index row = 0; row < channels.size(); ++row) {
       const Numbers signal = to.at(piece / parts_.count(), channels.begin + row);
+      const Numbers other =
+          residual == nullptr ? residual : others.at(piece / parts_.count(), channels.begin + row);
       const Vec offset = splat(bias == nullptr ? 0 : bias[channels.begin + row]);
       for (Index i = 0; i < tiles.size(); i += lanes) {
         fetch_next(signal, to.channel_stride, starts[i / lanes]);
+        if (other != nullptr) fetch_next(other, to.channel_stride, starts[i / lanes]);
         std::array<Vec, points> in;
         unrolled<points>([&](auto p) { in[p] = load(from.at(p, row, i)); });
         Columns out;
         unrolled<4>([&](auto j) { out[j] = combine<three_taps.y.transposed(), j>(in) + offset; });
-        comb_.write(signal, to.width, starts[i / lanes], out);
+        comb_.write(signal, to.width, starts[i / lanes], out, other);
       }
     }
   }
@@ -228,7 +234,7 @@ void filter_signals(const Convolution& conv, bool to_y, const float* bias) {
                  c[p],
                  b.tiles()});
       }
-      tiles.leave(c, result, channels, piece, bias);
+      tiles.leave(c, result, channels, piece, bias, to_y ? conv.in_passing.residual : nullptr);
     }
   });
 }
@@ -283,6 +289,7 @@ constexpr Algorithm winograd_1d{
     .suits = signals_pay,
     .compute_y = [](const Convolution& conv, const float* bias) { filter_signals(conv, true, bias); },
     .compute_x = [](const Convolution& conv, const float* bias) { filter_signals(conv, false, bias); },
-    .compute_weight = correlate_signals};
+    .compute_weight = correlate_signals,
+    .adds_residual = true};
 
 }  // namespace cpu_kernels

@@ -52,19 +52,6 @@ Shape with_last(const Operand& x, Index length) {
   return shape;
 }
 
-/// Calls `body(row..., length)` with the rows of a block in each of the matrices, of which one is `c`.
-template <class Body, class... Matrices>
-Finish for_rows_of(const AnyMatrix& c, Body body, Matrices... matrices) {
-  Finish finish{[=](Range rows, Range columns) {
-    for (Index i = rows.begin; i < rows.end; ++i) body((matrices.row(i) + columns.begin)..., columns.size());
-  }};
-  size_t count = 0;
-  for (const AnyMatrix& matrix : {matrices...}) {
-    if (matrix.data != c.data) finish.touched.at(count++) = matrix;
-  }
-  return finish;
-}
-
 /// layer(x) + residual
 Tensor last_layer(const Linear& layer, const AnyMatrix& x, const Shape& shape, const Operand& residual) {
   const Operand y = Operand::make(shape, residual.promoted(product_type(layer.is_mixed)));
@@ -72,7 +59,7 @@ Tensor last_layer(const Linear& layer, const AnyMatrix& x, const Shape& shape, c
   if (residual.present() && layer.bias == nullptr && (layer.is_mixed || residual.is_float32())) {
     product.addend = panels_of(rows_of(residual));
   } else if (residual.present()) {
-    product.extras.finish = for_rows_of(rows_of(y), add_to, rows_of(y), rows_of(residual));
+    product.extras.finish = for_rows_of(add_to, rows_of(y), rows_of(residual));
   }
   multiply_in_parallel({product});
   return y.tensor;
@@ -101,8 +88,7 @@ struct Mlp {
   void hidden_units(const AnyMatrix& x, const Operand& kept, const AnyMatrix& hidden) const {
     const auto apply = std::bind_front(&Activation::apply, activation);
     if (!is_gated()) {
-      multiply_in_parallel(
-          {first.layer().forward(x, in(kept, 0), for_rows_of(in(kept, 0), apply, hidden, in(kept, 0)))});
+      multiply_in_parallel({first.layer().forward(x, in(kept, 0), for_rows_of(apply, hidden, in(kept, 0)))});
       return;
     }
     const auto gate = [apply](Numbers y, Numbers opening, Numbers value, Index length) {
@@ -110,16 +96,15 @@ struct Mlp {
       multiply_by(y, value, length);
     };
     multiply_in_parallel({first.layer().forward(x, in(kept, 0))});
-    multiply_in_parallel({up.layer().forward(
-        x, in(kept, 1), for_rows_of(in(kept, 1), gate, hidden, in(kept, 0), in(kept, 1)))});
+    multiply_in_parallel(
+        {up.layer().forward(x, in(kept, 1), for_rows_of(gate, hidden, in(kept, 0), in(kept, 1)))});
   }
 
   /// `work` has the hidden units' gradient as its second matrix. It gets those units, and the gradients of
   /// what is kept.
   Finish through_activation(const Operand& kept, const Operand& work) const {
     const auto both = std::bind_front(&Activation::apply_and_differentiate, activation);
-    if (!is_gated())
-      return for_rows_of(in(work, 1), both, in(work, 0), in(work, 1), in(work, 1), in(kept, 0));
+    if (!is_gated()) return for_rows_of(both, in(work, 0), in(work, 1), in(work, 1), in(kept, 0));
     const auto gate = [both](Numbers hidden, Numbers of_opening, Numbers of_value, Numbers opening,
                              Numbers value, Index length) {
       copy(of_value, of_opening, length);
@@ -128,7 +113,7 @@ struct Mlp {
       multiply_by(of_value, hidden, length);
       multiply_by(hidden, value, length);
     };
-    return for_rows_of(in(work, 1), gate, in(work, 0), in(work, 1), in(work, 2), in(kept, 0), in(kept, 1));
+    return for_rows_of(gate, in(work, 0), in(work, 1), in(work, 2), in(kept, 0), in(kept, 1));
   }
 
   LinearTensors first;
@@ -182,9 +167,7 @@ Results mlp_forward(Arguments args) {
 
 Results mlp_backward(Arguments args) {
   const Backward back(args);
-  const std::optional<Activation> activation = Activation::named(args[8].as.string);
-  if (!activation) return {};
-  const Mlp mlp(args, *activation);
+  const Mlp mlp(args, Activation::named(args[8].as.string).value_or(Activation()));
   const std::array of{LinearTensors(mlp.first, back, 1), LinearTensors(mlp.up, back, 3),
                       LinearTensors(mlp.down, back, 5)};
   const Operand input = contiguous(args[0]);

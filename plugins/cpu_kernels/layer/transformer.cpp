@@ -298,11 +298,7 @@ class Block {
 
 void for_slabs(const Block& block, const std::function<void(Index, const Block&)>& body) {
   const Split slabs = block.slabs();
-  if (slabs.count() == 1) {
-    body(0, block);
-  } else {
-    run_tasks(slabs.count(), [&](Index index) { body(index, block.on(slabs[index])); });
-  }
+  run_tasks(slabs.count(), [&](Index index) { body(index, block.on(slabs[index])); });
 }
 
 /// The first slab writes its gradients where they will stay, and each of the others into a row of its own.

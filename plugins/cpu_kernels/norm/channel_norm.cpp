@@ -48,7 +48,7 @@ struct NormRows {
   }
 
   /// Adds Σg and Σg·(x - mean) to `sums`. g is the gradient of the activation's input, and goes to `through`
-  /// unless that is null.
+  /// unless that is null. Unlike `add_rows`, it keeps to the order of memory, as streaming needs.
   HWY_FLATTEN void add_gradients(Range rows, Activation activation, const Number* gradient, Number* through,
                                  bool streams, float* sums) const {
     const Writer write(streams);

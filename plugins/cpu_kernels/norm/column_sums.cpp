@@ -5,14 +5,16 @@ namespace cpu_kernels {
 std::vector<double> RowTasks::sum(Index width, const std::function<void(Index, Range, double*)>& add) const {
   // Totals of different tasks share no cache line.
   const Index stride = width + line;
-  std::vector<double> of_tasks(sets_ * parts() * stride);
+  const Operand memory = Operand::make({sets_ * parts(), stride}, DType::f64);
+  auto* of_tasks = static_cast<double*>(memory.memory);
   // Other passes go forwards. So this one begins with what the last left in the cache, and leaves there what
   // the next begins with.
   run_tasks_for(work_, sets_ * parts(), [&](Index index) {
     const Index task = (sets_ * parts()) - 1 - index;
+    std::fill_n(of_tasks + (task * stride), width, 0.0);
     const Split stretches = Split::at_most(rows_in(task), 256, 4);
     for (Index i = 0; i < stretches.count(); ++i)
-      add(task / parts(), stretches[i], of_tasks.data() + (task * stride));
+      add(task / parts(), stretches[i], of_tasks + (task * stride));
   });
   std::vector<double> totals(sets_ * width);
   run_ranges(width, 16 * sets_ * parts(), [&](Range columns) {

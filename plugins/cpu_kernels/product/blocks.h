@@ -30,14 +30,15 @@ struct Blocks {
 struct Cuts {
   /// What to fetch during a block: what will finish it, the next of a and, during the last few rows, a share
   /// of the next of b.
-  std::array<AnyMatrix, 6> upcoming(const Multiplication& product, Index row, Index depth,
+  std::array<AnyMatrix, 7> upcoming(const Multiplication& product, Index row, Index depth,
                                     Index column) const {
     const Index next_depth = (depth + 1) % depths.count();
     const Index next_column = next_depth == 0 ? column + 1 : column;
-    std::array<AnyMatrix, 6> all{};
+    std::array<AnyMatrix, 7> all{};
     auto* next = all.begin();
     for (const AnyMatrix& touched : product.extras.finish.touched) {
-      if (next_depth == 0) *next++ = touched.block(rows[row], columns[column]);
+      if (next_depth == 0 && touched.data != product.c.data)
+        *next++ = touched.block(rows[row], columns[column]);
     }
     if (row + 1 < rows.count()) *next++ = product.a.block(rows[row + 1], depths[depth]);
     if (next_column == columns.count()) return all;

@@ -6,17 +6,6 @@
 namespace cpu_kernels {
 namespace {
 
-HWY_INLINE void add_product(Vec& sum, Vec a, Vec b) {
-#if HWY_TARGET == HWY_AVX2
-  // Left to itself, the compiler moves the sums from register to register, and runs out of those.
-  auto raw = sum.raw;
-  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(raw) : "x"(a.raw), "x"(b.raw));
-  sum = Vec{raw};
-#else
-  sum = hn::MulAdd(a, b, sum);
-#endif
-}
-
 /// With a packed b, all addresses in the inner loop are constant offsets.
 template <bool Packed>
 class BroadTiles {

@@ -36,11 +36,7 @@ using AnyMatrix = MatrixAt<Numbers>;
 /// One of so many even parts of a matrix's memory.
 inline AnyMatrix share_of(const AnyMatrix& matrix, Index share, Index shares) {
   const AnyMatrix all = matrix.column_stride == 1 ? matrix : matrix.transposed();
-  const auto part = [=](Index length) {
-    return Range{length * share / shares, length * (share + 1) / shares};
-  };
-  return all.rows >= shares ? all.block(part(all.rows), {0, all.columns})
-                            : all.block({0, all.rows}, part(all.columns));
+  return all.block({all.rows * share / shares, all.rows * (share + 1) / shares}, {0, all.columns});
 }
 
 /// A contiguous tensor, with its last axis for the columns. That of an absent one has no memory.

@@ -5,9 +5,11 @@
 namespace cpu_kernels {
 namespace {
 
-void sum_rows(const Matrix& matrix, float* sums, bool add) {
-  for (Index i = 0; i < matrix.rows; ++i)
-    sums[i] = (add ? sums[i] : 0) + static_cast<float>(sum(matrix.row(i), matrix.columns));
+/// Whether a block of b is whole cache lines that spread evenly over the sets, so that packing gains nothing.
+bool serves_in_place(const Matrix& b) {
+  const auto offset = static_cast<Index>(reinterpret_cast<uintptr_t>(b.data) / sizeof(float));
+  if (!wide_vectors || b.column_stride != 1 || (offset | b.row_stride | b.columns) % line != 0) return false;
+  return (b.row_stride & -b.row_stride) <= b.columns / 2 || b.row_stride == b.columns;
 }
 
 /// The block of c in the columns `j`, over the depths `k`.
@@ -17,7 +19,8 @@ void multiply_float_block(const Multiplication& product, const Cuts& cuts, Index
   thread_local Scratch for_a;
   thread_local Scratch for_b;
   const Index depth = depths[k].size();
-  const Panels right = packed(floats_of(product.b).block(depths[k], columns[j]), for_b);
+  const Matrix block = floats_of(product.b).block(depths[k], columns[j]);
+  const Panels right = serves_in_place(block) ? panels_of(block) : packed(block, for_b);
   if (extras.column_sums != nullptr)
     sum_columns(right, depth, columns[j].size(), extras.column_sums + columns[j].begin, k > 0);
   for (Index i = 0; i < rows.count(); ++i) {
@@ -58,6 +61,15 @@ HWY_FLATTEN void sum_columns(const AnyPanels& panels, Index rows, Index columns,
     for (Index i = 0; i < rows; ++i) total += load(column + (i * panels.row_stride), n);
     store(sums + j, add ? total + load(sums + j, n) : total, n);
   });
+}
+
+void sum_rows(const AnyMatrix& matrix, float* sums, bool add) {
+  if (matrix.column_stride != 1) {
+    sum_columns(panels_of(matrix.transposed()), matrix.columns, matrix.rows, sums, add);
+    return;
+  }
+  for (Index i = 0; i < matrix.rows; ++i)
+    sums[i] = (add ? sums[i] : 0) + static_cast<float>(sum(matrix.row(i), matrix.columns));
 }
 
 void multiply(const Multiplication& product) {

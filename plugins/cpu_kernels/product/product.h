@@ -10,15 +10,38 @@ struct Finish {
 
   std::function<void(Range rows, Range columns)> body;
   /// Matrices of c's shape whose same block it reads or writes, so that this is fetched in time. They may be
-  /// absent.
-  std::array<AnyMatrix, 4> touched{};
+  /// absent, or c itself.
+  std::array<AnyMatrix, 5> touched{};
 };
+
+/// Calls `body(row..., length)` with the rows of a block in each of the matrices.
+template <class Body, class... Matrices>
+Finish for_rows_of(Body body, Matrices... matrices) {
+  return {[=](Range rows, Range columns) {
+            for (Index i = rows.begin; i < rows.end; ++i)
+              body((matrices.row(i) + columns.begin)..., columns.size());
+          },
+          {matrices...}};
+}
 
 /// Work that is cheapest during a product, while its operands are in the cache.
 struct Extras {
-  float* row_sums = nullptr;     ///< Receives the sum of each row of a, whose rows must lie side by side.
+  float* row_sums =
+      nullptr;  ///< Receives the sum of each row of a, whose rows or columns must lie side by side.
   float* column_sums = nullptr;  ///< Receives the sum of each column of b, whose columns must.
   Finish finish;                 ///< Is called on each block of c when that is complete.
+};
+
+/// An addend with one number for each row, or none if they are null. One panel stands for all.
+class RowBias {
+ public:
+  RowBias(const float* bias, Index rows) {
+    for (Index i = 0; bias != nullptr && i < rows; ++i) panel_.insert(panel_.end(), line, bias[i]);
+  }
+  AnyPanels panels() const { return {panel_.empty() ? nullptr : panel_.data(), line, 0}; }
+
+ private:
+  std::vector<float> panel_;
 };
 
 /// c = addend + a·b
@@ -59,5 +82,6 @@ constexpr Index product_bytes(bool is_mixed) { return is_mixed ? sizeof(Bfloat16
 void multiply_rounded(const Multiplication& product);
 /// For Extras: sets `sums` to those of the columns, or adds them.
 void sum_columns(const AnyPanels& panels, Index rows, Index columns, float* sums, bool add);
+void sum_rows(const AnyMatrix& matrix, float* sums, bool add);
 
 }  // namespace cpu_kernels

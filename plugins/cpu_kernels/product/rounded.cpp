@@ -32,10 +32,8 @@ void multiply_block(const Multiplication& product, const Split& depths, Range do
     for (Index i = 0; i < rows.count(); ++i) {
       const AnyMatrix left = a.block(rows[i], depths[k]);
       const Matrix paired = paired_rows(left, scratch[2]);
-      if (extras.row_sums != nullptr && across.begin == 0) {
-        sum_columns(panels_of(left.transposed()), left.columns, left.rows, extras.row_sums + rows[i].begin,
-                    k > 0);
-      }
+      if (extras.row_sums != nullptr && across.begin == 0)
+        sum_rows(left, extras.row_sums + rows[i].begin, k > 0);
       const Index row = rows[i].begin - down.begin;
       compute_pairs({.a = paired,
                      .b = right,

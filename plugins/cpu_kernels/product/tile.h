@@ -17,14 +17,26 @@ constexpr Index broad_rows = 4;
 constexpr Index row_unit = has_broad_tiles ? broad_rows : tile_rows;
 constexpr Index column_unit = (has_broad_tiles ? 3 : tile_panels) * line;
 
-/// How many of the panels that are `left` a tile takes. One wide panel by itself could not hide the latency
-/// of a multiply-add.
-constexpr Index tile_width(Index left) {
-  return left <= tile_panels ? left : std::clamp<Index>(left - 2, 1, tile_panels);
-}
-
-/// The same for rows. The last two tiles share theirs, so that neither has very few.
+/// How many of the rows that are `left` a tile takes. The last two tiles share theirs, so that neither has
+/// very few.
 constexpr Index tile_height(Index left) { return left <= tile_rows ? left : std::min(left / 2, tile_rows); }
+
+/// sum += a·b, or the same on pairs of bfloat16. Left to itself, the compiler moves the sums from register to
+/// register, and runs out of those.
+template <bool Paired = false>
+HWY_INLINE void add_product(Vec& sum, Vec a, Vec b) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  auto raw = sum.raw;
+  if constexpr (Paired) {  // NOLINT(bugprone-branch-clone): it does not read the assembly.
+    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  } else {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  }
+  sum = Vec{raw};
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
 
 /// c = addend + a·b, for operands that are ready to be streamed through the registers.
 template <class Pointer>

@@ -9,19 +9,10 @@ namespace {
 /// would stall its loads.
 constexpr Index stretch_steps = 16;
 
-template <bool Paired>
-HWY_INLINE void add_wide_product(Vec& sum, Vec a, Vec b) {
-#if HWY_TARGET == HWY_AVX3
-  auto raw = sum.raw;
-  if constexpr (Paired) {  // NOLINT(bugprone-branch-clone): it does not read the assembly.
-    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
-  } else {
-    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
-  }
-  sum = Vec{raw};
-#else
-  sum = hn::MulAdd(a, b, sum);  // Never called.
-#endif
+/// How many of the panels that are `left` a tile takes. One wide panel by itself could not hide the latency
+/// of a multiply-add.
+constexpr Index tile_width(Index left) {
+  return left <= tile_panels ? left : std::clamp<Index>(left - 2, 1, tile_panels);
 }
 
 /// Where c or the addend lies, in bytes, since it may be of either type.
@@ -108,7 +99,7 @@ class WideTiles {
           unrolled<Width>([&](auto j) { across[j] = load(b + (j * b_panel)); });
           unrolled<Rows>([&](auto i) {
             const Vec factor = splat(a[i * a_row]);
-            unrolled<Width>([&](auto j) { add_wide_product<Paired>(sums[i][j], factor, across[j]); });
+            unrolled<Width>([&](auto j) { add_product<Paired>(sums[i][j], factor, across[j]); });
           });
         }
       }

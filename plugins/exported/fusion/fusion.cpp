@@ -45,6 +45,7 @@ void lay_out_images(Graph& graph) {
         node.name() == "conv2d" || node.name() == "conv_transpose2d" || node.name() == "convolution";
     for (Argument& argument : node.arguments) {
       if (!convolves || argument.name != "input" || argument.single().value == no_value) continue;
+      if (graph.values[argument.single().value].shape.size() == 3) continue;
       through("graft::for_convolution", "input", argument.items[0].value, node.origin);
       has_images = true;
     }

@@ -80,9 +80,18 @@ bool linear(Chain& whole) {
   });
 }
 
-bool conv2d(Chain& chain) {
-  const Node* node = chain.take(chain.result(), {"aten::conv2d"});
-  return node != nullptr && chain.replace_by("graft::conv2d", node->arguments);
+bool convolution(Chain& whole) {
+  return with_residual(whole, whole.result(), [](Chain& chain, ValueId branch, const Argument& residual) {
+    const Activated activated = take_activation(chain, branch);
+    const Node* node = chain.take(activated.input, {"aten::conv1d", "aten::conv2d"});
+    // The kernel takes only those whose derivative follows from a sign.
+    if (node == nullptr ||
+        (activated.name != "identity" && activated.name != "relu" && !activated.name.starts_with("leaky")))
+      return false;
+    Arguments arguments = node->arguments;
+    arguments.insert(arguments.end(), {residual, Argument::of_text("activation", activated.name)});
+    return chain.replace_by("graft::convolution", arguments);
+  });
 }
 
 /// down(activation(first(x))), or down(activation(first(x)) · up(x))
@@ -262,7 +271,7 @@ std::vector<Fusion> all_fusions() {
           {"graft::_group_norm_forward", [](Chain& chain) { return norm(chain, "group_norm"); }},
           {"graft::_mlp_forward", mlp},
           {"graft::_linear_forward", linear},
-          {"graft::_conv2d_forward", conv2d},
+          {"graft::_convolution_forward", convolution},
           {"graft::_rms_norm_forward", plain_rms_norm},
           {"graft::_rms_norm_forward", written_out_rms_norm},
           {"graft::_attention_forward", attention},

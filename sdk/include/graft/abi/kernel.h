@@ -22,7 +22,7 @@
  *     the type that autocast would give it.
  *   graft::_NAME_backward(arguments..., mixed, kept, gradient, wanted) -> a gradient or NULL for each flag
  *     The flags of `wanted` are for the first arguments, a list counting by its tensors. It must accept
- *     what the forward operator accepted.
+ *     what the forward operator accepted. A residual that is added last comes as None.
  *   graft::_dropout_factors(like, p) -> 0 with the probability p, and else 1 / (1 - p)
  *   graft::_logits_to_gradient(logits, labels, shares, smoothing) -> each row's share of the loss
  *     It overwrites the logits with the gradient of the sum of those cross-entropies.

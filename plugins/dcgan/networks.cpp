@@ -36,6 +36,30 @@ void add_activated(nn::Sequential& net, const nn::BatchNorm& norm, const std::st
   net.add(std::identity());
 }
 
+/// The same for a convolution.
+void add_activated(nn::Sequential& net, const nn::Conv2d& conv, const std::string& activation) {
+  net.add([conv, activation](const Tensor& x) {
+    static const graft::Op fused("graft::convolution");
+    const nn::ConvOptions& o = conv.options;
+    return fused.tensor(
+        {x, conv.weight, conv.bias, Tensor(), o.stride, o.padding, o.dilation, o.groups, activation});
+  });
+  net.add(std::identity());
+}
+
+/// For the layer that makes the smallest images, whose layout the later ones keep. Channels-last pays only if
+/// they all have enough channels to fill a vector.
+nn::Sequential::Layer laying_out(const nn::Sequential::Layer& layer, const Sizes& sizes) {
+  if (sizes.generator_width < 16) return layer;
+  return [layer](const Tensor& z) {
+    static const graft::Op for_convolution("graft::for_convolution");
+    return for_convolution.tensor({layer(z)});
+  };
+}
+
+/// Losses may count on the usual layout.
+Tensor to_pixels(const Tensor& x) { return x.contiguous().tanh(); }
+
 nn::BatchNorm normal_norm(const Scope& scope, int64_t channels) {
   nn::BatchNorm norm(scope, channels);
   norm.weight.normal_(1, 0.02);
@@ -47,13 +71,14 @@ nn::Sequential standard_generator(const Scope& main, const Sizes& sizes) {
   int64_t in = sizes.latent;
   nn::ConvOptions options{.bias = false};  // The first layer turns 1×1 into 4×4.
   for (int64_t out = widest(sizes.generator_width, sizes.side); out >= sizes.generator_width; out /= 2) {
-    net.add(normal_conv<nn::ConvTranspose2d>(main / net.size(), in, out, options));
+    const auto conv = normal_conv<nn::ConvTranspose2d>(main / net.size(), in, out, options);
+    net.add(net.size() == 0 ? laying_out(conv, sizes) : conv);
     add_activated(net, normal_norm(main / net.size(), out), "relu");
     in = out;
     options = strided(false);
   }
   net.add(normal_conv<nn::ConvTranspose2d>(main / net.size(), in, sizes.channels, options));
-  net.add(nn::Tanh{});
+  net.add(to_pixels);
   return net;
 }
 
@@ -62,10 +87,11 @@ nn::Sequential standard_discriminator(const Scope& main, const Sizes& sizes) {
   int64_t in = sizes.channels;
   for (int64_t out = sizes.discriminator_width; out <= widest(sizes.discriminator_width, sizes.side);
        out *= 2) {
-    net.add(normal_conv<nn::Conv2d>(main / net.size(), in, out, strided(false)));
+    const auto conv = normal_conv<nn::Conv2d>(main / net.size(), in, out, strided(false));
     if (out == sizes.discriminator_width) {
-      net.add([](const Tensor& x) { return x.leaky_relu_(0.2); });
+      add_activated(net, conv, "leaky_relu(0.2)");
     } else {
+      net.add(conv);
       add_activated(net, normal_norm(main / net.size(), out), "leaky_relu(0.2)");
     }
     in = out;
@@ -78,9 +104,10 @@ nn::Sequential original_generator(const Scope& root, const Sizes& sizes) {
   int64_t in = widest(sizes.generator_width, sizes.side);
   const nn::Linear projection(root / "proj0", sizes.latent, in * smallest_side * smallest_side);
   nn::Sequential net;
-  net.add([projection, in](const Tensor& z) {
+  const auto project = [projection, in](const Tensor& z) {
     return projection(z.flatten(1)).view({-1, in, smallest_side, smallest_side});
-  });
+  };
+  net.add(laying_out(project, sizes));
   int block = 1;
   for (; in > sizes.generator_width; in /= 2, ++block) {
     const Scope scope = root / graft::str("conv", block);
@@ -89,7 +116,7 @@ nn::Sequential original_generator(const Scope& root, const Sizes& sizes) {
   }
   net.add(
       nn::ConvTranspose2d(root / graft::str("conv", block) / 0, in, sizes.channels, kernel, strided(true)));
-  net.add(nn::Tanh{});
+  net.add(to_pixels);
   return net;
 }
 

@@ -40,7 +40,9 @@ TEST_F(Speed, ProfileAccountsForStepsAndChangesNothing) {
     calls[row["name"]] = row["calls"];
   }
   // One pass of the generator and three of the discriminator; validation and sampling do not count.
-  EXPECT_EQ(calls["aten::convolution"], 16);
+  EXPECT_EQ(calls["aten::conv_transpose2d"], 4);
+  EXPECT_EQ(calls["graft::convolution"], 3);
+  EXPECT_EQ(calls["graft::batch_norm"], 9);
   EXPECT_GT(in_operators, 0);
   EXPECT_LE(in_operators, in_phases);
 

@@ -12,18 +12,21 @@ std::vector<Upsampler> make_upsamplers(const Scope& scope, const graft::Shape& f
 
 }  // namespace
 
-// Convolution libraries are slow on a single channel. But the `factor` outputs of one frame and band
-// depend only on the 3 × 3 inputs around it, so the layer is one matrix product.
-Tensor Upsampler::operator()(const Tensor& mel, Pass& pass) const {
-  const Tensor taps = pad(affine_.weight(pass), {factor_ - (factor_ / 2), factor_ / 2}).view({9, factor_});
-  const auto shifted = [](const Tensor& x, int64_t axis) {
-    const int64_t length = x.size(axis) - 2;
-    return graft::stack({x.narrow(axis, 2, length), x.narrow(axis, 1, length), x.narrow(axis, 0, length)});
-  };
-  const Tensor neighbours = shifted(shifted(pad(mel, {1, 1, 1, 1}), -1), -2);
-  return addmm(affine_.bias().repeat({factor_}), neighbours.view({9, -1}).t(), taps)
-      .leaky_relu_(0.4)
-      .view({mel.size(0), mel.size(1), -1});
+// Convolution libraries are slow on a single output channel. But the `factor` outputs of one frame and band
+// depend only on the 3 × 3 inputs around it, so they are the channels of a plain convolution.
+Tensor Upsampler::operator()(const Tensor& mel, Span span, Pass& pass) const {
+  const Tensor taps = pad(affine_.weight(pass), {factor_ - (factor_ / 2), factor_ / 2})
+                          .view({1, 3, 3, factor_})
+                          .flip({1, 2})
+                          .permute({3, 0, 1, 2})
+                          .contiguous();
+  const Span frames{span.first / factor_, divide_up(span.end, factor_)};
+  const Tensor around = pad(mel, {1 - frames.first, frames.end + 1 - mel.size(2)}).unsqueeze(1);
+  static const graft::Op convolution("graft::convolution");
+  const Tensor phases =
+      convolution.tensor({around, taps, affine_.bias().repeat({factor_}), Tensor(), graft::Shape{1},
+                          graft::Shape{1, 0}, graft::Shape{1}, 1, "leaky_relu(0.4)"});
+  return cut(phases.permute({0, 2, 3, 1}).flatten(2), span.counted_from(frames.first * factor_));
 }
 
 std::optional<Conditioner> Conditioner::of(const Scope& block, const Sizes& sizes, int64_t channels,
@@ -44,8 +47,10 @@ Tensor Conditioner::upsample_window(Pass& pass) const {
                           .widened(std::ssize(upsamplers_))
                           .inside({0, pass.mel.size(2)});
   Tensor mel = cut(pass.mel, frames);
-  for (const Upsampler& upsample : upsamplers_) mel = upsample(mel, pass);
-  return cut(mel, pass.window.counted_from(frames.first * hop_));
+  const Span window = pass.window.counted_from(frames.first * hop_);
+  for (const Upsampler& upsample : std::span(upsamplers_).first(upsamplers_.size() - 1))
+    mel = upsample(mel, {0, mel.size(2) * upsample.factor()}, pass);
+  return upsamplers_.back()(mel, window, pass);
 }
 
 Tensor Conditioner::operator()(Pass& pass) const {

@@ -16,7 +16,9 @@ struct Pooling {
 class Upsampler {
  public:
   Upsampler(const Scope& scope, int64_t factor) : affine_(scope, {1, 1, 3, 2 * factor}), factor_(factor) {}
-  Tensor operator()(const Tensor& mel, Pass& pass) const;
+  /// Only this span of the result.
+  Tensor operator()(const Tensor& mel, Span span, Pass& pass) const;
+  int64_t factor() const { return factor_; }
 
  private:
   NormedWeight affine_;

@@ -17,8 +17,10 @@ Tensor NormedWeight::weight(Pass& pass) const {
   return pass.weights(this, [&] { return _weight_norm(v_, g_); });
 }
 
-Tensor NormedConv::operator()(const Tensor& x, Pass& pass) const {
-  return conv1d(x, affine_.weight(pass), affine_.bias(), {1}, {reach_}, {dilation_});
+Tensor NormedConv::operator()(const Tensor& x, Pass& pass, const Tensor& residual) const {
+  static const graft::Op convolution("graft::convolution");
+  return convolution.tensor({x, affine_.weight(pass), affine_.bias(), residual, graft::Shape{1},
+                             graft::Shape{reach_}, graft::Shape{dilation_}});
 }
 
 StepEmbedding::StepEmbedding(const Scope& scope, const graft::Shape& widths)

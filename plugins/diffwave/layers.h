@@ -23,7 +23,8 @@ class NormedConv {
  public:
   NormedConv(const Scope& scope, int64_t in, int64_t out, int64_t kernel = 1, int64_t dilation = 1)
       : affine_(scope, {out, in, kernel}), dilation_(dilation), reach_(dilation * (kernel / 2)) {}
-  Tensor operator()(const Tensor& x, Pass& pass) const;
+  /// It adds `residual`, if that is defined.
+  Tensor operator()(const Tensor& x, Pass& pass, const Tensor& residual = {}) const;
   int64_t reach() const { return reach_; }
 
  private:

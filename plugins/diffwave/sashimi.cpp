@@ -46,7 +46,7 @@ class S4Block {
   Tensor operator()(const Tensor& input, const Tensor& embedding, Pass& pass) const {
     Tensor x = input + s4_(first_norm_(input) + step_(embedding).unsqueeze(2), pass);
     if (conditioner_) x = x + extend((*conditioner_)(pass), x.size(2));
-    return x + narrow_(gelu(widen_(second_norm_(x), pass)), pass);
+    return narrow_(gelu(widen_(second_norm_(x), pass)), pass, x);
   }
 
   const S4& s4() const { return s4_; }

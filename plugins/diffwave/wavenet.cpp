@@ -21,11 +21,10 @@ class GatedBlock {
   /// Advances `x`, which nothing reads after the last block, and returns the skip connection.
   Tensor operator()(Tensor& x, const Tensor& embedding, Pass& pass) const {
     const Tensor with_step = x + step_(embedding).unsqueeze(2);
-    const Tensor both = dilated_(with_step, pass);
-    if (conditioner_) both.add_((*conditioner_)(pass));
+    const Tensor both = dilated_(with_step, pass, conditioner_ ? (*conditioner_)(pass) : Tensor());
     static const graft::Op gated_tanh("graft::gated_tanh");
     const Tensor gated = gated_tanh.tensor({both});
-    if (!last_) x = residual_(gated, pass).add_(step_in_residual_ ? with_step : x).mul_(std::sqrt(0.5));
+    if (!last_) x = residual_(gated, pass, step_in_residual_ ? with_step : x).mul_(std::sqrt(0.5));
     return skip_(gated, pass);
   }
 

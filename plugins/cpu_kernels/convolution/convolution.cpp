@@ -54,7 +54,7 @@ Tensor output_of(const ConvolutionCall& call, const Operand& given_bias, const R
   (call.with(call.input, output, call.weight, {summand.numbers, rectifies ? rectifier : Rectifier()}).*pass)(
       *call.algorithm, bias.data);
   if (rectifier && !rectifies) in_own_pass(rectifier, &Rectifier::apply, output, output);
-  const Tensor y = call.finished(Side::out, output, type).tensor;
+  Tensor y = call.finished(Side::out, output, type).tensor;
   if (!residual.present() || adds) return y;
   return residual.promoted(type) == type ? y.add_(residual.tensor) : y + residual.tensor;
 }

@@ -77,9 +77,15 @@ struct FilterTransform {
         const Index ahead = all.row_stride > all.column_stride ? 2 * all.row_stride : 6 * line;
         unrolled<lanes>(
             [&](auto i) { prefetch<wide_vectors ? 2 : 3>(first, ahead + (i * all.column_stride)); });
-        body(first, all.columns - column, domain.from(row, column).first.data + (column % line));
+        Domain place = domain.from(row, column);
+        place.first.data += column % line;
+        body(first, all.columns - column, place);
       }
     }
+  }
+
+  static HWY_INLINE Points points_of(const Domain& place, Index phase) {
+    return {place.plane(phase).data, phases * place.plane_stride, place.first.row_stride};
   }
 
   /// Calls `body(tap)` for this entry of a phase, unless it is one of the zeros.
@@ -91,15 +97,14 @@ struct FilterTransform {
   }
 
   static HWY_FLATTEN void enter(const AnyMatrix all, const Domain domain) {
-    for_vectors_of(all, domain, [&](Numbers first, Index left, float* place) {
+    for_vectors_of(all, domain, [&](Numbers first, Index left, const Domain& place) {
       const Index apart = all.column_stride;
       const Taps<count> taps =
           HWY_LIKELY(left >= lanes)
               ? first.visit([&](const auto* from) { return load_taps<count>(from, apart); })
               : load_taps<count>(FewFilters(first, left, count, apart).read(), count);
       unrolled<phases>([&](auto phase) {
-        Points points(place + (phase * domain.plane_stride), phases * domain.plane_stride,
-                      domain.first.row_stride);
+        Points points = points_of(place, phase);
         transform_tile<T>(
             [&](auto i, auto j) {
               Vec value = splat(0);
@@ -112,7 +117,7 @@ struct FilterTransform {
   }
 
   static HWY_FLATTEN void leave(const AnyMatrix all, const Domain domain, bool add) {
-    for_vectors_of(all, domain, [&](Numbers first, Index left, float* place) {
+    for_vectors_of(all, domain, [&](Numbers first, Index left, const Domain& place) {
       std::optional<FewFilters> few;
       if (HWY_UNLIKELY(left < lanes)) few.emplace(first, left, count, all.column_stride).read();
       float* to = few ? few->data() : first.floats();
@@ -124,8 +129,7 @@ struct FilterTransform {
         unrolled<count>([&](auto tap) { taps[tap] = splat(0); });
       }
       unrolled<phases>([&](auto phase) {
-        Points points(place + (phase * domain.plane_stride), phases * domain.plane_stride,
-                      domain.first.row_stride);
+        Points points = points_of(place, phase);
         transform_tile<T.transposed()>(
             [&](auto /*i*/, auto /*j*/) { return load(points.next()); },
             [&](auto i, auto j, Vec value) { at_tap<phase, i, j>([&](Index tap) { taps[tap] += value; }); });

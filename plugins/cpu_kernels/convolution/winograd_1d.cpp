@@ -195,27 +195,34 @@ class SignalTiles {
   Split parts_;
 };
 
-/// The adjoint is itself such a convolution, with the weight transposed and reversed.
-void filter_signals(const Convolution& conv, bool to_y, const float* bias) {
-  const Images& source = to_y ? conv.x : conv.y;
-  const Images& result = to_y ? conv.y : conv.x;
-  const Axis& axis = conv.horizontal;
-  const Index stride = skewed(source.channels);
-  const Operand weight = Operand::make({points, result.channels, stride});
-  run_ranges(result.channels, 256 * source.channels, [&](Range outputs) {
-    for (Index k = outputs.begin; k < outputs.end; ++k) {
-      for (Index c = 0; c < source.channels; ++c) {
-        const Numbers taps =
-            conv.weight + (3 * (to_y ? (k * source.channels) + c : (c * result.channels) + k));
+/// [points, outputs, inputs and a gap]. The adjoint is itself such a convolution, with the weight transposed
+/// and reversed.
+Operand weight_at_points(const Convolution& conv, bool to_y) {
+  const Index inputs = (to_y ? conv.x : conv.y).channels;
+  const Index outputs = (to_y ? conv.y : conv.x).channels;
+  const Index stride = skewed(inputs);
+  Operand weight = Operand::make({points, outputs, stride});
+  run_ranges(outputs, 256 * inputs, [&](Range some) {
+    for (Index k = some.begin; k < some.end; ++k) {
+      for (Index c = 0; c < inputs; ++c) {
+        const Numbers taps = conv.weight + (3 * (to_y ? (k * inputs) + c : (c * outputs) + k));
         unrolled<points>([&](auto p) {
           constexpr std::array<double, 6> row = three_taps.weight.entries[p];
-          weight.data[(((p * result.channels) + k) * stride) + c] = static_cast<float>(
+          weight.data[(((p * outputs) + k) * stride) + c] = static_cast<float>(
               (row[0] * taps[to_y ? 0 : 2]) + (row[1] * taps[1]) + (row[2] * taps[to_y ? 2 : 0]));
         });
       }
     }
   });
+  return weight;
+}
 
+void filter_signals(const Convolution& conv, bool to_y, const float* bias) {
+  const Images& source = to_y ? conv.x : conv.y;
+  const Images& result = to_y ? conv.y : conv.x;
+  const Axis& axis = conv.horizontal;
+  const Operand weight = weight_at_points(conv, to_y);
+  const Index stride = weight.shape[2];
   const SignalTiles tiles(result, source.channels, axis.dilation);
   const Split shares({0, result.channels}, divide_up(2 * threads_for(conv.work()), tiles.count()), row_unit);
   run_tasks_for(conv.work(), tiles.count() * shares.count(), [&](Index task) {

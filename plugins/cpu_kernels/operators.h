@@ -27,6 +27,7 @@ Results embedding_dense_backward(Arguments args);
 
 Results clone(Arguments args);
 Results tanh(Arguments args);
+Results tanh_backward(Arguments args);
 Results silu(Arguments args);
 Results silu_backward(Arguments args);
 Results gelu(Arguments args);

@@ -38,6 +38,7 @@ constexpr std::array table{
     replace<embedding_dense_backward>("aten::embedding_dense_backward"),
     replace<clone>("aten::clone"),
     replace<tanh>("aten::tanh"),
+    replace<tanh_backward>("aten::tanh_backward"),
     replace<silu>("aten::silu"),
     replace<silu_backward>("aten::silu_backward"),
     replace<gelu>("aten::gelu"),

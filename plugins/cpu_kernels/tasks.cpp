@@ -7,12 +7,28 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "payoff.h"
+
 namespace cpu_kernels {
+namespace {
+
+/// While one lives, this thread works on tasks, which must be cut alike on whichever thread they run.
+class InTasks {
+ public:
+  InTasks() { ++depth; }
+  InTasks(const InTasks&) = delete;
+  InTasks& operator=(const InTasks&) = delete;
+  ~InTasks() { --depth; }
+
+  static inline thread_local int depth = 0;
+};
+
+}  // namespace
 
 Index thread_count() {
   static const auto* const extension =
       static_cast<const graft_kernel_host*>(graft::host().extension(GRAFT_KERNEL_EXTENSION));
-  return extension->threads();
+  return InTasks::depth > 0 ? 1 : extension->threads();
 }
 
 Index threads_for(Index work) { return std::clamp<Index>(work >> 17, 1, thread_count()); }
@@ -22,10 +38,30 @@ void run_tasks(Index count, const std::function<void(Index)>& body) {
     body(0);
     return;
   }
-  std::atomic<Index> next = 0;
-  graft::parallel_for(std::min(count, thread_count()), 1, [&](Index /*begin*/, Index /*end*/) {
+  using Clock = Payoff::Clock;
+  thread_local Payoff payoff;
+  const Index threads = std::min(count, thread_count());
+  Index first = 0;
+  for (const auto start = Clock::now();
+       first < count && (threads == 1 || !payoff.favours_sharing(start, Clock::now())); ++first) {
+    const InTasks in_tasks;
+    body(first);
+  }
+  if (first == count) return;
+
+  std::atomic<Index> next = first;
+  std::atomic<Clock::rep> work = 0;
+  Clock::duration own{};
+  const auto start = Clock::now();
+  graft::parallel_for(threads, 1, [&](Index begin, Index /*end*/) {
+    const auto arrival = Clock::now();
     for (Index task = next++; task < count; task = next++) body(task);
+    const Clock::duration busy = Clock::now() - arrival;
+    work += busy.count();
+    if (begin == 0) own = busy;
   });
+  // A thread that has taken much longer than this one was not running all the while.
+  payoff.record(start, Clock::now(), std::min(Clock::duration(work), threads * own));
 }
 
 void run_tasks_for(Index work, Index count, const std::function<void(Index)>& body) {

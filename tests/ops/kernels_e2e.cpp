@@ -1,4 +1,6 @@
 // Choosing kernels, and profiling.
+#include <sched.h>
+
 #include "support/process.h"
 
 namespace graft::core {
@@ -20,6 +22,17 @@ TEST_F(Speed, KernelsAreOnUnlessSwitchedOff) {
 
   EXPECT_TRUE(fails(train(smoke_config(), "typo", {"train.kernels=cpu_kernel"}), 2, "'cpu_kernels'"));
   EXPECT_THAT(graft({"plugins", "cpu_kernels"}).out, HasSubstr("aten::convolution_backward"));
+}
+
+// Two threads that spin on one core only hold each other up, so the kernels soon work on one.
+TEST_F(Speed, CrowdedThreadsGiveTheSameBits) {
+  const Words brief{"train.steps=8", "train.threads=2", "model.generator_width=24",
+                    "model.discriminator_width=16"};
+  ASSERT_TRUE(succeeds(train(smoke_config(), "free", brief)));
+  const Words one_core{"/usr/bin/env", "KMP_USE_YIELD=0", "taskset", "-c", str(sched_getcpu())};
+  ASSERT_TRUE(succeeds(
+      run(one_core + graft_command(Words{"train", smoke_config(), "--run-dir", "crowded"} + brief))));
+  EXPECT_EQ(newest_hash("crowded"), newest_hash("free"));
 }
 
 TEST_F(Speed, ProfileAccountsForStepsAndChangesNothing) {

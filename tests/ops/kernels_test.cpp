@@ -85,6 +85,20 @@ TEST_F(Kernels, CopiesOfPermutedTensors) {
   EXPECT_TRUE(took(0.3, {"aten::clone"}));
 }
 
+TEST_F(Kernels, ImagesChangeTheirLayout) {
+  switch_on();
+  for (int round = 0; round < 60; ++round) {
+    at::set_num_threads(static_cast<int>(between(1, 3)));
+    const Tensor x =
+        at::randn({between(1, 4), between(2, one_in(2) ? 5 : 700), between(1, 40), between(2, 40)});
+    const Tensor turned = x.clone(at::MemoryFormat::ChannelsLast);
+    EXPECT_TRUE(turned.is_contiguous(at::MemoryFormat::ChannelsLast) && turned.equal(x)) << x.sizes();
+    const Tensor back = turned.clone(at::MemoryFormat::Contiguous);
+    EXPECT_TRUE(back.is_contiguous() && back.equal(x)) << x.sizes();
+  }
+  EXPECT_GE(taken("aten::clone"), 120);
+}
+
 TEST_F(Kernels, Activations) {
   also_in_bf16({0}, 4);  // The gradient of tanh comes from the square of its rounded result.
   for (int round = 0; round < 40; ++round) {
@@ -99,7 +113,7 @@ TEST_F(Kernels, Activations) {
   }
   EXPECT_GT(replaced, 30);
   EXPECT_TRUE(took(0.4, {"aten::tanh", "aten::silu", "aten::gelu"}));
-  EXPECT_TRUE(took(0.15, {"aten::silu_backward", "aten::gelu_backward"}));
+  EXPECT_TRUE(took(0.15, {"aten::tanh_backward", "aten::silu_backward", "aten::gelu_backward"}));
 }
 
 TEST_F(Kernels, ActivationsOverTheWholeRange) {

@@ -111,6 +111,15 @@ HWY_FLATTEN void Activation::apply_and_differentiate(Numbers y, Numbers of_x, Nu
 
 Results tanh(Arguments args) { return map_elements(apply_tanh, Operand(args[0])); }
 
+Results tanh_backward(Arguments args) {
+  const auto through = [](Numbers of_x, Numbers gradient, Numbers y, Index length) HWY_FLATTEN {
+    for_vectors(length, [=](Index i, Index n) {
+      store(of_x + i, load(gradient + i, n) * hn::NegMulAdd(load(y + i, n), load(y + i, n), splat(1)), n);
+    });
+  };
+  return map_elements(through, Operand(args[0]), Operand(args[1]));
+}
+
 Results silu(Arguments args) { return activated({Activation::silu}, args[0]); }
 
 Results silu_backward(Arguments args) { return differentiated({Activation::silu}, args); }

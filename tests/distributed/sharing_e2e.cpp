@@ -10,21 +10,17 @@ class Sharing : public Workspace {
 };
 
 TEST_F(Sharing, DcganWithSharedStatisticsLearnsOnTwoRanksWhatItDoesOnOne) {
-  // With about one seed in four, a rounding tips a ReLU within three steps, and the runs then drift apart.
-  // Wrong statistics would show with every seed.
-  std::vector<double> distances;
-  for (int seed = 1; seed <= 5; ++seed) {
-    const Words common{"train.steps=3", "train.threads=1", str("seed=", seed)};
+  // Runs drift apart once a rounding tips a ReLU. With so few activations, that is rare.
+  const Words small{"train.steps=3", "train.threads=1", "train.batch_size=4", "data.train.size=16",
+                    "data.val=null"};
+  for (const std::string seed : {"1", "2", "3"}) {
+    const Words common = small + Words{"seed=" + seed};
     const Words shared{"train.sync_batch_norm=true"};
-    ASSERT_TRUE(succeeds(train(smoke_config(), str("one", seed), common)));
-    ASSERT_TRUE(succeeds(train(smoke_config(), str("two", seed), common + shared + on_ranks(2))));
-    distances.push_back(distance(str("two", seed), str("one", seed)));
+    ASSERT_TRUE(succeeds(train(smoke_config(), "one" + seed, common)));
+    ASSERT_TRUE(succeeds(train(smoke_config(), "two" + seed, common + shared + on_ranks(2))));
+    EXPECT_LT(distance("two" + seed, "one" + seed), 1e-5) << seed;
   }
-  std::ranges::sort(distances);
-  EXPECT_LT(distances[2], 1e-5);
-
-  ASSERT_TRUE(succeeds(
-      train(smoke_config(), "apart", Words{"train.steps=3", "train.threads=1", "seed=1"} + on_ranks(2))));
+  ASSERT_TRUE(succeeds(train(smoke_config(), "apart", small + Words{"seed=1"} + on_ranks(2))));
   EXPECT_GT(distance("apart", "one1"), 1e-2);
 }
 

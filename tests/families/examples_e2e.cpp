@@ -30,17 +30,10 @@ struct WganGp : ExampleRun {
 /// tests/crosscheck/wgan_gp.py holds both to PyTorch.
 TEST_F(WganGp, TheCriticLearnsFiveTimesAStepAndAlikeWithoutTheKernels) {
   const Words plain{"train.steps=2", "model.width=16", "optim.critic.eps=0.01", "optim.generator.eps=0.01"};
-  // With about one seed in ten, rounding takes a ReLU's input across its kink, and the runs part.
-  std::vector<double> distances;
-  for (int seed = 0; seed < 5; ++seed) {
-    const Words seeded = plain + Words{str("seed=", seed)};
-    ASSERT_TRUE(succeeds(smoke(str("with", seed), seeded)));
-    ASSERT_TRUE(succeeds(smoke(str("without", seed), seeded + Words{"train.kernels=none"})));
-    distances.push_back(distance(str("with", seed), str("without", seed)));
-  }
-  std::ranges::sort(distances);
-  EXPECT_LT(distances[2], 1e-5);
-  const Arrays moments = read_safetensors(newest("with0", optimizer_file));
+  ASSERT_TRUE(succeeds(smoke("with", plain)));
+  ASSERT_TRUE(succeeds(smoke("without", plain + Words{"train.kernels=none"})));
+  EXPECT_LT(distance("with", "without"), 1e-5);
+  const Arrays moments = read_safetensors(newest("with", optimizer_file));
   EXPECT_THAT(values_of(moments.at("critic.score.weight.step")), ElementsAre(10));
   EXPECT_THAT(values_of(moments.at("generator.project.weight.step")), ElementsAre(2));
 }

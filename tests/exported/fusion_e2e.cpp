@@ -59,6 +59,17 @@ TEST_F(Fusion, ConvolutionsWithRelusAndResiduals) {
   EXPECT_THAT(calls, Not(Contains(::testing::Key("AddBackward0"))));
 }
 
+TEST_F(Fusion, PartsOfPermutedTensorsAndScaledBranches) {
+  const Calls calls = trains_as_in_pytorch("parts", "image");
+  // Two tensors are taken apart first, and their five parts permuted. The other three must stay as they are,
+  // and so must the padding that is written to or moves something.
+  EXPECT_THAT(calls, IsSupersetOf({Pair("UnbindBackward0", 2), Pair("PermuteBackward0", 7),
+                                   Pair("SelectBackward0", 6), Pair("aten::pad", 2),
+                                   Pair("graft::_scale_channels_backward", 1),
+                                   Pair("graft::_rms_norm_backward", 1)}));
+  EXPECT_THAT(calls, Not(Contains(::testing::Key("aten::slice_backward"))));
+}
+
 TEST_F(Fusion, Llama) {
   const Calls calls = trains_as_in_pytorch("llama", "tokens");
   EXPECT_THAT(calls, IsSupersetOf({Pair("graft::_rms_norm_backward", 3), Pair("graft::_rotary_backward", 2),
@@ -77,7 +88,8 @@ TEST_F(Fusion, Gpt2) {
 }
 
 TEST_F(Fusion, AClassifiersLastBlockEndsOnOneToken) {
-  EXPECT_THAT(trains_as_in_pytorch("classifier", "image"), Contains(Pair("graft::_mlp_backward", 2)));
+  EXPECT_THAT(trains_as_in_pytorch("classifier", "image"),
+              IsSupersetOf({Pair("graft::_mlp_backward", 2), Pair("graft::_scale_channels_backward", 4)}));
   const Json events = read_json_object(here / "classifier/trace.json")["traceEvents"];
   EXPECT_TRUE(std::ranges::any_of(events, [](const Json& event) {
     return event["name"] == "graft::mlp" &&

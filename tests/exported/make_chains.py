@@ -6,6 +6,7 @@ It runs in tests/crosscheck/environment.yml. What it writes is committed.
 """
 
 import json
+import sys
 from typing import Any
 
 import timm
@@ -73,6 +74,42 @@ class Convolutions(nn.Module):
         x = functional.leaky_relu(self.stem(image), 0.1)
         x = (self.branch(x) + x).flatten(2)
         return functional.silu(self.head(x + self.signal(x).relu())).square().mean()
+
+
+class Parts(nn.Module):
+    """Permuted tensors that are taken apart, and calls that change nothing; first those to be rewritten."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.packed = nn.Linear(8, 24)
+        self.branch = nn.Linear(8, 8)
+        self.gain = nn.Parameter(torch.randn(8))
+
+    def forward(self, image: Tensor) -> Tensor:
+        x = functional.pad(torch.ops.aten.slice(image.flatten(1, 2) + self.gain, 1, 0, sys.maxsize), (0, 0))
+
+        def permuted() -> Tensor:
+            return self.packed(x).unflatten(2, (3, 2, 4)).permute(-3, 0, 3, 1, -1)
+
+        def joined(*heads: Tensor) -> Tensor:
+            return functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)
+
+        parts = permuted()
+        x = x + joined(parts[0], parts[-1], parts[1])
+        first, _, last = permuted().unbind()
+        x = x + joined(first, last, last)
+        x = x + x.mean(1, keepdim=True) * self.branch(x)
+        x = x + self.gain * (x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-3))
+
+        parts = permuted()
+        x = x + joined(parts[0], parts[1], parts[0])
+        parts = permuted()
+        x = x + joined(parts[0], parts[1].mul_(2), parts[2])
+        parts = permuted()
+        with torch.no_grad():
+            fixed = parts[1].tanh()
+        x = x + joined(parts[0], fixed, parts[2])
+        return (x + functional.pad(x, (0, 0)).relu_() + functional.pad(x, (1, -1))).square().mean() / 100
 
 
 class Language(nn.Module):
@@ -208,6 +245,7 @@ def main() -> None:
         "leaky": Leaky(),
         "autocast": OwnAutocast(),
         "convolutions": Convolutions(),
+        "parts": Parts(),
     }.items():
         example = data["tokens" if isinstance(module, Language) else "image"]
         save(f"chains-{name}", module, example)

@@ -214,6 +214,25 @@ TEST_F(ChainKernels, RmsNormsGatesMeansAndScales) {
     EXPECT_TRUE(took_all(name));
 }
 
+TEST_F(ChainKernels, ScalesAlongTheLastAxis) {
+  also_in_bf16({0, 2});
+  const auto scale = [](const Tensors& t) { return call_fused("scale_channels", {t[0], t[1], t[2]}); };
+  for (int round = 0; round < 40; ++round) {
+    std::vector<int64_t> shape{between(1, 4), between(1, 200), between(4, one_in(4) ? 900 : 60)};
+    if (one_in(3)) shape.insert(shape.begin() + 1, between(1, 5));
+    std::vector<int64_t> each(between(1, std::ssize(shape)), 1);
+    each.back() = shape.back();
+    if (each.size() == shape.size() && one_in(2)) each[0] = shape[0];
+    SCOPED_TRACE(str(join(shape), " by ", join(each)));
+    agrees(scale, {at::randn(shape), at::randn(each), perhaps(any_layout(shape))}, Strides::free);
+  }
+  EXPECT_TRUE(took_all("scale_channels"));
+
+  // These vary along another axis too, so they are left to LibTorch.
+  for (const std::vector<int64_t>& each : {std::vector<int64_t>{6, 6}, {6, 1}, {6, 1, 6}, {2, 1, 1, 1, 6}})
+    agrees(scale, {at::randn({6, 6, 6, 6}), at::randn(each), Tensor()}, Strides::free);
+}
+
 TEST_F(ChainKernels, AnRmsNormSquaresHalvesInFloat32) {
   EXPECT_TRUE(call_fused("rms_norm", {at::full({2, 8}, 300, at::kHalf), at::ones(8), 1e-6})
                   .allclose(at::ones({2, 8})));

@@ -1,5 +1,4 @@
-// graft::pixel_mean and graft::scale_channels on channels-last images: squeeze-and-excitation, and layer
-// scale.
+// graft::pixel_mean and graft::scale_channels: squeeze-and-excitation, and layer scale.
 #include "norm/column_sums.h"
 #include "operators.h"
 #include "streams.h"
@@ -10,6 +9,33 @@ namespace {
 using graft::Format;
 
 bool is_images(const Operand& x) { return x.usable() && x.is_channels_last() && x.shape[1] >= 4; }
+
+/// Where the channels are: along the last axis of contiguous tokens, or the second of channels-last images.
+struct Channels {
+  Channels(const Operand& x, const Operand& factors)
+      : are_last(x.rank() >= 3 && factors.rank() >= 1 && factors.shape.back() > 1),
+        format(are_last ? Format::contiguous : Format::channels_last) {}
+
+  /// Whether the factors are one for each channel, of all the samples or of each.
+  bool fit(const Operand& x, const Operand& factors) const {
+    if (!(are_last ? x.usable() && x.is_contiguous() && x.shape.back() >= 4 : is_images(x)) ||
+        !factors.usable() || !factors.is_contiguous() || factors.rank() > x.rank())
+      return false;
+    Shape given(x.rank() - factors.rank(), 1);
+    given.insert(given.end(), factors.shape.begin(), factors.shape.end());
+    Shape wanted(x.rank(), 1);
+    const size_t axis = are_last ? wanted.size() - 1 : 1;
+    wanted[axis] = x.shape[axis];
+    if (given[0] > 1) wanted[0] = x.shape[0];
+    return given == wanted;
+  }
+
+  /// A column for each channel.
+  AnyMatrix of(const Operand& x) const { return are_last ? rows_of(x) : pixels_of(x); }
+
+  bool are_last;
+  Format format;
+};
 
 /// y = x·factors + residual, in some rows.
 HWY_FLATTEN void scale_rows(const AnyMatrix x, Range rows, Numbers factors, const AnyMatrix residual,
@@ -41,20 +67,17 @@ Results pixel_mean_backward(Arguments args) {
 }
 
 Results scale_channels_forward(Arguments args) {
-  const Operand x(args[0]);
+  const Operand input(args[0]);
   const Operand factors(args[1]);
-  if (!is_images(x) || !factors.is_contiguous() || !Operand(args[2]).is_optional(x.shape)) return {};
-  const Index channels = x.shape[1];
-  if (!factors.has_shape(std::array<Index, 4>{x.shape[0], channels, 1, 1}) &&
-      !factors.has_shape(std::array<Index, 4>{1, channels, 1, 1}) &&
-      !factors.has_shape(std::array<Index, 3>{channels, 1, 1}))
-    return {};
-  const Operand residual = Operand(args[2]).in_format(Format::channels_last);
+  const Channels channels(input, factors);
+  if (!channels.fit(input, factors) || !Operand(args[2]).is_optional(input.shape)) return {};
+  const Operand residual = Operand(args[2]).in_format(channels.format);
   const Operand y =
-      Operand::make(x.shape, residual.promoted(factors.promoted(x.dtype)), Format::channels_last);
-  const bool streams = streaming_pays(pixels_of(y));
-  RowTasks(pixels_of(x), factors.count() / channels).run([&](Index set, Range rows) {
-    scale_rows(pixels_of(x), rows, factors.numbers + (set * channels), pixels_of(residual), pixels_of(y),
+      Operand::make(input.shape, residual.promoted(factors.promoted(input.dtype)), channels.format);
+  const AnyMatrix x = channels.of(input);
+  const bool streams = streaming_pays(channels.of(y));
+  RowTasks(x, factors.count() / x.columns).run([&](Index set, Range rows) {
+    scale_rows(x, rows, factors.numbers + (set * x.columns), channels.of(residual), channels.of(y),
                Writer(streams));
   });
   return {y.tensor, Tensor()};
@@ -64,11 +87,12 @@ Results scale_channels_backward(Arguments args) {
   const Backward back(args);
   const Operand input(args[0]);
   const Operand factors(args[1]);
-  const Operand gradient = back.gradient.in_format(Format::channels_last);
-  const Operand of_x = Operand::make(input.shape, input.dtype, Format::channels_last);
-  const AnyMatrix x = pixels_of(input);
-  const AnyMatrix g = pixels_of(gradient);
-  const bool streams = streaming_pays(pixels_of(of_x));
+  const Channels channels(input, factors);
+  const Operand gradient = back.gradient.in_format(channels.format);
+  const Operand of_x = Operand::make(input.shape, input.dtype, channels.format);
+  const AnyMatrix x = channels.of(input);
+  const AnyMatrix g = channels.of(gradient);
+  const bool streams = streaming_pays(channels.of(of_x));
   const std::vector<double> totals =
       RowTasks(x, factors.count() / x.columns).sum(x.columns, [&](Index set, Range all, double* total) {
         float* sums = zeroed_sums(1, x.columns);
@@ -78,7 +102,7 @@ Results scale_channels_backward(Arguments args) {
           add_rows<1>(rows, x.columns, sums, [x, g](Index i, Index j, Index n) {
             return std::array{load(x.row(i) + j, n) * load(g.row(i) + j, n)};
           });
-          scale_rows(g, rows, factors.numbers + (set * x.columns), {}, pixels_of(of_x), write);
+          scale_rows(g, rows, factors.numbers + (set * x.columns), {}, channels.of(of_x), write);
         }
         add_sums(total, sums, 1, x.columns);
       });

@@ -71,6 +71,7 @@ void fuse(Graph& graph) {
     return;
   }
   simplify(graph);
+  split_before_permuting(graph);
   narrow_to_read_tokens(graph);
   replace_chains(graph, patterns);
   if (has_kernel("aten::convolution")) lay_out_images(graph);

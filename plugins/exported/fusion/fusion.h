@@ -8,6 +8,9 @@ namespace exported {
 /// Writes in one way what models write in several: linear layers, activations, and calls that do nothing.
 void simplify(Graph& graph);
 
+/// Where a tensor is permuted and then only taken apart, takes it apart first.
+void split_before_permuting(Graph& graph);
+
 /// Leaves out the work on tokens that nothing reads.
 void narrow_to_read_tokens(Graph& graph);
 

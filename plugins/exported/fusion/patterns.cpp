@@ -244,13 +244,28 @@ bool pixel_mean(Chain& chain) {
          chain.replace_by("graft::pixel_mean", {Argument::of_value("input", node->value_of("self"))});
 }
 
+/// Whether the factors are [samples or 1, channels, 1, 1], for images.
+bool scales_images(const Chain& chain, ValueId x, ValueId factors) {
+  const std::vector<Extent>& images = chain.traced(x).shape;
+  const std::span<const Extent> each = chain.traced(factors).shape;
+  return images.size() == 4 && each.size() >= 3 && are_equal(each.last(3)[0], images[1]) &&
+         each.last(2)[0].is(1) && each.back().is(1);
+}
+
+/// Whether they are the same for all tokens, and x comes from a linear layer. The gain of a norm is left to
+/// that norm's pattern.
+bool scales_tokens(Chain chain, ValueId x, ValueId factors) {
+  const std::vector<Extent>& tokens = chain.traced(x).shape;
+  const std::vector<Extent>& each = chain.traced(factors).shape;
+  return tokens.size() >= 3 && !each.empty() && are_equal(each.back(), tokens.back()) &&
+         (each.size() == 1 || each[each.size() - 2].is(1)) &&
+         chain.take(x, {"aten::linear", "aten::dropout"}) != nullptr;
+}
+
 bool scale_channels(Chain& whole) {
   return with_residual(whole, whole.result(), [](Chain& outer, ValueId branch, const Argument& residual) {
     return outer.take_product(branch, [&](Chain& chain, ValueId x, ValueId factors) {
-      const std::vector<Extent>& images = chain.traced(x).shape;
-      const std::span<const Extent> each = chain.traced(factors).shape;
-      return images.size() == 4 && each.size() >= 3 && are_equal(each.last(3)[0], images[1]) &&
-             each.last(2)[0].is(1) && each.back().is(1) &&
+      return (scales_images(chain, x, factors) || scales_tokens(chain, x, factors)) &&
              chain.replace_by("graft::scale_channels", {Argument::of_value("input", x),
                                                         Argument::of_value("factors", factors), residual});
     });

@@ -7,7 +7,19 @@
 namespace exported {
 namespace {
 
-/// Dropout of nothing, and a factor of 1.
+/// Whether it gives all the values of `self`: a factor of 1, padding by nothing, or a slice without bounds.
+bool changes_nothing(const Node& node, const Value& self) {
+  if (node.target == "aten::div.Tensor" || node.target == "aten::mul.Tensor")
+    return number_in(node, "other") == 1 && self.is_floating_tensor();
+  if (node.target == "aten::pad") {
+    const std::vector<int64_t> widths = integers_in(node, "pad");
+    return !widths.empty() && std::ranges::count(widths, 0) == std::ssize(widths);
+  }
+  return node.target == "aten::slice.Tensor" && number_in(node, "start") == 0 &&
+         number_in(node, "end") == static_cast<double>(Extent::unbounded) && number_in(node, "step", 1) == 1;
+}
+
+/// Those, and dropout of nothing.
 void drop_idle_calls(Graph& graph) {
   const Writes writes(graph);
   std::vector<ValueId> replacements(graph.values.size(), no_value);
@@ -24,13 +36,10 @@ void drop_idle_calls(Graph& graph) {
     ValueId same = no_value;
     if (node.target == "aten::dropout" && (number_in(node, "p") == 0 || number_in(node, "train") == 0))
       same = node.value_of("input");
-    if ((node.target == "aten::div.Tensor" || node.target == "aten::mul.Tensor") &&
-        number_in(node, "other") == 1) {
-      same = node.value_of("self");
-      if (same == no_value || !graph.values[same].is_floating_tensor() || writes.ever(same) ||
-          writes.ever(result))
-        return false;
-    }
+    if (const ValueId self = node.value_of("self"); self != no_value &&
+                                                    changes_nothing(node, graph.values[self]) &&
+                                                    !writes.ever(self) && !writes.ever(result))
+      same = self;
     if (same != no_value) replacements[result] = replacements[same] == no_value ? same : replacements[same];
     return same != no_value;
   });

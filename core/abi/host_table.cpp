@@ -1,6 +1,7 @@
 #include "abi/host_table.h"
 
 #include <ATen/Parallel.h>
+#include <ATen/record_function.h>
 #include <graft/abi/kernel.h>
 
 #include "abi/boundary.h"
@@ -29,13 +30,24 @@ graft_error* parallel_for(int64_t count, int64_t grain, graft_error* (*body)(voi
   });
 }
 
+/// Null unless operators are being observed.
+void* begin_section(const char* name) {
+  std::optional<at::StepCallbacks> observers = at::getStepCallbacksUnlessEmpty(at::RecordScope::FUNCTION);
+  if (!observers) return nullptr;
+  auto section = std::make_unique<at::RecordFunction>(std::move(*observers));
+  section->before(std::string_view(name), c10::ArrayRef<const c10::IValue>());
+  return section.release();
+}
+
 const void* find_extension(const char* name) {
   static constexpr graft_kernel_host kernels{
       .struct_size = sizeof kernels,
       .threads = []() -> int64_t { return at::in_parallel_region() ? 1 : at::get_num_threads(); },
       .is_replaced = [](const char* op) -> uint32_t {
         return replaced_operators().contains(read_string(op));
-      }};
+      },
+      .begin_section = begin_section,
+      .end_section = [](void* section) { delete static_cast<at::RecordFunction*>(section); }};
   static constexpr graft_replay_host replay{
       .struct_size = sizeof replay, .forbid = [](const char* reason) { forbid_replay(read_string(reason)); }};
   if (read_string(name) == GRAFT_REPLAY_EXTENSION) return &replay;

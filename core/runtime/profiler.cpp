@@ -128,14 +128,21 @@ class Profiler::Recording {
     return running;
   }
 
+  /// Autograd's work around a node counts as the node's. That of a C++ function goes by its class.
+  static std::string row_for(std::string name) {
+    if (name.starts_with("autograd::")) name.erase(0, name.find(' ') + 1);
+    if (!name.starts_with("torch::autograd::CppNode<")) return name;
+    name.pop_back();
+    return name.substr(name.rfind(':') + 1) + "Backward";
+  }
+
   static void end_operator(const at::RecordFunction& call, at::ObserverContext* context) {
     if (context == nullptr) return;
     const auto& running = *static_cast<Running*>(context);
     const double seconds = current->now() - running.start;
     innermost() = running.caller;
     if (running.caller != nullptr) running.caller->in_callees += seconds;
-    std::string name = call.name();
-    if (name.starts_with("autograd::")) name.erase(0, name.rfind(' ') + 1);  // Leaves the node's name.
+    const std::string name = row_for(call.name());
     const std::scoped_lock lock(current->mutex_);
     current->add(current->totals_.operators, name, running.start, seconds, running.inputs).seconds -=
         running.in_callees;

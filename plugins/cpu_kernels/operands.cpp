@@ -4,6 +4,10 @@
 
 namespace cpu_kernels {
 
+Index count_of(std::span<const Index> shape) {
+  return std::reduce(shape.begin(), shape.end(), Index{1}, std::multiplies());
+}
+
 Operand::Operand(Tensor from) : tensor(std::move(from)) {
   if (!present()) return;
   auto info = graft::detail::sized<graft_tensor_info>();
@@ -33,8 +37,6 @@ Operand Operand::make(std::span<const Index> shape, DType type, graft::Format fo
 Operand Operand::like(const Operand& other, bool wanted) {
   return wanted ? Operand(empty_like(other.tensor)) : Operand();
 }
-
-Index Operand::count() const { return std::reduce(shape.begin(), shape.end(), Index{1}, std::multiplies()); }
 
 bool Operand::is_optional_vector(Index length) const {
   return !present() || (is_float32() && has_shape({&length, 1}) && is_contiguous());

@@ -21,6 +21,9 @@ inline bool is_mixed(Arguments args) {
   return args[args.size() - (is_backward ? 4 : 2)].as.integer != 0;
 }
 
+/// The elements of a tensor of this shape.
+Index count_of(std::span<const Index> shape);
+
 struct Operand {
   /// An absent tensor.
   Operand() = default;
@@ -54,7 +57,7 @@ struct Operand {
   /// Whether it is absent, or usable and of this shape.
   bool is_optional(std::span<const Index> wanted) const { return !present() || has_shape(wanted); }
   Index rank() const { return std::ssize(shape); }
-  Index count() const;
+  Index count() const { return count_of(shape); }
   bool is_contiguous() const;
   /// Whether it has rank 4, no gaps, and its channels side by side.
   bool is_channels_last() const;

@@ -22,15 +22,16 @@ class Payoff {
     return now >= next_try_ || now - start > 2 * time_slice;
   }
 
-  /// Of one shared call, on which all the threads together have spent `work`.
-  void record(Clock::time_point start, Clock::time_point end, Clock::duration work) {
-    if (start < next_try_) return;
+  /// Of one shared call, on which all the threads together have spent `work`. True if a pause begins.
+  bool record(Clock::time_point start, Clock::time_point end, Clock::duration work) {
+    if (start < next_try_) return false;
     // One long halt, as of a process that was stopped, says little.
     saved_ = std::min(saved_ + std::max(work - (end - start), -time_slice), 2 * time_slice);
-    if (saved_ >= -time_slice) return;
+    if (saved_ >= -time_slice) return false;
     saved_ = {};
     pause_ = end - next_try_ < soon ? std::min(4 * pause_, longest_pause) : shortest_pause;
     next_try_ = end + pause_;
+    return true;
   }
 
  private:

@@ -1,12 +1,12 @@
 #include "tasks.h"
 
-#include <graft/abi/kernel.h>
 #include <sys/mman.h>
 
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
 
+#include "host.h"
 #include "payoff.h"
 
 namespace cpu_kernels {
@@ -25,11 +25,7 @@ class InTasks {
 
 }  // namespace
 
-Index thread_count() {
-  static const auto* const extension =
-      static_cast<const graft_kernel_host*>(graft::host().extension(GRAFT_KERNEL_EXTENSION));
-  return InTasks::depth > 0 ? 1 : extension->threads();
-}
+Index thread_count() { return InTasks::depth > 0 ? 1 : kernel_host().threads(); }
 
 Index threads_for(Index work) { return std::clamp<Index>(work >> 17, 1, thread_count()); }
 
@@ -61,7 +57,9 @@ void run_tasks(Index count, const std::function<void(Index)>& body) {
     if (begin == 0) own = busy;
   });
   // A thread that has taken much longer than this one was not running all the while.
-  payoff.record(start, Clock::now(), std::min(Clock::duration(work), threads * own));
+  if (payoff.record(start, Clock::now(), std::min(Clock::duration(work), threads * own))) {
+    const Section mark("cpu_kernels::pause_sharing");
+  }
 }
 
 void run_tasks_for(Index work, Index count, const std::function<void(Index)>& body) {

@@ -66,6 +66,8 @@ TEST_F(AttentionKernels, WithMasksGroupsAndAnyLength) {
   EXPECT_TRUE(took(0.3, {"aten::_scaled_dot_product_flash_attention_for_cpu",
                          "aten::_scaled_dot_product_flash_attention_for_cpu_backward"}));
   EXPECT_TRUE(took(0.6, {"graft::_attention_forward", "graft::_attention_backward"}));
+  EXPECT_GE(cases_of("attention"), 60);
+  EXPECT_GE(cases_of("narrow_attention"), 10);
 }
 
 // A query from which the lowest float hides every key takes the mean of the values.

@@ -78,6 +78,7 @@ TEST_F(ConvolutionKernels, ConvolutionsOfAnyGeometry) {
     convolution_agrees(shape, channels(), g);
   }
   EXPECT_TRUE(took(0.9, {"aten::convolution", "aten::convolution_backward"}));
+  EXPECT_GE(cases_of("unfolded"), 200);
 }
 
 TEST_F(ConvolutionKernels, ConvolutionsByMinimalFiltering) {
@@ -96,8 +97,8 @@ TEST_F(ConvolutionKernels, ConvolutionsByMinimalFiltering) {
          {transposed ? between(0, stride - 1) : 0, 0},
          transposed});
   }
-  EXPECT_GT(replaced, 60);
   EXPECT_TRUE(took(0.9, {"aten::convolution", "aten::convolution_backward"}));
+  EXPECT_GE(cases_of("winograd"), 80);
 }
 
 // These are cut into several batches, bands and blocks, or have long sums.
@@ -137,6 +138,8 @@ TEST_F(ConvolutionKernels, ChannelsLastGroupedAndDepthwise) {
     convolution_agrees(shape, channels(), g);
   }
   EXPECT_TRUE(took(0.9, {"aten::convolution", "aten::convolution_backward"}));
+  EXPECT_GE(cases_of("depthwise"), 90);
+  EXPECT_GE(cases_of("windows"), 80);
 }
 
 // Several bands of windows, wide groups under minimal filtering, and a depthwise kernel wider than its image.
@@ -187,6 +190,8 @@ TEST_F(ConvolutionKernels, BetweenAFewChannelsAndMany) {
     convolution_agrees(shape, widens ? many : few, g);
   }
   EXPECT_TRUE(took(0.85, {"aten::convolution", "aten::convolution_backward"}));
+  EXPECT_GE(cases_of("thin_x"), 60);
+  EXPECT_GE(cases_of("thin_y"), 60);
 }
 
 // Each image is a product that the threads share, and many pixels turn the product for the weight round.
@@ -199,13 +204,16 @@ TEST_F(ConvolutionKernels, LargePointwiseOnes) {
                        images);
   }
   EXPECT_TRUE(took(0.7, {"aten::convolution", "aten::convolution_backward"}));
+  EXPECT_GE(cases_of("pointwise"), 6);
+  EXPECT_GE(cases_of("dense"), 6);
 }
 
 class FusedConvolutionKernels : public ConvolutionKernels {
  protected:
-  FusedConvolutionKernels() { also_in_bf16({0, 3}, 3); }
+  FusedConvolutionKernels() { also_in_bf16({0, 3}); }
 
-  /// Inputs and weights are small integers and the bias is a half, so no sum lies near an activation's kink.
+  /// Under an activation, inputs and weights are small integers and the bias is a half, so no sum lies near
+  /// its kink.
   void chain_agrees(const std::vector<int64_t>& shape, int64_t outputs, const Geometry& g,
                     const char* activation, bool has_residual) {
     std::vector<int64_t> weight{outputs, shape[1] / g.groups};
@@ -215,13 +223,18 @@ class FusedConvolutionKernels : public ConvolutionKernels {
                         {t[0], t[1], t[2], t[3], g.stride, g.padding, g.dilation, g.groups, activation});
     };
     const Tensor x = g.is_channels_last ? channels_last(at::randn(shape)) : any_layout(shape);
-    const Tensor bias = at::randn(outputs).floor() + 0.5;
-    Tensors inputs{x.round_(), at::randn(weight).round(),
-                   std::string_view(activation) == "identity" ? perhaps(bias) : bias, Tensor()};
+    Tensors inputs{x, at::randn(weight), perhaps(at::randn(outputs)), Tensor()};
+    if (std::string_view(activation) != "identity")
+      inputs = {x.round_(), inputs[1].round(), at::randn(outputs).floor() + 0.5, Tensor()};
     if (has_residual) inputs[3] = any_layout(chain(inputs).sizes().vec());
     SCOPED_TRACE(str(x.sizes(), x.strides(), " * ", join(weight), " stride ", join(g.stride), " groups ",
                      g.groups, ' ', activation, has_residual ? " with a residual" : ""));
     agrees(chain, inputs, Strides::free);
+  }
+
+  /// Under autocast, about a fifth of the inputs are float32, and those go by way of its casts.
+  ::testing::AssertionResult took_all_but_casts() {
+    return took(0.75, {"graft::_convolution_forward", "graft::_convolution_backward"});
   }
 
   const char* any_activation() {
@@ -242,7 +255,7 @@ TEST_F(FusedConvolutionKernels, OfAnyGeometry) {
       shape.push_back(add_axis(g, pointwise, one_in(2) ? 2 : 1) + between(0, axes == 1 ? 300 : 20));
     chain_agrees(shape, channels(), g, any_activation(), one_in(2));
   }
-  EXPECT_TRUE(took(0.6, {"graft::_convolution_forward", "graft::_convolution_backward"}));
+  EXPECT_TRUE(took_all_but_casts());
 }
 
 // These algorithms add a residual, or rectify, as they write.
@@ -264,7 +277,9 @@ TEST_F(FusedConvolutionKernels, InPassing) {
   use_threads(2);  // The result goes past the caches.
   chain_agrees({5, 3, 130, 120}, 32, {{3, 3}, {1, 1}, {1, 1}, {1, 1}}, "relu", false);
   chain_agrees({5, 20, 100, 96}, 48, {{1, 1}, {1, 1}, {0, 0}, {1, 1}, {}, false, 1, true}, "relu", false);
-  EXPECT_TRUE(took(0.6, {"graft::_convolution_forward", "graft::_convolution_backward"}));
+  EXPECT_TRUE(took_all_but_casts());
+  for (const char* algorithm : {"winograd_1d", "pointwise", "winograd", "thin_x", "thin_y"})
+    EXPECT_GE(cases_of(algorithm), 10) << algorithm;
 }
 
 TEST_F(FusedConvolutionKernels, AFewChannelsLeadToChannelsLastImages) {
@@ -335,6 +350,7 @@ TEST_F(ConvolutionKernels, ThreeByThreeOfStrideTwoByMinimalFiltering) {
                         transposed});
   }
   EXPECT_TRUE(took(0.8, {"aten::convolution", "aten::convolution_backward"}));
+  EXPECT_GE(cases_of("winograd"), 20);
 }
 
 TEST_F(ConvolutionKernels, SignalsByMinimalFiltering) {
@@ -346,6 +362,7 @@ TEST_F(ConvolutionKernels, SignalsByMinimalFiltering) {
     EXPECT_TRUE(round >= 9 || filters_minimally(shape, g)) << dilation;
   }
   EXPECT_TRUE(took(0.9, {"aten::convolution", "aten::convolution_backward"}));
+  EXPECT_GE(cases_of("winograd_1d"), 30);
 }
 
 TEST_F(ConvolutionKernels, PoolingAndUpsampling) {

@@ -1,11 +1,13 @@
 // Seeded property tests of plugins/cpu_kernels. To test another operator, draw its arguments, hand them to
-// `agrees`, and check with `took` that its kernel did the work.
+// `agrees`, and check with `took` that its kernel did the work, and with `cases_of` which algorithm it chose.
 #pragma once
 
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
 #include <ATen/Version.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/record_function.h>
+#include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include <atomic>
@@ -91,7 +93,8 @@ class KernelTest : public ::testing::Test {
     const Tensor cotangent = any_layout(theirs.sizes().vec());
     const Tensors exact = with_gradients(function, inputs, cotangent, at::kDouble);
     switch_on();
-    const Tensors ours = with_gradients(function, inputs, cotangent, at::kFloat);
+    const Tensors ours =
+        noting_algorithms([&] { return with_gradients(function, inputs, cotangent, at::kFloat); });
     const Tensors again = with_gradients(function, inputs, cotangent, at::kFloat);
     compare(ours, again, exact, cotangent, 1e-5);
     for (int64_t axis = 0; strides == Strides::libtorchs && axis < theirs.dim(); ++axis)
@@ -134,6 +137,9 @@ class KernelTest : public ::testing::Test {
     return ::testing::AssertionSuccess();
   }
 
+  /// In how many calls of `agrees` the algorithm of this name has run, in float32.
+  int cases_of(const std::string& algorithm) { return cases_["cpu_kernels::" + algorithm]; }
+
   /// How often a result had other bits than LibTorch's.
   int replaced = 0;
 
@@ -165,6 +171,21 @@ class KernelTest : public ::testing::Test {
     mutable Calls narrow;
     static inline bool in_bf16 = false;
   };
+
+  /// They show as they would in a profile.
+  Tensors noting_algorithms(const std::function<Tensors()>& body) {
+    thread_local std::set<std::string> names;
+    const auto note = [](const at::RecordFunction& call) {
+      names.insert(call.name());
+      return std::unique_ptr<at::ObserverContext>();
+    };
+    const at::CallbackHandle observer = at::addThreadLocalCallback(at::RecordFunctionCallback(note));
+    const auto stop = c10::make_scope_exit([&] { at::removeCallback(observer); });
+    names.clear();
+    Tensors result = body();
+    for (const std::string& name : names) ++cases_[name];
+    return result;
+  }
 
   int any_thread_count() {
     return one_in(3) ? static_cast<int>(between(2, 5) * (++shared_ % 4 == 0 ? 5 : 1)) : 1;
@@ -231,6 +252,7 @@ class KernelTest : public ::testing::Test {
   int threads_ = 0;
   int shared_ = 0;  ///< Calls on several threads. Every fourth gets many.
   std::map<std::string, Counter> counters_;
+  std::map<std::string, int> cases_;
   std::vector<graft_replacement> counted_;
   std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): the tests must repeat.
 };

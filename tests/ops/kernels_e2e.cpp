@@ -31,7 +31,9 @@ TEST_F(Speed, CrowdedThreadsGiveTheSameBits) {
   ASSERT_TRUE(succeeds(train(smoke_config(), "free", brief)));
   const Words one_core{"/usr/bin/env", "KMP_USE_YIELD=0", "taskset", "-c", str(sched_getcpu())};
   ASSERT_TRUE(succeeds(
-      run(one_core + graft_command(Words{"train", smoke_config(), "--run-dir", "crowded"} + brief))));
+      run(one_core +
+          graft_command(Words{"train", smoke_config(), "--run-dir", "crowded", "--profile"} + brief))));
+  EXPECT_THAT(read_file(here / "crowded/trace.json"), HasSubstr("cpu_kernels::pause_sharing"));
   EXPECT_EQ(newest_hash("crowded"), newest_hash("free"));
 }
 
@@ -55,6 +57,7 @@ TEST_F(Speed, ProfileAccountsForStepsAndChangesNothing) {
   // One pass of the generator and three of the discriminator; validation and sampling do not count.
   EXPECT_EQ(calls["aten::conv_transpose2d"], 4);
   EXPECT_EQ(calls["graft::convolution"], 3);
+  EXPECT_EQ(calls["aten::conv2d"], 9);
   EXPECT_EQ(calls["graft::batch_norm"], 9);
   EXPECT_GT(in_operators, 0);
   EXPECT_LE(in_operators, in_phases);

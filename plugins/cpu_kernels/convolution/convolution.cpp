@@ -1,6 +1,4 @@
 // convolution, convolution_backward and graft::convolution.
-#include <numeric>
-
 #include "convolution/call.h"
 #include "elements/activations.h"
 #include "norm/column_sums.h"
@@ -136,7 +134,7 @@ Results convolution_backward(Arguments args) {
 /// It keeps the signs that its activation saw.
 Results fused_convolution_forward(Arguments args) {
   const std::optional<Activation> activation = Activation::named(args[8].as.string);
-  if (!activation || activation->kind > Activation::leaky_relu || !Operand(args[1]).is_float32() ||
+  if (!activation || !activation->needs_only_signs() || !Operand(args[1]).is_float32() ||
       (is_mixed(args) ? !takes_bfloat16() : !Operand(args[0]).is_float32()))
     return {};
   const ConvolutionCall call = fused_call(args);
@@ -144,11 +142,9 @@ Results fused_convolution_forward(Arguments args) {
   const Operand residual(args[3]);
   if (call.algorithm == nullptr || !takes_bias(call, bias) || !residual.is_optional(call.output_shape))
     return {};
-  const Index count =
-      std::reduce(call.output_shape.begin(), call.output_shape.end(), Index{1}, std::multiplies());
   const Operand signs = activation->kind == Activation::identity
                             ? Operand()
-                            : Operand::make({Rectifier::bytes_for(count)}, DType::u8);
+                            : Operand::make({Rectifier::bytes_for(count_of(call.output_shape))}, DType::u8);
   return {output_of(call, bias, {activation->slope, signs.memory}, residual), signs.tensor};
 }
 

@@ -63,6 +63,7 @@ inline bool is_thin(const Convolution& conv, const Images& thin, const Images& w
 
 /// `bias` has an entry for each channel of the result, or is null.
 struct Algorithm {
+  const char* name;  ///< In a profile.
   bool (*suits)(const Convolution& conv);
   void (*compute_y)(const Convolution& conv, const float* bias);
   /// The adjoint: the gradient of x, where y holds a gradient.

@@ -87,7 +87,8 @@ void correlate_planes(const Convolution& conv) {
 
 }  // namespace
 
-constexpr Algorithm dense{.suits = is_linear,
+constexpr Algorithm dense{.name = "cpu_kernels::dense",
+                          .suits = is_linear,
                           .compute_y =
                               [](const Convolution& conv, const float* bias) {
                                 linear_layer(flattened(conv.x), conv.weight_matrix().transposed(), conv.y,
@@ -103,6 +104,7 @@ constexpr Algorithm dense{.suits = is_linear,
                           .sums_y = true};
 
 constexpr Algorithm pointwise{
+    .name = "cpu_kernels::pointwise",
     .suits =
         [](const Convolution& conv) {
           // The threads share each image, so one must be enough work for many.

@@ -269,6 +269,7 @@ void depthwise_weight(const Convolution& conv) {
 }  // namespace
 
 constexpr Algorithm depthwise{
+    .name = "cpu_kernels::depthwise",
     .suits = [](const Convolution& conv) { return conv.has_channels_inside(); },
     .compute_y = [](const Convolution& conv, const float* bias) { DepthwiseFilter(conv, true, bias).run(); },
     .compute_x = [](const Convolution& conv, const float* bias) { DepthwiseFilter(conv, false, bias).run(); },

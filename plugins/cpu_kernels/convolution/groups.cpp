@@ -1,5 +1,7 @@
 #include "convolution/groups.h"
 
+#include "host.h"
+
 namespace cpu_kernels {
 
 Groups::Groups(const Convolution& whole, Index groups) : whole_(whole), groups_(groups) {
@@ -41,18 +43,21 @@ void Groups::for_parts(bool reads_weight, const std::function<void(const Convolu
 }
 
 void Groups::compute_y(const Algorithm& algorithm, const float* bias) const {
+  const Section section(algorithm.name);
   for_parts(true, [&](const Convolution& conv, Index index) {
     algorithm.compute_y(conv, bias == nullptr ? nullptr : bias + (index * conv.y.channels));
   });
 }
 
 void Groups::compute_x(const Algorithm& algorithm, const float* bias) const {
+  const Section section(algorithm.name);
   for_parts(true, [&](const Convolution& conv, Index index) {
     algorithm.compute_x(conv, bias == nullptr ? nullptr : bias + (index * conv.x.channels));
   });
 }
 
 void Groups::compute_weight(const Algorithm& algorithm) const {
+  const Section section(algorithm.name);
   for_parts(false, [&](const Convolution& conv, Index /*index*/) { algorithm.compute_weight(conv); });
 }
 

@@ -318,6 +318,7 @@ bool has_thin_x(const Convolution& conv) {
 }  // namespace
 
 constexpr Algorithm thin_x{
+    .name = "cpu_kernels::thin_x",
     .suits = has_thin_x,
     .compute_y = [](const Convolution& conv, const float* bias) { Thin(conv, false).widen(bias); },
     .compute_x = [](const Convolution& conv, const float* bias) { Thin(conv, false).narrow(bias); },
@@ -327,6 +328,7 @@ constexpr Algorithm thin_x{
     .sums_y = true};
 
 constexpr Algorithm thin_y{
+    .name = "cpu_kernels::thin_y",
     .suits =
         [](const Convolution& conv) {
           return conv.vertical.stride == 1 && conv.horizontal.stride == 1 && has_thin_x(mirrored(conv));

@@ -348,7 +348,8 @@ bool can_unfold(const Convolution& conv) {
 
 }  // namespace
 
-constexpr Algorithm unfolded{.suits = can_unfold,
+constexpr Algorithm unfolded{.name = "cpu_kernels::unfolded",
+                             .suits = can_unfold,
                              .compute_y = unfolded_y,
                              .compute_x = unfolded_x,
                              .compute_weight = unfolded_weight,

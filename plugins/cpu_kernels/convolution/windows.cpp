@@ -209,6 +209,7 @@ void windows_weight(const Convolution& conv) {
 }  // namespace
 
 constexpr Algorithm windows{
+    .name = "cpu_kernels::windows",
     .suits = [](const Convolution& conv) { return plain_products_pay() && conv.has_channels_inside(); },
     .compute_y = windows_y,
     .compute_x = windows_x,

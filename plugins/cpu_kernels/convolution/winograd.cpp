@@ -365,6 +365,7 @@ bool winograd_pays(const Convolution& conv) {
 }  // namespace
 
 constexpr Algorithm winograd{
+    .name = "cpu_kernels::winograd",
     .suits = winograd_pays,
     .compute_y = [](const Convolution& conv, const float* bias) { Filtering(conv, true, bias).run(); },
     .compute_x = [](const Convolution& conv, const float* bias) { Filtering(conv, false, bias).run(); },

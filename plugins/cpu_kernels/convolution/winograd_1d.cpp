@@ -293,6 +293,7 @@ bool signals_pay(const Convolution& conv) {
 }  // namespace
 
 constexpr Algorithm winograd_1d{
+    .name = "cpu_kernels::winograd_1d",
     .suits = signals_pay,
     .compute_y = [](const Convolution& conv, const float* bias) { filter_signals(conv, true, bias); },
     .compute_x = [](const Convolution& conv, const float* bias) { filter_signals(conv, false, bias); },

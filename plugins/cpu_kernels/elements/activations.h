@@ -62,6 +62,9 @@ struct Activation {
   /// As docs/abi.md spells them.
   static std::optional<Activation> named(std::string_view name);
 
+  /// Whether its derivative follows from the sign of its input.
+  bool needs_only_signs() const { return kind == identity || kind == relu || kind == leaky_relu; }
+
   /// Calls `body(at)`, where `at(x, gradient)` gives a Through. Each kind has its own copy of the body.
   template <class Body>
   HWY_INLINE void visit(const Body& body) const {

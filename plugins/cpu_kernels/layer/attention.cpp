@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "elements/exponential.h"
+#include "host.h"
 
 namespace cpu_kernels {
 namespace {
@@ -113,7 +114,9 @@ Panels packed_in_float32(const AnyMatrix& matrix, bool transposes, Scratch& scra
 class Factor {
  public:
   Factor(const Attention& call, const AnyMatrix& b, Scratch& scratch)
-      : b_(b), packed_(call.rounds() ? Panels() : packed_in_float32(b, false, scratch)) {}
+      : b_(b),
+        packed_(call.rounds() ? Panels() : packed_in_float32(b, false, scratch)),
+        is_narrow_(call.has_narrow_heads()) {}
 
   /// c = addend + a · its rows from `first` on
   void times(const Matrix& a, Index first, const Panels& c, const Panels& addend = {}) const {
@@ -124,10 +127,9 @@ class Factor {
     }
   }
 
-  /// c = scoresᵀ · its rows from `first` on. Where its own rows would leave vectors half empty, those run
-  /// along the queries.
+  /// c = scoresᵀ · its rows from `first` on
   void weighted_by(const Matrix& scores, Index first, const Matrix& c) const {
-    if (packed_.data == nullptr || 2 * b_.columns > lanes) {
+    if (!is_narrow_) {
       times(scores.transposed(), first, panels_of(c));
       return;
     }
@@ -143,6 +145,7 @@ class Factor {
  private:
   AnyMatrix b_;
   Panels packed_;
+  bool is_narrow_;
 };
 
 /// As the `left` of `against` must be.
@@ -278,6 +281,10 @@ HWY_FLATTEN void softmax_backward(const Attention& call, const Queries& queries,
   });
 }
 
+const char* algorithm_of(const Attention& call) {
+  return call.has_narrow_heads() ? "cpu_kernels::narrow_attention" : "cpu_kernels::attention";
+}
+
 void set_to_zero(const Matrix& matrix) {
   for (Index i = 0; i < matrix.rows; ++i) fill(matrix.row(i), 0, matrix.columns);
 }
@@ -301,6 +308,7 @@ Operand with_heads_inside(std::span<const Index> shape, DType type) {
 }
 
 void Attention::forward(const Heads& out) const {
+  const Section section(algorithm_of(*this));
   const AttentionTasks tasks(*this);
   tasks.run([&](Index key_head, Index share) {
     thread_local std::array<Scratch, 3> scratch;
@@ -320,6 +328,7 @@ void Attention::forward(const Heads& out) const {
 
 void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& of_k,
                          const Heads& of_v) const {
+  const Section section(algorithm_of(*this));
   const AttentionTasks tasks(*this);
   const Index length = k.first.rows;
   // The first share sums the gradients of keys and values where they will stay, unless that would round them.

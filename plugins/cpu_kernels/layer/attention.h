@@ -52,6 +52,8 @@ struct Attention {
 
   /// The products of narrow heads are too short to pay for pairing their numbers.
   bool rounds() const { return is_mixed && q.first.columns >= 2 * line; }
+  /// Rows of keys and values would leave vectors half empty, so those run along the queries.
+  bool has_narrow_heads() const { return 2 * std::max(k.first.columns, v.first.columns) <= lanes; }
 
   void forward(const Heads& out) const;
   void backward(const Heads& gradient, const Heads& of_q, const Heads& of_k, const Heads& of_v) const;

@@ -90,8 +90,10 @@ Tensor batch_norm(ChainArguments a) {
   return activated(plus(normed, a[3]), a[9]);
 }
 
-void spare_statistics(torch::jit::Stack& a) {
+Tensor batch_norm_sparing_statistics(ChainArguments given) {
+  torch::jit::Stack a = given.vec();
   if (a[6].toBool()) a[4] = a[5] = c10::IValue();
+  return batch_norm(a);
 }
 
 Tensor group_norm(ChainArguments a) {
@@ -123,9 +125,15 @@ Tensor attention(ChainArguments a) {
                                           a[6].toOptional<double>());
 }
 
-void refuse_dropout(torch::jit::Stack& a) {
+/// LibTorch's fused attention has no second derivative.
+Tensor attention_by_products(ChainArguments a) {
   if (a[4].toDouble() != 0)
     throw Error("attention with dropout has a second derivative only with train.kernels=none");
+  std::optional<Tensor> mask = a[3].toOptional<Tensor>();
+  if (mask && mask->scalar_type() == at::kBool) mask = at::where(*mask, 0.0, -INFINITY);
+  return std::get<0>(at::_scaled_dot_product_attention_math(a[0].toTensor(), a[1].toTensor(), a[2].toTensor(),
+                                                            mask, 0, a[5].toBool(), {},
+                                                            a[6].toOptional<double>(), /*enable_gqa=*/true));
 }
 
 Tensor gated_tanh(ChainArguments a) {
@@ -178,14 +186,14 @@ void define_chains() {
         {"batch_norm",
          norm + "Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps, "
                 "str activation",
-         4, batch_norm, Chain::has_batch_statistics, spare_statistics},
+         4, batch_norm, Chain::has_batch_statistics, batch_norm_sparing_statistics},
         {"group_norm", norm + "int num_groups, float eps=1e-05, str activation='identity'", 4, group_norm},
         {"rms_norm", "Tensor input, Tensor weight, float eps", 2, rms_norm},
         {"rotary", "Tensor input, Tensor cos, Tensor sin", 1, rotary},
         {"attention",
          "Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0., "
          "bool is_causal=False, float? scale=None",
-         3, attention, Chain::plain, refuse_dropout},
+         4, attention, Chain::plain, attention_by_products},
         {"gated_tanh", "Tensor input", 1, gated_tanh},
         {"pixel_mean", "Tensor input", 1, pixel_mean},
         {"scale_channels", "Tensor input, Tensor factors, Tensor? residual", 3, scale_channels,

@@ -107,12 +107,10 @@ struct TakenCall : torch::CustomClassHolder {
     std::vector<Tensor> aliases;
     aliases.reserve(wanted.size());
     for (const size_t input : wanted) aliases.push_back(saved[input] = saved[input].alias());
-    Stack stack = arguments_from(saved);
     const Chain& chain = operators->chain;
-    if (chain.before_repeating != nullptr) chain.before_repeating(stack);
     const AutocastScope restored(false);
     set_autocast_type(is_mixed ? at::kBFloat16 : at::kFloat);
-    const Tensor y = chain.by_aten(stack);
+    const Tensor y = (chain.again != nullptr ? chain.again : chain.by_aten)(arguments_from(saved));
     set_autocast(false);
     const std::vector<Tensor> found =
         torch::autograd::grad({y}, aliases, {of_y}, true, /*create_graph=*/true);

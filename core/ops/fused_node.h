@@ -26,8 +26,8 @@ struct Chain {
   /// Its definition, which runs wherever no kernel does.
   Tensor (*by_aten)(ChainArguments);
   Trait trait = plain;
-  /// A second derivative runs the definition once more. This may change the arguments for that, or throw.
-  void (*before_repeating)(torch::jit::Stack&) = nullptr;
+  /// A second derivative runs the definition once more, or this in its place.
+  Tensor (*again)(ChainArguments) = nullptr;
 };
 
 /// Defines graft::NAME, graft::_NAME_forward and graft::_NAME_backward.

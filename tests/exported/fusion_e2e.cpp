@@ -70,6 +70,12 @@ TEST_F(Fusion, PartsOfPermutedTensorsAndScaledBranches) {
   EXPECT_THAT(calls, Not(Contains(::testing::Key("aten::slice_backward"))));
 }
 
+TEST_F(Fusion, WrittenOutAttentionAndInstanceNorm) {
+  EXPECT_THAT(trains_as_in_pytorch("written-out", "image"),
+              IsSupersetOf({Pair("graft::_attention_backward", 4), Pair("aten::_softmax", 7),
+                            Pair("graft::_group_norm_backward", 2), Pair("aten::instance_norm", 1)}));
+}
+
 TEST_F(Fusion, Llama) {
   const Calls calls = trains_as_in_pytorch("llama", "tokens");
   EXPECT_THAT(calls, IsSupersetOf({Pair("graft::_rms_norm_backward", 3), Pair("graft::_rotary_backward", 2),

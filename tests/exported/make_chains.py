@@ -6,6 +6,7 @@ It runs in tests/crosscheck/environment.yml. What it writes is committed.
 """
 
 import json
+import math
 import sys
 from typing import Any
 
@@ -110,6 +111,44 @@ class Parts(nn.Module):
             fixed = parts[1].tanh()
         x = x + joined(parts[0], fixed, parts[2])
         return (x + functional.pad(x, (0, 0)).relu_() + functional.pad(x, (1, -1))).square().mean() / 100
+
+
+class WrittenOut(nn.Module):
+    """Four ways to write attention, and then seven things that only resemble it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Sequential(
+            nn.Conv2d(3, 8, 3, padding=1, bias=False),
+            nn.InstanceNorm2d(8, eps=0.1, affine=True),
+            nn.ReLU(inplace=True),
+            nn.InstanceNorm2d(8),
+            nn.InstanceNorm2d(8, eps=0.5, track_running_stats=True),
+        )
+        self.bias = nn.Parameter(torch.randn(8, 8, 8))
+
+    def forward(self, image: Tensor) -> Tensor:
+        x = self.stem(image).contiguous()
+        later = torch.ones(8, 8, dtype=torch.bool).triu(1)
+
+        def scores() -> Tensor:
+            return x @ x.cos().transpose(-2, -1)
+
+        weights = (scores() / 9).softmax(-1)
+        results = [
+            (scores() / 3).masked_fill(later, -math.inf).softmax(-1) @ x,
+            (self.bias + (x * 0.2) @ (0.5 * x.sin()).transpose(2, 3)).softmax(3) @ x,
+            functional.softmax(scores() * 0.1, -1, dtype=x.dtype).to(x.dtype) @ x,
+            scores().div_(9).add_(self.bias[0]).softmax(-1) @ x,
+            scores().masked_fill(later | later.mT, -2).softmax(-1) @ x,
+            scores().softmax(-2) @ x,
+            ((scores() + self.bias) * 0.1).softmax(-1) @ x,
+            (x @ x.cos().transpose(1, 3)).softmax(-1) @ x,
+            (x[:, :1] @ x[:, :1].transpose(2, 3) / 9 + self.bias).softmax(-1) @ x,
+            ((scores() / 9).softmax(-1) @ x).tanh_(),
+            weights @ x + weights,
+        ]
+        return (torch.stack(results) - x).square().mean()
 
 
 class Language(nn.Module):
@@ -246,6 +285,7 @@ def main() -> None:
         "autocast": OwnAutocast(),
         "convolutions": Convolutions(),
         "parts": Parts(),
+        "written-out": WrittenOut(),
     }.items():
         example = data["tokens" if isinstance(module, Language) else "image"]
         save(f"chains-{name}", module, example)

@@ -1,5 +1,6 @@
 // The kernels for attention, and what surrounds it.
 #include "fixture.h"
+#include "ops/kernels.h"
 
 namespace graft::core {
 namespace {
@@ -68,6 +69,49 @@ TEST_F(AttentionKernels, WithMasksGroupsAndAnyLength) {
   EXPECT_TRUE(took(0.6, {"graft::_attention_forward", "graft::_attention_backward"}));
   EXPECT_GE(cases_of("attention"), 60);
   EXPECT_GE(cases_of("narrow_attention"), 10);
+}
+
+// As a relative position's bias does. Some keys are hidden as well.
+TEST_F(AttentionKernels, AMaskMayLearn) {
+  also_in_bf16({0, 1, 2}, 4);
+  for (int round = 0; round < 40; ++round) {
+    const int64_t batch = between(1, 3);
+    const int64_t shared = between(1, 3);
+    const int64_t count = shared * between(1, 2);
+    const int64_t width = between(2, 70);
+    const int64_t queries = between(2, one_in(3) ? 200 : 40);
+    const int64_t keys = one_in(2) ? between(4, 200) : std::max<int64_t>(queries, 4);
+    std::vector<int64_t> shape{one_in(2) ? batch : 1, one_in(3) ? 1 : count, one_in(4) ? 1 : queries, keys};
+    if (shape[0] == 1 && one_in(2)) shape.erase(shape.begin());
+    const Tensor bias = any_layout(shape);
+    if (one_in(2)) bias.slice(-1, 0, keys / 4).fill_(-INFINITY);
+    if (one_in(2)) bias.slice(-1, keys - (keys / 4)).fill_(-INFINITY);
+    SCOPED_TRACE(str("round ", round, ": ", queries, " by ", keys, " of ", width, " under ", join(shape)));
+    agrees(
+        [](const Tensors& t) { return call_fused("attention", {t[0], t[1], t[2], t[3], 0.0, false, 0.3}); },
+        {heads(batch, count, queries, width), heads(batch, shared, keys, width),
+         heads(batch, shared, keys, width), bias},
+        Strides::free);
+  }
+  EXPECT_TRUE(took(1, {"graft::_attention_forward", "graft::_attention_backward"}));
+}
+
+TEST_F(AttentionKernels, HaveASecondDerivative) {
+  const Tensor seen = at::ones({9, 12}, at::kBool).tril(2);
+  agrees(
+      [&](Tensors t) {
+        for (Tensor& input : t) input = input.requires_grad() ? input : input.detach().requires_grad_();
+        const auto written_out = [&] {
+          const Tensor scores = t[0].matmul(t[1].repeat_interleave(2, 1).mT()).mul(0.4);
+          return scores.masked_fill(~seen, -INFINITY).softmax(-1).matmul(t[2].repeat_interleave(2, 1));
+        };
+        const Tensor y = is_replaced("graft::_attention_forward")
+                             ? call_fused("attention", {t[0], t[1], t[2], seen, 0.0, false, 0.4})
+                             : written_out();
+        return torch::autograd::grad({y.square().sum()}, {t[0]}, {}, true, /*create_graph=*/true)[0];
+      },
+      {heads(2, 4, 9, 8), heads(2, 2, 12, 8), heads(2, 2, 12, 8)}, Strides::free);
+  EXPECT_TRUE(took(1, {"graft::_attention_forward"}));
 }
 
 // A query from which the lowest float hides every key takes the mean of the values.

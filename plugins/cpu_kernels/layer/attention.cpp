@@ -289,6 +289,14 @@ void set_to_zero(const Matrix& matrix) {
   for (Index i = 0; i < matrix.rows; ++i) fill(matrix.row(i), 0, matrix.columns);
 }
 
+/// The mask is added after the scaling. Only `keys` have a row in `of_scores`, and the others no weight.
+void write_mask_gradient(const Matrix& of_mask, Range keys, const Matrix& of_scores, float scale) {
+  set_to_zero(of_mask.block({0, keys.begin}, {0, of_mask.columns}));
+  for (Index key = keys.begin; key < keys.end; ++key)
+    scale_into(of_mask.row(key), of_scores.row(key - keys.begin), 1 / scale, of_mask.columns);
+  set_to_zero(of_mask.block({keys.end, of_mask.rows}, {0, of_mask.columns}));
+}
+
 }  // namespace
 
 Operand as_heads(const Operand& x) { return is_heads(x) ? x : x.in_format(graft::Format::contiguous); }
@@ -326,8 +334,8 @@ void Attention::forward(const Heads& out) const {
   });
 }
 
-void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& of_k,
-                         const Heads& of_v) const {
+void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& of_k, const Heads& of_v,
+                         const std::optional<Heads>& of_mask) const {
   const Section section(algorithm_of(*this));
   const AttentionTasks tasks(*this);
   const Index length = k.first.rows;
@@ -360,6 +368,9 @@ void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& 
       const Matrix of_scores = against(*this, all_values.block(scores.keys, {0, v.first.columns}),
                                        queries.in(gradient), 1, {}, room.of_scores);
       softmax_backward(*this, queries, scores, of_scores);
+      if (of_mask)
+        write_mask_gradient(floats_of((*of_mask)[queries.head].block({0, length}, queries.rows)), scores.keys,
+                            of_scores, scale);
       const auto add_up = [&](const Matrix& left, const Heads& right, const Matrix& total) {
         const Panels seen = panels_of(total).from(scores.keys.begin, 0);
         Factor(*this, queries.in(right), room.packed_rows).times(left, 0, seen, seen);

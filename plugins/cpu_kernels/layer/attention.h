@@ -2,6 +2,8 @@
 // those see.
 #pragma once
 
+#include <optional>
+
 #include "elements/dropout.h"
 #include "product/product.h"
 
@@ -56,7 +58,9 @@ struct Attention {
   bool has_narrow_heads() const { return 2 * std::max(k.first.columns, v.first.columns) <= lanes; }
 
   void forward(const Heads& out) const;
-  void backward(const Heads& gradient, const Heads& of_q, const Heads& of_k, const Heads& of_v) const;
+  /// `of_mask` may be absent. It has a row for each key and a column for each query, in every head of q.
+  void backward(const Heads& gradient, const Heads& of_q, const Heads& of_k, const Heads& of_v,
+                const std::optional<Heads>& of_mask = {}) const;
 };
 
 }  // namespace cpu_kernels

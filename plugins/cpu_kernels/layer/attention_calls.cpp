@@ -42,11 +42,13 @@ class AttentionCall {
 
   std::array<Index, 4> result_shape() const { return {q_.shape[0], q_.shape[1], q_.shape[2], v_.shape[3]}; }
 
-  Results backward(const Operand& given) const {
+  /// `of_mask` is absent, or [samples, heads, keys, queries].
+  Results backward(const Operand& given, const Operand& of_mask = {}) const {
     const Operand gradient = as_heads(given);
     const std::array of{with_heads_inside(q_.shape, q_.dtype), with_heads_inside(k_.shape, k_.dtype),
                         with_heads_inside(v_.shape, v_.dtype)};
-    attention.backward(heads_of(gradient), heads_of(of[0]), heads_of(of[1]), heads_of(of[2]));
+    attention.backward(heads_of(gradient), heads_of(of[0]), heads_of(of[1]), heads_of(of[2]),
+                       of_mask.present() ? std::optional(heads_of(of_mask)) : std::nullopt);
     return {of[0].tensor, of[1].tensor, of[2].tensor};
   }
 
@@ -107,7 +109,8 @@ Results flash_attention_backward(Arguments args) {
 Results attention_forward(Arguments args) {
   AttentionCall call(args, args[3], args[5], args[6], is_mixed(args));
   const double dropout = number(args[4]);
-  if (!call.suits || (dropout != 0 && !Dropout::takes(dropout))) return {};
+  if (!call.suits || !std::isnormal(call.attention.scale) || (dropout != 0 && !Dropout::takes(dropout)))
+    return {};
   const Operand out = with_heads_inside(call.result_shape(), product_type(call.attention.is_mixed));
   const Operand kept = Operand::make({seed_floats + (out.count() / out.shape[3])});
   const uint64_t seed = dropout == 0 ? 0 : Dropout::draw_seed();
@@ -121,7 +124,14 @@ Results attention_backward(Arguments args) {
   AttentionCall call(args, args[3], args[5], args[6], is_mixed(args));
   const Backward back(args);
   use_kept(call.attention, back.kept, number(args[4]));
-  return call.backward(back.gradient);
+  const Heads& q = call.attention.q;
+  const Operand of_mask = back.wants(3)
+                              ? Operand::make({q.samples, q.heads, call.attention.k.first.rows, q.first.rows})
+                              : Operand();
+  Results results = call.backward(back.gradient, of_mask);
+  // Autograd sums it over the axes along which the mask is repeated.
+  results.push_back(of_mask.present() ? of_mask.tensor.transpose(2, 3) : Tensor());
+  return results;
 }
 
 }  // namespace cpu_kernels

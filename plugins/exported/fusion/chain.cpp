@@ -37,6 +37,8 @@ class ChainFinder {
     return ends_chain || readers_[value] == 1 ? makers_[value] : none;
   }
 
+  const Writes& writes() const { return writes_; }
+
   void run(const std::vector<Pattern>& patterns) {
     std::map<size_t, std::vector<Node>> replacements;
     for (size_t last = graph->nodes.size(); last-- > 0;) {
@@ -121,6 +123,18 @@ std::vector<int64_t> integers_in(const Node& node, std::string_view argument) {
   return integers;
 }
 
+std::vector<Argument> some_of(const Node& node, std::initializer_list<std::string_view> names) {
+  std::vector<Argument> found;
+  std::ranges::copy_if(node.arguments, std::back_inserter(found), [&](const Argument& argument) {
+    return std::ranges::count(names, argument.name) > 0;
+  });
+  return found;
+}
+
+bool is_last_axis(std::optional<double> axis, const Value& of) {
+  return axis == -1 || axis == static_cast<double>(of.shape.size()) - 1;
+}
+
 bool are_equal(const Extent& one, const Extent& other) {
   return one.symbol == other.symbol && (!one.symbol.empty() || one.least == other.least);
 }
@@ -181,6 +195,8 @@ const Value& Chain::traced(ValueId value) const {
   static const Value unknown;
   return value < finder_->graph->values.size() ? finder_->graph->values[value] : unknown;
 }
+
+bool Chain::is_written(ValueId value) const { return finder_->writes().ever(value); }
 
 ValueId Chain::prepare(std::string target, std::vector<Argument> arguments) {
   replace_by(std::move(target), std::move(arguments));

@@ -13,6 +13,9 @@ std::optional<double> number_in(const Node& node, std::string_view argument,
                                 std::optional<double> absent = {});
 /// Empty unless it is a list of literal integers.
 std::vector<int64_t> integers_in(const Node& node, std::string_view argument);
+/// Those of a call's arguments that have these names.
+std::vector<Argument> some_of(const Node& node, std::initializer_list<std::string_view> names);
+bool is_last_axis(std::optional<double> axis, const Value& of);
 /// Whether two axes have the same length in every run.
 bool are_equal(const Extent& one, const Extent& other);
 
@@ -38,6 +41,9 @@ class Chain {
 
   /// As it was traced. Values that graft has added have no shape.
   const Value& traced(ValueId value) const;
+
+  /// Whether the graph changes it in place, at any time.
+  bool is_written(ValueId value) const;
 
   /// Adds a call that stands in for the chain, and returns true. Arguments without a value are left out.
   bool replace_by(std::string target, std::vector<Argument> arguments);

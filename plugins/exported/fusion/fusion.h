@@ -5,7 +5,8 @@
 
 namespace exported {
 
-/// Writes in one way what models write in several: linear layers, activations, and calls that do nothing.
+/// Writes in one way what models write in several: linear layers, activations, norms, attention, and calls
+/// that do nothing.
 void simplify(Graph& graph);
 
 /// Where a tensor is permuted and then only taken apart, takes it apart first.

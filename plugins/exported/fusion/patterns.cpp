@@ -2,23 +2,12 @@
 
 #include <format>
 
+#include "fusion/attention.h"
+
 namespace exported {
 namespace {
 
 using Arguments = std::vector<Argument>;
-
-/// Those of a call's arguments that have these names.
-Arguments some_of(const Node& node, std::initializer_list<std::string_view> names) {
-  Arguments found;
-  std::ranges::copy_if(node.arguments, std::back_inserter(found), [&](const Argument& argument) {
-    return std::ranges::count(names, argument.name) > 0;
-  });
-  return found;
-}
-
-bool is_last_axis(std::optional<double> axis, const Value& of) {
-  return axis == -1 || axis == static_cast<double>(of.shape.size()) - 1;
-}
 
 struct Activated {
   std::string name = "identity";
@@ -198,37 +187,6 @@ bool rotary(Chain& whole) {
       });
     });
   });
-}
-
-/// The heads of keys or values before each was repeated for a group of queries; or else the value itself.
-ValueId take_repeats(Chain& chain, ValueId value, const Extent& heads) {
-  Chain trial = chain;
-  const Node* node = trial.take(value, {"aten::reshape", "aten::repeat_interleave.self_int"});
-  if (node != nullptr && node->target == "aten::reshape") {
-    if (chain.traced(node->value_of("self")).shape.size() != 5) return value;
-    node = trial.take(node->value_of("self"), {"aten::expand"});
-    if (node != nullptr) node = trial.take(node->value_of("self"), {"aten::unsqueeze"});
-  }
-  if (node == nullptr || number_in(*node, "dim") != (node->name() == "unsqueeze" ? 2 : 1)) return value;
-  const std::vector<Extent>& few = chain.traced(node->value_of("self")).shape;
-  const std::vector<Extent>& many = chain.traced(value).shape;
-  const auto is_kept = [&](size_t axis) { return are_equal(few[axis], many[axis]); };
-  if (few.size() != 4 || many.size() != 4 || !std::ranges::all_of(std::array{0, 2, 3}, is_kept) ||
-      !are_equal(many[1], heads))
-    return value;
-  chain = std::move(trial);
-  return node->value_of("self");
-}
-
-bool attention(Chain& chain) {
-  const Node* node = chain.take(chain.result(), {"aten::scaled_dot_product_attention"});
-  if (node == nullptr) return false;
-  const std::vector<Extent>& queries = chain.traced(node->value_of("query")).shape;
-  if (queries.size() != 4) return false;
-  Arguments arguments = some_of(*node, {"query", "attn_mask", "dropout_p", "is_causal", "scale"});
-  for (const char* name : {"key", "value"})
-    arguments.push_back(Argument::of_value(name, take_repeats(chain, node->value_of(name), queries[1])));
-  return chain.replace_by("graft::attention", arguments);
 }
 
 bool pixel_mean(Chain& chain) {

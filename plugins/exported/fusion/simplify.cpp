@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "fusion/chain.h"
+#include "fusion/attention.h"
 #include "fusion/fusion.h"
 
 namespace exported {
@@ -105,11 +105,25 @@ bool written_out_silu(Chain& whole) {
   });
 }
 
+/// Without running statistics, it is GroupNorm with a group for each channel.
+bool instance_norm(Chain& chain) {
+  const Node* norm = chain.take(chain.result(), {"aten::instance_norm"});
+  if (norm == nullptr || norm->value_of("running_mean") != no_value ||
+      norm->value_of("running_var") != no_value || number_in(*norm, "use_input_stats") != 1)
+    return false;
+  const std::vector<Extent>& shape = chain.traced(norm->value_of("input")).shape;
+  if (shape.size() < 3 || !shape[1].symbol.empty()) return false;
+  std::vector<Argument> arguments = some_of(*norm, {"input", "weight", "bias", "eps"});
+  arguments.push_back(Argument::of_literal("num_groups", shape[1].least));
+  return chain.replace_by("aten::group_norm", arguments);
+}
+
 }  // namespace
 
 void simplify(Graph& graph) {
   drop_idle_calls(graph);
-  replace_chains(graph, {flattened_product, plain_product, written_out_gelu, written_out_silu});
+  replace_chains(graph, {flattened_product, plain_product, written_out_gelu, written_out_silu, instance_norm,
+                         written_out_attention});
 }
 
 bool open_head(Graph& graph) {

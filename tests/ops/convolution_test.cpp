@@ -208,6 +208,17 @@ TEST_F(ConvolutionKernels, LargePointwiseOnes) {
   EXPECT_GE(cases_of("dense"), 6);
 }
 
+TEST_F(ConvolutionKernels, AsLargeAsTheImage) {
+  for (int round = 0; round < 20; ++round) {
+    const std::vector<int64_t> kernel{between(1, 7), between(2, 7)};
+    const Geometry g{kernel, {1, 1}, {0, 0}, {1, 1}, {0, 0}, one_in(4), 1, true};
+    convolution_agrees(
+        {between(1, 9), between(2, 70), g.transposed ? 1 : kernel[0], g.transposed ? 1 : kernel[1]},
+        between(1, 70), g);
+  }
+  EXPECT_GE(cases_of("dense"), 16);
+}
+
 class FusedConvolutionKernels : public ConvolutionKernels {
  protected:
   FusedConvolutionKernels() { also_in_bf16({0, 3}); }

@@ -107,7 +107,10 @@ void ConvolutionCall::choose_algorithm(bool may_turn) {
     result_formats_[out] = Format::channels_last;
     return;
   }
-  // Changing it also pays for a few channels, which could not fill the rows of a product with windows.
+  // A kernel as large as the image is a linear layer, whose weight would cost more to repack than the images.
+  if (groups_ == 1 && axes_[1].kernel > 1 && first_to_suit(Format::contiguous, {&dense})) return;
+  // Changing the format also pays for a few channels, which could not fill the rows of a product with
+  // windows.
   const Convolution conv = with({}, {}, {}).first();
   first_to_suit(is_thin(conv, conv.y, conv.x) ? Format::contiguous : result_formats_[in],
                 {&winograd, &winograd_1d, &dense, &pointwise, &unfolded, &windows});

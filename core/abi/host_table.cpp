@@ -7,6 +7,7 @@
 #include "abi/boundary.h"
 #include "base/log.h"
 #include "base/session_local.h"
+#include "runtime/idle_threads.h"
 #include "runtime/pass.h"
 
 namespace graft::core {
@@ -22,6 +23,7 @@ graft_error* parallel_for(int64_t count, int64_t grain, graft_error* (*body)(voi
                           void* state) {
   return guarded([&] {
     given(body, "the body of parallel_for");
+    if (!at::in_parallel_region() && at::get_num_threads() > 1) adapt_spinning();
     SessionState& session = SessionState::current();
     at::parallel_for(0, count, std::max<int64_t>(grain, 1), [&](int64_t begin, int64_t end) {
       const SessionScope scope(session);

@@ -1,6 +1,5 @@
 #include "embed/worker.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 #include "base/error.h"
 #include "base/session_local.h"
 #include "base/system.h"
+#include "runtime/idle_threads.h"
 
 namespace graft::core {
 namespace {
@@ -58,10 +58,7 @@ class Worker {
     pthread_setname_np(pthread_self(), "graft");
     sched_setaffinity(0, sizeof(cpu_set_t), &initial_affinity());  // OpenMP may have pinned the caller since.
     std::fesetenv(FE_DFL_ENV);  // A simulation may trap on overflow, or flush denormals.
-    // As tune_process() does for the command, but for this thread's OpenMP team alone.
-    void* const set_blocktime = dlsym(RTLD_DEFAULT, "kmp_set_blocktime");
-    if (set_blocktime != nullptr && (environment("OMP_WAIT_POLICY") + environment("KMP_BLOCKTIME")).empty())
-      reinterpret_cast<void (*)(int)>(set_blocktime)(1);
+    limit_spinning_in_team();
     for (;;) next()();
   }
 

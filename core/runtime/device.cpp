@@ -14,6 +14,7 @@
 #include "config/length.h"
 #include "runtime/global_settings.h"
 #include "runtime/gpu.h"
+#include "runtime/idle_threads.h"
 #include "runtime/modes.h"
 
 namespace graft::core {
@@ -69,11 +70,7 @@ void tune_process() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 1 << 30);
 #endif
-  // By default, a thread of LLVM's OpenMP waits for 200 ms and yields all the while. Beside other busy
-  // processes, each yield gives a time slice away, and a step takes twenty times as long.
-  if (!environment("OMP_WAIT_POLICY").empty()) return;
-  setenv("KMP_BLOCKTIME", "1", /*overwrite=*/0);
-  setenv("KMP_USE_YIELD", "2", /*overwrite=*/0);  // Only with more threads than cores.
+  limit_spinning_in_process();
 }
 
 Hardware set_up_device(const DeviceSettings& settings, const Placement& placement) {

@@ -7,6 +7,7 @@
 #include "ops/fused.h"
 #include "ops/fused_node.h"
 #include "ops/kernels.h"
+#include "runtime/modes.h"
 
 namespace graft::core {
 namespace {
@@ -120,8 +121,17 @@ Tensor attention(ChainArguments a) {
     const bool is_grouped = q.dim() == 4 && x.dim() == 4 && x.size(1) < q.size(1);
     return is_grouped ? x.unsqueeze(2).expand({-1, -1, q.size(1) / x.size(1), -1, -1}).flatten(1, 2) : x;
   };
-  return at::scaled_dot_product_attention(q, for_each_head(a[1].toTensor()), for_each_head(a[2].toTensor()),
-                                          a[3].toOptional<Tensor>(), a[4].toDouble(), a[5].toBool(),
+  std::array heads{q, for_each_head(a[1].toTensor()), for_each_head(a[2].toTensor())};
+  std::optional<Tensor> mask = a[3].toOptional<Tensor>();
+  // Autocast would round a mask that is added, but a position's bias needs its digits. The kernel keeps them
+  // too.
+  std::optional<AutocastScope> by_hand;
+  if (q.is_cpu() && q.scalar_type() != at::kDouble && mask && mask->is_floating_point()) {
+    mask = mask->to(at::kFloat);
+    for (Tensor& each : heads) each = autocast_is_on() ? each.to(autocast_type()) : each;
+    by_hand.emplace(false);
+  }
+  return at::scaled_dot_product_attention(heads[0], heads[1], heads[2], mask, a[4].toDouble(), a[5].toBool(),
                                           a[6].toOptional<double>());
 }
 

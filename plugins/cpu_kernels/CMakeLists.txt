@@ -1,7 +1,7 @@
 # Only Highway's headers are used, so the plugin needs no library at run time.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
-graft_add_plugin(cpu_kernels SOURCES entry.c)
+graft_add_plugin(cpu_kernels ABI_MINOR 2 SOURCES entry.c)
 set_target_properties(cpu_kernels PROPERTIES LINKER_LANGUAGE CXX)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
@@ -14,7 +14,7 @@ function(add_variant variant)
   target_link_libraries(${target} PRIVATE graft::sdk)
   target_include_directories(${target} SYSTEM PRIVATE "${HIGHWAY_INCLUDE_DIR}")
   target_compile_definitions(${target} PRIVATE HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES
-                             CPU_KERNELS_VARIANT=${target})
+                             CPU_KERNELS_VARIANT=${target} GRAFT_TARGET_ABI_MINOR=2)
   target_compile_options(${target} PRIVATE ${ARGN} $<$<CONFIG:Release>:-O2>)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${GRAFT_UNITY_BATCH} POSITION_INDEPENDENT_CODE ON
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

@@ -72,8 +72,9 @@ TEST_F(Fusion, PartsOfPermutedTensorsAndScaledBranches) {
 
 TEST_F(Fusion, WrittenOutAttentionAndInstanceNorm) {
   EXPECT_THAT(trains_as_in_pytorch("written-out", "image"),
-              IsSupersetOf({Pair("graft::_attention_backward", 4), Pair("aten::_softmax", 7),
-                            Pair("graft::_group_norm_backward", 2), Pair("aten::instance_norm", 1)}));
+              IsSupersetOf({Pair("graft::_attention_backward", 4), Pair("graft::attention", 5),
+                            Pair("aten::matmul", 16), Pair("graft::_group_norm_backward", 2),
+                            Pair("aten::instance_norm", 1)}));
 }
 
 TEST_F(Fusion, Llama) {

@@ -114,7 +114,7 @@ class Parts(nn.Module):
 
 
 class WrittenOut(nn.Module):
-    """Four ways to write attention, and then seven things that only resemble it."""
+    """Five ways to write attention, and then seven things that only resemble it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -140,6 +140,7 @@ class WrittenOut(nn.Module):
             (self.bias + (x * 0.2) @ (0.5 * x.sin()).transpose(2, 3)).softmax(3) @ x,
             functional.softmax(scores() * 0.1, -1, dtype=x.dtype).to(x.dtype) @ x,
             scores().div_(9).add_(self.bias[0]).softmax(-1) @ x,
+            functional.dropout(scores().softmax(-1), 1.0) @ x,
             scores().masked_fill(later | later.mT, -2).softmax(-1) @ x,
             scores().softmax(-2) @ x,
             ((scores() + self.bias) * 0.1).softmax(-1) @ x,

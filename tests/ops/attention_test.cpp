@@ -96,6 +96,22 @@ TEST_F(AttentionKernels, AMaskMayLearn) {
   EXPECT_TRUE(took(1, {"graft::_attention_forward", "graft::_attention_backward"}));
 }
 
+// With the kernels or without, on any processor.
+TEST_F(AttentionKernels, AutocastDoesNotRoundAMask) {
+  const Tensor x = heads(2, 2, 20, 8).to(at::kBFloat16).to(at::kFloat);
+  const Tensor bias = at::randn({20, 20}).add(3000);
+  const Tensor exact = x.matmul(x.mT()).mul(0.25).add(bias).softmax(-1).matmul(x);
+  for (const bool with_kernels : {false, true}) {
+    if (with_kernels) switch_on();
+    for (const at::ScalarType type : {at::kBFloat16, at::kHalf}) {
+      const PrecisionScope autocast({.type = type});
+      const Tensor y = call_fused("attention", {x, x, x, bias, 0.0, false, 0.25});
+      EXPECT_EQ(y.scalar_type(), type);
+      EXPECT_LT(y.sub(exact).norm().item<double>(), exact.norm().item<double>() / 128);
+    }
+  }
+}
+
 TEST_F(AttentionKernels, HaveASecondDerivative) {
   const Tensor seen = at::ones({9, 12}, at::kBool).tril(2);
   agrees(

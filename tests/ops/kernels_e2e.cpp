@@ -24,6 +24,15 @@ TEST_F(Speed, KernelsAreOnUnlessSwitchedOff) {
   EXPECT_THAT(graft({"plugins", "cpu_kernels"}).out, HasSubstr("aten::convolution_backward"));
 }
 
+// OpenMP would ignore a setting that it cannot read.
+TEST_F(Speed, IdleThreadsSpinForAMillisecond) {
+  const Outcome outcome = run(train_command(smoke_config(), "run", {"train.steps=1", "train.threads=2"}),
+                              {"OMP_DISPLAY_ENV=verbose"});
+  ASSERT_TRUE(succeeds(outcome));
+  if (outcome.err.find("KMP_") == std::string::npos) GTEST_SKIP() << "it needs LLVM's OpenMP";
+  EXPECT_THAT(outcome.err, HasSubstr("KMP_BLOCKTIME='1000us"));
+}
+
 // Two threads that spin on one core only hold each other up, so the kernels soon work on one.
 TEST_F(Speed, CrowdedThreadsGiveTheSameBits) {
   const Words brief{"train.steps=8", "train.threads=2", "model.generator_width=24",

@@ -368,9 +368,10 @@ void Attention::backward(const Heads& gradient, const Heads& of_q, const Heads& 
       const Matrix of_scores = against(*this, all_values.block(scores.keys, {0, v.first.columns}),
                                        queries.in(gradient), 1, {}, room.of_scores);
       softmax_backward(*this, queries, scores, of_scores);
-      if (of_mask)
+      if (of_mask) {
         write_mask_gradient(floats_of((*of_mask)[queries.head].block({0, length}, queries.rows)), scores.keys,
                             of_scores, scale);
+      }
       const auto add_up = [&](const Matrix& left, const Heads& right, const Matrix& total) {
         const Panels seen = panels_of(total).from(scores.keys.begin, 0);
         Factor(*this, queries.in(right), room.packed_rows).times(left, 0, seen, seen);

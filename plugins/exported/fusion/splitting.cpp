@@ -20,11 +20,16 @@ bool add_parts(Parts& parts, const Node& node, const std::vector<Extent>& whole)
   constexpr int64_t most = 8;
   const bool selects = node.target == "aten::select.int";
   const std::optional<double> given = number_in(node, "dim", 0);
-  if ((!selects && node.target != "aten::unbind.int") || !given) return false;
+  const auto is_within = [](double index, int64_t length) {
+    return index >= static_cast<double>(-length) && index < static_cast<double>(length);
+  };
+  if ((!selects && node.target != "aten::unbind.int") || !given || !is_within(*given, std::ssize(whole)))
+    return false;
   const int64_t axis = (static_cast<int64_t>(*given) + std::ssize(whole)) % std::ssize(whole);
-  const int64_t count = whole.at(axis).least;
+  const int64_t count = whole[axis].least;
   const std::optional<double> first = selects ? number_in(node, "index") : 0;
-  if (!first || !whole[axis].is(count) || count > most || (parts.axis >= 0 && parts.axis != axis))
+  if (!first || !is_within(*first, count) || !whole[axis].is(count) || count > most ||
+      (parts.axis >= 0 && parts.axis != axis))
     return false;
   parts.axis = axis;
   parts.values.resize(count, no_value);

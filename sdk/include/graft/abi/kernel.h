@@ -69,10 +69,12 @@ typedef struct graft_kernel_host {
   int64_t (*threads)(void);
   /* 1 if the operator of this name has a replacement now. */
   uint32_t (*is_replaced)(const char* op);
+#if GRAFT_ABI_MINOR >= 2
   /* A profile gives the time between these two a row of its own, as it would to an operator that was called.
-   * `end_section` gets what `begin_section` gave, on the same thread. Since ABI 1.2. */
+   * `end_section` gets what `begin_section` gave, on the same thread. */
   void* (*begin_section)(const char* name);
   void (*end_section)(void* section);
+#endif
 } graft_kernel_host;
 
 /* A model may fill a "classification" slot with `features` [..., D], `projection` [classes, D] and perhaps

@@ -51,9 +51,10 @@ class Contestant:
         start = time.perf_counter()
         self.process.send_signal(signal.SIGCONT)
         self.line = next((line for line in self.process.stdout if line.startswith("step ")), "")
-        if not self.line:
+        if self.line:
+            self.process.send_signal(signal.SIGSTOP)
+        if not self.line or self.process.returncode is not None:
             sys.exit(f"bench: this ended early, with status {self.process.wait()}: {self.process.args!r}")
-        self.process.send_signal(signal.SIGSTOP)
         seconds = time.perf_counter() - start
         user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
         self.cpu_clock.append((int(user) + int(system)) / os.sysconf("SC_CLK_TCK"))

@@ -18,12 +18,15 @@ class Case:
     options: Config  # Of graft's plugin `exported`.
 
 
-def classifier(build: Callable[[], Any], batch_size: int) -> Case:
+def classifier(build: Callable[[], Any], batch_size: int, side: int = 224, classes: int = 1000) -> Case:
     return Case(
         build,
-        lambda: {"image": torch.randn(batch_size, 3, 224, 224), "label": torch.randint(1000, (batch_size,))},
+        lambda: {
+            "image": torch.randn(batch_size, 3, side, side),
+            "label": torch.randint(classes, (batch_size,)),
+        },
         lambda model, batch: F.cross_entropy(model(batch["image"]), batch["label"]),
-        {"task": "classification", "inputs": ["image"], "classes": 1000},
+        {"task": "classification", "inputs": ["image"], "classes": classes},
     )
 
 
@@ -50,10 +53,10 @@ def denoiser(build: Callable[[], Any], shape: tuple[int, ...]) -> Case:
     )
 
 
-def from_timm(name: str) -> Any:
+def from_timm(name: str, **options: int) -> Any:
     import timm
 
-    return timm.create_model(name)
+    return timm.create_model(name, **options)
 
 
 def unet() -> Any:
@@ -92,4 +95,8 @@ CASES = {
     "unet": denoiser(unet, (8, 3, 32, 32)),
     "distilgpt2": language_model(distilgpt2, 50257, (2, 128)),
     "llama": language_model(llama, 8192, (4, 256)),
+    # For plain_vit.py, with the sizes of configs/averaging.yaml.
+    "vit_tiny": classifier(
+        lambda: from_timm("vit_tiny_patch16_224", img_size=32, patch_size=4, num_classes=10), 64, 32, 10
+    ),
 }

@@ -37,7 +37,18 @@ Layer linear(int64_t rows, int64_t in, int64_t out) {
   return {"linear", {rows, in}, {out, in}, [](const Tensor& x, const Tensor& w) { return at::linear(x, w); }};
 }
 
+/// It has no weight, and `input` has its channels last.
+Layer resampling(const std::string& name, const Sizes& input, Tensor (*apply)(const Tensor&)) {
+  return {name, input, {}, [=](const Tensor& x, const Tensor& /*weight*/) { return apply(x.movedim(3, 1)); }};
+}
+
 std::vector<Layer> layers() {
+  const auto halve = [](const Tensor& x) { return at::avg_pool2d(x, 2); };
+  const auto blur = [](const Tensor& x) { return at::avg_pool2d(x, 3, 1, 1); };
+  const auto adapt = [](const Tensor& x) { return at::adaptive_avg_pool2d(x, {6, 6}); };
+  const auto nearest = [](const Tensor& x) { return at::upsample_nearest2d(x, {128, 128}); };
+  const auto bilinear = [](const Tensor& x) { return at::upsample_bilinear2d(x, {128, 128}, false); };
+  const auto reflect = [](const Tensor& x) { return at::reflection_pad2d(x, {1, 1, 1, 1}); };
   return {convolution({64, 3, 64, 64}, {64, 3, 4, 4}, 2, 1),
           convolution({64, 64, 32, 32}, {128, 64, 4, 4}, 2, 1),
           convolution({64, 128, 16, 16}, {256, 128, 4, 4}, 2, 1),
@@ -54,7 +65,15 @@ std::vector<Layer> layers() {
           convolution({1, 80, 16000}, {128, 80, 1}, 1, 0),
           linear(400, 768, 3072),
           linear(1576, 2048, 512),
-          linear(4160, 192, 576)};
+          linear(4160, 192, 576),
+          resampling("pool 2x2", {4, 56, 56, 256}, halve),
+          resampling("pool 3x3", {4, 35, 35, 288}, blur),
+          resampling("pool to 6x6", {4, 32, 32, 512}, adapt),
+          resampling("resize nearest", {4, 64, 64, 64}, nearest),
+          resampling("resize bilinear", {4, 64, 64, 64}, bilinear),
+          resampling("resize bilinear", {4, 16, 16, 21}, bilinear),
+          resampling("reflect", {4, 32, 32, 128}, reflect),
+          resampling("reflect", {4, 128, 128, 32}, reflect)};
 }
 
 double thread_ms() {

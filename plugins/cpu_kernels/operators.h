@@ -18,10 +18,18 @@ Results bmm(Arguments args);
 Results flash_attention(Arguments args);
 Results flash_attention_backward(Arguments args);
 
-/// max_pool2d_with_indices and upsample_nearest2d
+/// The 2-D operators; for the first, max_pool2d_with_indices.
 Results max_pool(Arguments args);
+Results average_pool(Arguments args);
+Results average_pool_backward(Arguments args);
+Results adaptive_average_pool(Arguments args);
+Results adaptive_average_pool_backward(Arguments args);
 Results upsample_nearest(Arguments args);
 Results upsample_nearest_backward(Arguments args);
+Results upsample_bilinear(Arguments args);
+Results upsample_bilinear_backward(Arguments args);
+Results reflection_pad(Arguments args);
+Results reflection_pad_backward(Arguments args);
 
 Results embedding_dense_backward(Arguments args);
 

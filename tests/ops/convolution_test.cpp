@@ -1,4 +1,4 @@
-// The kernels for convolution, pooling and upsampling.
+// The kernels for convolution.
 #include "fixture.h"
 
 namespace graft::core {
@@ -374,29 +374,6 @@ TEST_F(ConvolutionKernels, SignalsByMinimalFiltering) {
   }
   EXPECT_TRUE(took(0.9, {"aten::convolution", "aten::convolution_backward"}));
   EXPECT_GE(cases_of("winograd_1d"), 30);
-}
-
-TEST_F(ConvolutionKernels, PoolingAndUpsampling) {
-  for (int round = 0; round < 40; ++round) {
-    const std::vector<int64_t> kernel{between(1, 4), between(1, 4)};
-    const std::vector<int64_t> stride = one_in(4) ? kernel : std::vector{between(1, 3), between(1, 3)};
-    const std::vector<int64_t> padding{between(0, kernel[0] / 2), between(0, kernel[1] / 2)};
-    const bool rounds_up = one_in(8);
-    // Rounded values tie, and the gradient must go to the same one as in LibTorch.
-    const Tensor x =
-        channels_last(at::randn({between(1, 3), between(2, 40), between(4, 30), between(4, 30)}).round());
-    SCOPED_TRACE(str(x.sizes(), " under ", join(kernel)));
-    agrees([&](const Tensors& t) { return at::max_pool2d(t[0], kernel, stride, padding, 1, rounds_up); },
-           {x});
-    const std::vector<int64_t> size{x.size(2) * between(1, 4), x.size(3) * 2};
-    const auto upsample = [&](const Tensors& t) { return at::upsample_nearest2d(t[0], size); };
-    agrees(upsample, {x});
-  }
-  const Tensor x = channels_last(at::randn({1, 5, 4, 4}));
-  x[0][2][1][0] = NAN;
-  EXPECT_EQ(at::max_pool2d(x, 2).isnan().sum().item<int64_t>(), 1);
-  EXPECT_TRUE(took(0.6, {"aten::max_pool2d_with_indices", "aten::upsample_nearest2d"}));
-  EXPECT_TRUE(took(0.05, {"aten::upsample_nearest2d_backward"}));
 }
 
 }  // namespace

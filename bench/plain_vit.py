@@ -27,9 +27,7 @@ def main() -> None:
         ]
         turns = [[each.take_turn() for each in field] for _ in range(1 + rounds)][1:]
     plain, bundled = map(statistics.median, zip(*turns, strict=True))
-    print(
-        f"exported: {1e3 * plain:.0f} ms a step; bundled: {1e3 * bundled:.0f}; {plain / bundled:.2f} times as long"
-    )
+    print(f"A step takes {1e3 * plain:.0f} ms exported, {1e3 * bundled:.0f} bundled: {plain / bundled:.2f}x")
 
 
 if __name__ == "__main__":

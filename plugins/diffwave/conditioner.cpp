@@ -24,8 +24,8 @@ Tensor Upsampler::operator()(const Tensor& mel, Span span, Pass& pass) const {
   const Tensor around = pad(mel, {1 - frames.first, frames.end + 1 - mel.size(2)}).unsqueeze(1);
   static const graft::Op convolution("graft::convolution");
   const Tensor phases =
-      convolution.tensor({around, taps, affine_.bias().repeat({factor_}), Tensor(), graft::Shape{1},
-                          graft::Shape{1, 0}, graft::Shape{1}, 1, "leaky_relu(0.4)"});
+      convolution.tensor({around, taps, affine_.bias().expand({factor_}).contiguous(), Tensor(),
+                          graft::Shape{1}, graft::Shape{1, 0}, graft::Shape{1}, 1, "leaky_relu(0.4)"});
   return cut(phases.permute({0, 2, 3, 1}).flatten(2), span.counted_from(frames.first * factor_));
 }
 

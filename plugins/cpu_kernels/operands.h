@@ -79,6 +79,12 @@ struct Operand {
 
 inline std::span<const Index> integers(const graft_value& list) { return {list.as.integers, list.count}; }
 
+/// The entry for one of `axes` in a list that has one for each, or one for all. -1 if it has neither.
+inline Index entry_for(size_t axis, size_t axes, const graft_value& list) {
+  if (list.count == 1) return integers(list)[0];
+  return list.count == axes ? integers(list)[axis] : -1;
+}
+
 /// The last three arguments of a chain's backward operator.
 struct Backward {
   explicit Backward(Arguments args)

@@ -118,9 +118,7 @@ void ConvolutionCall::choose_algorithm(bool may_turn) {
 
 bool ConvolutionCall::read_axis(size_t axis, Arguments options) {
   const auto entry = [&](size_t option) {
-    const std::span<const Index> list = integers(options[option]);
-    if (list.size() == 1) return list[0];
-    return list.size() + 2 == input.shape.size() ? list[axis - 2] : -1;
+    return entry_for(axis - 2, input.shape.size() - 2, options[option]);
   };
   const Axis along{weight.shape[axis], entry(0), entry(1), entry(2)};
   const Index extra = entry(4);

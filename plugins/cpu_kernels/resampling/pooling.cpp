@@ -8,11 +8,6 @@
 namespace cpu_kernels {
 namespace {
 
-/// The entry for an axis in a list that has one for each, or one for both. -1 if it has neither.
-Index entry_for(size_t axis, std::span<const Index> list) {
-  return list.empty() || list.size() > 2 ? -1 : list[std::min(axis, list.size() - 1)];
-}
-
 struct PooledAxis {
   Axis window;
   std::vector<Reach> reaches;  ///< For each position of y.
@@ -20,7 +15,7 @@ struct PooledAxis {
 
 /// `options` start with the kernel, the stride and the padding. None if LibTorch would refuse them.
 std::optional<PooledAxis> pooled_axis(Arguments options, bool rounds_up, size_t axis, Index length) {
-  const auto entry = [&](size_t option) { return entry_for(axis, integers(options[option])); };
+  const auto entry = [&](size_t option) { return entry_for(axis, 2, options[option]); };
   const Axis window{entry(0), entry(options[1].count == 0 ? 0 : 1), entry(2)};
   if (std::min(window.kernel, window.stride) < 1 || std::max(window.kernel, window.stride) >= 1 << 12 ||
       window.padding < 0 || window.padding > window.kernel / 2)
@@ -102,7 +97,7 @@ Results max_pool(Arguments args) {
   for (const size_t axis : {0, 1}) {
     std::optional<PooledAxis> pooled =
         pooled_axis(args.subspan(1), args[5].as.integer != 0, axis, x.shape[2 + axis]);
-    if (!pooled || entry_for(axis, integers(args[4])) != 1) return {};
+    if (!pooled || entry_for(axis, 2, args[4]) != 1) return {};
     shape[2 + axis] = std::ssize(pooled->reaches);
     reaches.at(axis) = std::move(pooled->reaches);
   }

@@ -80,6 +80,12 @@ def started(command: list[str], variables: dict[str, str] | None = None) -> Iter
             process.kill()
 
 
+def endless_training(config: Path, run: Path, log_every: int, *overrides: str) -> list[str]:
+    """graft's command as a contestant, whose turn has `log_every` steps."""
+    options = [*overrides, *ONLY_TRAINING, "train.steps=1000000", f"log.every={log_every}"]
+    return [GRAFT, "train", str(config), *options, "--run-dir", str(run)]
+
+
 def graft_losses(config: Path, folder: Path, overrides: list[str]) -> dict[str, float]:
     """Those of one step on the peer's weights and batch."""
     out = folder / "probe.safetensors"
@@ -124,10 +130,8 @@ def measure(family: str, case: str, args: argparse.Namespace) -> dict[str, Any]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
 
         def start_graft(run: str, log_every: int, *more: str) -> Contestant:
-            options = [*overrides, *ONLY_TRAINING, "train.steps=1000000", f"log.every={log_every}", *more]
-            return stack.enter_context(
-                started([GRAFT, "train", str(config), *options, "--run-dir", str(folder / run)])
-            )
+            command = endless_training(config, folder / run, log_every, *overrides, *more)
+            return stack.enter_context(started(command))
 
         if family in EXPORTED:
             peer = [MODELS_PYTHON, str(BENCH / "exported_peer.py"), family]

@@ -9,8 +9,9 @@ import os
 import subprocess
 import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 
-from compare import BENCH, GRAFT, ONLY_TRAINING, Contestant, started
+from compare import BENCH, Contestant, endless_training, started
 
 SIZES = [
     "model.generator_width=24",
@@ -34,11 +35,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
     rounds = parser.parse_args().rounds
-    command = [GRAFT, "train", str(BENCH / "configs/dcgan.yaml"), *SIZES, *ONLY_TRAINING]
-    command += ["train.steps=1000000", f"log.every={STEPS_A_TURN}"]
+    config = BENCH / "configs/dcgan.yaml"
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         field = [
-            stack.enter_context(started([*command, "--run-dir", f"{folder}/{index}"], variables))
+            stack.enter_context(
+                started(endless_training(config, Path(folder, str(index)), STEPS_A_TURN, *SIZES), variables)
+            )
             for index, variables in enumerate(SETTINGS.values())
         ]
         turns = [

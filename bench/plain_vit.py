@@ -10,8 +10,9 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 
-from compare import BENCH, GRAFT, ONLY_TRAINING, started
+from compare import BENCH, endless_training, started
 
 
 def main() -> None:
@@ -20,10 +21,9 @@ def main() -> None:
     rounds = parser.parse_args().rounds
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         subprocess.check_output([sys.executable, BENCH / "exported_peer.py", "vit_tiny", "--export", folder])
-        options = [*ONLY_TRAINING, "train.steps=1000000", "log.every=1"]
         field = [
-            stack.enter_context(started([GRAFT, "train", config, *options, "--run-dir", f"{folder}/{index}"]))
-            for index, config in enumerate([f"{folder}/model.yaml", f"{BENCH}/configs/averaging.yaml"])
+            stack.enter_context(started(endless_training(config, Path(folder, str(index)), 1)))
+            for index, config in enumerate([Path(folder, "model.yaml"), BENCH / "configs/averaging.yaml"])
         ]
         turns = [[each.take_turn() for each in field] for _ in range(1 + rounds)][1:]
     plain, bundled = map(statistics.median, zip(*turns, strict=True))
